@@ -1,0 +1,106 @@
+//! The optimising back end: turns a module of low-level IR into machine code through LLVM. It knows nothing of the
+//! language, and touches no file.
+
+mod abi;
+mod body;
+mod ops;
+mod symbols;
+
+use std::sync::Once;
+
+use inkwell::OptimizationLevel;
+use inkwell::context::Context;
+use inkwell::passes::PassBuilderOptions;
+use inkwell::targets::{CodeModel, FileType, InitializationConfig, RelocMode, Target, TargetMachine, TargetTriple};
+use target_lexicon::{Architecture, Triple};
+
+use crate::symbols::Symbols;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Output {
+    /// Position-independent ELF.
+    Object,
+    Assembly,
+    /// LLVM's own text, after optimisation.
+    Ir,
+}
+
+pub struct Options<'a> {
+    /// Linux on x86-64 or AArch64.
+    pub target: &'a Triple,
+    /// A name that LLVM knows for this target, or `native`.
+    pub cpu: Option<&'a str>,
+    pub output: Output,
+    /// Whether LLVM checks its IR before optimising it.
+    pub verify: bool,
+}
+
+/// `lir` must pass `bide_lir::verify`, so an error here is a fault of the compiler.
+pub fn compile(lir: &bide_lir::Module, options: &Options) -> Result<Vec<u8>, String> {
+    let machine = target_machine(options)?;
+    let context = Context::create();
+    let module = context.create_module("program");
+    module.set_triple(&machine.get_triple());
+    module.set_data_layout(&machine.get_target_data().get_data_layout());
+
+    let symbols = Symbols::declare(&context, &module, lir, options);
+    for (id, function) in &lir.functions {
+        body::translate(&symbols, id).map_err(|fault| format!("in function `{}`: {fault}", function.name))?;
+    }
+    if options.verify {
+        module.verify().map_err(|fault| fault.to_string())?;
+    }
+    module.run_passes("default<O3>", &machine, pass_options()).map_err(|fault| fault.to_string())?;
+
+    let file_type = match options.output {
+        Output::Ir => return Ok(module.to_string().into_bytes()),
+        Output::Assembly => FileType::Assembly,
+        Output::Object => FileType::Object,
+    };
+    let buffer = machine.write_to_memory_buffer(&module, file_type).map_err(|fault| fault.to_string())?;
+    // inkwell counts the NUL that LLVM keeps after a buffer.
+    Ok(buffer.as_slice().split_last().map_or_else(Vec::new, |(_, contents)| contents.to_vec()))
+}
+
+fn target_machine(options: &Options) -> Result<TargetMachine, String> {
+    static REGISTER: Once = Once::new();
+    REGISTER.call_once(|| {
+        Target::initialize_x86(&InitializationConfig::default());
+        Target::initialize_aarch64(&InitializationConfig::default());
+    });
+    // The second level of x86-64 counts bits and rounds floats in one instruction. Outlined atomics use those of
+    // ARMv8.1 where the processor has them.
+    let (triple, baseline, baseline_features) = match options.target.architecture {
+        Architecture::X86_64 => ("x86_64-unknown-linux-gnu", "x86-64-v2", ""),
+        Architecture::Aarch64(_) => ("aarch64-unknown-linux-gnu", "generic", "+outline-atomics"),
+        other => return Err(format!("there is no code generator for {other}")),
+    };
+    let (cpu, features) = match options.cpu {
+        None => (baseline.to_owned(), baseline_features.to_owned()),
+        Some("native") => {
+            (TargetMachine::get_host_cpu_name().to_string(), TargetMachine::get_host_cpu_features().to_string())
+        }
+        Some(name) => (name.to_owned(), String::new()),
+    };
+    let triple = TargetTriple::create(triple);
+    Target::from_triple(&triple)
+        .map_err(|fault| fault.to_string())?
+        .create_target_machine(
+            &triple,
+            &cpu,
+            &features,
+            OptimizationLevel::Aggressive,
+            RelocMode::PIC,
+            CodeModel::Default,
+        )
+        .ok_or_else(|| format!("LLVM cannot generate code for {}", options.target))
+}
+
+fn pass_options() -> PassBuilderOptions {
+    let options = PassBuilderOptions::create();
+    options.set_loop_interleaving(true);
+    options.set_loop_vectorization(true);
+    options.set_loop_slp_vectorization(true);
+    options.set_loop_unrolling(true);
+    options
+}

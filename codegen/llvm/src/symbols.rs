@@ -1,0 +1,141 @@
+//! Declares a module's functions and defines its data.
+//!
+//! Local names get a prefix that no C name has. Otherwise LLVM would take a program's own `strlen` for the C
+//! library's, and bind the calls that it makes up to a program's own `memcpy`.
+
+use bide_lir::{self as lir, DataId, FuncId, Linkage, Value};
+use cranelift_entity::SecondaryMap;
+use inkwell::context::Context;
+use inkwell::module::{self, Module};
+use inkwell::types::BasicTypeEnum;
+use inkwell::values::{BasicValueEnum, FunctionValue, GlobalValue, PointerValue};
+use target_lexicon::Architecture;
+
+use crate::{Options, abi};
+
+const LOCAL_PREFIX: &str = "bide.";
+
+pub(crate) struct Symbols<'a, 'c> {
+    pub context: &'c Context,
+    pub module: &'a Module<'c>,
+    pub lir: &'a lir::Module,
+    pub architecture: Architecture,
+    /// `None` for an import.
+    pub definitions: SecondaryMap<FuncId, Option<FunctionValue<'c>>>,
+    functions: SecondaryMap<FuncId, Option<GlobalValue<'c>>>,
+    data: SecondaryMap<DataId, Option<GlobalValue<'c>>>,
+}
+
+/// A stretch of a datum.
+enum Piece<'a> {
+    Bytes(&'a [u8]),
+    Address(Value),
+}
+
+impl<'a, 'c> Symbols<'a, 'c> {
+    pub fn declare(context: &'c Context, module: &'a Module<'c>, lir: &'a lir::Module, options: &Options) -> Self {
+        let (definitions, functions, data) = Default::default();
+        let architecture = options.target.architecture;
+        let mut symbols = Symbols { context, module, lir, architecture, definitions, functions, data };
+        // Imports come last, since one may name an export.
+        symbols.declare_definitions(options.cpu.is_none());
+        symbols.declare_imports();
+        for (id, data) in lir.data.iter().filter(|(_, data)| data.linkage != Linkage::Import) {
+            let fields: Vec<_> = pieces(data).iter().map(|piece| symbols.constant(piece)).collect();
+            symbols.datum(id).set_initializer(&context.const_struct(&fields, true));
+        }
+        symbols
+    }
+
+    pub fn function_address(&self, id: FuncId) -> PointerValue<'c> {
+        self.functions[id].expect("every function is declared").as_pointer_value()
+    }
+
+    pub fn data_address(&self, id: DataId, offset: i32) -> PointerValue<'c> {
+        let offset = self.context.i64_type().const_int(offset as u64, true);
+        // SAFETY: one index is what a step over bytes takes.
+        unsafe { self.datum(id).as_pointer_value().const_gep(self.context.i8_type(), &[offset]) }
+    }
+
+    fn datum(&self, id: DataId) -> GlobalValue<'c> {
+        self.data[id].expect("every datum is declared")
+    }
+
+    fn declare_definitions(&mut self, tune_generic: bool) {
+        for (id, function) in self.lir.functions.iter().filter(|(_, function)| function.linkage != Linkage::Import) {
+            // Internal rather than private, so that profilers and debuggers see the name.
+            let (name, linkage) = symbol(&function.name, function.linkage, module::Linkage::Internal);
+            let ty = abi::function_type(self.context, &function.signature);
+            let defined = self.module.add_function(&name, ty, Some(linkage));
+            defined.set_call_conventions(abi::convention(function.signature.convention));
+            for (place, attribute) in abi::definition_attributes(self.context, function, tune_generic) {
+                defined.add_attribute(place, attribute);
+            }
+            self.definitions[id] = Some(defined);
+            self.functions[id] = Some(defined.as_global_value());
+        }
+        for (id, data) in self.lir.data.iter().filter(|(_, data)| data.linkage != Linkage::Import) {
+            let (name, linkage) = symbol(&data.name, data.linkage, module::Linkage::Private);
+            let fields: Vec<_> = pieces(data).iter().map(|piece| self.piece_type(piece)).collect();
+            let global = self.module.add_global(self.context.struct_type(&fields, true), None, &name);
+            global.set_linkage(linkage);
+            global.set_constant(!data.writable);
+            global.set_alignment(abi::ALIGNMENT);
+            self.data[id] = Some(global);
+        }
+    }
+
+    fn declare_imports(&mut self) {
+        let module = self.module;
+        let known = |name| module.get_function(name).map(FunctionValue::as_global_value).or(module.get_global(name));
+        for (id, function) in self.lir.functions.iter().filter(|(_, function)| function.linkage == Linkage::Import) {
+            self.functions[id] = known(&function.name).or_else(|| {
+                let ty = abi::function_type(self.context, &function.signature);
+                let declared = module.add_function(&function.name, ty, None);
+                declared.set_call_conventions(abi::convention(function.signature.convention));
+                Some(declared.as_global_value())
+            });
+        }
+        for (id, data) in self.lir.data.iter().filter(|(_, data)| data.linkage == Linkage::Import) {
+            let unknown_size = self.context.i8_type().array_type(0);
+            self.data[id] = known(&data.name).or_else(|| Some(module.add_global(unknown_size, None, &data.name)));
+        }
+    }
+
+    fn piece_type(&self, piece: &Piece) -> BasicTypeEnum<'c> {
+        match piece {
+            Piece::Bytes(bytes) => self.context.i8_type().array_type(bytes.len() as u32).into(),
+            Piece::Address(_) => abi::value_type(self.context, lir::Type::Ptr),
+        }
+    }
+
+    fn constant(&self, piece: &Piece) -> BasicValueEnum<'c> {
+        match *piece {
+            Piece::Bytes(bytes) => self.context.const_string(bytes, false).into(),
+            Piece::Address(Value::Func(id)) => self.function_address(id).into(),
+            Piece::Address(Value::Data(id, offset)) => self.data_address(id, offset).into(),
+            Piece::Address(other) => unreachable!("a datum holds {other}, which is not a constant address"),
+        }
+    }
+}
+
+fn symbol(name: &str, linkage: Linkage, local: module::Linkage) -> (String, module::Linkage) {
+    match linkage {
+        Linkage::Local => (format!("{LOCAL_PREFIX}{name}"), local),
+        Linkage::Export | Linkage::Import => (name.to_owned(), module::Linkage::External),
+    }
+}
+
+fn pieces(data: &lir::Data) -> Vec<Piece<'_>> {
+    let mut addresses = data.addresses.clone();
+    addresses.sort_by_key(|address| address.0);
+    let mut pieces = Vec::new();
+    let mut at = 0;
+    for (offset, value) in addresses {
+        pieces.extend([Piece::Bytes(&data.bytes[at..offset as usize]), Piece::Address(value)]);
+        at = (offset + lir::Type::Ptr.size()) as usize;
+    }
+    pieces.push(Piece::Bytes(&data.bytes[at..]));
+    pieces.retain(|piece| !matches!(piece, Piece::Bytes([])));
+    pieces
+}
