@@ -58,8 +58,7 @@ pub fn compile(lir: &bide_lir::Module, options: &Options) -> Result<Vec<u8>, Str
         Output::Object => FileType::Object,
     };
     let buffer = machine.write_to_memory_buffer(&module, file_type).map_err(|fault| fault.to_string())?;
-    // inkwell counts the NUL that LLVM keeps after a buffer.
-    Ok(buffer.as_slice().split_last().map_or_else(Vec::new, |(_, contents)| contents.to_vec()))
+    Ok(buffer.as_slice().to_vec())
 }
 
 fn target_machine(options: &Options) -> Result<TargetMachine, String> {
