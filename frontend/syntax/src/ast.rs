@@ -226,7 +226,10 @@ pub enum TypeKind {
     /// `()` is the empty one. `(T)` is `T`.
     Tuple(Vec<Type>),
     Option(Box<Type>),
-    Function { params: Vec<(Mode, Type)>, result: Option<Box<Type>> },
+    Function {
+        params: Vec<(Mode, Type)>,
+        result: Option<Box<Type>>,
+    },
     /// `@Frame(f)`.
     Frame(Path),
     /// `_`.
@@ -249,9 +252,15 @@ pub struct Stmt {
 }
 
 #[derive(Clone, Debug)]
+#[expect(clippy::large_enum_variant, reason = "a `let` is too common to be worth a box")]
 pub enum StmtKind {
     /// `let`, or if `mutable`, `var`.
-    Let { mutable: bool, pattern: Pattern, ty: Option<Type>, value: Expr },
+    Let {
+        mutable: bool,
+        pattern: Pattern,
+        ty: Option<Type>,
+        value: Expr,
+    },
     Defer(Block),
     Expr(Expr),
 }
@@ -273,36 +282,86 @@ pub enum ExprKind {
     Tuple(Vec<Expr>),
     List(Vec<Expr>),
     /// The shorthand `P { x }` arrives as `P { x: x }`.
-    Struct { path: Path, fields: Vec<(Ident, Expr)> },
+    Struct {
+        path: Path,
+        fields: Vec<(Ident, Expr)>,
+    },
     Closure(Box<Closure>),
 
     /// `base.name`: a field, a method, a variant, or a member of a type or module.
-    Field { base: Box<Expr>, name: Ident },
+    Field {
+        base: Box<Expr>,
+        name: Ident,
+    },
     /// `base.0`.
-    TupleField { base: Box<Expr>, index: u32, index_span: Span },
+    TupleField {
+        base: Box<Expr>,
+        index: u32,
+        index_span: Span,
+    },
     /// `base[args]`: an index, a slice (one `Range`), or type arguments, which [`Expr::to_type`] reads. Never empty.
-    Index { base: Box<Expr>, args: Vec<Expr> },
+    Index {
+        base: Box<Expr>,
+        args: Vec<Expr>,
+    },
     /// Within the `args` of an `Index`, what can only be a type: `T?`, `fn(A) -> R`, `@Frame(f)`, `_`.
     Type(Box<Type>),
     /// A method call has a `Field` as its callee, or with type arguments, an `Index` of one.
-    Call { callee: Box<Expr>, args: Vec<Arg> },
+    Call {
+        callee: Box<Expr>,
+        args: Vec<Arg>,
+    },
 
     Unary(UnaryOp, Box<Expr>),
-    Binary { op: BinaryOp, op_span: Span, left: Box<Expr>, right: Box<Expr> },
-    Range { start: Option<Box<Expr>>, end: Option<Box<Expr>>, inclusive: bool },
+    Binary {
+        op: BinaryOp,
+        op_span: Span,
+        left: Box<Expr>,
+        right: Box<Expr>,
+    },
+    Range {
+        start: Option<Box<Expr>>,
+        end: Option<Box<Expr>>,
+        inclusive: bool,
+    },
     /// `place = value` or `place op= value`.
-    Assign { op: Option<BinaryOp>, op_span: Span, place: Box<Expr>, value: Box<Expr> },
+    Assign {
+        op: Option<BinaryOp>,
+        op_span: Span,
+        place: Box<Expr>,
+        value: Box<Expr>,
+    },
 
     Block(Block),
     /// `otherwise` is a `Block` or an `If`.
-    If { condition: Box<Condition>, then: Block, otherwise: Option<Box<Expr>> },
-    Match { mutable: bool, subject: Box<Expr>, arms: Vec<Arm> },
-    Loop { label: Option<Ident>, body: Block },
-    While { label: Option<Ident>, condition: Box<Condition>, body: Block },
+    If {
+        condition: Box<Condition>,
+        then: Block,
+        otherwise: Option<Box<Expr>>,
+    },
+    Match {
+        mutable: bool,
+        subject: Box<Expr>,
+        arms: Vec<Arm>,
+    },
+    Loop {
+        label: Option<Ident>,
+        body: Block,
+    },
+    While {
+        label: Option<Ident>,
+        condition: Box<Condition>,
+        body: Block,
+    },
     For(Box<For>),
     /// In `break x`, `x` is the label if an enclosing loop has that label, and otherwise the value.
-    Break { label: Option<Ident>, value: Option<Box<Expr>> },
-    Continue { label: Option<Ident> },
+    Break {
+        label: Option<Ident>,
+        value: Option<Box<Expr>>,
+    },
+    Continue {
+        label: Option<Ident>,
+    },
     Return(Option<Box<Expr>>),
     Throw(Box<Expr>),
     Try(Box<Try>),
@@ -319,7 +378,10 @@ pub enum ExprKind {
     Await(Box<Expr>),
     Resume(Box<Expr>),
     NoSuspend(Box<Expr>),
-    Select { arms: Vec<SelectArm>, otherwise: Option<Box<Expr>> },
+    Select {
+        arms: Vec<SelectArm>,
+        otherwise: Option<Box<Expr>>,
+    },
     /// A bare `suspend` has an empty block.
     Suspend(Block),
     Shield(Block),
@@ -400,7 +462,11 @@ pub struct ClosureParam {
 pub enum Condition {
     Expr(Expr),
     /// `let pattern = value`, or if `mutable`, `let pattern = mut value`.
-    Let { pattern: Pattern, mutable: bool, value: Expr },
+    Let {
+        pattern: Pattern,
+        mutable: bool,
+        value: Expr,
+    },
 }
 
 #[derive(Clone, Debug)]
@@ -462,13 +528,24 @@ pub enum PatternKind {
     /// A `Literal`, or a `Unary` minus of one.
     Literal(Box<Expr>),
     /// Each end is as in `Literal`, or a `Name` or `Field` such as `int.MAX`.
-    Range { start: Option<Box<Expr>>, end: Option<Box<Expr>>, inclusive: bool },
+    Range {
+        start: Option<Box<Expr>>,
+        end: Option<Box<Expr>>,
+        inclusive: bool,
+    },
     /// `()` is the empty one. `(p)` is `p`.
     Tuple(Vec<Pattern>),
     /// `Some(x)`, `Tree.Node(a, _, b)`.
-    Variant { path: Path, fields: Vec<Pattern> },
+    Variant {
+        path: Path,
+        fields: Vec<Pattern>,
+    },
     /// The shorthand `P { x }` arrives as `P { x: x }`. `rest` says that it ends in `..`.
-    Struct { path: Path, fields: Vec<(Ident, Pattern)>, rest: bool },
+    Struct {
+        path: Path,
+        fields: Vec<(Ident, Pattern)>,
+        rest: bool,
+    },
     /// `..`: only directly in a `Tuple` or `Variant`, and at most once.
     Rest,
     Or(Vec<Pattern>),

@@ -1,0 +1,369 @@
+//! Items and their members.
+
+use super::{Mark, Parser};
+use crate::ast::*;
+use crate::{Diagnostic, Kind, Span};
+
+impl Parser<'_> {
+    pub(super) fn file(&mut self) -> File {
+        let mut items = Vec::new();
+        loop {
+            while self.eat(Kind::Semicolon) {}
+            if self.at(Kind::Eof) {
+                return File { items };
+            }
+            let (mark, errors) = (self.mark(), self.diagnostics.len());
+            self.recovering = false;
+            items.push(self.item());
+            let is_ended = self.token.breaks || self.at(Kind::Semicolon) || self.at(Kind::Eof);
+            if !is_ended && self.previous().kind != Kind::RBrace {
+                self.missing_separator(Kind::LBrace, Kind::Semicolon);
+            }
+            if self.recovering {
+                self.skip_until(|parser| parser.mark() != mark && parser.token.breaks && parser.at_item());
+            }
+            self.blame_brackets(mark, errors);
+        }
+    }
+
+    /// Takes back the errors of an item whose brackets had to be guessed, since the guess may have caused them.
+    fn blame_brackets(&mut self, item: Mark, errors: usize) {
+        let span = self.span_from(item);
+        let next = self.repairs.partition_point(|&at| at < span.start);
+        if !self.stopped && self.repairs.get(next).is_some_and(|&at| at < span.end) {
+            self.diagnostics.truncate(errors);
+        }
+    }
+
+    pub(super) fn at_item(&self) -> bool {
+        use Kind::*;
+        let next = self.ahead(1);
+        match self.token.kind {
+            Fn | Struct | Enum | Trait | Impl | Pub | At | Let | Var => true,
+            NoSuspend | Async | Unsafe => next.kind == Fn,
+            Ident if !next.breaks => match self.text_of(self.token) {
+                "import" | "type" => next.kind == Ident,
+                "test" | "extern" => next.kind == Str,
+                "export" | "nothrow" => matches!(next.kind, Fn | NoSuspend | Ident),
+                _ => self.foreign_item_word().is_some(),
+            },
+            _ => false,
+        }
+    }
+
+    pub(super) fn item(&mut self) -> Item {
+        let mark = self.mark();
+        let header = self.header();
+        let word = if self.at(Kind::Ident) { self.text_of(self.token) } else { "" };
+        let (node, kind) = match (self.item_keyword(), word) {
+            (Kind::Struct, _) => (Kind::StructItem, ItemKind::Struct(self.struct_item())),
+            (Kind::Enum, _) => (Kind::EnumItem, ItemKind::Enum(self.enum_item())),
+            (Kind::Trait, _) => (Kind::TraitItem, ItemKind::Trait(self.trait_item())),
+            (Kind::Impl, _) => (Kind::ImplItem, ItemKind::Impl(self.impl_item())),
+            (Kind::Let | Kind::Var, _) => (Kind::Global, self.global()),
+            (Kind::Import, _) | (_, "import") => (Kind::Import, self.import()),
+            (_, "type") => (Kind::Alias, ItemKind::Alias(self.alias())),
+            (_, "test") if self.ahead(1).kind != Kind::LParen => (Kind::Test, self.test()),
+            _ if self.at_function() => (Kind::Function, ItemKind::Function(self.function(false))),
+            _ => {
+                self.not_an_item(mark);
+                (Kind::Error, ItemKind::Error)
+            }
+        };
+        Item { header, kind, span: self.finish(mark, node) }
+    }
+
+    fn header(&mut self) -> Header {
+        let mut header = Header::default();
+        self.doc(&mut header.doc);
+        while self.at(Kind::At) {
+            header.attributes.push(self.attribute());
+            self.doc(&mut header.doc);
+        }
+        // A field may itself be called `pub`.
+        header.public = self.ahead(1).kind != Kind::Colon && self.eat(Kind::Pub);
+        if header.public && self.at(Kind::LParen) {
+            let mark = self.mark();
+            self.skip_group();
+            let span = self.finish(mark, Kind::Error);
+            self.mistake(span, "`pub` takes no argument", "write `pub`, or leave it out to keep this within the file");
+        }
+        header
+    }
+
+    /// Adds the doc comments between the previous token and this one.
+    fn doc(&self, doc: &mut String) {
+        let start = if self.position == 0 { 0 } else { self.previous().end as usize };
+        let gap = self.text[start..self.token.start as usize].trim_start_matches('\u{feff}');
+        // A comment on the previous token's line is about that token.
+        for line in gap.lines().skip(usize::from(self.position > 0)) {
+            if let Some(text) = line.trim_ascii_start().strip_prefix("///").filter(|text| !text.starts_with('/')) {
+                if !doc.is_empty() {
+                    doc.push('\n');
+                }
+                doc.push_str(text.strip_prefix(' ').unwrap_or(text));
+            }
+        }
+    }
+
+    fn attribute(&mut self) -> Attribute {
+        let mark = self.mark();
+        self.bump();
+        let name = self.member_name("the name of an attribute");
+        let argument = self.continues_with(Kind::LParen).then(|| {
+            self.sole_argument("an attribute", |parser| match parser.token.kind {
+                Kind::Str | Kind::RawStr => AttributeArgument::Text(parser.plain_string()),
+                _ => AttributeArgument::Type(parser.ty()),
+            })
+        });
+        Attribute { name, argument: argument.flatten(), span: self.finish(mark, Kind::Attribute) }
+    }
+
+    pub(super) fn sole_argument<T>(&mut self, of: &str, argument: impl FnMut(&mut Self) -> T) -> Option<T> {
+        let mark = self.mark();
+        let arguments = self.list(Kind::LParen, argument);
+        if arguments.len() != 1 {
+            self.report(Diagnostic::error(self.span_from(mark), format!("{of} takes one argument")));
+        }
+        arguments.into_iter().next()
+    }
+
+    fn import(&mut self) -> ItemKind {
+        self.bump_as(Kind::Contextual);
+        if !self.at(Kind::Ident) {
+            self.fail(self.expectation("the name of a module").help("write `import shapes` or `import std.os`"));
+            return ItemKind::Error;
+        }
+        let mut path = vec![self.take_name()];
+        while !self.recovering && self.eat_dot() {
+            if matches!(self.token.kind, Kind::LBrace | Kind::Star) {
+                let error = Diagnostic::error(self.here(), "only a whole module can be imported");
+                self.fail(error.help("import the module, and write its name before each use, as in `os.args()`"));
+            }
+            path.push(self.name("the name of a module"));
+        }
+        let alias = (self.at_word("as") && !self.token.breaks).then(|| {
+            self.bump_as(Kind::Contextual);
+            self.name("a name for the module")
+        });
+        if self.recovering { ItemKind::Error } else { ItemKind::Import(Import { path, alias }) }
+    }
+
+    fn global(&mut self) -> ItemKind {
+        if self.at(Kind::Var) || self.ahead(1).kind == Kind::Mut {
+            let help = "write `let`; for shared state that changes, hold a `Cell`: `let count = Cell.new(0)`";
+            self.mistake(self.here(), "a global cannot be a `var`", help);
+        }
+        self.bump();
+        self.eat(Kind::Mut);
+        let name = self.name("a name for the global");
+        let ty = self.annotation();
+        ItemKind::Global(Global { name, ty, value: self.initialiser() })
+    }
+
+    fn alias(&mut self) -> Alias {
+        self.bump_as(Kind::Contextual);
+        let name = self.name("a name for the type");
+        let generics = self.generics();
+        self.expect(Kind::Eq);
+        Alias { name, generics, ty: self.ty() }
+    }
+
+    fn test(&mut self) -> ItemKind {
+        self.bump_as(Kind::Contextual);
+        if !matches!(self.token.kind, Kind::Str | Kind::RawStr) {
+            self.fail(self.expectation("the test's name as plain text").help("write `test \"name\" { … }`"));
+            return ItemKind::Error;
+        }
+        ItemKind::Test(Test { name_span: self.here(), name: self.plain_string(), body: self.block() })
+    }
+
+    fn struct_item(&mut self) -> Struct {
+        self.bump();
+        let name = self.name("a name for the struct");
+        let generics = self.generics();
+        if !self.at(Kind::LBrace) {
+            let help = format!("a struct has named fields in braces, even if none: `struct {} {{ … }}`", name.name);
+            self.fail(self.expectation("`{`").help(help));
+        }
+        Struct { name, generics, fields: self.fields() }
+    }
+
+    fn fields(&mut self) -> Vec<Field> {
+        let mark = self.mark();
+        let fields = self.list(Kind::LBrace, Self::field);
+        self.finish(mark, Kind::Fields);
+        fields
+    }
+
+    fn field(&mut self) -> Field {
+        let mark = self.mark();
+        let header = self.header();
+        self.field_habits();
+        let name = self.member_name("the name of a field");
+        let ty = self.required_annotation(&name);
+        self.finish(mark, Kind::Field);
+        Field { header, name, ty }
+    }
+
+    fn enum_item(&mut self) -> Enum {
+        self.bump();
+        let name = self.name("a name for the enum");
+        let generics = self.generics();
+        let mark = self.mark();
+        let variants = self.list(Kind::LBrace, Self::variant);
+        self.finish(mark, Kind::Variants);
+        Enum { name, generics, variants }
+    }
+
+    fn variant(&mut self) -> Variant {
+        let mark = self.mark();
+        let mut doc = String::new();
+        self.doc(&mut doc);
+        self.field_habits();
+        let name = self.member_name("the name of a variant");
+        let fields = if self.continues_with(Kind::LParen) {
+            VariantFields::Tuple(self.list(Kind::LParen, Self::ty))
+        } else if self.at(Kind::LBrace) {
+            VariantFields::Named(self.fields())
+        } else {
+            VariantFields::Unit
+        };
+        if self.at(Kind::Eq) {
+            let error = Diagnostic::error(self.here(), "a variant cannot be given a number");
+            self.fail(error.help("write a method that gives the number with a `match`"));
+        }
+        self.finish(mark, Kind::Variant);
+        Variant { doc, name, fields }
+    }
+
+    fn trait_item(&mut self) -> Trait {
+        self.bump();
+        let name = self.name("a name for the trait");
+        Trait { name, generics: self.generics(), supertraits: self.bounds(), methods: self.methods() }
+    }
+
+    fn impl_item(&mut self) -> Impl {
+        self.bump();
+        let generics = self.generics();
+        let mut ty = self.ty();
+        let mut of_trait = None;
+        if self.eat(Kind::For) {
+            match std::mem::replace(&mut ty, self.ty()) {
+                Type { kind: TypeKind::Path(path), .. } => of_trait = Some(path),
+                Type { span, .. } => self.mistake(span, "expected a trait", "write `impl Trait for Type { … }`"),
+            }
+        }
+        self.where_clause();
+        Impl { generics, of_trait, ty, methods: self.methods() }
+    }
+
+    fn methods(&mut self) -> Vec<Method> {
+        let mark = self.mark();
+        let methods = self.sequence(Kind::LBrace, Kind::Semicolon, |parser| {
+            let method = parser.method();
+            let has_body = method.as_ref().is_some_and(|method| method.function.body.is_some());
+            (method, has_body)
+        });
+        self.finish(mark, Kind::Methods);
+        methods.into_iter().flatten().collect()
+    }
+
+    fn method(&mut self) -> Option<Method> {
+        let mark = self.mark();
+        let header = self.header();
+        if !self.at_function() {
+            let message = format!("expected `fn`, found {}", self.describe(self.token));
+            self.fail(Diagnostic::error(self.here(), message).help("an `impl` or `trait` holds only functions"));
+            return None;
+        }
+        let function = self.function(true);
+        Some(Method { header, function, span: self.finish(mark, Kind::Function) })
+    }
+
+    fn at_function(&self) -> bool {
+        matches!(self.token.kind, Kind::Fn | Kind::NoSuspend | Kind::Async | Kind::Unsafe)
+            || ["export", "extern", "nothrow"].iter().any(|word| self.at_word(word))
+            || self.foreign_item_word() == Some(Kind::Fn)
+    }
+
+    fn function(&mut self, is_method: bool) -> Function {
+        let modifiers = self.modifiers();
+        if self.item_keyword() == Kind::Fn {
+            self.bump();
+        } else {
+            self.expected("`fn`");
+        }
+        let what = "a name for the function";
+        let name = if is_method { self.member_name(what) } else { self.name(what) };
+        let generics = self.generics();
+        let (receiver, params) = self.params(is_method);
+        let result = self.result_type();
+        self.signature_habits();
+        let body = self.at(Kind::LBrace).then(|| self.block());
+        if body.is_none() && !self.token.breaks && !self.at_closer() && !self.at(Kind::Semicolon) {
+            self.fail(self.expectation("`{`").help("a function is written `fn name(x: int) -> int { … }`"));
+        }
+        Function { name, modifiers, generics, receiver, params, result, body }
+    }
+
+    fn modifiers(&mut self) -> Modifiers {
+        let mut modifiers = Modifiers::default();
+        loop {
+            let (slot, span) = match self.text_of(self.token) {
+                "nosuspend" => (&mut modifiers.nosuspend, self.bump()),
+                "nothrow" => (&mut modifiers.nothrow, self.bump_as(Kind::Contextual)),
+                "export" => (&mut modifiers.export, self.bump_as(Kind::Contextual)),
+                "extern" => (&mut modifiers.extern_c, self.extern_c()),
+                _ if self.foreign_modifier() => continue,
+                _ => return modifiers,
+            };
+            if slot.replace(span).is_some() {
+                self.mistake(span, "this word is written twice", "remove it");
+            }
+        }
+    }
+
+    fn extern_c(&mut self) -> Span {
+        let mark = self.mark();
+        self.bump_as(Kind::Contextual);
+        if self.text_of(self.token) != "\"C\"" || self.ahead(1).kind == Kind::LBrace {
+            let error = Diagnostic::error(self.here(), "expected `\"C\" fn` after `extern`");
+            self.fail(error.help("declare each C function by itself: `extern \"C\" fn getpid() -> i32`"));
+        }
+        self.eat(Kind::Str);
+        self.span_from(mark)
+    }
+
+    fn params(&mut self, is_method: bool) -> (Option<Receiver>, Vec<Param>) {
+        let list = self.mark();
+        let (mut receiver, mut params) = (None, Vec::new());
+        self.list(Kind::LParen, |parser| {
+            let mark = parser.mark();
+            let mode = parser.mode();
+            if parser.at_word("self") {
+                let span = parser.bump();
+                parser.check_receiver(span, mode, is_method, receiver.is_none() && params.is_empty());
+                receiver = Some(Receiver { mode, span });
+                parser.finish(mark, Kind::Param);
+            } else {
+                let name = if parser.at(Kind::Underscore) { parser.take_name() } else { parser.name("a parameter") };
+                let ty = parser.required_annotation(&name);
+                params.push(Param { mode, name, ty, span: parser.finish(mark, Kind::Param) });
+            }
+        });
+        self.finish(list, Kind::Params);
+        (receiver, params)
+    }
+
+    fn check_receiver(&mut self, span: Span, mode: Mode, is_method: bool, is_first: bool) {
+        if !is_method {
+            self.mistake(span, "only a method takes `self`", "move this function into an `impl`");
+        } else if !is_first {
+            self.mistake(span, "`self` must be the first parameter", "move it to the front");
+        } else if mode == Mode::Once || self.at(Kind::Colon) {
+            let error = Diagnostic::error(span, "a receiver is `self`, `mut self` or `own self`");
+            self.fail(error.help("write one of those, with no type"));
+        }
+    }
+}

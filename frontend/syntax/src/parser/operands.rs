@@ -1,0 +1,183 @@
+//! What operators apply to: names, groups, struct literals, closures and jumps.
+
+use super::{Mark, Parser};
+use crate::ast::*;
+use crate::{Diagnostic, Kind};
+
+impl Parser<'_> {
+    pub(super) fn operand(&mut self) -> Expr {
+        let (mark, next) = (self.mark(), self.ahead(1));
+        match self.token.kind {
+            Kind::Ident if next.kind == Kind::Yield && !next.breaks && self.at_word("init") => {
+                self.bump_as(Kind::Contextual);
+                self.bump();
+                self.expr_node(mark, Kind::YieldExpr, ExprKind::InitYield)
+            }
+            _ if self.at_block_like() => self.block_like(),
+            Kind::Ident => {
+                let name = self.take_name().name;
+                self.expr_node(mark, Kind::NameExpr, ExprKind::Name(name))
+            }
+            _ if self.at_literal() => self.literal(),
+            Kind::FormatStart => self.format(),
+            Kind::LParen => self.parentheses(),
+            Kind::LBracket => {
+                let elements = self.list(Kind::LBracket, Self::expr);
+                self.expr_node(mark, Kind::ListExpr, ExprKind::List(elements))
+            }
+            Kind::Pipe | Kind::PipePipe => self.closure(),
+            Kind::Async | Kind::Spawn => self.start(),
+            Kind::Return | Kind::Throw | Kind::Break | Kind::Continue => self.jump(),
+            Kind::Yield => self.yield_expr(),
+            Kind::At if self.text_of(next) == "frame" => self.current_frame(),
+            Kind::Fn | Kind::At | Kind::Underscore if self.context.in_index => {
+                let ty = self.ty();
+                Expr { span: ty.span, kind: ExprKind::Type(Box::new(ty)) }
+            }
+            _ => {
+                self.not_an_expr();
+                self.error_expr(mark)
+            }
+        }
+    }
+
+    pub(super) fn starts_expr(&self, kind: Kind) -> bool {
+        use Kind::*;
+        match kind {
+            LBrace => !self.context.in_head,
+            Else | Catch | Finally | In | Let | Var | Defer => false,
+            Ident | Int | Float | Char | Byte | Str | RawStr | ByteStr | RawByteStr | FormatStart | Invalid => true,
+            LParen | LBracket | Pipe | PipePipe | Minus | Bang | Star | Amp | At => true,
+            _ => kind.is_keyword(),
+        }
+    }
+
+    fn parentheses(&mut self) -> Expr {
+        let mark = self.mark();
+        let context = super::Context { in_head: false, ..self.context };
+        let mut parts = self.list(Kind::LParen, |parser| parser.within(context, Self::expr));
+        if self.is_parenthesised(parts.len()) {
+            return self.expr_node(mark, Kind::ParenExpr, ExprKind::Paren(Box::new(parts.remove(0))));
+        }
+        self.expr_node(mark, Kind::TupleExpr, ExprKind::Tuple(parts))
+    }
+
+    /// The path of the struct literal that the `{` after `expr` opens, if it opens one.
+    pub(super) fn struct_path(&mut self, expr: &Expr) -> Option<Path> {
+        if !self.context.in_head {
+            return expr.to_path();
+        }
+        let is_field = |after| after == Kind::Comma || (after == Kind::Colon && !self.is_label(1));
+        if self.ahead(1).kind != Kind::Ident || !is_field(self.ahead(2).kind) {
+            return None;
+        }
+        // `match x { a, …` and `if x { a: …` are not valid either, but only a type has a capital.
+        let path = expr.to_path()?;
+        path.names.last().filter(|last| last.name.starts_with(char::is_uppercase))?;
+        let message = "a struct literal in the head of `if`, `while`, `for` or `match` needs parentheses";
+        self.mistake(expr.span, message, "put `(` before it and `)` after its `}`");
+        Some(path)
+    }
+
+    pub(super) fn struct_literal(&mut self, mark: Mark, path: Path) -> Expr {
+        let list = self.mark();
+        let fields = self.list(Kind::LBrace, |parser| {
+            let mark = parser.mark();
+            if parser.at(Kind::DotDot) {
+                let error = Diagnostic::error(parser.here(), "a struct literal must name every field");
+                parser.fail(error.help("copy the other value into a `var`, and assign the fields that differ"));
+            }
+            let name = parser.member_name("the name of a field");
+            if parser.at(Kind::Eq) {
+                parser.mistake(parser.here(), "a field's value follows `:`", format!("write `{}: …`", name.name));
+            }
+            let value = if parser.eat(Kind::Colon) || parser.eat(Kind::Eq) {
+                parser.expr()
+            } else {
+                Expr { kind: ExprKind::Name(name.name.clone()), span: name.span }
+            };
+            parser.finish(mark, Kind::FieldValue);
+            (name, value)
+        });
+        self.finish(list, Kind::FieldValues);
+        self.expr_node(mark, Kind::StructExpr, ExprKind::Struct { path, fields })
+    }
+
+    fn closure(&mut self) -> Expr {
+        let mark = self.mark();
+        let mut params = Vec::new();
+        if !self.eat(Kind::PipePipe) {
+            self.bump();
+            while !self.at(Kind::Pipe) {
+                let param = self.mark();
+                params.push(ClosureParam { mode: self.mode(), pattern: self.single_pattern(), ty: self.annotation() });
+                self.finish(param, Kind::Param);
+                if !self.eat(Kind::Comma) {
+                    break;
+                }
+            }
+            self.expect(Kind::Pipe);
+        }
+        self.finish(mark, Kind::ClosureParams);
+        let result = self.result_type();
+        let body = self.expr_or_assignment();
+        self.expr_node(mark, Kind::Closure, ExprKind::Closure(Box::new(Closure { params, result, body })))
+    }
+
+    fn jump(&mut self) -> Expr {
+        let (mark, keyword) = (self.mark(), self.token.kind);
+        self.bump();
+        let has_name = self.continues_with(Kind::Ident);
+        let kind = match keyword {
+            Kind::Return => ExprKind::Return(self.optional_value()),
+            Kind::Throw => ExprKind::Throw(Box::new(self.expr())),
+            Kind::Continue => ExprKind::Continue { label: has_name.then(|| self.take_name()) },
+            _ => {
+                let has_label = has_name && self.labels.iter().any(|label| label == self.text_of(self.token));
+                ExprKind::Break { label: has_label.then(|| self.take_name()), value: self.optional_value() }
+            }
+        };
+        self.expr_node(mark, Kind::JumpExpr, kind)
+    }
+
+    fn optional_value(&mut self) -> Option<Box<Expr>> {
+        (!self.token.breaks && self.starts_expr(self.token.kind)).then(|| Box::new(self.expr()))
+    }
+
+    fn yield_expr(&mut self) -> Expr {
+        let mark = self.mark();
+        self.bump();
+        let kind = if self.continues_with(Kind::Return) {
+            self.bump();
+            if let Some(value) = self.optional_value() {
+                self.mistake(value.span, "`yield return` takes no value", "`yield` the value first");
+            }
+            ExprKind::YieldReturn
+        } else if self.at_foreach() {
+            self.bump_as(Kind::Contextual);
+            ExprKind::YieldForeach(Box::new(self.expr()))
+        } else {
+            ExprKind::Yield(self.optional_value())
+        };
+        self.expr_node(mark, Kind::YieldExpr, kind)
+    }
+
+    /// `yield foreach - 1` and `yield foreach[0]` use a variable of that name.
+    fn at_foreach(&self) -> bool {
+        let next = self.ahead(1);
+        let is_operator = super::exprs::infix(next.kind).is_some();
+        let is_index = next.kind == Kind::LBracket && next.start == self.token.end;
+        let has_operand = !next.breaks && self.starts_expr(next.kind) && !is_operator && !is_index;
+        self.at_word("foreach") && !self.token.breaks && has_operand
+    }
+
+    fn current_frame(&mut self) -> Expr {
+        let mark = self.mark();
+        self.bump();
+        self.bump_as(Kind::Contextual);
+        if !self.at(Kind::LParen) || !self.list(Kind::LParen, Self::expr).is_empty() {
+            self.mistake(self.span_from(mark), "`@frame` is called with no arguments", "write `@frame()`");
+        }
+        self.expr_node(mark, Kind::FrameExpr, ExprKind::CurrentFrame)
+    }
+}

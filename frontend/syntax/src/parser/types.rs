@@ -1,0 +1,169 @@
+//! Types, paths, generic parameters and the modes of parameters.
+
+use super::{Mark, Parser};
+use crate::ast::*;
+use crate::{Diagnostic, Kind};
+
+impl Parser<'_> {
+    pub(super) fn ty(&mut self) -> Type {
+        self.nested(|parser| {
+            parser.chain(|parser| {
+                parser.type_prefix_habits();
+                let mark = parser.mark();
+                let ty = parser.plain_type();
+                parser.options(mark, ty)
+            })
+        })
+    }
+
+    /// Wraps `ty`, which starts at `mark`, once for each `?` after it.
+    pub(super) fn options(&mut self, mark: Mark, mut ty: Type) -> Type {
+        while self.continues_with(Kind::Question) || self.continues_with(Kind::QuestionQuestion) {
+            let marks = self.bump();
+            let whole = self.finish(mark, Kind::OptionType);
+            for end in marks.start + 1..=marks.end {
+                ty = Type { kind: TypeKind::Option(Box::new(ty)), span: crate::Span { end, ..whole } };
+                self.link();
+            }
+        }
+        ty
+    }
+
+    fn plain_type(&mut self) -> Type {
+        let mark = self.mark();
+        let (node, kind) = match self.token.kind {
+            Kind::Ident => (Kind::PathType, TypeKind::Path(self.path(true))),
+            Kind::LParen => {
+                let mut parts = self.list(Kind::LParen, Self::ty);
+                let kind =
+                    if self.is_parenthesised(parts.len()) { parts.remove(0).kind } else { TypeKind::Tuple(parts) };
+                (Kind::TupleType, kind)
+            }
+            Kind::Fn if self.ahead(1).kind != Kind::Ident => {
+                self.bump();
+                let params = self.list(Kind::LParen, Self::function_type_param);
+                (Kind::FunctionType, TypeKind::Function { params, result: self.result_type().map(Box::new) })
+            }
+            Kind::At if self.text_of(self.ahead(1)) == "Frame" => {
+                self.bump();
+                self.bump_as(Kind::Contextual);
+                let function = self.sole_argument("`@Frame`", |parser| parser.path(true));
+                (Kind::FrameType, function.map_or(TypeKind::Error, TypeKind::Frame))
+            }
+            Kind::Underscore => {
+                self.bump();
+                (Kind::InferType, TypeKind::Infer)
+            }
+            _ => {
+                self.not_a_type();
+                (Kind::Error, TypeKind::Error)
+            }
+        };
+        Type { kind, span: self.finish(mark, node) }
+    }
+
+    /// Whether the `count` elements just read in parentheses are one thing, not a tuple.
+    pub(super) fn is_parenthesised(&self, count: usize) -> bool {
+        count == 1 && self.tokens[self.position.saturating_sub(2)].kind != Kind::Comma
+    }
+
+    fn function_type_param(&mut self) -> (Mode, Type) {
+        let mode = self.mode();
+        if self.at(Kind::Ident) && self.ahead(1).kind == Kind::Colon {
+            let name = self.bump();
+            self.bump();
+            self.mistake(name, "the parameters of a function type have no names", "write only the type: `fn(int)`");
+        }
+        (mode, self.ty())
+    }
+
+    /// Outside a type, `<` is left alone.
+    pub(super) fn path(&mut self, in_type: bool) -> Path {
+        let mark = self.mark();
+        let (mut names, mut args) = (vec![self.name("a name")], Vec::new());
+        loop {
+            if args.is_empty() && self.continues_with(Kind::LBracket) {
+                args = self.type_args();
+            } else if in_type && args.is_empty() && self.continues_with(Kind::Lt) {
+                args = self.angle_list(Self::ty);
+            }
+            if self.recovering || !self.eat_dot() {
+                return Path { names, args, span: self.finish(mark, Kind::Path) };
+            }
+            names.push(self.member_name("a name"));
+        }
+    }
+
+    fn type_args(&mut self) -> Vec<Type> {
+        let mark = self.mark();
+        let args = self.list(Kind::LBracket, Self::ty);
+        let span = self.finish(mark, Kind::TypeArgs);
+        if args.is_empty() {
+            self.mistake(span, "expected a type between the brackets", "a list of `T` is written `List[T]`");
+        }
+        args
+    }
+
+    pub(super) fn generics(&mut self) -> Vec<Generic> {
+        let mark = self.mark();
+        let generics = match self.token.kind {
+            Kind::LBracket => self.list(Kind::LBracket, Self::generic),
+            Kind::Lt => self.angle_list(Self::generic),
+            _ => Vec::new(),
+        };
+        self.finish(mark, Kind::Generics);
+        generics
+    }
+
+    fn generic(&mut self) -> Generic {
+        let mark = self.mark();
+        let generic = Generic { name: self.name("a type parameter"), bounds: self.bounds() };
+        self.finish(mark, Kind::Generic);
+        generic
+    }
+
+    /// An optional `: A + B`.
+    pub(super) fn bounds(&mut self) -> Vec<Path> {
+        let mut bounds = Vec::new();
+        while self.eat(if bounds.is_empty() { Kind::Colon } else { Kind::Plus }) {
+            bounds.push(self.path(true));
+        }
+        bounds
+    }
+
+    pub(super) fn mode(&mut self) -> Mode {
+        use Kind::*;
+        self.reference_habit();
+        if self.eat(Mut) {
+            return Mode::Mut;
+        }
+        let mode = match self.text_of(self.token) {
+            "own" => Mode::Own,
+            "once" => Mode::Once,
+            _ => return Mode::Read,
+        };
+        if !matches!(self.ahead(1).kind, Ident | Underscore | LParen | Fn | At) {
+            return Mode::Read;
+        }
+        self.bump_as(Contextual);
+        mode
+    }
+
+    /// An optional `-> T`.
+    pub(super) fn result_type(&mut self) -> Option<Type> {
+        self.eat(Kind::Arrow).then(|| self.ty())
+    }
+
+    /// An optional `: T`.
+    pub(super) fn annotation(&mut self) -> Option<Type> {
+        self.eat(Kind::Colon).then(|| self.ty())
+    }
+
+    pub(super) fn required_annotation(&mut self, of: &Ident) -> Type {
+        self.annotation().unwrap_or_else(|| {
+            let error = Diagnostic::error(of.span, format!("expected `:` and a type after `{}`", of.name));
+            self.fail(error.help("write the name, a colon and the type, as in `count: int`"));
+            Type { kind: TypeKind::Error, span: of.span }
+        })
+    }
+}
