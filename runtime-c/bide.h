@@ -1,0 +1,307 @@
+// The runtime's types, its entry points (`bide_*`), and what its files share (`static`).
+
+#pragma once
+
+#include <stddef.h>
+
+#include "sync.h"
+
+#if defined(__has_feature)
+#if __has_feature(address_sanitizer) || __has_feature(thread_sanitizer)
+#define BIDE_SANITIZED
+#endif
+#endif
+
+#define COLD __attribute__((cold, noinline))
+
+typedef struct Frame Frame;
+typedef struct Handle Handle;
+typedef struct Task Task;
+typedef struct Worker Worker;
+
+// Frames. std/core/frame.bide mirrors `Frame`, `State` and the bits; `bide_check_layout` compares.
+
+typedef enum {
+    FREE,      // an unused slot of a page
+    NEW,       // created, and in no list
+    RUNNING,   // or about to go on once the frames that it handed over to have had their turn
+    READY,     // in its task's ready list
+    PARKED,    // in a wait queue or a timer slot
+    JOINING,   // waiting for the end of `prev`
+    SUSPENDED, // at a `suspend`
+    RETURNED,  // ended, with its result at `value`
+    CANCELLED, // ended, with nothing to collect
+    FAILED,    // ended, with its exit over `resume` and `context`
+} State;
+
+enum {
+    HEAP = 1,
+    KEPT = 2, // a root that ended before the other frames of its task
+    LATE = 4, // cancellation arrived while the frame was waiting under a hold
+    NOSUSPEND = 8,
+    RECOVERING = 16,
+    PANICKING = 32,
+    IN_CELL = 64, // running the closure of a `Cell.update`
+};
+
+// A joiner word is ENDED, or else flags with NOBODY, DETACHED or the waiting frame.
+// Bit 2 is free to tag a pointer to something other than a frame.
+enum {
+    ENDED = 0,   // zero, so that an untouched slot reads as ended
+    PINNED = 1,  // a cancellation message names the frame, whose end may not be published yet
+    AWAITED = 2, // `bide_run` goes on until the frame has ended
+    JOINER_FLAGS = 7,
+    NOBODY = 8,
+    DETACHED = 16,
+};
+
+struct Frame {
+    Frame *next, *prev;
+    void *resume, *context;
+    char *limit;
+    Task *task;
+    _Atomic uintptr_t joiner;
+    Handle *handle;
+    uint32_t hold;
+    uint8_t state;
+    uint8_t bits;
+    _Atomic uint8_t cancel;
+    _Atomic uint8_t pause;
+    int64_t value; // until the end: a timer's deadline, or the place of any other wait
+};
+
+// An inbox is IDLE, or a stack of frames and tagged messages that ends in ACTIVE.
+enum { IDLE = 0, ACTIVE = 1, MESSAGE = 2 };
+
+// Lies just before its root frame.
+struct Task {
+    _Atomic uintptr_t inbox;
+    Frame *ready;
+    uint32_t frames; // heap frames that have not ended
+    int16_t budget;  // ready waits left before a forced yield
+    _Atomic uint8_t half_released;
+};
+
+// Asks the task of a pinned frame to cancel it.
+typedef struct Message {
+    uintptr_t next;
+    Frame *frame;
+} Message;
+
+static inline Frame *root_of(Task *task) { return (Frame *)(task + 1); }
+
+// Acquires, so that the outcome can be read.
+static inline bool has_ended(Frame *frame) { return load_acquire(&frame->joiner) == ENDED; }
+
+// Whether a joiner word names a waiting frame.
+static inline bool has_joiner(uintptr_t word) { return (word & ~JOINER_FLAGS) > DETACHED; }
+
+// A list is circular and doubly linked, and is named by a pointer to its first frame.
+
+static inline void list_append(Frame **list, Frame *frame) {
+    Frame *first = *list;
+    if (!first) {
+        *list = frame->next = frame->prev = frame;
+        return;
+    }
+    Frame *last = first->prev;
+    frame->next = first;
+    frame->prev = last;
+    last->next = first->prev = frame;
+}
+
+static inline void list_remove(Frame **list, Frame *frame) {
+    Frame *next = frame->next, *prev = frame->prev;
+    if (next == frame) {
+        *list = NULL;
+        return;
+    }
+    prev->next = next;
+    next->prev = prev;
+    if (*list == frame) *list = next;
+}
+
+static inline Frame *list_pop(Frame **list) {
+    Frame *first = *list;
+    if (first) list_remove(list, first);
+    return first;
+}
+
+// Workers.
+
+enum { WHEEL_LEVELS = 9, WHEEL_SLOTS = 64, SIZE_CLASSES = 224, SLAB_CLASSES = 8 };
+
+#define NEVER INT64_MAX
+
+// A double-ended queue whose capacity is zero or a power of two.
+typedef struct {
+    Task **slots;
+    size_t capacity, front, back;
+} Ring;
+
+typedef struct {
+    Lock lock;
+    Ring fresh;     // spawned tasks and those that an end woke: newest first
+    Ring woken;     // the rest: oldest first
+    unsigned picks; // counts them, to give each kind its turn
+} Queue;
+
+typedef struct {
+    Lock lock;
+    _Atomic int64_t due; // nothing expires before this time; read without the lock, as a hint
+    uint64_t tick;       // every earlier tick has expired
+    uint64_t occupied[WHEEL_LEVELS];
+    Frame *slots[WHEEL_LEVELS][WHEEL_SLOTS];
+} Wheel;
+
+// A worker's supply of heap frames of one size.
+typedef struct {
+    Frame *free;
+    char *unused; // the rest of the newest page
+    uint32_t free_count, unused_count;
+} Bin;
+
+// Only `queue`, `wheel`, the two counters and `older` are touched by other threads.
+struct Worker {
+    Frame *current;
+    Task *task;          // the task being run; null between turns and once its last frame has ended
+    Frame *next;         // runs as soon as `current` waits or ends
+    Frame *callers;      // the run-next stack: frames that switched out to hand over
+    char *nest_limit;    // below this, handing over switches out instead of nesting
+    char *stack_limit;   // below this, the native stack is low
+    char *stack_end;     // the lowest address of the native stack
+    uint32_t unyielding; // `nosuspend` calls and starting selects in progress
+    int32_t until_poll, poll_interval;
+    int64_t polled_at;
+    _Atomic intptr_t frames_made, frames_ended; // heap frames; each only grows
+    Queue queue;
+    struct Slab *slabs[SLAB_CLASSES];
+    Worker *older;
+    Task outside_task; // with `outside`, what is current while no frame of the program is
+    Frame outside;
+    Wheel wheel;
+    Bin bins[2 * SIZE_CLASSES];
+};
+
+static _Thread_local Worker *this_worker;
+
+// The newest worker. Released when one is added, so that a reader finds it initialised.
+static _Atomic(Worker *) workers;
+
+// How many frames are marked AWAITED and have not ended.
+static _Atomic intptr_t awaited_frames;
+
+// From generated code.
+int bide_program(void);
+void bide_enter(Frame *frame);
+
+// cancel.c
+bool bide_cancel(Frame *frame);
+static bool pin(Frame *frame, uintptr_t flags);
+static void send_cancellation(Frame *frame);
+static void handle_messages(Worker *worker, uintptr_t messages);
+
+// frame.c
+Frame *bide_frame_new(size_t size);
+Frame *bide_task_new(size_t size);
+void bide_frame_end(Frame *frame);
+void bide_frame_free(Frame *frame);
+bool bide_join(Frame *frame, Frame *joiner);
+bool bide_unjoin(Frame *frame, Frame *joiner);
+void bide_detach(Frame *frame);
+void bide_error_collected(Frame *frame);
+Frame *bide_next_uncollected(void);
+Frame *bide_next_orphan(void);
+void bide_check_layout(const Frame *probe, size_t frame_size, const Task *task_probe);
+static void publish_end(Worker *worker, Frame *frame);
+
+// leaks.c
+bool bide_report_leaks(const char *globals, size_t size);
+static void *track(void *block, size_t size);
+static void *untrack(void *memory);
+
+// main.c
+int64_t bide_arg_count(void);
+const char *bide_arg(int64_t index);
+uint64_t bide_random_seed(void);
+_Noreturn void bide_exit(int32_t status);
+
+// memory.c
+void *bide_alloc(size_t size);
+void *bide_realloc(void *memory, size_t size);
+void bide_free(void *memory);
+static void *untracked_alloc(size_t size);
+static void untracked_free(void *memory);
+static _Noreturn void out_of_memory(void);
+
+// output.c
+void bide_print(const char *text, size_t length);
+void bide_eprint(const char *text, size_t length);
+void bide_flush(void);
+_Noreturn void bide_stop(const char *text, size_t length);
+static void output_start(void);
+static void output_tick(int64_t now);
+__attribute__((format(printf, 1, 2))) static void report(const char *format, ...);
+#define STOP(literal) bide_stop(literal, sizeof literal - 1)
+
+// pages.c
+static inline Frame *slot_take(Worker *worker, size_t size, bool is_root);
+static inline void slot_give(Worker *worker, Frame *frame);
+static inline Worker *home_of(Task *task);
+static void visit_slots(void (*visit)(Frame *frame, size_t size, void *data), void *data);
+
+// queue.c
+static inline void queue_push(Queue *queue, Task *task, bool fresh);
+static inline Task *queue_rotate(Queue *queue, Task *unfinished);
+
+// scheduler.c
+bool bide_run(void);
+bool bide_hand_over(Frame *frame);
+void bide_run_nested(Frame *frame);
+Frame *bide_running_frame(void);
+Frame *bide_now_begin(void *saved);
+void bide_now_end(void *saved);
+void bide_forbid_yields(int32_t change);
+bool bide_claim_forced_yield(void);
+static void worker_start(char *stack_top, size_t stack_size);
+
+// shutdown.c
+void bide_await_main(Frame *frame);
+bool bide_cancel_remaining(void);
+void bide_report_deadlock(void);
+
+// slab.c
+void *bide_slab_enter(Frame *frame, void *context, size_t size);
+void *bide_slab_leave(Frame *frame, void *slab_context);
+
+// stack.c
+bool bide_stack_low(void);
+static void stack_start(Worker *worker, char *top, size_t size);
+
+// suspend.c
+void bide_suspend_begin(Frame *frame);
+bool bide_suspend_commit(Frame *frame);
+void bide_suspend_finish(Frame *frame);
+int32_t bide_claim(Frame *frame, bool may_run);
+Handle *bide_handle_of(Frame *frame);
+int32_t bide_handle_claim(Handle *handle, bool may_run, Frame **frame);
+void bide_handle_release(Handle *handle);
+static void handle_disconnect(Handle *handle);
+
+// timer.c
+int64_t bide_clock(void);
+void bide_timer_start(Frame *frame, int64_t deadline);
+void bide_timer_cancel(Frame *frame);
+static void expire_timers(int64_t now);
+static int64_t next_timer_due(void);
+
+// wake.c
+void bide_task_start(Frame *root);
+void bide_enqueue(Frame *frame);
+void bide_dequeue(Frame *frame);
+void bide_park(Frame **queue, Frame *frame, bool first);
+void bide_unpark(Frame **queue);
+bool bide_withdraw(Frame **queue, Frame *frame);
+static inline void wake(Frame *frame, bool fresh);
+static void post(Task *task, uintptr_t item);
+static uintptr_t drain_inbox(Task *task);

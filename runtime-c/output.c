@@ -1,0 +1,144 @@
+// Standard output and standard error, and stopping the process.
+//
+// One lock covers both streams, and standard output is flushed before anything goes to standard
+// error. So lines never interleave, and keep their order even when both go to one place.
+
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "bide.h"
+
+enum { OUTPUT_BYTES = 64 << 10, FLUSH_PERIOD_NS = 4000000, PANIC_STATUS = 101 };
+
+static struct {
+    Lock lock;
+    bool is_terminal;
+    _Atomic size_t used;        // read without the lock, as a hint that a flush is worthwhile
+    _Atomic int64_t flushed_at; // a hint too
+    char bytes[OUTPUT_BYTES];
+} output;
+
+// The stack can overflow while the lock is held, and its handler must not wait for itself.
+static _Thread_local volatile bool holds_output;
+
+static void flush_locked(void);
+static void put(const char *text, size_t length);
+static int write_all(int descriptor, const char *text, size_t length);
+
+static inline void output_lock(void) {
+    lock(&output.lock);
+    holds_output = true;
+}
+
+static inline void output_unlock(void) {
+    holds_output = false;
+    unlock(&output.lock);
+}
+
+// Writes `text` and a newline.
+void bide_print(const char *text, size_t length) {
+    output_lock();
+    put(text, length);
+    put("\n", 1);
+    if (output.is_terminal) flush_locked();
+    output_unlock();
+}
+
+// The same, to standard error, whose own failures have nowhere to be told.
+void bide_eprint(const char *text, size_t length) {
+    output_lock();
+    flush_locked();
+    if (length < OUTPUT_BYTES) { // one write keeps the line whole among other processes' lines
+        if (length) memcpy(output.bytes, text, length);
+        output.bytes[length] = '\n';
+        write_all(STDERR_FILENO, output.bytes, length + 1);
+    } else {
+        write_all(STDERR_FILENO, text, length);
+        write_all(STDERR_FILENO, "\n", 1);
+    }
+    output_unlock();
+}
+
+void bide_flush(void) {
+    output_lock();
+    flush_locked();
+    output_unlock();
+}
+
+// Keeps the lock, so that no other thread prints after the message. A failure to write standard
+// output must not hide the message, and is ignored.
+COLD _Noreturn void bide_stop(const char *text, size_t length) {
+    if (!holds_output) output_lock();
+    write_all(STDOUT_FILENO, output.bytes, load_relaxed(&output.used));
+    write_all(STDERR_FILENO, text, length);
+    if (length && text[length - 1] != '\n') write_all(STDERR_FILENO, "\n", 1);
+    _exit(PANIC_STATUS);
+}
+
+static void output_start(void) {
+    output.is_terminal = isatty(STDOUT_FILENO);
+    signal(SIGPIPE, SIG_IGN); // a closed pipe or socket is an error of that write
+}
+
+// Called now and then by a busy worker.
+static void output_tick(int64_t now) {
+    if (!load_relaxed(&output.used) || now - load_relaxed(&output.flushed_at) < FLUSH_PERIOD_NS) return;
+    store_relaxed(&output.flushed_at, now);
+    bide_flush();
+}
+
+// Part of a message of the runtime's own, on standard error.
+static void report(const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    output_lock();
+    flush_locked();
+    vdprintf(STDERR_FILENO, format, arguments);
+    output_unlock();
+    va_end(arguments);
+}
+
+static void write_output(const char *text, size_t length) {
+    int error = write_all(STDOUT_FILENO, text, length);
+    if (likely(!error)) return;
+    if (error == EPIPE) _exit(128 + SIGPIPE); // the reader has seen enough, as with `head`
+    dprintf(STDERR_FILENO, "error: cannot write to standard output: %s\n", strerror(error));
+    _exit(1);
+}
+
+static void flush_locked(void) {
+    write_output(output.bytes, load_relaxed(&output.used));
+    store_relaxed(&output.used, 0);
+}
+
+static void put(const char *text, size_t length) {
+    if (unlikely(length > OUTPUT_BYTES - load_relaxed(&output.used))) flush_locked();
+    if (unlikely(length > OUTPUT_BYTES)) {
+        write_output(text, length);
+    } else if (length) {
+        size_t used = load_relaxed(&output.used);
+        memcpy(output.bytes + used, text, length);
+        store_relaxed(&output.used, used + length);
+    }
+}
+
+// Gives zero or an `errno`. Another process may have made the descriptor non-blocking.
+static int write_all(int descriptor, const char *text, size_t length) {
+    while (length) {
+        ssize_t written = write(descriptor, text, length);
+        if (written >= 0) {
+            text += written;
+            length -= written;
+        } else if (errno == EAGAIN) {
+            poll(&(struct pollfd){.fd = descriptor, .events = POLLOUT}, 1, -1);
+        } else if (errno != EINTR) {
+            return errno;
+        }
+    }
+    return 0;
+}

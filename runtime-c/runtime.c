@@ -1,0 +1,22 @@
+// The runtime's one translation unit. README.md has the vocabulary and the protocols.
+
+#define _GNU_SOURCE
+
+#include "bide.h"
+
+#include "cancel.c"
+#include "frame.c"
+#include "leaks.c"
+#include "main.c"
+#include "memory.c"
+#include "output.c"
+#include "pages.c"
+#include "queue.c"
+#include "scheduler.c"
+#include "shutdown.c"
+#include "slab.c"
+#include "stack.c"
+#include "suspend.c"
+#include "text.c"
+#include "timer.c"
+#include "wake.c"

@@ -1,0 +1,184 @@
+// The run loop: gives tasks turns, and passes control between the frames of a task.
+//
+// A turn is one ready frame, and then whatever it causes to run next.
+
+#include <string.h>
+
+#include "bide.h"
+
+enum {
+    BUDGET = 256,
+    MAX_POLL_INTERVAL = 128,
+    POLL_PERIOD_NS = 20000, // how often a busy worker aims to look at the clock
+};
+
+static inline Task *take_turn(Worker *worker, Task *task);
+static void poll_clock(Worker *worker);
+static bool idle(Worker *worker);
+
+// Runs until every AWAITED frame has ended. False means that nothing can wake any frame.
+bool bide_run(void) {
+    Worker *worker = this_worker;
+    Task *task = NULL;
+    bool alive = true;
+    worker->task = NULL;
+    // Acquires the outcomes of the awaited frames.
+    while (alive && load_acquire(&awaited_frames) != 0) {
+        if (unlikely(--worker->until_poll < 0)) poll_clock(worker);
+        task = queue_rotate(&worker->queue, task);
+        if (likely(task)) {
+            task = take_turn(worker, task);
+        } else {
+            alive = idle(worker);
+        }
+    }
+    if (task) queue_push(&worker->queue, task, false);
+    worker->current = &worker->outside;
+    worker->task = &worker->outside_task;
+    return alive;
+}
+
+// Runs `frame` and all that follow it directly, down to `base` on the run-next stack.
+static inline void run_chain(Worker *worker, Frame *frame, Frame *base) {
+    for (;;) {
+        worker->current = frame;
+        bide_enter(frame);
+        if ((frame = worker->next)) {
+            worker->next = NULL;
+        } else if ((frame = worker->callers) != base) {
+            worker->callers = frame->next;
+        } else {
+            return;
+        }
+    }
+}
+
+// Gives the task back if it has more to do. Otherwise it has ended or now belongs to its next waker.
+static inline Task *take_turn(Worker *worker, Task *task) {
+    worker->task = task;
+    task->budget = BUDGET;
+    // Relaxed: draining acquires, and an item missed here stops the task from going idle below.
+    if (unlikely(load_relaxed(&task->inbox) != ACTIVE)) handle_messages(worker, drain_inbox(task));
+    if (likely(worker->task && task->ready)) {
+        Frame *frame = list_pop(&task->ready);
+        frame->state = RUNNING;
+        run_chain(worker, frame, NULL);
+    }
+    if (!worker->task) return NULL;
+    worker->task = NULL;
+    if (task->ready) return task;
+    uintptr_t inbox = load_relaxed(&task->inbox);
+    return inbox == ACTIVE && replace(&task->inbox, &inbox, IDLE) ? NULL : task;
+}
+
+// The interval doubles while turns are short, and falls to one as soon as they are long.
+__attribute__((noinline)) static void poll_clock(Worker *worker) {
+    int64_t now = bide_clock(), elapsed = now - worker->polled_at;
+    if (elapsed > 4 * POLL_PERIOD_NS) {
+        worker->poll_interval = 1;
+    } else if (elapsed < POLL_PERIOD_NS && worker->poll_interval < MAX_POLL_INTERVAL) {
+        worker->poll_interval *= 2;
+    }
+    worker->until_poll = worker->poll_interval - 1;
+    worker->polled_at = now;
+    expire_timers(now);
+    output_tick(now);
+}
+
+// Sleeps until a timer may be due. False if there is none.
+COLD static bool idle(Worker *worker) {
+    bide_flush();
+    int64_t due = next_timer_due();
+    if (due == NEVER) return false;
+    struct timespec until = {.tv_sec = due / 1000000000, .tv_nsec = due % 1000000000};
+    clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, NULL);
+    worker->until_poll = 0;
+    return true;
+}
+
+// Handing over.
+
+// Runs a frame of the current task before the current frame goes on. True means that it has only
+// been arranged, because the native stack is deep: the caller must switch out.
+bool bide_hand_over(Frame *frame) {
+    Worker *worker = this_worker;
+    Frame *caller = worker->current;
+    if (likely((char *)__builtin_frame_address(0) > worker->nest_limit) ||
+        caller->bits & NOSUSPEND) {
+        bide_run_nested(frame);
+        return false;
+    }
+    caller->next = worker->callers;
+    worker->callers = caller;
+    worker->next = frame;
+    return true;
+}
+
+void bide_run_nested(Frame *frame) {
+    Worker *worker = this_worker;
+    Frame *caller = worker->current;
+    run_chain(worker, frame, worker->callers);
+    worker->current = caller;
+}
+
+Frame *bide_running_frame(void) { return this_worker->current; }
+
+// Forced yields.
+
+void bide_forbid_yields(int32_t change) { this_worker->unyielding += change; }
+
+// Whether a frame whose task has spent its budget should yield now.
+bool bide_claim_forced_yield(void) {
+    Worker *worker = this_worker;
+    worker->current->task->budget = 0;
+    if (worker->unyielding) return false;
+    worker->until_poll = 0; // the turn has been a long one
+    return true;
+}
+
+// `nosuspend`.
+
+typedef struct {
+    Frame *frame;
+    char *limit;
+    uint8_t was_nosuspend;
+} SavedByNow;
+
+_Static_assert(sizeof(SavedByNow) <= 32, "generated code reserves 32 bytes");
+
+Frame *bide_now_begin(void *saved) {
+    Worker *worker = this_worker;
+    Frame *frame = worker->current;
+    *(SavedByNow *)saved = (SavedByNow){frame, frame->limit, frame->bits & NOSUSPEND};
+    frame->limit = NULL;
+    frame->bits |= NOSUSPEND;
+    frame->hold++;
+    worker->unyielding++;
+    return frame;
+}
+
+void bide_now_end(void *saved) {
+    SavedByNow *before = saved;
+    Frame *frame = before->frame;
+    frame->limit = before->limit;
+    frame->bits = (frame->bits & ~NOSUSPEND) | before->was_nosuspend;
+    frame->hold--;
+    this_worker->unyielding--;
+}
+
+// Makes the calling thread a worker, for good.
+static void worker_start(char *stack_top, size_t stack_size) {
+    Worker *worker = memset(untracked_alloc(sizeof *worker), 0, sizeof *worker);
+    worker->outside_task.inbox = ACTIVE;
+    worker->outside_task.frames = 1;
+    worker->outside.task = worker->task = &worker->outside_task;
+    worker->outside.state = RUNNING;
+    worker->outside.joiner = NOBODY;
+    worker->current = &worker->outside;
+    worker->poll_interval = 1;
+    worker->wheel.due = NEVER;
+    this_worker = worker;
+    stack_start(worker, stack_top, stack_size);
+    worker->older = load_acquire(&workers);
+    while (!replace(&workers, &worker->older, worker)) {}
+}

@@ -1,0 +1,75 @@
+// All synchronisation goes through here. While there is one thread, a read-modify-write is a
+// load and a store.
+
+#pragma once
+
+#include <sched.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <time.h>
+
+// Set, for good, before a second thread starts; so no thread ever races with the write.
+extern bool bide_shared;
+
+#define likely(condition) __builtin_expect(!!(condition), 1)
+#define unlikely(condition) __builtin_expect(!!(condition), 0)
+
+#define load_relaxed(at) atomic_load_explicit(at, memory_order_relaxed)
+#define load_acquire(at) atomic_load_explicit(at, memory_order_acquire)
+#define store_relaxed(at, value) atomic_store_explicit(at, value, memory_order_relaxed)
+#define store_release(at, value) atomic_store_explicit(at, value, memory_order_release)
+
+// The operations below acquire and release: each use hands a frame or task from one thread to
+// another, along with everything written to it.
+
+// `*expected` must be what this thread has just loaded from `at`. On failure it is loaded again.
+#define replace(at, expected, value)                                                       \
+    (bide_shared ? atomic_compare_exchange_strong_explicit(                                \
+                       at, expected, value, memory_order_acq_rel, memory_order_acquire)    \
+                 : (store_relaxed(at, value), true))
+
+// These two give the old value.
+#define exchange(at, value)                                                                \
+    __extension__({                                                                        \
+        __auto_type old_ = load_relaxed(at);                                               \
+        while (!replace(at, &old_, value)) {}                                              \
+        old_;                                                                              \
+    })
+
+static inline intptr_t add(_Atomic intptr_t *at, intptr_t amount) {
+    if (bide_shared) return atomic_fetch_add_explicit(at, amount, memory_order_acq_rel);
+    intptr_t old = load_relaxed(at);
+    store_relaxed(at, old + amount);
+    return old;
+}
+
+// One step of waiting for another thread, which may have lost its core or be in a system call.
+static inline void back_off(unsigned attempt) {
+    if (attempt < 100) {
+#if defined(__x86_64__)
+        __builtin_ia32_pause();
+#elif defined(__aarch64__)
+        __asm__ volatile("isb");
+#endif
+    } else if (attempt < 200) {
+        sched_yield();
+    } else {
+        nanosleep(&(struct timespec){.tv_nsec = 100000}, NULL);
+    }
+}
+
+// Zero when free. It is marked even with one thread, since its holder may start the second.
+typedef _Atomic uint32_t Lock;
+
+void bide_lock(Lock *at);
+
+static inline void lock(Lock *at) {
+    if (bide_shared) {
+        bide_lock(at);
+    } else {
+        store_relaxed(at, 1);
+    }
+}
+
+static inline void unlock(Lock *at) { store_release(at, 0); }

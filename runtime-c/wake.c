@@ -1,0 +1,124 @@
+// Makes frames ready: from their own task through its ready list, from elsewhere through its inbox.
+
+#include "bide.h"
+
+bool bide_shared;
+
+void bide_task_start(Frame *root) {
+    bide_enqueue(root);
+    queue_push(&this_worker->queue, root->task, true);
+}
+
+// The caller must own the frame's task.
+void bide_enqueue(Frame *frame) {
+    frame->state = READY;
+    list_append(&frame->task->ready, frame);
+}
+
+static uintptr_t *link_of(uintptr_t item) {
+    _Static_assert(offsetof(Frame, next) == 0 && offsetof(Message, next) == 0, "one link for both");
+    return (uintptr_t *)(item & ~(uintptr_t)MESSAGE);
+}
+
+// Inbox links go through memcpy because a frame's is declared as a pointer.
+static uintptr_t next_item(uintptr_t item) {
+    uintptr_t next;
+    __builtin_memcpy(&next, link_of(item), sizeof next);
+    return next;
+}
+
+static void set_next_item(uintptr_t item, uintptr_t next) {
+    __builtin_memcpy(link_of(item), &next, sizeof next);
+}
+
+// Takes back the wake-up of a frame that a cancellation runs first. It may still be on its way.
+void bide_dequeue(Frame *frame) {
+    Task *task = frame->task;
+    for (unsigned attempt = 0; frame->state != READY; attempt++) {
+        if (attempt > 0) back_off(attempt);
+        // Messages run other frames, so they go back to wait for the task's next turn.
+        for (uintptr_t message = drain_inbox(task), next; message != ACTIVE; message = next) {
+            next = next_item(message);
+            post(task, message);
+        }
+    }
+    list_remove(&task->ready, frame);
+    frame->state = RUNNING;
+}
+
+// Wait queues. The caller of each of these three holds the queue's lock.
+
+void bide_park(Frame **queue, Frame *frame, bool first) {
+    frame->state = PARKED;
+    list_append(queue, frame);
+    if (first) *queue = frame;
+}
+
+// Wakes the first frame of a queue that is not empty.
+void bide_unpark(Frame **queue) {
+    Frame *frame = list_pop(queue);
+    frame->prev = NULL; // how `bide_withdraw` knows, while the frame is in an inbox
+    wake(frame, false);
+}
+
+// Ends the wait of an interrupted frame, and tells whether it had been woken.
+bool bide_withdraw(Frame **queue, Frame *frame) {
+    if (frame->state == READY || !frame->prev) {
+        bide_dequeue(frame);
+        return true;
+    }
+    list_remove(queue, frame);
+    frame->state = RUNNING;
+    return false;
+}
+
+// The caller has taken the frame from whatever it waited in, so nobody else can wake it.
+static inline void wake(Frame *frame, bool fresh) {
+    Worker *worker = this_worker;
+    Task *task = frame->task;
+    if (task == worker->task) {
+        bide_enqueue(frame);
+        return;
+    }
+    uintptr_t inbox = load_acquire(&task->inbox);
+    if (inbox == IDLE && replace(&task->inbox, &inbox, ACTIVE)) {
+        bide_enqueue(frame);
+        queue_push(&worker->queue, task, fresh);
+    } else {
+        post(task, (uintptr_t)frame);
+    }
+}
+
+// After the push an active task may end at any moment, so only an idle one is touched again.
+static void post(Task *task, uintptr_t item) {
+    uintptr_t inbox = load_acquire(&task->inbox);
+    do {
+        set_next_item(item, inbox == IDLE ? ACTIVE : inbox);
+    } while (!replace(&task->inbox, &inbox, item));
+    if (inbox == IDLE) queue_push(&this_worker->queue, task, false);
+}
+
+// Makes the frames in the inbox ready and gives its messages, both oldest first.
+static uintptr_t drain_inbox(Task *task) {
+    uintptr_t frames = ACTIVE, messages = ACTIVE;
+    for (uintptr_t item = exchange(&task->inbox, ACTIVE), next; item != ACTIVE; item = next) {
+        uintptr_t *reversed = item & MESSAGE ? &messages : &frames;
+        next = next_item(item);
+        set_next_item(item, *reversed);
+        *reversed = item;
+    }
+    while (frames != ACTIVE) {
+        Frame *frame = (Frame *)frames;
+        frames = next_item(frames);
+        bide_enqueue(frame);
+    }
+    return messages;
+}
+
+void bide_lock(Lock *at) {
+    unsigned attempt = 0;
+    // Acquires what the last holder wrote. The inner loop only reads, to keep the line shared.
+    while (unlikely(atomic_exchange_explicit(at, 1, memory_order_acquire))) {
+        while (load_relaxed(at)) back_off(attempt++);
+    }
+}
