@@ -79,7 +79,7 @@ kinds! {
         ParenExpr, TupleExpr, ListExpr, StructExpr, FieldValues, FieldValue, Closure, ClosureParams, FieldExpr,
         IndexExpr, CallExpr, Args, Arg, PrefixExpr, BinaryExpr, RangeExpr, AssignExpr, IfExpr, LetCondition,
         MatchExpr, Arms, Arm, LoopExpr, WhileExpr, ForExpr, JumpExpr, TryExpr, CatchClause, YieldExpr, SelectExpr,
-        SelectArm, KeywordBlock, FrameExpr, WildPattern, PathPattern, LiteralPattern, RangePattern, TuplePattern,
+        SelectArm, KeywordBlockExpr, FrameExpr, WildPattern, PathPattern, LiteralPattern, RangePattern, TuplePattern,
         VariantPattern, StructPattern, FieldPattern, RestPattern, OrPattern,
         /// Tokens that the parser has reported or skipped.
         Error,

@@ -98,7 +98,7 @@ impl Parser<'_> {
         let span = self.bump();
         let is_bare = may_be_bare && !self.at(Kind::LBrace);
         let block = if is_bare { Block { stmts: Vec::new(), tail: None, span } } else { self.block() };
-        self.expr_node(mark, Kind::KeywordBlock, wrap(block))
+        self.expr_node(mark, Kind::KeywordBlockExpr, wrap(block))
     }
 
     fn head(&mut self) -> Expr {

@@ -1,7 +1,7 @@
 //! Recursive descent that builds the AST and, in the same pass, records the nodes of the lossless tree.
 //!
-//! This file holds the cursor and recovery. The brackets in the tokens balance, so recovery skips whole groups and never
-//! passes a closer. After an error the parser says nothing more until the next statement, member or item.
+//! This file holds the cursor and recovery. The brackets in the tokens balance, so recovery skips whole groups and
+//! never passes a closer. After an error the parser says nothing more until the next statement, member or item.
 
 mod control;
 mod exprs;
@@ -28,6 +28,7 @@ pub(crate) fn parse(file: FileId, text: &str, lexed: Lexed) -> Parse {
         nodes: Vec::with_capacity(tokens.len()),
         tokens,
         position: 0,
+        element: Mark(0),
         repairs,
         diagnostics: Vec::new(),
         recovering: false,
@@ -52,6 +53,8 @@ struct Parser<'a> {
     position: usize,
     /// The token at `position`.
     token: Token,
+    /// Where the latest statement or list element starts.
+    element: Mark,
     nodes: Vec<Node>,
     repairs: Vec<u32>,
     diagnostics: Vec<Diagnostic>,
@@ -224,6 +227,7 @@ impl Parser<'_> {
                 self.recovering = was_recovering;
             }
             let mark = self.mark();
+            self.element = mark;
             let (value, is_complete) = element(self);
             elements.push(value);
             let is_separated = is_complete || self.token.breaks || self.at_closer();
@@ -298,7 +302,7 @@ impl Parser<'_> {
 
     fn expectation(&self, what: &str) -> Diagnostic {
         let previous = self.previous();
-        let is_cut_short = self.position > 0
+        let is_cut_short = self.mark() != self.element
             && (self.token.breaks || self.at(Kind::Eof))
             && !matches!(previous.kind, Kind::LBrace | Kind::RBrace | Kind::Comma | Kind::Semicolon);
         if is_cut_short {
