@@ -1,1 +1,47 @@
-fn main() {}
+//! The `bide` command. All of the compiler's input and output is in this crate.
+//!
+//! It exits 1 for an error in the program or its surroundings, 2 for bad usage, and 70 for a fault of its own.
+
+mod backend;
+mod cache;
+mod cli;
+mod driver;
+mod embedded;
+mod launch;
+mod link;
+mod loader;
+mod output;
+mod report;
+mod target;
+mod toolchain;
+
+use std::process::ExitCode;
+use std::{panic, thread};
+
+use clap::Parser;
+
+use crate::cli::Command;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// The passes recurse over the program's nesting. Only the pages that they touch cost memory.
+const STACK_BYTES: usize = 1 << 30;
+
+const INTERNAL_ERROR: u8 = 70;
+
+fn main() -> ExitCode {
+    let command = Command::parse();
+    panic::set_hook(Box::new(report::internal_error));
+    let compiler = thread::Builder::new().stack_size(STACK_BYTES).spawn(move || driver::execute(command));
+    let error = match compiler.map(thread::JoinHandle::join) {
+        Ok(Ok(Ok(()))) => return ExitCode::SUCCESS,
+        Ok(Ok(Err(error))) => error,
+        Ok(Err(_panic)) => return ExitCode::from(INTERNAL_ERROR),
+        Err(cause) => {
+            anyhow::Error::new(cause).context("cannot reserve 1 GB of address space for the compiler's stack")
+        }
+    };
+    report::error(&error);
+    ExitCode::FAILURE
+}

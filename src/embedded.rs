@@ -1,0 +1,24 @@
+//! The source files that `build.rs` puts into the binary: `LIBRARY`, `RUNTIME` and `MIMALLOC`.
+
+use std::path::Path;
+use std::{fs, io};
+
+pub struct Bundle {
+    /// Of all names and contents.
+    pub digest: u128,
+    /// Relative paths, with their contents.
+    pub files: &'static [(&'static str, &'static str)],
+}
+
+include!(concat!(env!("OUT_DIR"), "/bundles.rs"));
+
+impl Bundle {
+    pub fn unpack(&self, folder: &Path) -> io::Result<()> {
+        for (name, text) in self.files {
+            let path = folder.join(name);
+            fs::create_dir_all(path.parent().unwrap_or(folder))?;
+            fs::write(path, text)?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,52 @@
+//! Runs a compiled program in place of the compiler's own process.
+//!
+//! Signals, the terminal and the exit status then belong to the program with nothing in between. The executable is
+//! held in memory, so no file is left to remove.
+
+use std::convert::Infallible;
+use std::ffi::OsString;
+use std::fs::File;
+use std::io::Write;
+use std::os::fd::AsRawFd;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result};
+use rustix::fs::{MemfdFlags, memfd_create};
+
+use crate::cli::Settings;
+use crate::target::Target;
+use crate::toolchain;
+
+pub enum Launcher {
+    Native,
+    Emulated { emulator: PathBuf, libraries: PathBuf },
+}
+
+impl Launcher {
+    pub fn new(settings: &Settings) -> Result<Launcher> {
+        let target = settings.target;
+        if target == Target::host() {
+            return Ok(Launcher::Native);
+        }
+        let libraries = toolchain::sysroot(settings)?.unwrap_or_else(|| format!("/usr/{target}").into());
+        Ok(Launcher::Emulated { emulator: toolchain::emulator(target)?, libraries })
+    }
+
+    /// `name` is what the program sees as its own.
+    pub fn become_program(self, executable: &[u8], name: &Path, args: &[OsString]) -> Result<Infallible> {
+        // An emulator opens the file itself, after it has replaced this process.
+        let flags = if matches!(self, Launcher::Native) { MemfdFlags::CLOEXEC } else { MemfdFlags::empty() };
+        let mut file = File::from(memfd_create("program", flags).context("cannot make a file in memory")?);
+        file.write_all(executable).context("cannot hold the program in memory")?;
+        let path = format!("/proc/self/fd/{}", file.as_raw_fd());
+        let cause = match self {
+            Launcher::Native => Command::new(path).arg0(name).args(args).exec(),
+            Launcher::Emulated { emulator, libraries } => {
+                Command::new(emulator).arg("-L").arg(libraries).arg("-0").arg(name).arg(path).args(args).exec()
+            }
+        };
+        Err(cause).context("cannot start the program")
+    }
+}

@@ -1,0 +1,63 @@
+//! Reads a program's files for the front end.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+use bide_syntax::{Sources, Span};
+use bide_types::{Loader, Program};
+
+use crate::embedded::LIBRARY;
+
+/// Places in a file are 32-bit offsets, and a device such as `/dev/zero` never ends.
+const MAX_FILE_MB: u64 = 256;
+
+/// Also gives the paths of the files that it read.
+pub fn load(root: &Path) -> Result<(Program, Vec<PathBuf>)> {
+    let mut files = Files { folder: root.parent().unwrap_or(root), read: Vec::new() };
+    let (name, text) = files.read(root.to_owned())?;
+    let program = bide_types::load(name, text, &mut files);
+    Ok((program, files.read))
+}
+
+struct Files<'a> {
+    /// That of the root file, from which imports start.
+    folder: &'a Path,
+    read: Vec<PathBuf>,
+}
+
+impl Loader for Files<'_> {
+    fn library(&self) -> &[(&'static str, &'static str)] {
+        LIBRARY.files
+    }
+
+    fn module(&mut self, path: &[&str]) -> Result<(String, String), String> {
+        self.read(self.folder.join(path.join("/") + ".bide")).map_err(|error| format!("{error:#}"))
+    }
+}
+
+impl Files<'_> {
+    /// Gives the file's name for messages, and its text.
+    fn read(&mut self, path: PathBuf) -> Result<(String, String)> {
+        let name = path.display().to_string();
+        let text = read_text(&path, &name).with_context(|| format!("cannot read `{name}`"));
+        self.read.push(path);
+        Ok((name, text?))
+    }
+}
+
+fn read_text(path: &Path, name: &str) -> Result<String> {
+    let limit = MAX_FILE_MB << 20;
+    let mut bytes = Vec::new();
+    File::open(path)?.take(limit + 1).read_to_end(&mut bytes)?;
+    if bytes.len() as u64 > limit {
+        bail!("a source file may hold at most {MAX_FILE_MB} MB");
+    }
+    String::from_utf8(bytes).or_else(|error| {
+        let at = error.utf8_error().valid_up_to();
+        let mut sources = Sources::default();
+        let file = sources.add(name.to_owned(), String::from_utf8_lossy(&error.as_bytes()[..at]).into_owned());
+        bail!("invalid UTF-8 at {}", sources.location(Span { file, start: at as u32, end: at as u32 }))
+    })
+}

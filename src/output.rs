@@ -1,0 +1,59 @@
+//! Writes what a build made. A file appears whole or not at all, and never in place of a source file.
+
+use std::fs::{self, Permissions};
+use std::io::{self, ErrorKind, Write};
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+
+pub enum Destination {
+    Stdout,
+    /// A device or a pipe, which renaming would replace.
+    Stream(PathBuf),
+    File(PathBuf),
+}
+
+impl Destination {
+    /// No path means standard output.
+    pub fn new(path: Option<PathBuf>, sources: &[PathBuf]) -> Result<Destination> {
+        let Some(path) = path else { return Ok(Destination::Stdout) };
+        let identity = |path: &Path| fs::metadata(path).ok().map(|found| (found.dev(), found.ino()));
+        // Writing through a link changes the file that it names.
+        let real = fs::canonicalize(&path).unwrap_or_else(|_| path.clone());
+        let is_source = real.extension().is_some_and(|extension| extension == "bide")
+            || identity(&path).is_some_and(|output| sources.iter().any(|source| identity(source) == Some(output)));
+        if is_source {
+            bail!("the output `{}` would overwrite a source file; name another with `-o`", path.display());
+        }
+        match fs::metadata(&path) {
+            Ok(found) if found.is_dir() => bail!("the output `{}` is a folder; name a file with `-o`", path.display()),
+            Ok(found) if !found.is_file() => Ok(Destination::Stream(path)),
+            _ => Ok(Destination::File(real)),
+        }
+    }
+
+    pub fn write(&self, bytes: &[u8], executable: bool) -> Result<()> {
+        let (written, path) = match self {
+            Destination::Stdout => (io::stdout().write_all(bytes), Path::new("standard output")),
+            Destination::Stream(path) => (fs::write(path, bytes), path.as_path()),
+            Destination::File(path) => (replace(path, bytes, executable), path.as_path()),
+        };
+        match written {
+            // The reader, such as `head`, has all that it wants.
+            Err(cause) if cause.kind() == ErrorKind::BrokenPipe => Ok(()),
+            written => written.with_context(|| format!("cannot write `{}`", path.display())),
+        }
+    }
+}
+
+/// Writes a temporary file beside `path`, and renames it.
+pub fn replace(path: &Path, bytes: &[u8], executable: bool) -> io::Result<()> {
+    let permissions = Permissions::from_mode(if executable { 0o777 } else { 0o666 });
+    let temporary = tempfile::Builder::new().permissions(permissions).tempfile_in(path.parent().unwrap_or(path));
+    // The cause alone, without the temporary's random name.
+    let mut temporary = temporary.map_err(|cause| cause.kind())?;
+    temporary.write_all(bytes)?;
+    temporary.persist(path)?;
+    Ok(())
+}

@@ -1,0 +1,86 @@
+//! Everything that the compiler says. A stream that is closed is no reason to fail, so write errors are ignored.
+
+use std::backtrace::{Backtrace, BacktraceStatus};
+use std::fmt;
+use std::io::{self, Write};
+use std::panic::PanicHookInfo;
+use std::time::Duration;
+
+use anstream::{AutoStream, ColorChoice};
+use bide_middle::Timings;
+use bide_syntax::{Diagnostic, Sources, Span, render};
+use clap::builder::styling::AnsiColor;
+use serde_json::{Value, json};
+
+use crate::cli::MessageFormat;
+
+/// The failure of a command whose program had errors, which have been shown.
+#[derive(Debug)]
+struct Refused;
+
+impl fmt::Display for Refused {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("the program has errors")
+    }
+}
+
+/// Shows a program's errors, and gives the error that ends the command.
+pub fn diagnostics(diagnostics: &[Diagnostic], sources: &Sources, format: MessageFormat) -> anyhow::Error {
+    let colour = AutoStream::choice(&io::stderr()) != ColorChoice::Never;
+    for diagnostic in diagnostics {
+        let _ = match format {
+            MessageFormat::Human => writeln!(io::stderr(), "{}\n", render(diagnostic, sources, colour).trim_end()),
+            MessageFormat::Json => writeln!(io::stdout(), "{}", to_json(diagnostic, sources)),
+        };
+    }
+    anyhow::Error::msg(Refused)
+}
+
+fn to_json(diagnostic: &Diagnostic, sources: &Sources) -> Value {
+    let place = |span: Span, label: &str| {
+        let (line, column) = sources.line_and_column(span);
+        let (end_line, end_column) = sources.line_and_column(Span { start: span.end, ..span });
+        let file = sources.name(span.file);
+        json!({
+            "file": file, "line": line, "column": column, "end_line": end_line, "end_column": end_column, "label": label
+        })
+    };
+    let mut object = place(diagnostic.span, &diagnostic.label);
+    object["severity"] = json!("error");
+    object["message"] = json!(diagnostic.message);
+    object["related"] = diagnostic.related.iter().map(|(span, label)| place(*span, label)).collect();
+    object["notes"] = json!(diagnostic.notes);
+    object["help"] = json!(diagnostic.help);
+    object["rendered"] = json!(render(diagnostic, sources, false));
+    object
+}
+
+pub fn error(error: &anyhow::Error) {
+    if !error.is::<Refused>() {
+        headline("error", format_args!("{error:#}"));
+    }
+}
+
+pub fn internal_error(panic: &PanicHookInfo) {
+    let message = panic.payload_as_str().unwrap_or("no message");
+    let place = panic.location().map_or_else(String::new, |place| format!("\n  at {place}"));
+    let trace = Backtrace::capture();
+    let advice = match trace.status() {
+        BacktraceStatus::Captured => trace.to_string(),
+        _ => "RUST_BACKTRACE=1 shows how it got there.".to_owned(),
+    };
+    let fault = "This is a fault of the compiler, not of the program.";
+    headline("internal compiler error", format_args!("{message}{place}\n{fault}\n{advice}"));
+}
+
+fn headline(title: &str, text: fmt::Arguments) {
+    let style = AnsiColor::BrightRed.on_default().bold();
+    let _ = writeln!(anstream::stderr(), "{style}{title}{style:#}: {text}");
+}
+
+pub fn timings(timings: &Timings) {
+    let total: Duration = timings.rows.iter().map(|row| row.1).sum();
+    for (name, time) in timings.rows.iter().chain(&[("total", total)]) {
+        let _ = writeln!(io::stderr(), "{name:<16} {:>9.2} ms", time.as_secs_f64() * 1e3);
+    }
+}

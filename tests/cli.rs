@@ -1,0 +1,233 @@
+//! The command line as a user meets it: commands, odd files and paths, and what it says when something is missing.
+
+mod support;
+
+use std::collections::BTreeSet;
+use std::ffi::{OsStr, OsString};
+use std::fs;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use support::{BIDE, ENVIRONMENT};
+use tempfile::TempDir;
+
+const HELLO: &str = "fn main() {\n    print(\"hello\")\n}\n";
+const WRONG: &str = "fn main() {\n    print(missing)\n}\n";
+const FOREIGN: &str = if cfg!(target_arch = "aarch64") { "x86_64-linux-gnu" } else { "aarch64-linux-gnu" };
+
+/// A folder that holds `hello.bide`.
+struct Project(TempDir);
+
+impl Project {
+    fn new() -> Project {
+        let project = Project(tempfile::tempdir().unwrap());
+        project.write("hello.bide", HELLO);
+        project
+    }
+
+    fn path(&self, name: impl AsRef<Path>) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    fn write(&self, name: impl AsRef<Path>, contents: impl AsRef<[u8]>) {
+        let path = self.path(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, contents).unwrap();
+    }
+
+    fn names(&self) -> BTreeSet<OsString> {
+        fs::read_dir(self.0.path()).unwrap().map(|entry| entry.unwrap().file_name()).collect()
+    }
+
+    fn bide(&self, words: &str) -> Command {
+        let mut command = Command::new(BIDE);
+        command.current_dir(self.0.path()).envs(ENVIRONMENT).args(words.split(' '));
+        command
+    }
+
+    /// The command fails with a message that holds each of `parts`, and leaves no file.
+    #[track_caller]
+    fn refuses(&self, command: &mut Command, status: i32, parts: &[&str]) {
+        let before = self.names();
+        let (_, stderr) = ends(command, status);
+        assert!(parts.iter().all(|part| stderr.contains(part)), "{command:?} did not say {parts:?}:\n{stderr}");
+        assert_eq!(self.names(), before);
+    }
+
+    /// A folder for `PATH` that holds only these programs.
+    fn only_tools(&self, tools: &[&str]) -> PathBuf {
+        let folder = tempfile::tempdir_in(self.0.path()).unwrap().keep();
+        for tool in tools {
+            symlink(which::which(tool).unwrap(), folder.join(tool)).unwrap();
+        }
+        folder
+    }
+}
+
+/// Gives standard output and standard error.
+#[track_caller]
+fn ends(command: &mut Command, status: i32) -> (String, String) {
+    let output = command.output().unwrap();
+    let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+    assert_eq!(output.status.code(), Some(status), "{command:?}\n{stderr}");
+    (stdout, stderr)
+}
+
+#[track_caller]
+fn prints(command: &mut Command) -> String {
+    ends(command, 0).0
+}
+
+#[test]
+fn build_leaves_one_executable_named_after_the_program() {
+    let project = Project::new();
+    assert_eq!(ends(&mut project.bide("build hello.bide"), 0), Default::default());
+    assert_eq!(project.names(), ["hello".into(), "hello.bide".into()].into());
+    assert_eq!(prints(&mut Command::new(project.path("hello"))), "hello\n");
+    prints(&mut project.bide("build hello.bide --static --cpu native -o hello"));
+    assert_eq!(prints(&mut Command::new(project.path("hello"))), "hello\n");
+}
+
+#[test]
+fn run_passes_on_arguments_and_status_on_both_targets() {
+    let project = Project::new();
+    project.write("echo.bide", "import std.os\nfn main() {\n    print(os.args())\n    os.exit(7)\n}\n");
+    for flags in ["--release".to_owned(), format!("--target {FOREIGN}"), format!("--target {FOREIGN} --static")] {
+        let (stdout, _) = ends(project.bide(&format!("run echo.bide {flags} -- -x")).arg("a b"), 7);
+        assert_eq!(stdout, "[\"-x\", \"a b\"]\n");
+    }
+    assert_eq!(project.names().len(), 2);
+}
+
+#[test]
+fn each_stage_can_be_emitted() {
+    let project = Project::new();
+    for (stage, part) in [("mir", "main"), ("lir", "export fn"), ("llvm-ir", "define "), ("asm", ".cfi_startproc")] {
+        assert!(prints(&mut project.bide(&format!("build hello.bide --emit {stage}"))).contains(part), "{stage}");
+    }
+    project.write("waits.bide", "fn nap() {\n    sleep(ms(1))\n}\nfn main() {\n    nap()\n}\n");
+    assert_eq!(prints(&mut project.bide("build waits.bide --emit fragments -o out.txt")), "");
+    assert!(fs::read_to_string(project.path("out.txt")).unwrap().contains("main"));
+    prints(&mut project.bide("build hello.bide --emit obj"));
+    assert!(fs::read(project.path("hello.o")).unwrap().starts_with(b"\x7fELF"));
+    assert!(prints(&mut project.bide("build hello.bide --emit llvm-ir -o /dev/stdout")).contains("define "));
+}
+
+#[test]
+fn timings_go_to_standard_error() {
+    let (stdout, stderr) = ends(&mut Project::new().bide("run hello.bide --timings"), 0);
+    assert_eq!(stdout, "hello\n");
+    assert!(["load", "link", "total"].iter().all(|row| stderr.contains(row)), "{stderr}");
+}
+
+#[test]
+fn only_a_build_needs_main() {
+    let project = Project::new();
+    project.write("module.bide", "pub fn one() -> int { 1 }\n");
+    assert_eq!(ends(&mut project.bide("check module.bide"), 0), Default::default());
+    project.refuses(&mut project.bide("build module.bide"), 1, &["main"]);
+}
+
+#[test]
+fn a_wrong_program_is_shown_as_text_or_json() {
+    let project = Project::new();
+    project.write("wrong.bide", WRONG);
+    for command in ["check", "build", "run"] {
+        project.refuses(&mut project.bide(&format!("{command} wrong.bide")), 1, &["wrong.bide:2:11", "print(missing)"]);
+    }
+    let (stdout, stderr) = ends(&mut project.bide("check wrong.bide --message-format json"), 1);
+    let error: serde_json::Value = serde_json::from_str(&stdout).unwrap();
+    assert_eq!((&error["file"], stderr.as_str()), (&"wrong.bide".into(), ""));
+    assert_eq!(["line", "column", "end_column"].map(|name| error[name].as_u64()), [2, 11, 18].map(Some));
+    assert!(error["message"].as_str().unwrap().contains("missing"));
+}
+
+#[test]
+fn unreadable_files_are_named() {
+    let project = Project::new();
+    project.write("latin.bide", b"fn main() {\n    print(\"caf\xe9\")\n}\n");
+    project.write("folder.bide/inside", "");
+    project.write("imports.bide", "import absent\nimport latin\nfn main() {}\n");
+    project.refuses(&mut project.bide("build absent.bide"), 1, &["absent.bide", "No such file"]);
+    project.refuses(&mut project.bide("build latin.bide"), 1, &["UTF-8", "latin.bide:2:15"]);
+    project.refuses(&mut project.bide("build folder.bide"), 1, &["folder.bide", "directory"]);
+    project.refuses(&mut project.bide("build imports.bide"), 1, &["imports.bide:1:", "absent.bide", "UTF-8"]);
+    project.refuses(&mut project.bide("check /dev/zero"), 1, &["at most 256 MB"]);
+}
+
+#[test]
+fn unknown_targets_and_processors_are_refused() {
+    let project = Project::new();
+    for target in ["riscv64-linux-gnu", "x86_64-pc-windows-msvc", "x86_64-linux-musl", "toaster"] {
+        project.refuses(project.bide("build hello.bide --target").arg(target), 2, &[target, "aarch64-linux-gnu"]);
+    }
+    let spelt_otherwise = prints(&mut project.bide("build hello.bide --target arm64-unknown-linux-gnu --emit llvm-ir"));
+    assert!(spelt_otherwise.contains("aarch64"));
+    project.refuses(&mut project.bide("build hello.bide --cpu toaster"), 1, &["unknown processor `toaster`"]);
+    project.refuses(project.bide("build hello.bide --cpu native --target").arg(FOREIGN), 1, &["native", FOREIGN]);
+    project.refuses(&mut project.bide("build"), 2, &["FILE"]);
+}
+
+#[test]
+fn a_missing_tool_or_library_names_its_package() {
+    let project = Project::new();
+    let (no_linker, no_clang) = (project.only_tools(&["clang-22"]), project.only_tools(&["ld.lld-22"]));
+    project.refuses(project.bide("build hello.bide").env("PATH", &no_linker), 1, &["linker", "package lld-22"]);
+    project.refuses(project.bide("build hello.bide").env("PATH", &no_clang), 1, &["package clang-22"]);
+    project.refuses(project.bide("run hello.bide --target").arg(FOREIGN).env("PATH", &no_clang), 1, &["qemu-user"]);
+    for sysroot in ["absent", "."] {
+        let mut build = project.bide(&format!("build hello.bide --target {FOREIGN} --sysroot {sysroot}"));
+        project.refuses(&mut build, 1, &["sysroot", "libc6-dev-", "-cross"]);
+    }
+    project.refuses(&mut project.bide("build hello.bide -l absent"), 1, &["cannot link", "-labsent"]);
+}
+
+#[test]
+fn the_output_never_replaces_a_source_file() {
+    let project = Project::new();
+    project.write("bare", HELLO);
+    project.write("other.bide", WRONG);
+    project.write("folder/inside", "");
+    symlink("hello.bide", project.path("link")).unwrap();
+    for words in ["bare", "hello.bide -o ./hello.bide", "hello.bide -o link", "hello.bide --emit asm -o other.bide"] {
+        project.refuses(&mut project.bide(&format!("build {words}")), 1, &["would overwrite a source file"]);
+    }
+    project.refuses(&mut project.bide("build hello.bide -o folder"), 1, &["`folder` is a folder"]);
+    project.refuses(&mut project.bide("build hello.bide -o absent/out"), 1, &["cannot write `absent/out`"]);
+    let texts = ["bare", "hello.bide", "other.bide"].map(|name| fs::read_to_string(project.path(name)).unwrap());
+    assert_eq!(texts, [HELLO, HELLO, WRONG]);
+}
+
+#[test]
+fn odd_paths_and_line_ends_work() {
+    let project = Project::new();
+    let folder = Path::new("dé jà 'vu' $x").join(OsStr::from_bytes(b"\xff"));
+    let (root, output) = (folder.join("-mon programme.bide"), folder.join("le résultat"));
+    project.write(&root, "\u{feff}import greeting\r\n\r\nfn main() {\r\n\tprint(greeting.text())\r\n}\r\n");
+    project.write(folder.join("greeting.bide"), "\u{feff}pub fn text() -> str {\r\n\t\"ça va\"\r\n}\r\n");
+    prints(project.bide("build").arg(&root).arg("-o").arg(&output).env("TMPDIR", project.path(&folder)));
+    assert_eq!(prints(&mut Command::new(project.path(output))), "ça va\n");
+
+    project.write("wrong.bide", format!("\u{feff}{}", WRONG.replace('\n', "\r\n")));
+    project.refuses(&mut project.bide("check wrong.bide"), 1, &["wrong.bide:2:11"]);
+}
+
+#[test]
+fn a_cache_that_cannot_be_written_still_builds() {
+    let project = Project::new();
+    assert_eq!(prints(project.bide("run hello.bide").env("BIDE_CACHE", "hello.bide/cache")), "hello\n");
+    assert_eq!(project.names().len(), 1);
+}
+
+#[test]
+fn compilers_that_start_together_share_a_new_cache() {
+    let project = Project::new();
+    let start = |_| project.bide("run hello.bide").env("BIDE_CACHE", "new cache").stdout(Stdio::piped()).spawn();
+    for child in [(); 3].map(start) {
+        assert_eq!(child.unwrap().wait_with_output().unwrap().stdout, b"hello\n");
+    }
+    let entries = fs::read_dir(project.path("new cache")).unwrap().map(|entry| entry.unwrap().path());
+    assert_eq!(entries.filter(|path| path.extension().is_some_and(|extension| extension == "o")).count(), 1);
+}

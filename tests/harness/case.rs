@@ -1,0 +1,135 @@
+//! Holds one program to its expectations.
+
+use std::env::consts::ARCH;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use libtest_mimic::Failed;
+use serde_json::Value;
+use similar::TextDiff;
+
+use crate::expect::Expectations;
+use crate::process::{Ended, Process};
+use crate::support::{BIDE, ENVIRONMENT};
+
+pub struct Mode {
+    pub name: &'static str,
+    backend: &'static str,
+    architecture: &'static str,
+}
+
+pub const MODES: &[Mode] = &[
+    Mode { name: "release", backend: "--release", architecture: "x86_64" },
+    Mode { name: "release-arm", backend: "--release", architecture: "aarch64" },
+];
+
+const SHOWN_LINES: usize = 40;
+
+#[derive(Clone)]
+pub enum Source {
+    File(PathBuf),
+    Text(String),
+}
+
+#[derive(Clone)]
+pub struct Case {
+    pub source: Source,
+    pub expected: Expectations,
+}
+
+impl Case {
+    pub fn check_refusal(&self) -> Result<(), Failed> {
+        let scratch = tempfile::tempdir()?;
+        let path = self.path(scratch.path())?;
+        let checked = compile("check", &path, &["--message-format", "json"], scratch.path())?;
+        let errors: Vec<Value> = checked.stdout.lines().map(serde_json::from_str).collect::<Result<_, _>>()?;
+        let shown: Vec<_> = errors.iter().filter_map(|error| error["rendered"].as_str()).collect();
+        let fail = |fault| Err(format!("{fault}\n{}{}", shown.join("\n"), checked.stderr).into());
+        if checked.status != 1 {
+            return fail(format!("`bide check` exited {}, not 1", checked.status));
+        }
+        for (line, text) in &self.expected.errors {
+            let place = format!("{}:{line}:", path.display());
+            if !errors.iter().zip(&shown).any(|(error, shown)| shown.contains(&place) && says(error, text)) {
+                return fail(format!("no error at line {line} says {text:?}"));
+            }
+        }
+        Ok(())
+    }
+
+    pub fn check_run(&self, mode: &Mode) -> Result<(), Failed> {
+        let scratch = tempfile::tempdir()?;
+        let scratch = scratch.path();
+        let (path, emulated) = (self.path(scratch)?, mode.architecture != ARCH);
+        let target = format!("--target={}-linux-gnu", mode.architecture);
+        let mut flags = vec![mode.backend, &target, "-o", "program"];
+        flags.extend(emulated.then_some("--static"));
+        flags.extend((self.expected.exit == 0).then_some("--check-leaks"));
+        let built = compile("build", &path, &flags, scratch)?;
+        if built.status != 0 {
+            return Err(format!("did not compile\n{}", built.stderr).into());
+        }
+        for threads in &self.expected.threads {
+            let launcher = if emulated { format!("qemu-{}", mode.architecture) } else { "./program".to_owned() };
+            let mut process = Process::new(launcher, scratch);
+            process.command().args(emulated.then_some("./program")).args(&self.expected.args);
+            process.command().env("BIDE_THREADS", threads.to_string());
+            if let Some(name) = &self.expected.stdin {
+                process.read_from(&path.with_file_name(name))?;
+            }
+            let ended = process.run()?;
+            if let Some(fault) = self.fault(&ended, emulated) {
+                return Err(format!("with BIDE_THREADS={threads}: {fault}\n{}", excerpt(&ended.stderr)).into());
+            }
+        }
+        Ok(())
+    }
+
+    fn fault(&self, ended: &Ended, emulated: bool) -> Option<String> {
+        let expected = &self.expected;
+        let wrong_lines = expected.stdout.as_ref().filter(|lines| !ended.stdout.lines().eq(lines.iter()));
+        let difference = wrong_lines.map(|lines| {
+            let wanted: String = lines.iter().flat_map(|line| [line, "\n"]).collect();
+            excerpt(&TextDiff::from_lines(&wanted, &ended.stdout).unified_diff().header("expected", "got").to_string())
+        });
+        if ended.status != expected.exit {
+            Some(format!("exit status {}, not {}\n{}", ended.status, expected.exit, difference.unwrap_or_default()))
+        } else if let Some(difference) = difference {
+            Some(format!("wrong output\n{difference}"))
+        } else if let Some(text) = expected.stderr.iter().find(|text| !ended.stderr.contains(*text)) {
+            Some(format!("standard error lacks {text:?}"))
+        } else {
+            let limit = expected.memory_mb.filter(|&limit| !emulated && ended.peak_mb >= limit)?;
+            Some(format!("peak memory is {} MB, not below {limit}", ended.peak_mb))
+        }
+    }
+
+    fn path(&self, scratch: &Path) -> Result<PathBuf, Failed> {
+        match &self.source {
+            Source::File(path) => Ok(path.clone()),
+            Source::Text(text) => {
+                let path = scratch.join("program.bide");
+                fs::write(&path, text)?;
+                Ok(path)
+            }
+        }
+    }
+}
+
+fn compile(command: &str, path: &Path, flags: &[&str], scratch: &Path) -> Result<Ended, Failed> {
+    let mut process = Process::new(BIDE, scratch);
+    process.command().envs(ENVIRONMENT).arg(command).arg(path).args(flags);
+    process.run()
+}
+
+/// Leaves out the rendered source lines, which hold the expectation's own text.
+fn says(error: &Value, text: &str) -> bool {
+    let list = |name| error[name].as_array().into_iter().flatten();
+    let related = list("related").map(|place| &place["label"]);
+    let mut parts = ["message", "label", "help"].iter().map(|name| &error[name]).chain(list("notes")).chain(related);
+    parts.any(|part| part.as_str().is_some_and(|part| part.contains(text)))
+}
+
+fn excerpt(text: &str) -> String {
+    text.lines().take(SHOWN_LINES).collect::<Vec<_>>().join("\n")
+}

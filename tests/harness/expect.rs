@@ -1,0 +1,62 @@
+//! Reads what a program's comments expect of it.
+//!
+//! ```text
+//! //> TEXT           the next line of standard output
+//! //! exit N         the exit status (default 0; a program that must exit 0 is checked for leaks)
+//! //! stderr TEXT    standard error contains TEXT
+//! //! args A B       command-line arguments
+//! //! stdin FILE     standard input, from a file beside the program
+//! //! memory MB      peak resident memory stays below MB (not checked under emulation)
+//! //! threads N...   the values of BIDE_THREADS to run with (default 1 2)
+//! //! error [TEXT]   ends a line at which the program is refused, with TEXT in the message
+//! ```
+
+use std::str::FromStr;
+
+#[derive(Clone, Default)]
+pub struct Expectations {
+    /// `None` accepts any.
+    pub stdout: Option<Vec<String>>,
+    pub exit: i32,
+    pub stderr: Vec<String>,
+    pub args: Vec<String>,
+    pub stdin: Option<String>,
+    pub memory_mb: Option<u64>,
+    pub threads: Vec<u32>,
+    /// Line numbers, with text that may be empty.
+    pub errors: Vec<(usize, String)>,
+}
+
+impl Expectations {
+    pub fn parse(source: &str) -> Result<Expectations, String> {
+        let mut expected = Expectations { threads: vec![1, 2], ..Expectations::default() };
+        let mut stdout = Vec::new();
+        for (number, line) in (1..).zip(source.trim_start_matches('\u{feff}').lines()) {
+            if let Some(text) = line.trim_start().strip_prefix("//>") {
+                stdout.push(text.strip_prefix(' ').unwrap_or(text).to_owned());
+            } else if let Some((_, setting)) = line.split_once("//! ") {
+                expected.set(number, setting).map_err(|fault| format!("line {number}: {fault}"))?;
+            }
+        }
+        Ok(Expectations { stdout: Some(stdout), ..expected })
+    }
+
+    fn set(&mut self, line: usize, setting: &str) -> Result<(), String> {
+        let (name, value) = setting.split_once(' ').unwrap_or((setting, ""));
+        match name {
+            "exit" => self.exit = number(value)?,
+            "stderr" => self.stderr.push(value.to_owned()),
+            "args" => self.args = value.split_whitespace().map(str::to_owned).collect(),
+            "stdin" => self.stdin = Some(value.to_owned()),
+            "memory" => self.memory_mb = Some(number(value)?),
+            "threads" => self.threads = value.trim().split(' ').map(number).collect::<Result<_, _>>()?,
+            "error" => self.errors.push((line, value.trim().to_owned())),
+            _ => return Err(format!("`{name}` is not an expectation")),
+        }
+        Ok(())
+    }
+}
+
+fn number<T: FromStr>(text: &str) -> Result<T, String> {
+    text.trim().parse().map_err(|_| format!("`{text}` is not a number"))
+}

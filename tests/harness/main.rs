@@ -1,0 +1,82 @@
+//! Compiles and runs Bide programs on every back end and target, and compares them with their comments.
+//!
+//! It takes `tests/programs/**/*.bide` and `examples/*.bide` that have expectations (the rest are modules), and the
+//! `bide` blocks of `README.md` and `docs/*.md` that hold `fn main`. `expect.rs` lists the comments. A test is named
+//! by its path and mode, so `cargo test --release --test programs -- frames/ --skip arm` picks some.
+
+mod case;
+mod expect;
+mod process;
+#[path = "../support/mod.rs"]
+mod support;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use libtest_mimic::{Arguments, Trial};
+use walkdir::WalkDir;
+
+use crate::case::{Case, MODES, Source};
+use crate::expect::Expectations;
+
+const ROOT: &str = env!("CARGO_MANIFEST_DIR");
+
+fn main() -> ExitCode {
+    let mut trials = Vec::new();
+    for (name, path) in files("tests/programs", "bide").chain(files("examples", "bide")) {
+        let text = read(&path);
+        if text.contains("//>") || text.contains("//!") {
+            trials.extend(trials_for(&name, Source::File(path), Expectations::parse(&text)));
+        }
+    }
+    for (name, path) in files("README.md", "md").chain(files("docs", "md")) {
+        for (line, text) in programs_in_page(&read(&path)) {
+            // A page need not spell out what its program prints.
+            let expected = Expectations::parse(&text)
+                .map(|expected| Expectations { stdout: expected.stdout.filter(|lines| !lines.is_empty()), ..expected });
+            trials.extend(trials_for(&format!("{name}:{line}"), Source::Text(text), expected));
+        }
+    }
+    libtest_mimic::run(&Arguments::from_args(), trials).exit_code()
+}
+
+fn trials_for(name: &str, source: Source, expected: Result<Expectations, String>) -> Vec<Trial> {
+    let case = match expected {
+        Ok(expected) => Case { source, expected },
+        Err(fault) => return vec![Trial::test(name, || Err(fault.into()))],
+    };
+    if !case.expected.errors.is_empty() {
+        return vec![Trial::test(format!("{name} [check]"), move || case.check_refusal())];
+    }
+    let trial = |(mode, case): (&'static case::Mode, Case)| {
+        Trial::test(format!("{name} [{}]", mode.name), move || case.check_run(mode))
+    };
+    MODES.iter().zip(std::iter::repeat(case)).map(trial).collect()
+}
+
+/// The files at or under `place`, each with its path from the project's root.
+fn files(place: &str, extension: &str) -> impl Iterator<Item = (String, PathBuf)> {
+    let place = Path::new(ROOT).join(place);
+    let entries = place.exists().then(|| WalkDir::new(place).sort_by_file_name()).into_iter().flatten();
+    entries
+        .map(|entry| entry.expect("cannot list the programs").into_path())
+        .filter(move |path| path.extension().is_some_and(|found| found == extension))
+        .map(|path| (path.strip_prefix(ROOT).expect("it lies in the project").display().to_string(), path))
+}
+
+fn read(path: &Path) -> String {
+    fs::read_to_string(path).unwrap_or_else(|cause| panic!("cannot read {}: {cause}", path.display()))
+}
+
+/// The whole programs of a Markdown page, each with the line of its opening fence.
+fn programs_in_page(page: &str) -> Vec<(usize, String)> {
+    let mut programs = Vec::new();
+    let mut lines = (1..).zip(page.lines());
+    while let Some((start, _)) = lines.find(|(_, line)| line.trim() == "```bide") {
+        let block = lines.by_ref().map(|(_, line)| line).take_while(|line| line.trim() != "```");
+        programs.push((start, block.flat_map(|line| [line, "\n"]).collect::<String>()));
+    }
+    programs.retain(|(_, text)| text.contains("fn main"));
+    programs
+}
