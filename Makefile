@@ -1,0 +1,28 @@
+# `make demo` runs a first program, and `make test` every check. Both first install what is missing.
+
+TOOLS := target/python-tools
+PYTHON_SOURCES := $(shell grep -rlsIE '^.!/usr/bin/env python' bench scripts) $(shell find bench scripts -name '*.py')
+C_CHECK := clang-22 -std=gnu11 -O2 -Wall -Wextra -Werror -c runtime-c/runtime.c -o /dev/null
+
+.PHONY: build demo test lint
+
+build:
+	scripts/install-tools build
+	cargo build --release --locked
+
+demo: build
+	target/release/bide run examples/hello.bide
+
+test: lint
+	cargo test --release --locked --workspace
+
+lint:
+	scripts/install-tools test $(TOOLS)
+	cargo fmt --all --check
+	cargo clippy --release --locked --workspace --all-targets -- -D warnings
+	for target in x86_64-linux-gnu aarch64-linux-gnu; do \
+	    $(C_CHECK) --target=$$target && $(C_CHECK) --target=$$target -DBIDE_CHECK_LEAKS || exit; \
+	done
+	$(TOOLS)/bin/ruff check --no-cache $(PYTHON_SOURCES)
+	$(TOOLS)/bin/ruff format --no-cache --check $(PYTHON_SOURCES)
+	$(TOOLS)/bin/mypy --strict --scripts-are-modules --cache-dir target/mypy $(PYTHON_SOURCES)
