@@ -1,41 +1,121 @@
 //! A loaded program, and the questions that later passes ask of it.
+//!
+//! Declarations are resolved when the program is loaded; a body is checked when it is first asked for.
 
-use bide_syntax::{Diagnostic, Sources};
-use cranelift_entity::PrimaryMap;
+use std::sync::Mutex;
 
+use bide_syntax::{Diagnostic, Sources, ast};
+use cranelift_entity::{EntityRef, PrimaryMap};
+use rustc_hash::FxHashSet;
+
+use crate::check;
+use crate::decls::{
+    AdtInfo, Alias, AliasId, Def, FnInfo, GlobalInfo, Head, Impl, ImplId, Index, Module, ModuleId, Trait, TraitId,
+};
 use crate::hir::Body;
-use crate::items::{Adt, AdtId, Callee, FnId, Function, Global, GlobalId, Resolved};
-use crate::ty::Ty;
+use crate::items::{Adt, AdtId, FnId, Function, Global, GlobalId};
+use crate::ty::{Ty, TyKind};
 
-/// Where source text comes from.
-pub trait Loader {
-    /// The library's files: a name such as `core/list.bide` or `os.bide`, and the text.
-    fn library(&self) -> &[(&'static str, &'static str)];
-    /// The file name and text of the user's module `a.b`, or why there is none.
-    fn module(&mut self, path: &[&str]) -> Result<(String, String), String>;
-}
-
-pub fn load(_root_name: String, _root_text: String, _loader: &mut dyn Loader) -> Program {
-    unimplemented!()
-}
-
+#[derive(Default)]
 pub struct Program {
     pub sources: Sources,
     pub adts: PrimaryMap<AdtId, Adt>,
     pub functions: PrimaryMap<FnId, Function>,
     pub globals: PrimaryMap<GlobalId, Global>,
     pub main: Option<FnId>,
+    /// The `test` blocks, each a function with the test's name.
     pub tests: Vec<FnId>,
+    /// Errors in syntax and declarations. If there are any, any type or body may hold an `Error`.
     pub diagnostics: Vec<Diagnostic>,
+
+    /// By `FileId`, as is `file_modules`.
+    pub(crate) syntax: Vec<ast::File>,
+    pub(crate) file_modules: Vec<ModuleId>,
+    pub(crate) has_syntax_errors: bool,
+    pub(crate) modules: PrimaryMap<ModuleId, Module>,
+    pub(crate) adt_info: PrimaryMap<AdtId, AdtInfo>,
+    pub(crate) fn_info: PrimaryMap<FnId, FnInfo>,
+    pub(crate) global_info: PrimaryMap<GlobalId, GlobalInfo>,
+    pub(crate) aliases: PrimaryMap<AliasId, Alias>,
+    pub(crate) traits: PrimaryMap<TraitId, Trait>,
+    pub(crate) impls: PrimaryMap<ImplId, Impl>,
+    pub(crate) index: Index,
+    /// Concrete types that are known to implement a trait.
+    pub(crate) proven: Mutex<FxHashSet<(Ty, TraitId)>>,
 }
 
 impl Program {
-    pub fn body(&self, _function: FnId) -> &Body { unimplemented!() }
-    pub fn global_body(&self, _global: GlobalId) -> &Body { unimplemented!() }
-    pub fn resolve(&self, _callee: &Callee) -> Resolved { unimplemented!() }
-    pub fn lang_fn(&self, _name: &str) -> FnId { unimplemented!() }
-    pub fn lang_adt(&self, _name: &str) -> AdtId { unimplemented!() }
-    pub fn method(&self, _adt: AdtId, _name: &str) -> Option<FnId> { unimplemented!() }
-    pub fn trait_method(&self, _of: &str, _name: &str) -> FnId { unimplemented!() }
-    pub fn show(&self, _ty: Ty, _generics: &[String]) -> String { unimplemented!() }
+    /// A function that is not `FnKind::Defined` has its parameters, and `ExprKind::Error` as its value.
+    pub fn body(&self, function: FnId) -> &Body {
+        self.fn_info[function].body.get_or_init(|| check::function(self, function))
+    }
+
+    pub fn global_body(&self, global: GlobalId) -> &Body {
+        let checked = |id| self.global_info[id].body.get_or_init(|| check::global(self, id));
+        if self.global_info[global].body.get().is_none() {
+            // Going in order keeps a long chain of globals from becoming a deep recursion.
+            let waits = |&id: &GlobalId| !self.globals[id].in_std && self.global_info[id].body.get().is_none();
+            let earlier: Vec<_> = (0..global.index()).rev().map(GlobalId::new).take_while(waits).collect();
+            for &id in earlier.iter().rev() {
+                checked(id);
+            }
+        }
+        checked(global)
+    }
+
+    pub fn global_ty(&self, global: GlobalId) -> Ty {
+        self.global_info[global].annotation.unwrap_or_else(|| {
+            let body = self.global_body(global);
+            body.exprs[body.value].ty
+        })
+    }
+
+    /// A function of the library's core, `pub` or not.
+    pub fn lang_fn(&self, name: &str) -> FnId {
+        match self.core_def(name) {
+            Some(Def::Function(id)) => id,
+            _ => panic!("the library has no function `{name}`"),
+        }
+    }
+
+    /// A struct or enum of the library's core, `pub` or not.
+    pub fn lang_adt(&self, name: &str) -> AdtId {
+        match self.core_def(name) {
+            Some(Def::Adt(id)) => id,
+            _ => panic!("the library has no type `{name}`"),
+        }
+    }
+
+    /// An inherent method; the library's, if a user has added another of the same name.
+    pub fn method(&self, adt: AdtId, name: &str) -> Option<FnId> {
+        self.index.inherent(Head::Adt(adt), name).first().copied()
+    }
+
+    pub fn trait_method(&self, of: &str, name: &str) -> FnId {
+        let method = self.lang_trait(of).and_then(|id| self.trait_member(id, name));
+        method.unwrap_or_else(|| panic!("the library has no method `{of}.{name}`"))
+    }
+
+    pub(crate) fn lang_trait(&self, name: &str) -> Option<TraitId> {
+        match self.core_def(name) {
+            Some(Def::Trait(id)) => Some(id),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn trait_member(&self, id: TraitId, name: &str) -> Option<FnId> {
+        self.traits[id].methods.iter().copied().find(|&method| self.functions[method].name == name)
+    }
+
+    pub(crate) fn lang_ty(&self, name: &str, args: Vec<Ty>) -> Ty {
+        Ty::new(TyKind::Adt(self.lang_adt(name), args))
+    }
+
+    /// The type arguments of `ty`, if it is the core's type `name`.
+    pub(crate) fn lang_args(&self, name: &str, ty: Ty) -> Option<&'static [Ty]> {
+        match ty.kind() {
+            TyKind::Adt(id, args) if self.core_def(name) == Some(Def::Adt(*id)) => Some(args),
+            _ => None,
+        }
+    }
 }

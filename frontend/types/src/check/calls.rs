@@ -1,0 +1,372 @@
+//! Calls of functions, methods, values, variants and conversions, and their arguments.
+
+use bide_syntax::ast::{self, Arg, Ident};
+use bide_syntax::{Diagnostic, Span};
+
+use super::Checker;
+use super::exprs::unparenthesised;
+use super::methods::Lookup;
+use super::names::{Constructor, Named};
+use super::needs::Need;
+use super::table::Class;
+use crate::decls::{Head, Owner};
+use crate::hir::{Call, ClosureKind, ExprId, ExprKind, Target};
+use crate::items::{Callee, FnKind};
+use crate::show::mode_prefix;
+use crate::suggest::{OrHelp, count};
+use crate::ty::{IntTy, Mode, Ty, TyKind};
+
+/// Who makes a call.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Caller {
+    /// This frame, or a `@Frame` inside it.
+    Here,
+    /// A `Task`, which owns its arguments.
+    Task,
+}
+
+/// A call as it is written.
+#[derive(Clone, Copy)]
+struct Site<'a> {
+    args: &'a [Arg],
+    want: Option<Ty>,
+    caller: Caller,
+    span: Span,
+    /// The name of what is called.
+    name_span: Span,
+}
+
+/// A parameter, as one call sees it.
+struct Slot {
+    mode: Mode,
+    ty: Ty,
+    /// What a closure that is written as its argument becomes.
+    closure: ClosureKind,
+}
+
+impl Slot {
+    fn new(mode: Mode, declared: Ty, ty: Ty, keeps: bool) -> Slot {
+        let closure = match (mode, declared.kind()) {
+            (Mode::Read, TyKind::Fn(..)) if !keeps => ClosureKind::Lent,
+            (Mode::Once, TyKind::Fn(..)) if !keeps => ClosureKind::Once,
+            _ => ClosureKind::Stored,
+        };
+        Slot { mode, ty, closure }
+    }
+}
+
+fn is_closure(arg: &Arg) -> bool {
+    matches!(unparenthesised(&arg.value).kind, ast::ExprKind::Closure(_))
+}
+
+impl Checker<'_> {
+    pub(super) fn call(
+        &mut self,
+        callee: &ast::Expr,
+        args: &[Arg],
+        want: Option<Ty>,
+        caller: Caller,
+        span: Span,
+    ) -> ExprId {
+        let site = Site { args, want, caller, span, name_span: callee.span };
+        let value = match (self.named(callee), &callee.kind) {
+            (Some(Named::Function(function)), _) => return self.call_function(function, None, site),
+            (Some(Named::Variant(variant)), _) => return self.call_variant(variant, site),
+            (Some(Named::Type(ty, _)), _) if !ty.is_error() => return self.convert(ty, site),
+            (Some(named), _) => self.named_value(named, None, callee.span),
+            (None, ast::ExprKind::Field { base, name }) => return self.call_method(base, name, None, site),
+            (None, ast::ExprKind::Index { base, args }) if let ast::ExprKind::Field { base, name } = &base.kind => {
+                return self.call_method(base, name, Some((args, callee.span)), site);
+            }
+            (None, _) => self.infer(callee, None),
+        };
+        self.call_value(value, site)
+    }
+
+    /// `base.name(…)`, or `base.name[…](…)`, whose brackets hold a method's type arguments or index a field.
+    fn call_method(
+        &mut self,
+        base: &ast::Expr,
+        name: &Ident,
+        brackets: Option<(&[ast::Expr], Span)>,
+        site: Site,
+    ) -> ExprId {
+        let site = Site { name_span: name.span, ..site };
+        let receiver = self.infer(base, None);
+        let Some(ty) = self.known(receiver, None) else { return self.skip_call(receiver, site) };
+        let field = self.struct_field(ty, &name.name).filter(|&(adt, _, field)| self.sees_field(adt, field));
+        let field = field.map(|(_, _, field)| field.ty.kind());
+        let found = match brackets {
+            Some((args, _)) if field.is_some() && !self.are_types(args) => Lookup::Missing,
+            // Every type has methods such as `cmp` without asking, so they must not hide its own field.
+            None if matches!(field, Some(TyKind::Fn(..))) && !self.has_method(ty, &name.name) => Lookup::Missing,
+            _ => self.lookup(ty, name, self.exprs[receiver].span),
+        };
+        let error = match found {
+            Lookup::Found(callee) if self.program.fn_info[callee.func].has_self => {
+                if let Some((args, span)) = brackets {
+                    let args = self.type_arguments(args).unwrap_or_default();
+                    self.give_type_arguments(&callee, &args, span);
+                }
+                return self.call_function(callee, Some(receiver), site);
+            }
+            Lookup::Found(callee) => {
+                Diagnostic::error(name.span, format!("`{}` takes no `self`, so it is not a method", name.name))
+                    .help(format!("call it on the type: `{}(…)`", self.program.functions[callee.func].path))
+            }
+            Lookup::Missing
+                if field.is_some_and(|ty| brackets.is_some() || matches!(ty, TyKind::Fn(..) | TyKind::Param(_))) =>
+            {
+                let mut value = self.field_of(receiver, name, Span { end: name.span.end, ..base.span });
+                if let Some((args, span)) = brackets {
+                    value = self.index_of(value, args, span);
+                }
+                return self.call_value(value, site);
+            }
+            Lookup::Missing => self.no_member(ty, name, "method"),
+            Lookup::Stuck => return self.skip_call(receiver, site),
+            Lookup::Refused => return self.abandon_call(site),
+        };
+        self.errors.push(error);
+        self.abandon_call(site)
+    }
+
+    fn are_types(&self, args: &[ast::Expr]) -> bool {
+        let is_local =
+            |arg: &ast::Expr| arg.to_path().is_some_and(|path| self.in_scope.contains_key(&path.names[0].name));
+        args.iter().all(|arg| arg.to_type().is_some() && !is_local(arg))
+    }
+
+    fn call_function(&mut self, callee: Callee, receiver: Option<ExprId>, site: Site) -> ExprId {
+        let function = &self.program.functions[callee.func];
+        self.use_function(&callee, site.name_span);
+        let keeps = site.caller == Caller::Task || self.program.fn_info[callee.func].keeps_arguments;
+        let params = &function.params[usize::from(receiver.is_some())..];
+        let slots: Vec<_> =
+            params.iter().map(|it| Slot::new(it.mode, it.ty, it.ty.subst(&callee.args), keeps)).collect();
+        let result = self.result_of(&callee);
+        if function.result.has_params() {
+            self.expect_result(result, site.want);
+        }
+        if let Some(receiver) = receiver.filter(|_| function.params[0].mode == Mode::Mut) {
+            self.pass_mut(receiver, site.caller, &format!("call `{}`, which takes `mut self`, on", function.name));
+        }
+        let mut args: Vec<_> = receiver.into_iter().collect();
+        if function.attrs.has("range")
+            && let [Arg { value: ast::Expr { kind: ast::ExprKind::Range { start, end, inclusive }, span }, .. }] =
+                site.args
+        {
+            args.extend(self.range_arguments(start.as_deref(), end.as_deref(), *inclusive, *span));
+        } else {
+            args.extend(self.arguments(&function.path, Some(function.span), &slots, site));
+        }
+        self.alloc(ExprKind::Call(Call { target: Target::Function(callee), args }), result, site.span)
+    }
+
+    /// Lets the wanted type guide a call's arguments. A function is left out, because it may need adapting instead.
+    fn expect_result(&mut self, result: Ty, want: Option<Ty>) {
+        if let Some(want) = want.filter(|want| !matches!(want.kind(), TyKind::Fn(..))) {
+            self.table.unify(result, want);
+        }
+    }
+
+    /// Checks that this code may use the function, with those type arguments.
+    pub(super) fn use_function(&mut self, callee: &Callee, span: Span) {
+        let (program, function) = (self.program, &self.program.functions[callee.func]);
+        match program.fn_info[callee.func].owner {
+            Owner::Free if function.kind == FnKind::Extern => self.require_unsafe("calling a C function", span),
+            Owner::Impl(id) if Head::of(program.impls[id].ty) == Head::Ptr => {
+                self.require_unsafe("using a `Ptr`", span)
+            }
+            Owner::Trait(of) if program.lang_trait("Drop") == Some(of) => self.errors.push(
+                Diagnostic::error(
+                    span,
+                    format!("`{}` cannot be called by hand, because it would then run twice", function.path),
+                )
+                .help("to drop a value now, write `drop(value)`"),
+            ),
+            _ => {}
+        }
+        self.require_callee_bounds(callee, span);
+    }
+
+    pub(super) fn require_unsafe(&mut self, action: &str, span: Span) {
+        if !self.is_unsafe {
+            let error = Diagnostic::error(span, format!("{action} needs `unsafe`"));
+            self.errors.push(error.help("put it in an `unsafe { }` block"));
+        }
+    }
+
+    fn call_value(&mut self, value: ExprId, site: Site) -> ExprId {
+        let hinted = self.hinted(value);
+        let guess = (self.table.open(hinted) == Some(Class::Any)).then(|| {
+            let params =
+                site.args.iter().map(|arg| (if arg.mutable { Mode::Mut } else { Mode::Read }, self.fresh())).collect();
+            Ty::new(TyKind::Fn(params, self.fresh()))
+        });
+        let Some(ty) = self.known(value, guess) else { return self.skip_call(value, site) };
+        let name = self.snippet(self.exprs[value].span);
+        let TyKind::Fn(params, result) = ty.kind() else {
+            let hidden =
+                self.program.meanings(self.context.file, name).next().filter(|_| self.in_scope.contains_key(name));
+            let error =
+                Diagnostic::error(site.name_span, format!("`{name}` is not a function: it is `{}`", self.show(ty)));
+            self.errors.push(
+                error.or_help(
+                    hidden.map(|def| format!("this variable hides {} of the same name: rename it", def.noun())),
+                ),
+            );
+            return self.abandon_call(site);
+        };
+        let keeps = site.caller == Caller::Task;
+        let slots: Vec<_> =
+            params.iter().map(|&(mode, ty)| Slot::new(mode, self.table.shallow(ty), ty, keeps)).collect();
+        let args = self.arguments(name, None, &slots, site);
+        self.alloc(ExprKind::Call(Call { target: Target::Value(value), args }), *result, site.span)
+    }
+
+    fn call_variant(&mut self, it: Constructor, site: Site) -> ExprId {
+        self.expect_constructed(it, site.want, site.name_span);
+        let slot = |ty| Slot { mode: Mode::Own, ty, closure: ClosureKind::Stored };
+        let slots: Vec<_> = self.fields_of(it).iter().map(|field| slot(field.ty.subst(it.args))).collect();
+        let name = if slots.len() == site.args.len() { String::new() } else { self.constructor_name(it) };
+        let fields = (0..).zip(self.arguments(&name, None, &slots, site)).collect();
+        self.alloc(ExprKind::Adt { variant: it.variant, fields }, it.ty, site.span)
+    }
+
+    /// `int(x)` and its kin.
+    fn convert(&mut self, target: Ty, site: Site) -> ExprId {
+        let name = self.snippet(site.name_span);
+        if self.table.class(target) == Class::Any && target != Ty::char() {
+            let error = Diagnostic::error(site.name_span, format!("`{name}` is a type, and cannot be called"));
+            self.errors
+                .push(error.note("only numbers and `char` convert by a call").or_help(self.how_to_make(target, name)));
+            return self.abandon_call(site);
+        }
+        let source = match site.args {
+            [Arg { value: ast::Expr { kind: ast::ExprKind::Literal(ast::Literal::Int(value)), .. }, .. }]
+                if i64::try_from(*value).is_err() =>
+            {
+                Ty::new(TyKind::Int(IntTy { bits: 64, signed: false }))
+            }
+            _ => self.fresh(),
+        };
+        let args = self.arguments(name, None, &[Slot::new(Mode::Read, source, source, true)], site);
+        let &[value] = args.as_slice() else { return self.error(site.span) };
+        if !self.diverges(value) {
+            self.require(source, Need::ConvertsTo(target), self.exprs[value].span);
+        }
+        self.alloc(ExprKind::Convert(value), target, site.span)
+    }
+
+    /// Closures go last, so that the other arguments can say what their parameters are.
+    fn arguments(&mut self, name: &str, declaration: Option<Span>, slots: &[Slot], site: Site) -> Vec<ExprId> {
+        if slots.len() != site.args.len() {
+            let message =
+                format!("`{name}` takes {}, but is given {}", count(slots.len(), "argument"), site.args.len());
+            let types: Vec<_> =
+                slots.iter().map(|slot| format!("{}{}", mode_prefix(slot.mode), self.show(slot.ty))).collect();
+            let mut error = Diagnostic::error(site.name_span, message).label(format!("takes `({})`", types.join(", ")));
+            if let Some(declaration) = declaration.filter(|span| !self.program.in_std(span.file)) {
+                error = error.related(declaration, "declared here");
+            }
+            self.errors.push(error);
+            return vec![self.abandon_call(site)];
+        }
+        let pairs = site.args.iter().zip(slots);
+        let early: Vec<_> = pairs
+            .clone()
+            .map(|(arg, slot)| (!is_closure(arg)).then(|| self.argument(arg, slot, site.caller)))
+            .collect();
+        pairs
+            .zip(early)
+            .map(|((arg, slot), early)| early.unwrap_or_else(|| self.argument(arg, slot, site.caller)))
+            .collect()
+    }
+
+    fn argument_value(&mut self, value: &ast::Expr, want: Ty, kind: ClosureKind) -> ExprId {
+        match &unparenthesised(value).kind {
+            ast::ExprKind::Closure(closure) => self.closure(closure, Some(want), kind, value.span),
+            _ => self.infer(value, Some(want)),
+        }
+    }
+
+    fn argument(&mut self, arg: &Arg, slot: &Slot, caller: Caller) -> ExprId {
+        let value = self.argument_value(&arg.value, slot.ty, slot.closure);
+        match (arg.mutable, slot.mode == Mode::Mut) {
+            (true, true) => {
+                self.pass_mut(value, caller, "pass `mut`");
+                // An adapted function would be a temporary, and the write to it lost.
+                let found = self.ty(value);
+                if !self.table.unify(found, slot.ty) {
+                    let error = self.mismatch(value, slot.ty);
+                    return self.fail(error);
+                }
+            }
+            (false, true) => self.errors.push(
+                Diagnostic::error(arg.span, "this argument is written in place, so it must be marked `mut`")
+                    .help(format!("write `mut {}`", self.snippet(arg.span))),
+            ),
+            (true, false) => self.errors.push(
+                Diagnostic::error(arg.span, "this argument is marked `mut`, but its parameter is not")
+                    .help("remove `mut` here, or add it to the parameter"),
+            ),
+            (false, false) => {}
+        }
+        self.coerce(value, slot.ty, slot.closure)
+    }
+
+    fn pass_mut(&mut self, place: ExprId, caller: Caller, action: &str) {
+        if caller == Caller::Here {
+            return self.require_writable(place, action);
+        }
+        self.errors.push(
+            Diagnostic::error(self.exprs[place].span, "a `Task` owns its arguments, so none can be `mut`").help(
+                "share the value through a `Cell` or `Mutex`; or write `let f = async …`, whose frame may take `mut`",
+            ),
+        );
+    }
+
+    /// Stands in for a call on `operand`, whose type is unknown or in error.
+    fn skip_call(&mut self, operand: ExprId, site: Site) -> ExprId {
+        if self.ty(operand).is_error() {
+            return self.abandon_call(site);
+        }
+        for arg in
+            site.args.iter().filter(|arg| !is_closure(arg) && !matches!(arg.value.kind, ast::ExprKind::Range { .. }))
+        {
+            self.infer(&arg.value, None);
+        }
+        self.skipped(operand, site.span)
+    }
+
+    /// After an error in a call, looks for others in its arguments.
+    fn abandon_call(&mut self, site: Site) -> ExprId {
+        for arg in site.args.iter().filter(|arg| !matches!(arg.value.kind, ast::ExprKind::Range { .. })) {
+            self.argument_value(&arg.value, Ty::error(), ClosureKind::Once);
+        }
+        self.error(site.span)
+    }
+
+    pub(super) fn result_of(&self, callee: &Callee) -> Ty {
+        self.program.functions[callee.func].result.subst(&callee.args)
+    }
+
+    pub(super) fn params_of(&self, callee: &Callee) -> Vec<(Mode, Ty)> {
+        self.program.functions[callee.func]
+            .params
+            .iter()
+            .map(|param| (param.mode, param.ty.subst(&callee.args)))
+            .collect()
+    }
+
+    /// A call whose arguments are known to fit.
+    pub(super) fn call_with(&mut self, callee: Callee, args: Vec<ExprId>, span: Span) -> ExprId {
+        let result = self.result_of(&callee);
+        self.alloc(ExprKind::Call(Call { target: Target::Function(callee), args }), result, span)
+    }
+
+    pub(super) fn lang_call(&mut self, name: &str, type_args: Vec<Ty>, args: Vec<ExprId>, span: Span) -> ExprId {
+        self.call_with(Callee { func: self.program.lang_fn(name), args: type_args }, args, span)
+    }
+}

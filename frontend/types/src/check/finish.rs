@@ -1,0 +1,254 @@
+//! Ends inference: gives every unknown its default, and makes the checks that need final types.
+
+use bide_syntax::{Diagnostic, Span};
+use rustc_hash::FxHashMap;
+
+use super::Checker;
+use super::coverage::{Coverage, coverage, domain};
+use super::needs::{Need, Requirement};
+use super::table::{Class, Table};
+use crate::hir::{Body, Expr, ExprId, ExprKind, For, ForSource, LocalId, Pattern, PatternKind, Stmt, Target};
+use crate::items::Callee;
+use crate::ty::{FloatTy, Ty, TyKind};
+
+impl Checker<'_> {
+    pub(super) fn finish(mut self, params: Vec<LocalId>, value: ExprId) -> Body {
+        self.report_stuck();
+        let mut memo = FxHashMap::default();
+        if self.stuck.is_empty() {
+            self.check_requirements(&mut memo);
+        }
+        let mut generator = self.generator.take().and_then(|state| state.built).map(|built| built.generator);
+        let mut resolver = Resolver { table: &mut self.table, memo };
+        let mut overflow = None;
+        for expr in self.exprs.values_mut() {
+            resolver.expr(expr);
+            overflow = overflow.or(resolver.table.overflowed.then_some(expr.span));
+        }
+        self.locals.values_mut().for_each(|local| resolver.ty(&mut local.ty));
+        if let Some(generator) = &mut generator {
+            resolver.ty(&mut generator.input);
+            resolver.ty(&mut generator.output);
+            resolver.callee(&mut generator.build);
+            resolver.callee(&mut generator.on_return);
+        }
+        self.report_overflow(overflow.unwrap_or(self.exprs[value].span));
+
+        let mut diagnostics = std::mem::take(&mut self.errors);
+        if self.stuck.is_empty() {
+            let sound = Soundness::new(&diagnostics);
+            for expr in self.exprs.values() {
+                diagnostics.extend(self.literal_out_of_range(expr));
+                self.check_patterns(expr, &sound, &mut diagnostics);
+            }
+        }
+        // What the parser made of a broken file is a guess, and errors in a guess would mislead.
+        diagnostics.retain(|_| !self.program.has_syntax_errors);
+        diagnostics.sort_by_key(|error| error.span);
+        diagnostics.dedup();
+        Body { exprs: self.exprs, locals: self.locals, params, value, generator, diagnostics }
+    }
+
+    /// An unknown type is most often the result of another error, so it is reported only alone.
+    fn report_stuck(&mut self) {
+        let first = self.stuck.iter().find(|stuck| !self.table.template(stuck.ty).contains(Ty::error()));
+        if let Some(stuck) = first.filter(|_| self.errors.is_empty()) {
+            let error = self.cannot_infer(stuck.ty, stuck.span);
+            self.errors.push(error);
+        }
+    }
+
+    fn cannot_infer(&mut self, ty: Ty, span: Span) -> Diagnostic {
+        let unknowns = self.table.unknowns(ty);
+        let error = Diagnostic::error(span, "cannot infer the type of this").label("its type must be known here");
+        let origin =
+            self.locals.values().find(|local| self.table.unknowns(local.ty).iter().any(|it| unknowns.contains(it)));
+        let Some((name, ty, declared)) = origin.map(|local| (local.name.clone(), local.ty, local.span)) else {
+            return error.help("write its type arguments, as in `List[int].new()`, or bind it by a `let` with a type");
+        };
+        let shown = Some(self.show(ty))
+            .filter(|shown| shown != "_")
+            .map_or_else(|| "…".to_owned(), |shown| shown.replace('_', "…"));
+        error.related(declared, "nothing decides the type of this").help(format!("write it: `{name}: {shown}`"))
+    }
+
+    fn check_requirements(&mut self, memo: &mut FxHashMap<Ty, Ty>) {
+        let had_errors = !self.errors.is_empty();
+        for Requirement { ty, need, span } in std::mem::take(&mut self.requirements) {
+            let resolved = self.table.resolve(ty, Class::default_ty, memo);
+            let Some(error) = self.unmet(resolved, need, span) else { continue };
+            let is_unknown = self.table.unknowns(ty).iter().any(|&it| self.table.open(it) == Some(Class::Any));
+            if !is_unknown || matches!(need, Need::Discardable) {
+                self.errors.push(error);
+            } else if !had_errors && self.errors.is_empty() {
+                let error = self.cannot_infer(ty, span);
+                self.errors.push(error);
+            }
+        }
+    }
+
+    fn literal_out_of_range(&self, expr: &Expr) -> Option<Diagnostic> {
+        let note = match (&expr.kind, expr.ty.kind()) {
+            (ExprKind::Int(value), TyKind::Int(int)) if !(int.min()..=int.max()).contains(value) => {
+                format!("its values are {}..={}", int.min(), int.max())
+            }
+            (ExprKind::Float(value), TyKind::Float(FloatTy::F32))
+                if value.is_finite() && (*value as f32).is_infinite() =>
+            {
+                format!("its largest value is {:e}", f32::MAX)
+            }
+            _ => return None,
+        };
+        let message =
+            format!("the literal `{}` does not fit in `{}`", self.snippet(expr.span), self.program.show(expr.ty, &[]));
+        Some(Diagnostic::error(expr.span, message).note(note))
+    }
+
+    fn check_patterns(&self, expr: &Expr, sound: &Soundness, errors: &mut Vec<Diagnostic>) {
+        let mut irrefutable = |pattern: &Pattern, place: &str| {
+            if let Some(example) = self.uncovered(&[pattern], pattern.ty, pattern.span, sound, errors) {
+                let error = Diagnostic::error(
+                    pattern.span,
+                    format!("the pattern of {place} must match every value, but this misses `{example}`"),
+                );
+                errors.push(error.help("bind a name here, and take it apart with `if let`, `match` or `??`"));
+            }
+        };
+        match &expr.kind {
+            ExprKind::Block(stmts, _) => stmts.iter().for_each(|stmt| {
+                if let Stmt::Let(pattern, _) = stmt {
+                    irrefutable(pattern, "a `let`");
+                }
+            }),
+            ExprKind::For(it) => irrefutable(&it.pattern, "a `for`"),
+            ExprKind::Closure(closure) => {
+                closure.params.iter().for_each(|(_, pattern)| irrefutable(pattern, "a parameter"))
+            }
+            ExprKind::Select { arms, .. } => arms.iter().for_each(|arm| irrefutable(&arm.pattern, "a `select` arm")),
+            ExprKind::Match(it) => {
+                let patterns: Vec<_> =
+                    it.arms.iter().filter(|arm| arm.guard.is_none()).map(|arm| &arm.pattern).collect();
+                let subject = &self.exprs[it.subject];
+                let head = Span { end: subject.span.end.max(expr.span.start), ..expr.span };
+                if let Some(example) = self.uncovered(&patterns, subject.ty, head, sound, errors) {
+                    let mut error =
+                        Diagnostic::error(head, format!("this `match` is not exhaustive: it misses `{example}`"));
+                    if patterns.len() < it.arms.len() {
+                        error = error.note("an arm with an `if` does not count, since its guard may be false");
+                    }
+                    errors.push(error.help("add an arm for it, or a last arm `_ => …`"));
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn uncovered(
+        &self,
+        patterns: &[&Pattern],
+        ty: Ty,
+        span: Span,
+        sound: &Soundness,
+        errors: &mut Vec<Diagnostic>,
+    ) -> Option<String> {
+        if ty.has_unknowns() || !patterns.iter().all(|pattern| sound.holds(pattern)) {
+            return None;
+        }
+        match coverage(self.program, &self.exprs, patterns, ty) {
+            Coverage::Complete => {}
+            Coverage::Misses(example) => return Some(example),
+            Coverage::TooComplex => errors.push(
+                Diagnostic::error(span, "these patterns are too complex to check for exhaustiveness")
+                    .help("add a last arm `_ => …`"),
+            ),
+        }
+        None
+    }
+}
+
+/// Tells which patterns have no error in them, and so have the shape of their type.
+struct Soundness {
+    /// Where each error starts, in order.
+    errors: Vec<u32>,
+}
+
+impl Soundness {
+    fn new(errors: &[Diagnostic]) -> Soundness {
+        let mut errors: Vec<_> = errors.iter().map(|error| error.span.start).collect();
+        errors.sort_unstable();
+        Soundness { errors }
+    }
+
+    fn holds(&self, pattern: &Pattern) -> bool {
+        let next = self.errors.get(self.errors.partition_point(|&start| start < pattern.span.start));
+        let parts_hold = match &pattern.kind {
+            PatternKind::Parts { fields, .. } => fields.iter().all(|(_, part)| self.holds(part)),
+            PatternKind::Or(alternatives) => alternatives.iter().all(|it| self.holds(it)),
+            _ => true,
+        };
+        parts_hold && !pattern.ty.has_unknowns() && next.is_none_or(|&start| start >= pattern.span.end)
+    }
+}
+
+/// Writes the final types into the tree.
+struct Resolver<'a> {
+    table: &'a mut Table,
+    memo: FxHashMap<Ty, Ty>,
+}
+
+impl Resolver<'_> {
+    fn ty(&mut self, ty: &mut Ty) {
+        *ty = self.table.resolve(*ty, Class::default_ty, &mut self.memo);
+    }
+
+    fn callee(&mut self, callee: &mut Callee) {
+        callee.args.iter_mut().for_each(|arg| self.ty(arg));
+    }
+
+    fn expr(&mut self, expr: &mut Expr) {
+        self.ty(&mut expr.ty);
+        match &mut expr.kind {
+            ExprKind::Int(value) => match expr.ty.kind() {
+                TyKind::Float(FloatTy::F32) => expr.kind = ExprKind::Float((*value as f32).into()),
+                TyKind::Float(FloatTy::F64) => expr.kind = ExprKind::Float(*value as f64),
+                _ => {}
+            },
+            ExprKind::Function(callee) => self.callee(callee),
+            ExprKind::Call(call) | ExprKind::Start(_, call) => {
+                if let Target::Function(callee) = &mut call.target {
+                    self.callee(callee);
+                }
+            }
+            ExprKind::Closure(closure) => closure.params.iter_mut().for_each(|(_, pattern)| self.pattern(pattern)),
+            ExprKind::Block(stmts, _) => stmts.iter_mut().for_each(|stmt| {
+                if let Stmt::Let(pattern, _) = stmt {
+                    self.pattern(pattern);
+                }
+            }),
+            ExprKind::Match(it) => it.arms.iter_mut().for_each(|arm| self.pattern(&mut arm.pattern)),
+            ExprKind::Select { arms, .. } => arms.iter_mut().for_each(|arm| self.pattern(&mut arm.pattern)),
+            ExprKind::For(For { pattern, source, .. }) => {
+                self.pattern(pattern);
+                if let ForSource::Sequence { next, .. } = source {
+                    self.callee(next);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn pattern(&mut self, pattern: &mut Pattern) {
+        self.ty(&mut pattern.ty);
+        match &mut pattern.kind {
+            PatternKind::Parts { fields, .. } => fields.iter_mut().for_each(|(_, part)| self.pattern(part)),
+            PatternKind::Or(alternatives) => alternatives.iter_mut().for_each(|it| self.pattern(it)),
+            PatternKind::Range(low, high) => {
+                let domain = domain(pattern.ty);
+                if let Some(((min, _), (_, max))) = domain.first().zip(domain.last()) {
+                    (*low, *high) = (*min.max(low), *max.min(high));
+                }
+            }
+            PatternKind::Wild | PatternKind::Bind(_) | PatternKind::Literal(_) => {}
+        }
+    }
+}

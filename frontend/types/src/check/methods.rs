@@ -1,0 +1,256 @@
+//! Finds the method that a name means on a type.
+
+use bide_syntax::ast::Ident;
+use bide_syntax::{Diagnostic, Span};
+
+use super::Checker;
+use super::table::Class;
+use crate::decls::{Head, Owner, TraitId};
+use crate::items::{Callee, FnId};
+use crate::suggest::{OrHelp, did_you_mean, member_habit, method_synonym};
+use crate::ty::{Ty, TyKind};
+
+pub(super) enum Lookup {
+    Found(Callee),
+    Missing,
+    /// The choice depends on a part of the type that is not known yet.
+    Stuck,
+    /// There has been an error.
+    Refused,
+}
+
+impl<'p> Checker<'p> {
+    /// `func` with fresh type arguments, as a method of `ty` if that is given.
+    pub(super) fn instance(&mut self, func: FnId, ty: Option<Ty>) -> Callee {
+        let (owner, count) = (self.program.fn_info[func].owner, self.program.functions[func].generics.len());
+        let pattern = self.program.self_ty(owner).zip(ty);
+        // Most methods are for every instance of their type, and can take its arguments as they are.
+        let mut args = match pattern.map(|(pattern, ty)| (pattern.kind(), ty.kind())) {
+            Some((TyKind::Adt(_, params), TyKind::Adt(_, args))) if are_the_parameters(params) => args.clone(),
+            _ => Vec::new(),
+        };
+        let is_settled = !args.is_empty();
+        args.resize_with(count, || self.fresh());
+        if let Some((pattern, ty)) = pattern.filter(|_| !is_settled) {
+            self.table.unify(pattern.subst(&args), ty);
+        }
+        Callee { func, args }
+    }
+
+    /// `ty` is known at least in its outermost part, and `at` is the place whose type it is.
+    pub(super) fn lookup(&mut self, ty: Ty, name: &Ident, at: Span) -> Lookup {
+        let Some(class) = self.table.open(ty) else { return self.lookup_known(ty, ty, name, at) };
+        // A trait's method leaves a literal's type open; an inherent one settles it.
+        let found = self.lookup_known(ty, class.default_ty(), name, at);
+        if !matches!(found, Lookup::Missing) {
+            return found;
+        }
+        if class == Class::Number
+            && let Lookup::Found(callee) = self.lookup_known(ty, Ty::float(), name, at)
+        {
+            self.table.narrow(ty, Class::Float);
+            return Lookup::Found(callee);
+        }
+        self.get_stuck(ty, at, Some(class.default_ty()));
+        Lookup::Stuck
+    }
+
+    fn lookup_known(&mut self, ty: Ty, probe: Ty, name: &Ident, at: Span) -> Lookup {
+        let program = self.program;
+        let in_std = program.in_std(self.context.file);
+        let mut inherent = self.fitting(probe, &name.name);
+        inherent.retain(|&func| !in_std || program.functions[func].in_std);
+        let private = inherent.first().copied();
+        inherent.retain(|&func| self.sees_method(func));
+        let provided = self.provided(probe, &name.name);
+        // What the user wrote wins over the library's, and only then an inherent method over a trait's.
+        if inherent.iter().any(|&func| !program.functions[func].in_std) {
+            inherent.retain(|&func| !program.functions[func].in_std);
+        }
+        if inherent.len() > 1 && !self.table.unknowns(probe).is_empty() {
+            let guess = self.defaulted(probe, inherent[0]);
+            self.get_stuck(probe, at, Some(guess));
+            return Lookup::Stuck;
+        }
+        if let Some(&func) = inherent.iter().min_by_key(|&&func| program.fn_info[func].inherited) {
+            self.table.unify(ty, probe);
+            return Lookup::Found(self.instance(func, Some(probe)));
+        }
+        let error = match (provided.as_slice(), private) {
+            (&[func], _) => return Lookup::Found(self.instance(func, Some(ty))),
+            (&[first, second, ..], _) => {
+                let (first, second) = (&program.functions[first].path, &program.functions[second].path);
+                Diagnostic::error(name.span, format!("`{}` could be `{first}` or `{second}`", name.name))
+                    .help(format!("call it through its trait: `{first}(value)`"))
+            }
+            ([], Some(func)) if !program.functions[func].in_std => {
+                Diagnostic::error(name.span, format!("`{}` is private to its file", program.functions[func].path))
+                    .related(program.functions[func].span, "declared here")
+                    .help("declare it with `pub`")
+            }
+            ([], _) => return Lookup::Missing,
+        };
+        self.errors.push(error);
+        Lookup::Refused
+    }
+
+    /// `ty` with its literals' defaults; or if it has other unknowns, the type whose method `func` is.
+    fn defaulted(&mut self, ty: Ty, func: FnId) -> Ty {
+        if self.table.unknowns(ty).iter().all(|&unknown| self.table.class(unknown) != Class::Any) {
+            return self.table.resolve(ty, Class::default_ty, &mut Default::default());
+        }
+        let args = self.instance(func, None).args;
+        self.program.self_ty(self.program.fn_info[func].owner).map_or(ty, |owner| owner.subst(&args))
+    }
+
+    /// The inherent methods of that name whose `impl` can be for `ty`, visible or not.
+    fn fitting(&mut self, ty: Ty, name: &str) -> Vec<FnId> {
+        let candidates = self.program.index.inherent(Head::of(ty), name);
+        candidates.iter().copied().filter(|&func| self.fits(func, ty)).collect()
+    }
+
+    pub(super) fn fits(&mut self, func: FnId, ty: Ty) -> bool {
+        let Owner::Impl(id) = self.program.fn_info[func].owner else { return true };
+        let block = &self.program.impls[id];
+        if matches!(block.ty.kind(), TyKind::Adt(_, params) if are_the_parameters(params)) {
+            return true;
+        }
+        let args: Vec<_> = block.generics.iter().map(|_| self.fresh()).collect();
+        self.table.can_unify(block.ty.subst(&args), ty)
+    }
+
+    /// The methods of that name in the traits that `ty` may implement.
+    fn provided(&mut self, ty: Ty, name: &str) -> Vec<FnId> {
+        let program = self.program;
+        let mut found: Vec<_> = self.bounds_of(ty).iter().filter_map(|&of| program.trait_member(of, name)).collect();
+        if found.is_empty() {
+            for &func in
+                program.index.provided(Head::of(ty), name).iter().chain(program.index.provided(Head::Any, name))
+            {
+                if !found.contains(&func) && self.sees_method(func) {
+                    found.push(func);
+                }
+            }
+        }
+        if found.len() > 1 {
+            let known = self.table.template(ty);
+            let holds = |func: FnId| match program.fn_info[func].owner {
+                Owner::Trait(of) => program.implements(known, of, self.context.bounds).is_ok(),
+                _ => false,
+            };
+            let mut holding: Vec<_> = found.iter().copied().filter(|&func| holds(func)).collect();
+            if holding.iter().any(|&func| !program.functions[func].in_std) {
+                holding.retain(|&func| !program.functions[func].in_std);
+            }
+            found = if holding.is_empty() { vec![found[0]] } else { holding };
+        }
+        found
+    }
+
+    fn bounds_of(&self, ty: Ty) -> &'p [TraitId] {
+        match ty.kind() {
+            TyKind::Param(index) => &self.context.bounds[*index as usize],
+            _ => &[],
+        }
+    }
+
+    fn sees_method(&self, func: FnId) -> bool {
+        let (program, function) = (self.program, &self.program.functions[func]);
+        match program.fn_info[func].owner {
+            _ if program.in_std(self.context.file) => function.in_std,
+            Owner::Trait(of) => program.traits[of].public || !function.in_std,
+            _ => program.fn_info[func].public || program.sees_private(self.context.file, function.span),
+        }
+    }
+
+    /// An inherent method that the compiler calls by name, and so need not be visible.
+    pub(super) fn any_inherent(&mut self, ty: Ty, name: &str) -> Option<Callee> {
+        let func = *self.fitting(ty, name).first()?;
+        Some(self.instance(func, Some(ty)))
+    }
+
+    /// One of the methods that `std/README.md` says the compiler asks of a library type.
+    pub(super) fn hook(&mut self, ty: Ty, name: &str, span: Span) -> Option<Callee> {
+        let callee = self.any_inherent(ty, name).filter(|callee| self.program.functions[callee.func].in_std)?;
+        self.require_callee_bounds(&callee, span);
+        Some(callee)
+    }
+
+    /// Whether some `impl` for a type like `ty` has the method.
+    pub(super) fn has_method(&self, ty: Ty, name: &str) -> bool {
+        let index = &self.program.index;
+        !index.inherent(Head::of(ty), name).is_empty() || !index.provided(Head::of(ty), name).is_empty()
+    }
+
+    pub(super) fn has_member(&self, ty: Ty, name: &str) -> bool {
+        self.struct_field(ty, name).is_some() || self.has_method(ty, name)
+    }
+
+    /// The error for `value.name`, where `ty` has no such `noun`.
+    pub(super) fn no_member(&mut self, ty: Ty, ident: &Ident, noun: &str) -> Diagnostic {
+        let (program, name, shown) = (self.program, ident.name.as_str(), self.show(ty));
+        let error = Diagnostic::error(ident.span, format!("`{shown}` has no {noun} `{name}`"));
+        if self.errors.len() > MAX_ERRORS_WITH_HELP {
+            return error;
+        }
+        let methods = self.visible_methods(ty);
+        let fields: Vec<_> = match ty.kind() {
+            TyKind::Adt(id, _) if program.adts[*id].is_enum => {
+                program.adts[*id].variants.iter().map(|it| it.name.as_str()).collect()
+            }
+            TyKind::Adt(id, _) => {
+                let visible = program.adts[*id].variants[0].fields.iter().filter(|field| self.sees_field(*id, field));
+                visible.map(|field| field.name.as_str()).collect()
+            }
+            _ => Vec::new(),
+        };
+        let mut others = program.index.inherent(Head::of(ty), name).iter().filter(|&&func| self.sees_method(func));
+        let elsewhere = others.next().filter(|_| noun != "field").and_then(|&func| {
+            let owner = program.self_ty(program.fn_info[func].owner)?;
+            Some(format!("`{name}` is a method only of `{}`", program.show(owner, &program.functions[func].generics)))
+        });
+        let inner = |outer| program.lang_args(outer, ty).map(|args| args[0]);
+        let (optional, guarded) = (inner("Option"), inner("Guard"));
+        let mut inside =
+            |inner: Option<Ty>| inner.map(|ty| self.table.shallow(ty)).is_some_and(|ty| self.has_member(ty, name));
+        let (in_optional, in_guard) = (inside(optional), inside(guarded));
+        let declaring = program.traits.keys().find(|&of| {
+            (program.traits[of].public || !program.in_std(program.traits[of].span.file))
+                && program.trait_member(of, name).is_some()
+        });
+        let by_trait = declaring.filter(|_| noun != "field").map(|of| match (ty.kind(), &program.traits[of].name) {
+            (TyKind::Param(_), of) => format!("`{name}` is a method of `{of}`: add the bound `{shown}: {of}`"),
+            (_, of) => format!("`{name}` is a method of `{of}`, which `{shown}` does not implement"),
+        });
+        error
+            .or_help(elsewhere)
+            .or_help((noun == "field" && methods.contains(&name)).then(|| format!("it is a method: write `{name}()`")))
+            .or_help((noun == "method" && fields.contains(&name)).then_some("it is a field: leave out the parentheses"))
+            .or_help(in_optional.then_some("it may be `None`: first use `if let`, `??` or `unwrap()`"))
+            .or_help(in_guard.then(|| format!("write `.value.{name}`")))
+            .or_help(method_synonym(name).filter(|it| methods.contains(it)).map(|it| format!("write `{it}(…)`")))
+            .or_help(member_habit(name))
+            .or_help(did_you_mean(name, fields.into_iter().chain(methods)))
+            .or_help(by_trait)
+    }
+
+    fn visible_methods(&self, ty: Ty) -> Vec<&'p str> {
+        let (program, head) = (self.program, Head::of(ty));
+        let indexed = program.index.inherent.iter().chain(&program.index.provided);
+        let indexed = indexed.filter(|((of, _), _)| *of == head).flat_map(|(_, methods)| methods);
+        let bounded = self.bounds_of(ty).iter().flat_map(|&of| &program.traits[of].methods);
+        indexed
+            .chain(bounded)
+            .filter(|&&func| self.sees_method(func))
+            .map(|&func| program.functions[func].name.as_str())
+            .collect()
+    }
+}
+
+/// A suggestion searches the whole program, so a body with more errors than this gets no more of them.
+const MAX_ERRORS_WITH_HELP: usize = 20;
+
+/// Whether `args` are the type parameters, each in its own position.
+fn are_the_parameters(args: &[Ty]) -> bool {
+    (0..).zip(args).all(|(index, arg)| *arg.kind() == TyKind::Param(index))
+}

@@ -1,0 +1,175 @@
+//! What a use requires of a type: checked at once if the type is known, and otherwise when the body has been inferred.
+
+use bide_syntax::{Diagnostic, Span};
+
+use super::Checker;
+use super::table::Class;
+use crate::Program;
+use crate::decls::TraitId;
+use crate::items::{Callee, Structural};
+use crate::suggest::OrHelp;
+use crate::ty::{Ty, TyKind};
+
+#[derive(Clone, Copy)]
+pub(super) enum Need {
+    /// `by` is the declaration whose bound this is.
+    Trait {
+        of: TraitId,
+        by: Option<Span>,
+    },
+    /// For this operator.
+    Number(&'static str),
+    /// These two say what needs it.
+    Integer(&'static str),
+    Bits(&'static str),
+    Signed,
+    /// As the ends of a range.
+    Steps,
+    ConvertsTo(Ty),
+    Discardable,
+}
+
+pub(super) struct Requirement {
+    pub ty: Ty,
+    pub need: Need,
+    pub span: Span,
+}
+
+/// The kind of number that `bounds` make a type.
+pub(super) fn class_of(program: &Program, bounds: &[TraitId]) -> Class {
+    let classes = [("Float", Class::Float), ("Integer", Class::Integer), ("Number", Class::Number)];
+    let has = |name| !bounds.is_empty() && program.lang_trait(name).is_some_and(|id| bounds.contains(&id));
+    classes.into_iter().find(|(name, _)| has(name)).map_or(Class::Any, |(_, class)| class)
+}
+
+impl Checker<'_> {
+    /// Says `false` only if it has reported an error.
+    pub(super) fn require(&mut self, ty: Ty, need: Need, span: Span) -> bool {
+        let ty = self.table.shallow(ty);
+        let is_literal = self.table.open(ty) == Some(Class::Number);
+        match need {
+            Need::Integer(_) | Need::Bits(_) | Need::Steps if is_literal => self.table.narrow(ty, Class::Integer),
+            Need::Number(_) if self.table.class(ty) != Class::Any => return true,
+            _ => {}
+        }
+        let needs_parts = matches!(need, Need::Trait { .. });
+        if self.table.open(ty).is_some() || needs_parts && ty.has_unknowns() {
+            self.requirements.push(Requirement { ty, need, span });
+            return true;
+        }
+        self.unmet(ty, need, span).map(|error| self.errors.push(error)).is_none()
+    }
+
+    pub(super) fn require_callee_bounds(&mut self, callee: &Callee, span: Span) {
+        self.require_bounds(
+            &callee.args,
+            &self.program.fn_info[callee.func].bounds,
+            self.program.functions[callee.func].span,
+            span,
+        );
+    }
+
+    pub(super) fn require_bounds(&mut self, args: &[Ty], bounds: &[Vec<TraitId>], declaration: Span, span: Span) {
+        let traits = &self.program.traits;
+        for (&arg, bounds) in args.iter().zip(bounds) {
+            self.table.narrow(arg, class_of(self.program, bounds));
+            // A type that has a trait has its supertraits, so only the strongest need checking.
+            let implied = |of: TraitId| bounds.iter().any(|&other| other != of && traits[other].implied.contains(&of));
+            for &of in bounds.iter().filter(|&&of| traits[of].structural != Some(Structural::Show) && !implied(of)) {
+                self.require(arg, Need::Trait { of, by: Some(declaration) }, span);
+            }
+        }
+    }
+
+    pub(super) fn unmet(&mut self, ty: Ty, need: Need, span: Span) -> Option<Diagnostic> {
+        let class = self.table.class(ty);
+        let (user, wanted, bound) = match need {
+            _ if ty.is_error() => return None,
+            Need::Trait { of, by } => return self.missing_trait(ty, of, by, span),
+            Need::ConvertsTo(target) => return self.bad_conversion(ty, target, span),
+            Need::Discardable => return self.must_keep(ty, span),
+            _ if ty == Ty::never() => return None,
+            Need::Number(symbol) if class == Class::Any => (format!("`{symbol}`"), "numbers", "Number"),
+            Need::Integer(user) if class != Class::Integer => (user.to_owned(), "an integer", "Integer"),
+            Need::Bits(user) if class != Class::Integer && ty != Ty::bool() => {
+                (user.to_owned(), "an integer or `bool`", "Integer")
+            }
+            Need::Steps if class != Class::Integer && ty != Ty::char() => {
+                ("a range".to_owned(), "integers or characters", "Integer")
+            }
+            Need::Signed if class == Class::Any || matches!(ty.kind(), TyKind::Int(int) if !int.signed) => {
+                ("`-`".to_owned(), "a signed number", "Number")
+            }
+            _ => return None,
+        };
+        let shown = self.show(ty);
+        let help = match ty.kind() {
+            TyKind::Param(_) => Some(format!("add the bound `{shown}: {bound}`")),
+            TyKind::Char | TyKind::Bool => Some("convert it first, with `int(…)`".to_owned()),
+            _ => None,
+        };
+        Some(Diagnostic::error(span, format!("{user} needs {wanted}, not `{shown}`")).or_help(help))
+    }
+
+    fn missing_trait(&mut self, ty: Ty, of: TraitId, by: Option<Span>, span: Span) -> Option<Diagnostic> {
+        let (part, lacked) = self.program.implements(ty, of, self.context.bounds).err()?;
+        let (program, shown, part_shown) = (self.program, self.show(ty), self.show(part));
+        let (name, lacked) = (&program.traits[of].name, &program.traits[lacked]);
+        let mut error = Diagnostic::error(span, format!("`{shown}` does not implement `{name}`"));
+        if part != ty {
+            error = error.note(format!("it depends on `{part_shown}`, which does not implement `{}`", lacked.name));
+        }
+        error = match by {
+            Some(by) if program.in_std(by.file) => {
+                error.label(format!("required by `{}`", program.sources.snippet(by)))
+            }
+            Some(by) => error.related(by, "required by a bound of this"),
+            None => error.label("required by this comparison"),
+        };
+        Some(
+            error.or_help(match part.kind() {
+                TyKind::Param(_) => Some(format!("add the bound `{part_shown}: {}`", lacked.name)),
+                TyKind::Fn(..) if lacked.structural.is_some() => {
+                    Some("functions cannot be compared or hashed".to_owned())
+                }
+                _ => (!program.in_std(lacked.span.file))
+                    .then(|| format!("add `impl {} for {part_shown} {{ … }}`", lacked.name)),
+            }),
+        )
+    }
+
+    fn bad_conversion(&mut self, source: Ty, target: Ty, span: Span) -> Option<Diagnostic> {
+        let (from, to) = (self.table.class(source), self.table.class(target));
+        let converts = match (source.kind(), target.kind()) {
+            (TyKind::Char, TyKind::Char) => true,
+            (TyKind::Char | TyKind::Bool, _) => to == Class::Integer,
+            (_, TyKind::Char) => from == Class::Integer,
+            _ => from != Class::Any,
+        };
+        (!converts).then(|| {
+            let help = match source.kind() {
+                _ if source == self.str_ty() => {
+                    Some("to read a number from text, call `parse_int()` or `parse_float()`")
+                }
+                TyKind::Adt(..) => Some("only numbers, `char` and `bool` convert; for an enum, write a `match`"),
+                TyKind::Param(_) => Some("give the type parameter the bound `Number` or `Integer`"),
+                _ => None,
+            };
+            Diagnostic::error(span, format!("cannot convert `{}` to `{}`", self.show(source), self.show(target)))
+                .or_help(help)
+        })
+    }
+
+    fn must_keep(&mut self, ty: Ty, span: Span) -> Option<Diagnostic> {
+        let TyKind::Adt(id, _) = ty.kind() else { return None };
+        self.program.adts[*id].attrs.has("must_keep").then(|| {
+            let is_work = self.program.method(*id, "resume_target").is_some();
+            let (effect, help) = match is_work {
+                true => ("cancel", "`await` it, keep it in a variable or a `Group`, or let a task go with `.detach()`"),
+                false => ("release", "keep it in a variable for as long as it is needed: `let held = …`"),
+            };
+            Diagnostic::error(span, format!("this `{}` is discarded, which would {effect} it at once", self.show(ty)))
+                .help(help)
+        })
+    }
+}

@@ -1,0 +1,285 @@
+//! Fields, elements and pointers' targets: reading them, assigning to them, and who may write what.
+
+use bide_syntax::ast::{self, Ident};
+use bide_syntax::{Diagnostic, Span};
+
+use super::Checker;
+use super::control::Region;
+use crate::decls::Head;
+use crate::hir::{BinaryOp, ClosureKind, ExprId, ExprKind, LocalId, Pattern, PatternKind, Stmt};
+use crate::items::{AdtId, Field};
+use crate::suggest::{OrHelp, count};
+use crate::ty::{Ty, TyKind};
+
+/// Whether a local may be written, and if not, why.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Access {
+    Writable,
+    Let,
+    Parameter,
+    ClosureParameter,
+    Matched,
+    LoopItem,
+    MapKey,
+    /// By `catch` or `select`.
+    Received,
+}
+
+pub(super) struct Binding {
+    pub access: Access,
+    /// How many regions were open where it was declared.
+    pub depth: usize,
+}
+
+impl<'p> Checker<'p> {
+    pub(super) fn field(&mut self, base: &ast::Expr, name: &Ident, span: Span) -> ExprId {
+        let base = self.infer(base, None);
+        self.field_of(base, name, span)
+    }
+
+    pub(super) fn field_of(&mut self, base: ExprId, name: &Ident, span: Span) -> ExprId {
+        let Some(ty) = self.known(base, None) else { return self.skipped(base, span) };
+        let field = self.struct_field(ty, &name.name);
+        let field = field.filter(|&(adt, _, field)| {
+            self.sees_field(adt, field) || !self.program.in_std(self.program.adts[adt].span.file)
+        });
+        let (Some((adt, index, field)), TyKind::Adt(_, args)) = (field, ty.kind()) else {
+            let error = self.no_member(ty, name, "field");
+            return self.fail(error);
+        };
+        let ty = self.field_ty(adt, field, args, name.span);
+        self.alloc(ExprKind::Field(base, index), ty, span)
+    }
+
+    pub(super) fn struct_field(&self, ty: Ty, name: &str) -> Option<(AdtId, u32, &'p Field)> {
+        let Head::Adt(id) = Head::of(ty) else { return None };
+        let adt = Some(&self.program.adts[id]).filter(|adt| !adt.is_enum)?;
+        let index = *self.program.adt_info[id].fields[0].get(name)?;
+        Some((id, index, &adt.variants[0].fields[index as usize]))
+    }
+
+    pub(super) fn tuple_field(&mut self, base: &ast::Expr, index: u32, index_span: Span, span: Span) -> ExprId {
+        let base = self.infer(base, None);
+        let Some(ty) = self.known(base, None) else { return self.skipped(base, span) };
+        let note = match ty.kind() {
+            TyKind::Tuple(parts) => match parts.get(index as usize) {
+                Some(&part) => return self.alloc(ExprKind::Field(base, index), part, span),
+                None => format!("it has {}, numbered from 0", count(parts.len(), "part")),
+            },
+            _ => "only a tuple has numbered fields".to_owned(),
+        };
+        let error = Diagnostic::error(index_span, format!("`{}` has no field `{index}`", self.show(ty)));
+        self.fail(error.note(note))
+    }
+
+    pub(super) fn index(&mut self, base: &ast::Expr, args: &[ast::Expr], span: Span) -> ExprId {
+        let base = self.infer(base, None);
+        self.index_of(base, args, span)
+    }
+
+    pub(super) fn index_of(&mut self, base: ExprId, args: &[ast::Expr], span: Span) -> ExprId {
+        let Some(ty) = self.known(base, None) else { return self.skipped(base, span) };
+        let [index] = args else {
+            return self.fail(
+                Diagnostic::error(span, "an index is one value")
+                    .help("write `a[i][j]`, or for a tuple key, `a[(i, j)]`"),
+            );
+        };
+        if let ast::ExprKind::Range { start, end, inclusive } = &index.kind {
+            let Some(&func) = self.program.index.operators(Head::of(ty), "[..]").first() else {
+                let error = Diagnostic::error(span, format!("`{}` cannot be sliced", self.show(ty)));
+                return self.fail(error);
+            };
+            let callee = self.instance(func, Some(ty));
+            self.require_callee_bounds(&callee, span);
+            let [from, to] = self.range_arguments(start.as_deref(), end.as_deref(), *inclusive, index.span);
+            return self.call_with(callee, vec![base, from, to], span);
+        }
+        let is_pointer = Head::of(ty) == Head::Ptr;
+        let Some(callee) = self.hook(ty, if is_pointer { "offset" } else { "index_ref" }, span) else {
+            let help = match ty.kind() {
+                TyKind::Tuple(_) => Some("a tuple's parts are `t.0`, `t.1` and so on"),
+                _ => {
+                    (ty == self.str_ty()).then_some("a string is UTF-8: use `chars()`, `bytes()` or a slice `s[a..b]`")
+                }
+            };
+            let error = Diagnostic::error(span, format!("`{}` cannot be indexed", self.show(ty)));
+            return self.fail(error.or_help(help));
+        };
+        let index = self.check(index, self.program.functions[callee.func].params[1].ty.subst(&callee.args));
+        if is_pointer {
+            let pointer = self.call_with(callee, vec![base, index], span);
+            return self.deref(pointer, span);
+        }
+        let element = self.program.functions[callee.func]
+            .result
+            .kind()
+            .parts()
+            .next()
+            .map_or_else(Ty::error, |ty| ty.subst(&callee.args));
+        self.alloc(ExprKind::Index(base, index), element, span)
+    }
+
+    /// A range as the library takes it: `from: int, to: int?`.
+    pub(super) fn range_arguments(
+        &mut self,
+        start: Option<&ast::Expr>,
+        end: Option<&ast::Expr>,
+        inclusive: bool,
+        span: Span,
+    ) -> [ExprId; 2] {
+        let from = match start {
+            Some(start) => self.check(start, Ty::int()),
+            None => self.int(0, span),
+        };
+        let mut to = end.map(|end| self.check(end, Ty::int()));
+        if let Some(last) = to.filter(|_| inclusive) {
+            let one = self.int(1, span);
+            to = Some(self.alloc(ExprKind::Binary(BinaryOp::Add, last, one), Ty::int(), span));
+        }
+        [from, self.optional(to, Ty::int(), span)]
+    }
+
+    pub(super) fn deref(&mut self, pointer: ExprId, span: Span) -> ExprId {
+        let Some(ty) = self.known(pointer, None) else { return self.skipped(pointer, span) };
+        let TyKind::Ptr(target) = ty.kind() else {
+            let error = Diagnostic::error(span, format!("`*` applies to a `Ptr`, not to `{}`", self.show(ty)));
+            return self.fail(error.help("there are no references: use the value itself"));
+        };
+        self.require_unsafe("using a `Ptr`", span);
+        self.alloc(ExprKind::Deref(pointer), *target, span)
+    }
+
+    pub(super) fn assign(&mut self, place: &ast::Expr, value: &ast::Expr, span: Span) -> ExprId {
+        let place = self.infer(place, None);
+        let value = self.check(value, self.exprs[place].ty);
+        self.store(place, value, span)
+    }
+
+    fn store(&mut self, place: ExprId, value: ExprId, span: Span) -> ExprId {
+        let ExprKind::Tuple(parts) = &self.exprs[place].kind else {
+            self.require_assignable(place);
+            return self.alloc(ExprKind::Assign(place, value), Ty::void(), span);
+        };
+        let parts = parts.clone();
+        let (fields, values): (Vec<_>, Vec<_>) = (0..)
+            .zip(&parts)
+            .map(|(index, &part)| {
+                let (pattern, used) = self.unnamed(self.exprs[part].ty, self.exprs[part].span);
+                ((index, pattern), used)
+            })
+            .unzip();
+        let pattern = Pattern { kind: PatternKind::Parts { variant: None, fields }, ty: self.exprs[place].ty, span };
+        let stores = parts.into_iter().zip(values).map(|(part, value)| Stmt::Expr(self.store(part, value, span)));
+        let stmts = std::iter::once(Stmt::Let(pattern, value)).chain(stores).collect();
+        self.alloc(ExprKind::Block(stmts, None), Ty::void(), span)
+    }
+
+    pub(super) fn require_assignable(&mut self, place: ExprId) {
+        use ExprKind::{Deref, Error, Field, Global, Index, Local};
+        if matches!(self.exprs[place].kind, Local(_) | Global(_) | Field(..) | Index(..) | Deref(_) | Error) {
+            return self.require_writable(place, "assign to");
+        }
+        let error = Diagnostic::error(self.exprs[place].span, "cannot assign to this expression");
+        self.errors.push(error.note("only a variable, a field or an element can be assigned to"));
+    }
+
+    /// Binds whatever `place` computes to new locals, and gives a second expression for the same place.
+    pub(super) fn duplicate_place(&mut self, place: ExprId, bindings: &mut Vec<Stmt>) -> ExprId {
+        let twice = |checker: &mut Self, value, bindings: &mut Vec<Stmt>| {
+            let (binding, first) = checker.temporary(value);
+            bindings.push(binding);
+            (first, checker.duplicate_place(first, bindings))
+        };
+        let base_twice = |checker: &mut Self, base: ExprId, bindings: &mut Vec<Stmt>| match checker.exprs[base].kind {
+            ExprKind::Local(_)
+            | ExprKind::Global(_)
+            | ExprKind::Field(..)
+            | ExprKind::Index(..)
+            | ExprKind::Deref(_) => (base, checker.duplicate_place(base, bindings)),
+            _ => twice(checker, base, bindings),
+        };
+        let (first, second) = match self.exprs[place].kind {
+            ExprKind::Local(local) => (ExprKind::Local(local), ExprKind::Local(local)),
+            ExprKind::Global(global) => (ExprKind::Global(global), ExprKind::Global(global)),
+            ExprKind::Field(base, index) => {
+                let (a, b) = base_twice(self, base, bindings);
+                (ExprKind::Field(a, index), ExprKind::Field(b, index))
+            }
+            ExprKind::Index(base, index) => {
+                let ((a, b), (i, j)) = (base_twice(self, base, bindings), twice(self, index, bindings));
+                (ExprKind::Index(a, i), ExprKind::Index(b, j))
+            }
+            ExprKind::Deref(pointer) => {
+                let (a, b) = twice(self, pointer, bindings);
+                (ExprKind::Deref(a), ExprKind::Deref(b))
+            }
+            _ => return self.error(self.exprs[place].span),
+        };
+        self.exprs[place].kind = first;
+        self.alloc(second, self.exprs[place].ty, self.exprs[place].span)
+    }
+
+    /// `action` completes "cannot …" before the name of the place. A temporary is writable.
+    pub(super) fn require_writable(&mut self, place: ExprId, action: &str) {
+        let (mut root, span) = (place, self.exprs[place].span);
+        while let ExprKind::Field(base, _) | ExprKind::Index(base, _) = self.exprs[root].kind {
+            root = base;
+        }
+        let (name, declared, (cause, help)) = match self.exprs[root].kind {
+            ExprKind::Global(id) => {
+                let global = &self.program.globals[id];
+                (
+                    &global.name,
+                    global.span,
+                    ("a global", "for shared state that changes, keep a `Cell` or `Mutex` in the global".to_owned()),
+                )
+            }
+            ExprKind::Local(id) => match self.why_read_only(id) {
+                Some(why) => (&self.locals[id].name, self.locals[id].span, why),
+                None => return,
+            },
+            _ => return,
+        };
+        let error = Diagnostic::error(span, format!("cannot {action} `{}`: `{name}` is {cause}", self.snippet(span)));
+        self.errors.push(error.related(declared, "declared here").help(help));
+    }
+
+    fn why_read_only(&self, local: LocalId) -> Option<(&'static str, String)> {
+        let (Binding { access, depth }, name) = (&self.bindings[local], &self.locals[local].name);
+        for region in self.regions.iter().skip(*depth).rev() {
+            match region {
+                Region::Closure { kind: ClosureKind::Stored, .. } => {
+                    let help = "share it through a `Cell`, or write the closure directly as the argument of an `f: fn(…)` parameter";
+                    return Some(("captured by value, because this closure may be kept", help.to_owned()));
+                }
+                // Such a block owns what it captures; whether it may write it depends on its being a move type.
+                Region::Closure { kind: ClosureKind::Block, .. } => return None,
+                _ => {}
+            }
+        }
+        Some(match access {
+            Access::Writable => return None,
+            Access::Let => ("declared with `let`", format!("declare it with `var {name}`")),
+            Access::Parameter => (
+                "a read-only parameter",
+                format!("declare it as `mut {name}` to write the caller's value, or `own {name}` to take it"),
+            ),
+            Access::ClosureParameter => (
+                "a read-only parameter",
+                format!("write `|mut {name}|` if the closure is given a `mut` value, or else copy it into a `var`"),
+            ),
+            Access::Matched => (
+                "bound by a pattern, for reading",
+                "bind for writing with `match mut`, or copy it into a `var`".to_owned(),
+            ),
+            Access::LoopItem => {
+                ("a loop's item, bound for reading", format!("write `for {name} in mut …`, or copy it into a `var`"))
+            }
+            Access::MapKey => {
+                ("or holds a key of a map", "write `for (key, value) in mut map`, and change only the value".to_owned())
+            }
+            Access::Received => ("bound for reading", format!("first write `var {name} = {name}`")),
+        })
+    }
+}

@@ -1,0 +1,56 @@
+//! Attributes. `@builder` is the only one that a user may write.
+
+use bide_syntax::Diagnostic;
+use bide_syntax::ast::{AttributeArgument, Header, Type, TypeKind};
+
+use super::Collector;
+use crate::decls::Def;
+use crate::items::{AdtId, Attrs};
+use crate::suggest::OrHelp;
+
+pub(super) fn names(header: &Header) -> Attrs {
+    Attrs(header.attributes.iter().map(|attribute| attribute.name.name.to_string()).collect())
+}
+
+/// The symbols of a method's `@operator`s.
+pub(super) fn operators(header: &Header) -> impl Iterator<Item = &str> {
+    header.attributes.iter().filter_map(|attribute| match &attribute.argument {
+        Some(AttributeArgument::Text(symbol)) if attribute.name.name == "operator" => Some(symbol.as_str()),
+        _ => None,
+    })
+}
+
+impl Collector<'_> {
+    pub(super) fn check_attributes(&mut self, header: &Header, takes_builder: bool) {
+        for attribute in &header.attributes {
+            let name = &attribute.name.name;
+            let error = match name.as_str() {
+                "builder" if takes_builder => continue,
+                "builder" => {
+                    Diagnostic::error(attribute.span, "`@builder` belongs on a struct or a generator function")
+                }
+                _ if self.program.in_std(attribute.span.file) => continue,
+                _ => Diagnostic::error(attribute.span, format!("`@{name}` is not an attribute that a program may use"))
+                    .note("outside the library, the only attribute is `@builder(B)`")
+                    .or_help(
+                        (name == "derive").then_some("`==`, `<`, hashing and printing work without being asked for"),
+                    ),
+            };
+            self.errors.push(error);
+        }
+    }
+
+    pub(super) fn builder(&mut self, header: &Header) -> Option<AdtId> {
+        let attribute = header.attributes.iter().find(|attribute| attribute.name.name == "builder")?;
+        let Some(AttributeArgument::Type(Type { kind: TypeKind::Path(path), .. })) = &attribute.argument else {
+            self.errors.push(
+                Diagnostic::error(attribute.span, "`@builder` needs the name of a type").help("write `@builder(B)`"),
+            );
+            return None;
+        };
+        match self.scope(&[], None).def(&path.names, "struct", |def| matches!(def, Def::Adt(_))) {
+            Def::Adt(id) => Some(id),
+            _ => None,
+        }
+    }
+}

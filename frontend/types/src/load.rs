@@ -1,0 +1,157 @@
+//! Parses the library's core, the root file and all that they import.
+
+use bide_syntax::ast::{self, Ident, ItemKind};
+use bide_syntax::{Diagnostic, FileId, Span};
+use rustc_hash::FxHashMap;
+
+use crate::decls::{CORE, Def, Module, ModuleId};
+use crate::suggest::{OrHelp, did_you_mean};
+use crate::{Program, collect};
+
+/// Where source text comes from.
+pub trait Loader {
+    /// The library's files: a name such as `core/list.bide` or `os.bide`, and the text.
+    fn library(&self) -> &[(&'static str, &'static str)];
+    /// The file name and text of the user's module `a.b`, or why there is none.
+    fn module(&mut self, path: &[&str]) -> Result<(String, String), String>;
+}
+
+/// Reads a program and resolves its declarations.
+pub fn load(root_name: String, root_text: String, loader: &mut dyn Loader) -> Program {
+    let library = loader.library().to_vec();
+    let mut state = Loading {
+        loader,
+        library,
+        program: Program::default(),
+        files: Files::default(),
+        seen: <_>::default(),
+        open: vec![],
+    };
+    state.add_module(String::new(), true);
+    for (name, text) in state.library.clone() {
+        if name.starts_with("core/") {
+            state.file(CORE, format!("std/{name}"), text.to_owned());
+        }
+    }
+    let root = state.add_module(String::new(), false);
+    state.file(root, root_name, root_text);
+
+    let Loading { mut program, files, .. } = state;
+    let errors = collect::collect(&mut program, &files, root);
+    if !program.has_syntax_errors {
+        program.diagnostics.extend(errors);
+    }
+    program.syntax = files.syntax;
+    program
+}
+
+#[derive(Default)]
+pub(crate) struct Files {
+    /// By `FileId`.
+    pub syntax: Vec<ast::File>,
+    /// Each file comes after those that it imports.
+    pub order: Vec<FileId>,
+    /// What each `import` item names.
+    pub imports: FxHashMap<Span, Def>,
+}
+
+struct Loading<'a> {
+    loader: &'a mut dyn Loader,
+    library: Vec<(&'static str, &'static str)>,
+    program: Program,
+    files: Files,
+    /// By dotted path.
+    seen: FxHashMap<String, ModuleId>,
+    /// The files whose imports are being loaded, outermost first.
+    open: Vec<FileId>,
+}
+
+impl Loading<'_> {
+    fn add_module(&mut self, prefix: String, in_std: bool) -> ModuleId {
+        self.program.modules.push(Module { prefix, in_std, names: FxHashMap::default() })
+    }
+
+    fn file(&mut self, module: ModuleId, name: String, text: String) {
+        let file = self.program.sources.add(name, text);
+        let parse = bide_syntax::parse(file, self.program.sources.text(file));
+        self.program.has_syntax_errors |= !parse.diagnostics.is_empty();
+        self.program.diagnostics.extend(parse.diagnostics);
+        self.program.file_modules.push(module);
+        self.files.syntax.push(ast::File::default());
+
+        self.open.push(file);
+        for item in &parse.ast.items {
+            if let ItemKind::Import(import) = &item.kind {
+                let def = self.import(&import.path, item.span).unwrap_or_else(|error| {
+                    self.program.diagnostics.push(*error);
+                    Def::Error
+                });
+                self.files.imports.insert(item.span, def);
+            }
+        }
+        self.open.pop();
+        self.files.syntax[file.0 as usize] = parse.ast;
+        self.files.order.push(file);
+    }
+
+    fn import(&mut self, path: &[Ident], span: Span) -> Result<Def, Box<Diagnostic>> {
+        let names: Vec<&str> = path.iter().map(|ident| ident.name.as_str()).collect();
+        if names.contains(&"") {
+            return Ok(Def::Error);
+        }
+        let dotted = names.join(".");
+        let in_std = names[0] == "std";
+        let known = self.seen.get(&dotted).copied();
+        if let Some(module) = known {
+            let mut open = self.open.iter();
+            return match open.position(|file| self.program.file_modules[file.0 as usize] == module) {
+                Some(start) if !in_std => Err(self.cycle(start, span)),
+                _ => Ok(Def::Module(module)),
+            };
+        }
+        let (name, text) = if in_std { self.library_file(&names, span)? } else { self.user_file(&names, span)? };
+        let module = self.add_module(format!("{}.", names[names.len() - 1]), in_std);
+        self.seen.insert(dotted, module);
+        self.file(module, name, text);
+        Ok(Def::Module(module))
+    }
+
+    fn library_file(&self, names: &[&str], span: Span) -> Result<(String, String), Box<Diagnostic>> {
+        let modules = self.library.iter().filter(|(name, _)| !name.starts_with("core/"));
+        let wanted = format!("{}.bide", names[1..].join("/"));
+        if let Some((name, text)) = modules.clone().find(|(name, _)| *name == wanted) {
+            return Ok((format!("std/{name}"), (*text).to_owned()));
+        }
+        let all: Vec<_> = modules.map(|(name, _)| format!("std.{}", name.trim_end_matches(".bide"))).collect();
+        let dotted = names.join(".");
+        let error = Diagnostic::error(span, format!("the library has no module `{dotted}`"))
+            .note(format!("its modules are {}; the rest of it is always in scope", all.join(", ")));
+        Err(error.or_help(did_you_mean(&dotted, all.iter().map(String::as_str))).into())
+    }
+
+    fn user_file(&mut self, names: &[&str], span: Span) -> Result<(String, String), Box<Diagnostic>> {
+        let dotted = names.join(".");
+        let (name, text) = self.loader.module(names).map_err(|cause| {
+            let in_library = self.library.iter().any(|(name, _)| name.strip_suffix(".bide") == Some(&dotted));
+            let help = if in_library {
+                format!("for the library's module, write `import std.{dotted}`")
+            } else {
+                format!("`import {dotted}` reads `{}.bide`, beside the root file", names.join("/"))
+            };
+            Diagnostic::error(span, format!("cannot import `{dotted}`: {cause}")).help(help)
+        })?;
+        // The root has no dotted path, so it is recognised by its file's name.
+        let root = std::path::Path::new(self.program.sources.name(self.open[0]));
+        if std::path::Path::new(name.trim_start_matches("./")) == root.strip_prefix(".").unwrap_or(root) {
+            return Err(self.cycle(0, span));
+        }
+        Ok((name, text))
+    }
+
+    fn cycle(&self, start: usize, span: Span) -> Box<Diagnostic> {
+        let files = self.open[start..].iter().chain([&self.open[start]]);
+        let chain: Vec<_> = files.map(|&file| self.program.sources.name(file)).collect();
+        let error = Diagnostic::error(span, "this import makes a cycle").note(chain.join(" imports "));
+        error.help("move what these files share into a module that imports neither").into()
+    }
+}

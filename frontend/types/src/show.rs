@@ -1,0 +1,90 @@
+//! Types as messages write them.
+
+use crate::Program;
+use crate::ty::{FloatTy, IntTy, Mode, Ty, TyKind};
+
+/// Past this many bytes, the remaining parts of a type are elided.
+const MAX_LENGTH: usize = 400;
+
+impl Program {
+    /// `generics` names the type parameters in scope.
+    pub fn show(&self, ty: Ty, generics: &[String]) -> String {
+        let mut printer = Printer { program: self, generics, out: String::new() };
+        printer.ty(ty);
+        printer.out
+    }
+}
+
+/// The word before a parameter, with its space.
+pub(crate) fn mode_prefix(mode: Mode) -> &'static str {
+    match mode {
+        Mode::Read => "",
+        Mode::Mut => "mut ",
+        Mode::Own => "own ",
+        Mode::Once => "once ",
+    }
+}
+
+struct Printer<'a> {
+    program: &'a Program,
+    generics: &'a [String],
+    out: String,
+}
+
+impl Printer<'_> {
+    fn ty(&mut self, ty: Ty) {
+        match ty.kind() {
+            TyKind::Int(IntTy::INT) => self.out += "int",
+            TyKind::Int(int) => self.out += &format!("{}{}", if int.signed { 'i' } else { 'u' }, int.bits),
+            TyKind::Float(FloatTy::F64) => self.out += "float",
+            TyKind::Float(FloatTy::F32) => self.out += "f32",
+            TyKind::Bool => self.out += "bool",
+            TyKind::Char => self.out += "char",
+            TyKind::Never => self.out += "never",
+            TyKind::Tuple(parts) if parts.is_empty() => self.out += "void",
+            TyKind::Tuple(parts) => self.types("(", parts, if parts.len() == 1 { ",)" } else { ")" }),
+            TyKind::Ptr(target) => self.types("Ptr[", &[*target], "]"),
+            TyKind::Param(index) => self.out += self.generics.get(*index as usize).map_or("_", String::as_str),
+            TyKind::Infer(_) | TyKind::Error => self.out += "_",
+            TyKind::Fn(params, result) => {
+                self.list("fn(", params.iter().copied(), ")");
+                if *result != Ty::void() {
+                    self.types(" -> ", &[*result], "");
+                }
+            }
+            TyKind::Adt(_, args) if self.program.lang_args("Option", ty).is_some() => match args[0].kind() {
+                TyKind::Fn(..) => self.types("(", args, ")?"),
+                _ => self.types("", args, "?"),
+            },
+            TyKind::Adt(_, args) if self.program.lang_args("Frame", ty).is_some() => {
+                self.types("@Frame(… -> ", args, ")")
+            }
+            TyKind::Adt(id, args) => {
+                let adt = &self.program.adts[*id];
+                self.out += &self.program.module_of(adt.span.file).prefix;
+                self.out += &adt.name;
+                if !args.is_empty() {
+                    self.types("[", args, "]");
+                }
+            }
+        }
+    }
+
+    fn types(&mut self, open: &str, types: &[Ty], close: &str) {
+        self.list(open, types.iter().map(|&ty| (Mode::Read, ty)), close);
+    }
+
+    fn list(&mut self, open: &str, items: impl Iterator<Item = (Mode, Ty)>, close: &str) {
+        self.out += open;
+        for (index, (mode, ty)) in items.enumerate() {
+            self.out += if index == 0 { "" } else { ", " };
+            if self.out.len() > MAX_LENGTH {
+                self.out += "…";
+                break;
+            }
+            self.out += mode_prefix(mode);
+            self.ty(ty);
+        }
+        self.out += close;
+    }
+}

@@ -1,0 +1,126 @@
+//! Guesses at what a mistaken name was meant to be: a near spelling, or a habit from another language.
+
+use bide_syntax::Diagnostic;
+
+pub(crate) trait OrHelp {
+    /// Adds `help`, unless there is some already.
+    fn or_help(self, help: Option<impl Into<String>>) -> Self;
+}
+
+impl OrHelp for Diagnostic {
+    fn or_help(mut self, help: Option<impl Into<String>>) -> Self {
+        self.help = self.help.or(help.map(Into::into));
+        self
+    }
+}
+
+/// Keeps the cost of a suggestion from growing with the program.
+const MAX_CANDIDATES: usize = 2000;
+
+pub(crate) fn did_you_mean<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<String> {
+    let allowed = (name.len() / 3).min(4);
+    let lower = name.to_lowercase();
+    let near = candidates.into_iter().take(MAX_CANDIDATES);
+    let near = near.filter(|other| *other != name && other.len() < 100 && other.len().abs_diff(name.len()) <= allowed);
+    let (distance, best) = near.map(|other| (strsim::osa_distance(&lower, &other.to_lowercase()), other)).min()?;
+    (distance <= allowed).then(|| format!("did you mean `{best}`?"))
+}
+
+/// For a name that is not in scope.
+pub(crate) fn name_habit(name: &str) -> Option<&'static str> {
+    Some(match name {
+        "Vec" | "Array" | "ArrayList" | "vec" => "a growable array is a `List`, written `[1, 2]`",
+        "String" | "string" | "Str" => "the string type is `str`, and the empty string is `\"\"`",
+        "HashMap" | "BTreeMap" | "Dictionary" | "Dict" => "the map type is `Map`",
+        "HashSet" | "BTreeSet" => "the set type is `Set`",
+        "VecDeque" => "the double-ended queue is `Deque`",
+        "BinaryHeap" => "the priority queue is `Heap`",
+        "usize" | "isize" | "Int" | "long" | "uint" => "lengths, indices and ordinary integers are `int`",
+        "i128" | "u128" => "the widest integers are `i64` and `u64`",
+        "double" | "Double" => "the 64-bit float is `float`",
+        "Bool" | "boolean" => "the type of `true` and `false` is `bool`",
+        "byte" => "a byte is a `u8`",
+        "Void" | "unit" | "Unit" => "the type with one value is `void`",
+        "Optional" => "an optional `T` is written `T?`",
+        "Box" => "structs and enums may be recursive without a box",
+        "Rc" | "Arc" | "RefCell" | "RwLock" => "shared state is a `Cell` or a `Mutex`, whose copies name one object",
+        "Result" | "Ok" | "Err" => {
+            "a function returns its value, and fails with `throw`; callers use `try` and `catch`"
+        }
+        "Iterator" | "Iter" | "Sequence" => "a lazy sequence is a `Gen[T]`, made by a function that contains `yield`",
+        "Future" | "Promise" | "JoinHandle" => "`spawn f()` and `async f()` give a `Task[T]`",
+        "println" | "printf" | "puts" | "console" => "write `print(\"x is {x}\")`, which ends the line",
+        "eprintln" => "write `eprint(\"x is {x}\")`, which ends the line",
+        "format" => "any string literal interpolates: `\"x is {x}\"`",
+        "null" | "nil" | "undefined" | "none" => "the absent value of a `T?` is `None`",
+        "True" | "False" => "write `true` or `false`",
+        "this" => "the receiver is `self`",
+        "self" => "only a method whose first parameter is `self` has a receiver",
+        "Self" => "`Self` exists only inside an `impl` or a trait",
+        "len" => "write `value.len()`",
+        "range" => "a range is written `a..b`",
+        "Display" | "Debug" | "ToString" => "printing is the trait `Show`, which every type has",
+        "PartialEq" | "Equatable" => "`==` is the trait `Eq`",
+        "PartialOrd" | "Comparable" => "`<` is the trait `Ord`",
+        "Hashable" => "the trait is `Hash`",
+        "Clone" | "Copy" => "copying needs no bound: every type without a `Drop` in it is copyable",
+        "Send" | "Sync" => "any value may be sent to another task, with no bound",
+        "Add" | "Sub" | "Mul" | "Div" | "Numeric" => {
+            "generic arithmetic needs the bound `Number`; operators cannot be overloaded"
+        }
+        "os" => "add `import std.os`",
+        "io" => "add `import std.io`",
+        "fs" => "add `import std.fs`",
+        "net" => "add `import std.net`",
+        "std" => "after `import std.os`, write `os.args()`",
+        _ => return None,
+    })
+}
+
+/// For a method or field that a type lacks.
+pub(crate) fn member_habit(name: &str) -> Option<&'static str> {
+    Some(match name {
+        "clone" | "copy" | "to_owned" | "cloned" | "to_vec" => "assigning or passing a value makes an independent copy",
+        "to_string" | "toString" | "description" => "write `\"{value}\"`",
+        "as_str" | "as_ref" | "as_mut" | "borrow" | "as_slice" => "there are no references: use the value itself",
+        "iter_mut" => "write `for item in mut list`",
+        "into_iter" => "`for` takes the collection itself, and `iter()` gives a `Gen`",
+        "await" => "write `await task`",
+        "drop" => "write `drop(value)`",
+        "unwrap_or" | "unwrap_or_else" => "write `option ?? fallback`",
+        "parse" => "write `parse_int()` or `parse_float()`",
+        _ => return None,
+    })
+}
+
+/// What the library calls a method that has another name elsewhere.
+pub(crate) fn method_synonym(name: &str) -> Option<&'static str> {
+    Some(match name {
+        "length" | "size" | "count" => "len",
+        "append" | "add" | "push_back" => "push",
+        "contains_key" | "has" | "includes" => "contains",
+        "to_uppercase" | "upper" | "uppercased" => "to_upper",
+        "to_lowercase" | "lower" | "lowercased" => "to_lower",
+        "sort_by_key" => "sort_by",
+        "index_of" | "position" => "find",
+        "as_bytes" => "bytes",
+        "strip" => "trim",
+        "receive" => "recv",
+        "powi" | "powf" => "pow",
+        "abort" => "cancel",
+        _ => return None,
+    })
+}
+
+/// `1 field`, `2 fields`.
+pub(crate) fn count(n: usize, noun: &str) -> String {
+    format!("{n} {noun}{}", if n == 1 { "" } else { "s" })
+}
+
+/// The first few names, in backticks.
+pub(crate) fn listed<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
+    const SHOWN: usize = 8;
+    let mut names = names.into_iter();
+    let shown: Vec<_> = names.by_ref().take(SHOWN).map(|name| format!("`{name}`")).collect();
+    shown.join(", ") + if names.next().is_some() { " and more" } else { "" }
+}

@@ -1,0 +1,276 @@
+//! Resolves what is written in type position: types, bounds and the paths in them.
+
+use bide_syntax::ast::{self, Ident, TypeKind};
+use bide_syntax::{Diagnostic, Span};
+
+use crate::Program;
+use crate::decls::{AliasId, Bounds, Def, Head, ModuleId, TraitId};
+use crate::items::FnId;
+use crate::suggest::{OrHelp, count, did_you_mean, name_habit};
+use crate::ty::{MAX_NODES, Mode, Ty, TyKind};
+
+/// The place in which a type is written. The file is that of each name's span.
+pub(crate) struct TypeScope<'a> {
+    pub program: &'a Program,
+    pub generics: &'a [String],
+    pub self_ty: Option<Ty>,
+    pub errors: &'a mut Vec<Diagnostic>,
+    /// In a body, makes a type for inference to fill in.
+    pub hole: Option<&'a mut dyn FnMut() -> Ty>,
+    /// The aliases whose definitions are being resolved.
+    pub expanding: Vec<AliasId>,
+}
+
+pub(crate) fn mode(mode: ast::Mode) -> Mode {
+    match mode {
+        ast::Mode::Read => Mode::Read,
+        ast::Mode::Mut => Mode::Mut,
+        ast::Mode::Own => Mode::Own,
+        ast::Mode::Once => Mode::Once,
+    }
+}
+
+pub(crate) fn generic_names(generics: &[ast::Generic]) -> Vec<String> {
+    generics.iter().map(|generic| generic.name.name.to_string()).collect()
+}
+
+pub(crate) fn too_large(span: Span) -> Diagnostic {
+    Diagnostic::error(span, "this type is too large")
+        .note(format!("written out, a type may have {MAX_NODES} parts"))
+        .help("wrap some of its parts in a struct")
+}
+
+impl TypeScope<'_> {
+    pub fn ty(&mut self, ty: &ast::Type) -> Ty {
+        let resolved = match &ty.kind {
+            TypeKind::Path(path) => self.path(&path.names, &path.args, path.span),
+            TypeKind::Tuple(parts) => Ty::new(TyKind::Tuple(self.types(parts))),
+            TypeKind::Option(inner) => self.program.lang_ty("Option", vec![self.ty(inner)]),
+            TypeKind::Function { params, result } => {
+                let params = params.iter().map(|(written, ty)| (mode(*written), self.ty(ty))).collect();
+                Ty::new(TyKind::Fn(params, self.result(result.as_deref())))
+            }
+            TypeKind::Frame(_) => self.fail(
+                Diagnostic::error(ty.span, "a `@Frame` cannot be here, because it cannot move")
+                    .note("it may be the type of a `let` that starts it, or of a function's read-only parameter")
+                    .help("use a `Task[T]`, which lives on the heap"),
+            ),
+            TypeKind::Infer => match &mut self.hole {
+                Some(hole) => hole(),
+                None => {
+                    self.fail(Diagnostic::error(ty.span, "`_` is not a type here").help("signatures are written out"))
+                }
+            },
+            TypeKind::Error => Ty::error(),
+        };
+        if resolved.nodes() > MAX_NODES { self.fail(too_large(ty.span)) } else { resolved }
+    }
+
+    pub fn types(&mut self, types: &[ast::Type]) -> Vec<Ty> {
+        types.iter().map(|ty| self.ty(ty)).collect()
+    }
+
+    pub fn result(&mut self, ty: Option<&ast::Type>) -> Ty {
+        ty.map_or_else(Ty::void, |ty| self.ty(ty))
+    }
+
+    pub fn path(&mut self, names: &[Ident], args: &[ast::Type], span: Span) -> Ty {
+        let last = &names[names.len() - 1].name;
+        if let Some(ty) = self.parameter(last).filter(|_| names.len() == 1) {
+            self.arguments(last, 0, args, span);
+            return ty;
+        }
+        match self.def(names, "type", |def| matches!(def, Def::Adt(_) | Def::Alias(_) | Def::Trait(_))) {
+            Def::Trait(_) => self.fail(
+                Diagnostic::error(span, format!("`{last}` is a trait, not a type"))
+                    .help(format!("use a type parameter, `[T: {last}]`; to mix types, use an enum or closures")),
+            ),
+            def => self.apply(def, last, args, span),
+        }
+    }
+
+    /// A type parameter, or `Self`.
+    pub fn parameter(&self, name: &str) -> Option<Ty> {
+        let index = self.generics.iter().position(|generic| generic == name);
+        index.map(Ty::param).or(self.self_ty.filter(|_| name == "Self"))
+    }
+
+    /// The type that a struct, enum or alias makes with `args`.
+    pub fn apply(&mut self, def: Def, name: &str, args: &[ast::Type], span: Span) -> Ty {
+        match def {
+            Def::Adt(id) => {
+                Ty::new(TyKind::Adt(id, self.arguments(name, self.program.adts[id].generics.len(), args, span)))
+            }
+            Def::Alias(id) => {
+                let args = self.arguments(name, self.program.aliases[id].generics.len(), args, span);
+                self.alias(id, span).subst(&args)
+            }
+            _ => Ty::error(),
+        }
+    }
+
+    /// Exactly `wanted` types. In a body, all of them may be left out.
+    pub fn arguments(&mut self, name: &str, wanted: usize, args: &[ast::Type], span: Span) -> Vec<Ty> {
+        if args.len() == wanted {
+            return self.types(args);
+        }
+        if let Some(hole) = self.hole.as_mut().filter(|_| args.is_empty()) {
+            return (0..wanted).map(|_| hole()).collect();
+        }
+        let message = format!("`{name}` takes {}, but has {} here", count(wanted, "type argument"), args.len());
+        let help = (wanted > 0).then(|| format!("write them in square brackets: `{name}[…]`"));
+        vec![self.fail(Diagnostic::error(span, message).or_help(help)); wanted]
+    }
+
+    pub fn alias(&mut self, id: AliasId, used: Span) -> Ty {
+        let alias = &self.program.aliases[id];
+        let (None, Some(syntax)) = (alias.ty.get(), &alias.syntax) else {
+            return alias.ty.get().copied().unwrap_or_else(Ty::error);
+        };
+        if self.expanding.contains(&id) {
+            let error = Diagnostic::error(used, "this alias is defined in terms of itself");
+            return self.fail(error.help("only a struct or an enum may be recursive"));
+        }
+        let mut expanding = std::mem::take(&mut self.expanding);
+        expanding.push(id);
+        let generics = &alias.generics;
+        let mut inner =
+            TypeScope { program: self.program, generics, self_ty: None, errors: self.errors, hole: None, expanding };
+        let ty = inner.ty(syntax);
+        self.expanding = inner.expanding;
+        self.expanding.pop();
+        *alias.ty.get_or_init(|| ty)
+    }
+
+    pub fn bounds(&mut self, generics: &[ast::Generic]) -> Bounds {
+        let implied = |generic: &ast::Generic| {
+            let written = generic.bounds.iter().filter_map(|path| self.trait_path(path)).collect::<Vec<_>>();
+            let mut all = Vec::new();
+            for &bound in written.iter().flat_map(|&id| &self.program.traits[id].implied) {
+                if !all.contains(&bound) {
+                    all.push(bound);
+                }
+            }
+            all
+        };
+        generics.iter().map(implied).collect()
+    }
+
+    pub fn trait_path(&mut self, path: &ast::Path) -> Option<TraitId> {
+        let Def::Trait(id) = self.def(&path.names, "trait", |def| matches!(def, Def::Trait(_))) else { return None };
+        self.arguments(&self.program.traits[id].name, 0, &path.args, path.span);
+        Some(id)
+    }
+
+    /// The function that `@Frame(path)` names.
+    pub fn frame_function(&mut self, path: &ast::Path) -> Option<FnId> {
+        let (last, before) = path.names.split_last()?;
+        let owner = match before {
+            [] => None,
+            [only] if only.name == "Self" => self.self_ty.map(Head::of),
+            _ => match self.def(before, "type or module", |def| matches!(def, Def::Adt(_) | Def::Module(_))) {
+                Def::Adt(id) => Some(Head::Adt(id)),
+                Def::Error => return None,
+                _ => None,
+            },
+        };
+        let Some(head) = owner else {
+            let def = self.def(&path.names, "function", |def| matches!(def, Def::Function(_)));
+            return if let Def::Function(id) = def { Some(id) } else { None };
+        };
+        let index = &self.program.index;
+        let method = index.inherent(head, &last.name).iter().chain(index.provided(head, &last.name)).next();
+        if method.is_none() {
+            self.fail(Diagnostic::error(last.span, format!("this type has no method `{}`", last.name)));
+        }
+        method.copied()
+    }
+
+    /// What `name` or `module.name` means: something that is `wanted`, or else `Def::Error`.
+    pub fn def(&mut self, names: &[Ident], noun: &str, wanted: impl Fn(Def) -> bool) -> Def {
+        let (last, before) = names.split_last().expect("a path has a name");
+        let def = if before.is_empty() {
+            let meanings = || self.program.meanings(last.span.file, &last.name);
+            let found = meanings().find(|&def| wanted(def) || def == Def::Error).or_else(|| meanings().next());
+            found.unwrap_or_else(|| {
+                self.errors.push(self.program.unknown_name(
+                    last,
+                    noun,
+                    self.generics.iter().map(String::as_str),
+                    &wanted,
+                ));
+                Def::Error
+            })
+        } else {
+            let Def::Module(module) = self.module(before) else { return Def::Error };
+            self.member(module, last)
+        };
+        if def == Def::Error || wanted(def) {
+            return def;
+        }
+        self.fail(Diagnostic::error(last.span, format!("expected a {noun}, but `{}` is {}", last.name, def.noun())));
+        Def::Error
+    }
+
+    fn module(&mut self, names: &[Ident]) -> Def {
+        self.def(names, "module", (|def| matches!(def, Def::Module(_))) as fn(Def) -> bool)
+    }
+
+    pub fn member(&mut self, module: ModuleId, name: &Ident) -> Def {
+        let module = &self.program.modules[module];
+        let path = format_args!("{}{}", module.prefix, name.name);
+        let error = match module.names.get(&name.name).filter(|entry| !matches!(entry.def, Def::Module(_))) {
+            Some(entry) if entry.public || self.program.sees_private(name.span.file, entry.span) => return entry.def,
+            Some(entry) if !module.in_std => Diagnostic::error(name.span, format!("`{path}` is private to its file"))
+                .related(entry.span, "declared here")
+                .help("declare it with `pub`"),
+            _ => {
+                let public = module.names.iter().filter(|(_, entry)| entry.public).map(|(name, _)| name.as_str());
+                Diagnostic::error(name.span, format!("cannot find `{path}`")).or_help(did_you_mean(&name.name, public))
+            }
+        };
+        self.fail(error);
+        Def::Error
+    }
+
+    fn fail(&mut self, error: Diagnostic) -> Ty {
+        self.errors.push(error);
+        Ty::error()
+    }
+}
+
+impl Program {
+    /// The error for a name that is not in scope. `nearer` are the local names, for a suggestion.
+    pub(crate) fn unknown_name<'a>(
+        &'a self,
+        ident: &Ident,
+        noun: &str,
+        nearer: impl Iterator<Item = &'a str>,
+        wanted: &dyn Fn(Def) -> bool,
+    ) -> Diagnostic {
+        let (name, file) = (ident.name.as_str(), ident.span.file);
+        let qualified = self.names_in_scope(file).take(SEARCHED).find_map(|(owner, def)| {
+            let has = match def {
+                Def::Module(id) => self.modules[id].names.get(name).is_some_and(|entry| entry.public),
+                Def::Adt(id) => {
+                    noun != "type" && self.adts[id].is_enum && self.adt_info[id].variants.contains_key(name)
+                }
+                _ => false,
+            };
+            has.then(|| format!("write `{owner}.{name}`"))
+        });
+        let in_scope = self.names_in_scope(file).take(SEARCHED).filter(|&(_, def)| wanted(def)).map(|(name, _)| name);
+        let looks_generic = noun == "type" && name.len() == 1;
+        Diagnostic::error(ident.span, format!("cannot find the {noun} `{name}`"))
+            .label("not in scope")
+            .or_help(qualified)
+            .or_help(name_habit(name))
+            .or_help(did_you_mean(name, nearer.chain(in_scope)))
+            .or_help(
+                looks_generic.then(|| format!("declare a type parameter first: `fn f[{name}](…)` or `impl[{name}] …`")),
+            )
+    }
+}
+
+/// How many of the names in scope a suggestion considers.
+const SEARCHED: usize = 2000;
