@@ -3,6 +3,7 @@
 //! Declarations are resolved when the program is loaded; a body is checked when it is first asked for.
 
 use std::sync::Mutex;
+use std::sync::atomic::AtomicU32;
 
 use bide_syntax::{Diagnostic, Sources, ast};
 use cranelift_entity::{EntityRef, PrimaryMap};
@@ -42,6 +43,7 @@ pub struct Program {
     pub(crate) index: Index,
     /// Concrete types that are known to implement a trait.
     pub(crate) proven: Mutex<FxHashSet<(Ty, TraitId)>>,
+    pub(crate) suggestions: AtomicU32,
 }
 
 impl Program {

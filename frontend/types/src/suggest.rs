@@ -1,6 +1,10 @@
 //! Guesses at what a mistaken name was meant to be: a near spelling, or a habit from another language.
 
+use std::sync::atomic::Ordering;
+
 use bide_syntax::Diagnostic;
+
+use crate::Program;
 
 pub(crate) trait OrHelp {
     /// Adds `help`, unless there is some already.
@@ -14,15 +18,25 @@ impl OrHelp for Diagnostic {
     }
 }
 
-/// Keeps the cost of a suggestion from growing with the program.
-const MAX_CANDIDATES: usize = 2000;
+/// A suggestion may search the whole program, so only the first errors get one, and the time stays linear.
+const MAX_SUGGESTIONS: u32 = 100;
+
+impl Program {
+    pub(crate) fn may_suggest(&self) -> bool {
+        self.suggestions.fetch_add(1, Ordering::Relaxed) < MAX_SUGGESTIONS
+    }
+}
+
+const MAX_CANDIDATES: usize = 5000;
 
 pub(crate) fn did_you_mean<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<String> {
     let allowed = (name.len() / 3).min(4);
     let lower = name.to_lowercase();
     let near = candidates.into_iter().take(MAX_CANDIDATES);
     let near = near.filter(|other| *other != name && other.len() < 100 && other.len().abs_diff(name.len()) <= allowed);
-    let (distance, best) = near.map(|other| (strsim::osa_distance(&lower, &other.to_lowercase()), other)).min()?;
+    let distances =
+        |other: &str| (strsim::osa_distance(&lower, &other.to_lowercase()), strsim::osa_distance(name, other));
+    let ((distance, _), best) = near.map(|other| (distances(other), other)).min()?;
     (distance <= allowed).then(|| format!("did you mean `{best}`?"))
 }
 

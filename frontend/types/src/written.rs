@@ -7,7 +7,7 @@ use crate::Program;
 use crate::decls::{AliasId, Bounds, Def, Head, ModuleId, TraitId};
 use crate::items::FnId;
 use crate::suggest::{OrHelp, count, did_you_mean, name_habit};
-use crate::ty::{MAX_NODES, Mode, Ty, TyKind};
+use crate::ty::{MAX_DEPTH, MAX_NODES, Mode, Ty, TyKind};
 
 /// The place in which a type is written. The file is that of each name's span.
 pub(crate) struct TypeScope<'a> {
@@ -36,7 +36,7 @@ pub(crate) fn generic_names(generics: &[ast::Generic]) -> Vec<String> {
 
 pub(crate) fn too_large(span: Span) -> Diagnostic {
     Diagnostic::error(span, "this type is too large")
-        .note(format!("written out, a type may have {MAX_NODES} parts"))
+        .note(format!("written out, a type may have {MAX_NODES} parts, and one that is inferred {MAX_DEPTH} levels"))
         .help("wrap some of its parts in a struct")
 }
 
@@ -249,7 +249,11 @@ impl Program {
         wanted: &dyn Fn(Def) -> bool,
     ) -> Diagnostic {
         let (name, file) = (ident.name.as_str(), ident.span.file);
-        let qualified = self.names_in_scope(file).take(SEARCHED).find_map(|(owner, def)| {
+        let error = Diagnostic::error(ident.span, format!("cannot find the {noun} `{name}`")).label("not in scope");
+        if !self.may_suggest() {
+            return error;
+        }
+        let qualified = self.names_in_scope(file).find_map(|(owner, def)| {
             let has = match def {
                 Def::Module(id) => self.modules[id].names.get(name).is_some_and(|entry| entry.public),
                 Def::Adt(id) => {
@@ -259,18 +263,12 @@ impl Program {
             };
             has.then(|| format!("write `{owner}.{name}`"))
         });
-        let in_scope = self.names_in_scope(file).take(SEARCHED).filter(|&(_, def)| wanted(def)).map(|(name, _)| name);
+        let in_scope = self.names_in_scope(file).filter(|&(_, def)| wanted(def)).map(|(name, _)| name);
         let looks_generic = noun == "type" && name.len() == 1;
-        Diagnostic::error(ident.span, format!("cannot find the {noun} `{name}`"))
-            .label("not in scope")
+        error
             .or_help(qualified)
             .or_help(name_habit(name))
             .or_help(did_you_mean(name, nearer.chain(in_scope)))
-            .or_help(
-                looks_generic.then(|| format!("declare a type parameter first: `fn f[{name}](…)` or `impl[{name}] …`")),
-            )
+            .or_help(looks_generic.then(|| format!("declare it first: `fn f[{name}](…)` or `impl[{name}] …`")))
     }
 }
-
-/// How many of the names in scope a suggestion considers.
-const SEARCHED: usize = 2000;

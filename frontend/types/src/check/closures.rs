@@ -6,6 +6,7 @@ use super::Checker;
 use super::control::Region;
 use super::names::Constructor;
 use super::places::Access;
+use crate::decls::Head;
 use crate::hir::{Call, Closure, ClosureKind, ExprId, ExprKind, Pattern, PatternKind, Stmt, Target};
 use crate::items::{Callee, FnKind};
 use crate::suggest::{OrHelp, count};
@@ -42,7 +43,7 @@ impl Checker<'_> {
     }
 
     fn wrong_arity(&mut self, params: &[(Mode, Ty)], written: usize, span: Span) {
-        let is_pair = matches!(params, [(_, ty)] if matches!(self.table.shallow(*ty).kind(), TyKind::Tuple(parts) if parts.len() == written));
+        let is_pair = params.len() == 1 && Head::of(self.table.shallow(params[0].1)) == Head::Tuple(written);
         let message = format!("this closure takes {}, but will be given {}", count(written, "parameter"), params.len());
         let help = if is_pair {
             Some("it is given one tuple: write `|(a, b)|`")

@@ -46,6 +46,8 @@ impl Region {
 pub(super) struct Branches {
     pub ty: Ty,
     all_diverge: bool,
+    /// Whether the value is used as it is, so that a `void` branch does not make the others discard theirs.
+    is_used: bool,
 }
 
 impl Branches {
@@ -88,7 +90,8 @@ impl Checker<'_> {
                 (Some(tail), Some(want)) if want == Ty::void() => (it.discarded(tail), false),
                 // Code that is never reached may still say what type the block has, but need not.
                 (Some(tail), _) if diverges => {
-                    let value = it.infer(tail, None);
+                    let any = it.fresh();
+                    let value = it.infer(tail, Some(any));
                     let ty = it.ty(value);
                     (value, ty != Ty::void() && want.is_none_or(|want| it.table.unify(ty, want)))
                 }
@@ -178,19 +181,30 @@ impl Checker<'_> {
     }
 
     pub(super) fn branches(&mut self, want: Option<Ty>) -> Branches {
-        Branches { ty: want.unwrap_or_else(|| self.fresh()), all_diverge: true }
+        Branches { ty: want.unwrap_or_else(|| self.fresh()), all_diverge: true, is_used: want.is_none() }
     }
 
     pub(super) fn branch(&mut self, branches: &mut Branches, expr: &ast::Expr) -> ExprId {
-        let value = self.value_for(expr, branches.ty);
-        branches.all_diverge &= self.diverges(value);
-        value
+        let value = match self.branch_want(branches) {
+            Some(want) => self.value_for(expr, want),
+            None => self.infer(expr, None),
+        };
+        self.join(branches, value)
     }
 
     fn branch_block(&mut self, branches: &mut Branches, block: &ast::Block) -> ExprId {
-        let value = self.check_block(block, branches.ty);
+        let want = self.branch_want(branches);
+        let value = self.block(block, want);
+        self.join(branches, value)
+    }
+
+    fn branch_want(&mut self, branches: &Branches) -> Option<Ty> {
+        Some(self.table.shallow(branches.ty)).filter(|&ty| !branches.is_used || ty != Ty::void())
+    }
+
+    fn join(&mut self, branches: &mut Branches, value: ExprId) -> ExprId {
         branches.all_diverge &= self.diverges(value);
-        value
+        self.coerce(value, branches.ty, ClosureKind::Stored)
     }
 
     pub(super) fn if_expr(
@@ -202,16 +216,7 @@ impl Checker<'_> {
         span: Span,
     ) -> ExprId {
         let mut branches = self.branches(want);
-        if otherwise.is_none() {
-            branches.all_diverge = false;
-            if !self.table.unify(branches.ty, Ty::void()) {
-                let message = format!("this `if` has no `else`, so it cannot give `{}`", self.show(branches.ty));
-                self.errors.push(
-                    Diagnostic::error(span, message).help("add an `else` with the value for when the condition fails"),
-                );
-                branches.ty = Ty::error();
-            }
-        }
+        let discards = otherwise.is_none() && want.is_some_and(|want| self.table.unify(want, Ty::void()));
         let kind = match condition {
             Condition::Expr(condition) => {
                 let (condition, then) = (self.check(condition, Ty::bool()), self.branch_block(&mut branches, then));
@@ -227,7 +232,15 @@ impl Checker<'_> {
                 ExprKind::Match(matched)
             }
         };
-        self.alloc(kind, branches.result(), span)
+        if otherwise.is_some() {
+            return self.alloc(kind, branches.result(), span);
+        }
+        if !discards && !self.table.unify(branches.ty, Ty::void()) {
+            let message = format!("this `if` has no `else`, so it cannot give `{}`", self.show(branches.ty));
+            let help = "add an `else` with the value for when the condition fails";
+            return self.fail(Diagnostic::error(span, message).help(help));
+        }
+        self.alloc(kind, Ty::void(), span)
     }
 
     /// The `Match` of `if let` or `while let`, so far with only its first arm.

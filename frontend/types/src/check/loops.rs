@@ -210,7 +210,10 @@ impl Checker<'_> {
 
     /// The position among the regions of the loop that a jump names.
     fn jump_target(&mut self, keyword: &str, wanted: Option<&Ident>, span: Span) -> Option<usize> {
-        let is_target = |region: &Region| matches!(region, Region::Loop { label, .. } if wanted.is_none_or(|it| label.as_ref() == Some(&it.name)));
+        let is_target = |region: &Region| match region {
+            Region::Loop { label, .. } => wanted.is_none_or(|it| label.as_ref() == Some(&it.name)),
+            _ => false,
+        };
         let Some(index) = self.regions.iter().rposition(is_target) else {
             self.errors.push(match wanted {
                 Some(label) => {

@@ -190,7 +190,7 @@ impl<'p> Checker<'p> {
     pub(super) fn no_member(&mut self, ty: Ty, ident: &Ident, noun: &str) -> Diagnostic {
         let (program, name, shown) = (self.program, ident.name.as_str(), self.show(ty));
         let error = Diagnostic::error(ident.span, format!("`{shown}` has no {noun} `{name}`"));
-        if self.errors.len() > MAX_ERRORS_WITH_HELP {
+        if !program.may_suggest() {
             return error;
         }
         let methods = self.visible_methods(ty);
@@ -246,9 +246,6 @@ impl<'p> Checker<'p> {
             .collect()
     }
 }
-
-/// A suggestion searches the whole program, so a body with more errors than this gets no more of them.
-const MAX_ERRORS_WITH_HELP: usize = 20;
 
 /// Whether `args` are the type parameters, each in its own position.
 fn are_the_parameters(args: &[Ty]) -> bool {

@@ -250,7 +250,7 @@ impl<'p> Checker<'p> {
         for region in self.regions.iter().skip(*depth).rev() {
             match region {
                 Region::Closure { kind: ClosureKind::Stored, .. } => {
-                    let help = "share it through a `Cell`, or write the closure directly as the argument of an `f: fn(…)` parameter";
+                    let help = "share it through a `Cell`, or write the closure as the argument of an `f: fn(…)`";
                     return Some(("captured by value, because this closure may be kept", help.to_owned()));
                 }
                 // Such a block owns what it captures; whether it may write it depends on its being a move type.

@@ -3,7 +3,7 @@
 use ena::unify::{InPlaceUnificationTable, NoError, UnifyKey, UnifyValue};
 use rustc_hash::FxHashMap;
 
-use crate::ty::{MAX_NODES, Ty, TyKind};
+use crate::ty::{MAX_DEPTH, MAX_NODES, Ty, TyKind};
 
 /// What is known of a type that is otherwise unknown.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -193,7 +193,7 @@ impl Table {
             (ours, theirs) => ours == theirs,
         };
         let mut inside = Vec::new();
-        self.collect_unknowns(ty, &mut inside);
+        self.collect_unknowns(ty, 0, &mut inside);
         if !allowed || inside.contains(&unknown) {
             return false;
         }
@@ -210,16 +210,16 @@ impl Table {
     pub fn unknowns(&mut self, ty: Ty) -> Vec<Ty> {
         let mut found = Vec::new();
         self.fuel = MAX_NODES;
-        self.collect_unknowns(ty, &mut found);
+        self.collect_unknowns(ty, 0, &mut found);
         found
     }
 
-    fn collect_unknowns(&mut self, ty: Ty, found: &mut Vec<Ty>) {
+    fn collect_unknowns(&mut self, ty: Ty, depth: u32, found: &mut Vec<Ty>) {
         let ty = self.shallow(ty);
         if matches!(ty.kind(), TyKind::Infer(_)) {
             found.push(ty);
-        } else if ty.has_unknowns() && self.spend(1) {
-            ty.kind().parts().for_each(|part| self.collect_unknowns(part, found));
+        } else if ty.has_unknowns() && self.spend(if depth < MAX_DEPTH { 1 } else { u32::MAX }) {
+            ty.kind().parts().for_each(|part| self.collect_unknowns(part, depth + 1, found));
         }
     }
 
