@@ -239,6 +239,7 @@ void bide_print(const char *text, size_t length);
 void bide_eprint(const char *text, size_t length);
 void bide_flush(void);
 _Noreturn void bide_stop(const char *text, size_t length);
+_Noreturn void bide_panic(const char *message, size_t length, const char *site);
 static void output_start(void);
 static void output_tick(int64_t now);
 __attribute__((format(printf, 1, 2))) static void report(const char *format, ...);

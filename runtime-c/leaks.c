@@ -118,7 +118,7 @@ static void scan(Census *census, const char *start, size_t size) {
     for (size_t offset = 0; offset + sizeof(uintptr_t) <= size; offset += sizeof(uintptr_t)) {
         uintptr_t word;
         memcpy(&word, start + offset, sizeof word);
-        Block *block = block_around(census, word);
+        Block *block = block_around(census, word << 16 >> 16); // a boxed enum has its tag on top
         if (!block || block->reached) continue;
         block->reached = true;
         block->unscanned = census->unscanned;

@@ -80,6 +80,15 @@ COLD _Noreturn void bide_stop(const char *text, size_t length) {
     _exit(PANIC_STATUS);
 }
 
+COLD _Noreturn void bide_panic(const char *message, size_t length, const char *site) {
+    if (!holds_output) output_lock();
+    write_all(STDOUT_FILENO, output.bytes, load_relaxed(&output.used));
+    write_all(STDERR_FILENO, "panic: ", 7);
+    write_all(STDERR_FILENO, message, length);
+    dprintf(STDERR_FILENO, "\n  at %s\n", site);
+    _exit(PANIC_STATUS);
+}
+
 static void output_start(void) {
     output.is_terminal = isatty(STDOUT_FILENO);
     signal(SIGPIPE, SIG_IGN); // a closed pipe or socket is an error of that write

@@ -76,13 +76,16 @@ impl<'a> Job<'a> {
     fn compile(&mut self, settings: &Settings, emit: Option<Stage>) -> Result<Vec<u8>> {
         let backend = Backend::choose(settings)?;
         toolchain::check_cpu(settings)?;
-        let checked = self.check(true)?;
+        let checked = ManuallyDrop::into_inner(self.check(true)?);
         if emit == Some(Stage::Mir) {
             return Ok(checked.mir_text().into());
         }
-        let lowered = ManuallyDrop::new(checked.lower(&Options { optimise: backend.optimises }, &mut self.timings));
+        let lowered = ManuallyDrop::new(checked.lower(
+            &Options { optimise: backend.optimises, describe: emit == Some(Stage::Fragments) },
+            &mut self.timings,
+        ));
         match emit {
-            Some(Stage::Fragments) => return Ok(lowered.fragments.to_string().into()),
+            Some(Stage::Fragments) => return Ok(lowered.fragments.clone().into()),
             Some(Stage::Lir) => return Ok(lowered.module.to_string().into()),
             _ => {}
         }

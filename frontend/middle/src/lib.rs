@@ -1,0 +1,18 @@
+//! From typed bodies to the low-level IR: ownership, instances, effects, fusion and the coroutine split.
+//!
+//! It reads no files and knows no target. `passes.rs` lists the steps.
+
+mod analysis;
+mod bodies;
+mod build;
+mod flow;
+mod graph;
+mod idset;
+mod layout;
+mod lower;
+mod mir;
+mod ownership;
+mod passes;
+mod types;
+
+pub use passes::{Checked, Lowered, Options, Timings, check};

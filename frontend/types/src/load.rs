@@ -34,6 +34,7 @@ pub fn load(root_name: String, root_text: String, loader: &mut dyn Loader) -> Pr
         }
     }
     let root = state.add_module(String::new(), false);
+    state.program.root = FileId(state.program.file_modules.len() as u32);
     state.file(root, root_name, root_text);
 
     let Loading { mut program, files, .. } = state;

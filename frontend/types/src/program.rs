@@ -5,7 +5,7 @@
 use std::sync::Mutex;
 use std::sync::atomic::AtomicU32;
 
-use bide_syntax::{Diagnostic, Sources, ast};
+use bide_syntax::{Diagnostic, FileId, Sources, ast};
 use cranelift_entity::{EntityRef, PrimaryMap};
 use rustc_hash::FxHashSet;
 
@@ -23,6 +23,7 @@ pub struct Program {
     pub adts: PrimaryMap<AdtId, Adt>,
     pub functions: PrimaryMap<FnId, Function>,
     pub globals: PrimaryMap<GlobalId, Global>,
+    pub root: FileId,
     pub main: Option<FnId>,
     /// The `test` blocks, each a function with the test's name.
     pub tests: Vec<FnId>,
@@ -47,6 +48,10 @@ pub struct Program {
 }
 
 impl Program {
+    pub fn is_library(&self, file: FileId) -> bool {
+        self.modules[self.file_modules[file.0 as usize]].in_std
+    }
+
     /// A function that is not `FnKind::Defined` has its parameters, and `ExprKind::Error` as its value.
     pub fn body(&self, function: FnId) -> &Body {
         self.fn_info[function].body.get_or_init(|| check::function(self, function))

@@ -1,0 +1,209 @@
+//! The errors that need instances: waiting or throwing where it is forbidden, and a move type in copying code.
+
+use std::collections::VecDeque;
+
+use super::*;
+use crate::mir::*;
+
+/// An effect to explain.
+#[derive(Clone, Copy, PartialEq)]
+enum Why {
+    Waits,
+    Suspends,
+    Throws,
+    Starts,
+}
+
+impl Why {
+    fn holds(self, effects: &Effects) -> bool {
+        match self {
+            Why::Waits => effects.waits,
+            Why::Suspends => effects.waits || effects.uses_frame,
+            Why::Throws => !effects.exits.errors.is_empty(),
+            Why::Starts => effects.starts,
+        }
+    }
+
+    fn verb(self) -> &'static str {
+        match self {
+            Why::Waits | Why::Suspends => "suspends",
+            Why::Throws => "throws",
+            Why::Starts => "starts a frame or task",
+        }
+    }
+}
+
+impl Analysis<'_> {
+    pub fn check_promises(&mut self) {
+        let mut errors = Vec::new();
+        for id in self.instances.keys() {
+            let built = &self.instances[id].built;
+            errors.extend(built.diagnostics.iter().map(|error| self.blame_instantiation(id, error.clone())));
+            let restricted = |&block: &BlockId| match &built.body.blocks[block].end {
+                End::Call(call) => matches!(call.waits, Waits::Never(_)),
+                End::Drop(drop) => matches!(drop.waits, Waits::Never(_)),
+                End::Forward { may_throw, .. } => !may_throw,
+                _ => false,
+            };
+            if built.order.iter().any(restricted) {
+                self.entries(id).iter().for_each(|&entry| self.check_regions(id, entry, &mut errors));
+            }
+            errors.extend(self.check_declaration(id));
+        }
+        self.diagnostics.extend(errors);
+    }
+
+    /// An ownership error that only an instance shows is the fault of the call that chose the type arguments.
+    fn blame_instantiation(&self, id: InstanceId, error: Diagnostic) -> Diagnostic {
+        let is_generic = |instance: &Instance| instance.built.def.owner().is_none_or(|owner| !owner.args().is_empty());
+        let instance = &self.instances[id];
+        let choice =
+            self.ancestors(instance.parent).find(|(caller, span)| !is_generic(caller) && !self.types.is_in_std(*span));
+        let Some((_, span)) = choice.filter(|_| is_generic(instance)) else { return error };
+        let name = instance.built.def.name(&self.types);
+        let blamed = Diagnostic::error(span, format!("`{name}` cannot be used with this type"))
+            .label("it copies a value whose type is a move type here")
+            .related(error.span, error.message);
+        blamed.help("use a method that lends or removes the value, or make the generic code take it as `own`")
+    }
+
+    fn check_regions(&self, id: InstanceId, entry: Entry, errors: &mut Vec<Diagnostic>) {
+        let (instance, reach) = (&self.instances[id], self.reach(id, entry));
+        for &block in instance.built.order.iter().filter(|&&block| reach.blocks.contains(block)) {
+            let Block { end, span, .. } = &instance.built.body.blocks[block];
+            let rule = match end {
+                End::Call(call) if let Waits::Never(rule) = call.waits => rule,
+                End::Drop(drop) if let Waits::Never(rule) = drop.waits => rule,
+                End::Forward { exit, may_throw: false, .. }
+                    if reach.in_flight.get(exit).is_some_and(|e| !e.errors.is_empty()) =>
+                {
+                    errors.push(
+                        Diagnostic::error(*span, "a `suspend` block may not throw").help("catch the error inside it"),
+                    );
+                    continue;
+                }
+                _ => continue,
+            };
+            let Some(effects) = instance.sites[block].and_then(|site| self.effects_at(site)) else { continue };
+            let forbidden: &[Why] = match rule {
+                Rule::SuspendBlock => &[Why::Waits],
+                Rule::Blocking => &[Why::Waits, Why::Starts],
+                Rule::Global => &[Why::Suspends, Why::Starts],
+                Rule::Promise | Rule::Structural | Rule::CellUpdate => &[Why::Suspends],
+            };
+            let Some(&why) = forbidden.iter().find(|why| why.holds(effects)) else { continue };
+            let what = if why == Why::Starts { "start a frame or task" } else { "suspend" };
+            let help = match (end, rule) {
+                (End::Drop(_), Rule::Promise) => "give the type a `drop_now`, or pass the value on",
+                _ if why == Why::Starts => "start it outside",
+                _ => "move the wait outside, or write `nosuspend` before a call that will never really wait",
+            };
+            errors.push(self.explain(format!("{} may not {what}", rule.subject()), id, block, why).help(help));
+        }
+    }
+
+    fn check_declaration(&self, id: InstanceId) -> Option<Diagnostic> {
+        let program = self.types.program;
+        match &self.instances[id].built.def {
+            Def::Function(callee) | Def::Generator(callee) if program.functions[callee.func].nothrow => {
+                let function = &program.functions[callee.func];
+                let escaping = &self.effects(id, Entry::Call).exits.errors;
+                let thrown = self.types.show(self.types.with_id(escaping.iter().next()?.as_u32()));
+                let message = format!("`{}` is a `nothrow fn`, but it can throw `{thrown}`", function.path);
+                let error = match self.causes(id, Entry::Call, Why::Throws).first() {
+                    Some(&block) => self.explain(message, id, block, Why::Throws),
+                    None => Diagnostic::error(function.span, message),
+                };
+                Some(error.help("catch the error with `try { … } catch e { … }`, or remove `nothrow`"))
+            }
+            Def::Global(global) if !program.globals[*global].in_std => {
+                let later =
+                    &program.globals[self.effects(id, Entry::Call).last_global.filter(|last| last >= global)?];
+                let this = &program.globals[*global];
+                let error =
+                    Diagnostic::error(this.span, format!("`{}` can read `{}` before it is set", this.name, later.name));
+                Some(
+                    error
+                        .related(later.span, "globals are set in source order")
+                        .help("declare it after the globals that it uses"),
+                )
+            }
+            _ => None,
+        }
+    }
+
+    /// The live blocks through which an instance has an effect.
+    fn causes(&self, id: InstanceId, entry: Entry, why: Why) -> Vec<BlockId> {
+        let (instance, reach) = (&self.instances[id], self.reach(id, entry));
+        let is_cause = |&block: &BlockId| {
+            let end = &instance.built.body.blocks[block].end;
+            let callee = instance.sites[block].and_then(|site| self.effects_at(site));
+            match (end, why) {
+                (End::Raise { source: Source::Error(_), .. }, Why::Throws) => true,
+                (_, Why::Throws) => {
+                    callee.is_some_and(|c| !c.exits.errors.intersection(&reach.effects.exits.errors).is_empty())
+                }
+                (End::Call(call), Why::Waits | Why::Suspends) if call.waits != Waits::Freely => false,
+                _ => callee.is_some_and(|callee| why.holds(callee)),
+            }
+        };
+        let mut found: Vec<_> =
+            instance.built.order.iter().copied().filter(|&b| reach.blocks.contains(b)).filter(is_cause).collect();
+        // What goes straight to the function's own exit is surely not caught.
+        found.sort_by_key(|&block| instance.built.body.blocks[block].end.unwind().is_none_or(|edge| edge.exit != EXIT));
+        found
+    }
+
+    /// An error at the user's end of the chain of calls and drops, from this block on, that has the effect.
+    fn explain(&self, message: String, id: InstanceId, block: BlockId, why: Why) -> Diagnostic {
+        let mut steps: Vec<(Span, String)> = Vec::new();
+        let (mut seen, mut queue) = (FxHashSet::default(), VecDeque::from([(id, block)]));
+        while let Some((id, block)) = queue.pop_front().filter(|_| steps.len() < 12) {
+            let instance = &self.instances[id];
+            let Block { end, span, .. } = &instance.built.body.blocks[block];
+            if !self.types.is_in_std(*span) && instance.built.def.owner().is_some() {
+                steps.push((*span, self.describe_step(id, block, end, why)));
+            }
+            let entry =
+                if let Some(Site::Value(_, entry @ Entry::Drop)) = instance.sites[block] { entry } else { Entry::Call };
+            for callee in instance.sites[block].into_iter().flat_map(|site| self.targets(site)) {
+                let entry = if self.entries(callee).contains(&entry) { entry } else { Entry::Call };
+                if queue.is_empty() && why.holds(self.effects(callee, entry)) && seen.insert(callee) {
+                    let is_new = |&block: &BlockId| {
+                        self.instances[callee].sites[block]
+                            .is_none_or(|site| self.targets(site).iter().any(|t| !seen.contains(t)))
+                    };
+                    queue.extend(self.causes(callee, entry, why).into_iter().find(is_new).map(|block| (callee, block)));
+                }
+            }
+        }
+        let instance = &self.instances[id];
+        let mut outward =
+            [instance.built.body.blocks[block].span].into_iter().chain(self.ancestors(instance.parent).map(|a| a.1));
+        let span = outward.find(|&span| !self.types.is_in_std(span)).unwrap_or_default();
+        let mut error = Diagnostic::error(span, message);
+        for (at, text) in steps {
+            error = if at == span && error.label.is_empty() { error.label(text) } else { error.related(at, text) };
+        }
+        error
+    }
+
+    fn describe_step(&self, id: InstanceId, block: BlockId, end: &End, why: Why) -> String {
+        let (body, verb) = (&self.instances[id].built.body, why.verb());
+        match (end, self.instances[id].sites[block]) {
+            (End::Drop(drop), _) => {
+                let ty = self.types.show(body.place_ty(&self.types, &drop.place));
+                format!("dropping {}, of type `{ty}`, {verb}", body.describe(&self.types, &drop.place))
+            }
+            (End::Raise { .. }, _) => "thrown here".into(),
+            (_, Some(Site::Instance(callee))) => match &self.instances[callee].built.def {
+                Def::Function(callee) => format!("`{}` {verb}", self.types.program.functions[callee.func].path),
+                _ => format!("this {verb}"),
+            },
+            (_, Some(Site::Value(Origin::Among(_), _))) => {
+                format!("its origin is unknown, and some value of this type {verb}")
+            }
+            _ => format!("this call {verb}"),
+        }
+    }
+}

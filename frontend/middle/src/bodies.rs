@@ -1,0 +1,93 @@
+//! The MIR of each definition, built and checked for ownership when it is first asked for.
+
+use std::rc::Rc;
+
+use bide_syntax::Diagnostic;
+use bide_types::items::GlobalId;
+use cranelift_entity::{EntityRef, entity_impl};
+use indexmap::IndexMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
+
+use crate::build::{self, Uses};
+use crate::mir::{Base, BlockId, Body, Def, Owner, Rvalue, Statement};
+use crate::ownership;
+use crate::types::Types;
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct DefId(u32);
+entity_impl!(DefId, "def");
+
+#[derive(Default)]
+pub(crate) struct Bodies {
+    built: IndexMap<Def, Rc<Built>, FxBuildHasher>,
+    uses: FxHashMap<Owner, Rc<Uses>>,
+}
+
+pub(crate) struct Built {
+    pub def: Def,
+    pub body: Body,
+    /// The reachable blocks, each before those that it leads to.
+    pub order: Vec<BlockId>,
+    pub diagnostics: Vec<Diagnostic>,
+    /// The last global that it reads.
+    pub last_global: Option<GlobalId>,
+}
+
+impl Bodies {
+    pub fn id(&mut self, types: &Types, def: &Def) -> DefId {
+        if let Some(index) = self.built.get_index_of(def) {
+            return DefId::new(index);
+        }
+        let built = self.build(types, def);
+        DefId::new(self.built.insert_full(def.clone(), Rc::new(built)).0)
+    }
+
+    pub fn get(&self, id: DefId) -> &Rc<Built> {
+        &self.built[id.index()]
+    }
+
+    fn build(&mut self, types: &Types, def: &Def) -> Built {
+        let owner = def.owner();
+        let mistyped = owner.as_ref().map_or(&[][..], |owner| &owner.body(types.program).diagnostics);
+        let (mut body, mut diagnostics) = match owner {
+            _ if !mistyped.is_empty() => (build::nothing(types), mistyped.to_vec()),
+            Some(owner) => {
+                let uses = self.uses.entry(owner).or_insert_with_key(|owner| Rc::new(Uses::collect(types, owner)));
+                build::build(types, def, uses)
+            }
+            None => build::build(types, def, &Uses::default()),
+        };
+        ownership::check(types, &mut body, &mut diagnostics);
+        let mut order = body.postorder();
+        order.reverse();
+        let mut last_global = None;
+        for (statement, _) in order.iter().flat_map(|&block| &body.blocks[block].statements) {
+            statement.accesses(|place, _| {
+                if let Base::Global(global) = place.base {
+                    last_global = last_global.max(Some(global));
+                }
+            });
+        }
+        Built { def: def.clone(), body, order, diagnostics, last_global }
+    }
+}
+
+impl Built {
+    pub fn statements(&self) -> impl Iterator<Item = &Statement> {
+        self.order.iter().flat_map(|&block| &self.body.blocks[block].statements).map(|(statement, _)| statement)
+    }
+
+    /// The closures, blocks and generator body that are written inside this definition.
+    pub fn inner_defs(&self) -> impl Iterator<Item = &Def> {
+        self.statements().filter_map(|statement| match statement {
+            Statement::Assign(_, Rvalue::Function { def: def @ Def::Closure(..), .. } | Rvalue::Machine(def, _)) => {
+                Some(def)
+            }
+            Statement::Assign(_, Rvalue::Frame(Def::Root(root), ..)) => match &root.target {
+                crate::mir::RootTarget::Block(def) => Some(def),
+                _ => None,
+            },
+            _ => None,
+        })
+    }
+}

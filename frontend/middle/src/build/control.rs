@@ -1,0 +1,155 @@
+//! Branches and loops.
+
+use bide_lir::Comparison;
+use bide_types::hir::{ExprId, For, ForSource};
+use bide_types::items::Callee;
+use bide_types::ty::{Mode, Ty};
+
+use super::Builder;
+use super::scope::Jump;
+use super::uses::UseKind;
+use crate::mir::*;
+
+impl Builder<'_> {
+    pub(super) fn if_else(&mut self, dest: Local, test: ExprId, then: ExprId, otherwise: Option<ExprId>) {
+        let branch = |this: &mut Self, taken: Option<ExprId>| {
+            taken.into_iter().for_each(|taken| this.scoped(dest, |this| this.into(dest, taken)));
+        };
+        if let Some(known) = self.type_test(test) {
+            return branch(self, if known { Some(then) } else { otherwise });
+        }
+        let test = self.condition(test);
+        let (second, after) = (self.new_block(), self.new_block());
+        self.require(test, second);
+        branch(self, Some(then));
+        self.end(End::Goto(after), second);
+        branch(self, otherwise);
+        self.goto(after);
+    }
+
+    /// `&&` and `||`, which stop early at `stop`.
+    pub(super) fn short_circuit(&mut self, dest: Local, left: ExprId, right: ExprId, stop: bool) {
+        let first = self.value(left);
+        let (stopped, second, after) = (self.new_block(), self.new_block(), self.new_block());
+        self.end(if stop { End::If(first, stopped, second) } else { End::If(first, second, stopped) }, stopped);
+        self.store(dest, Operand::bool(stop));
+        self.end(End::Goto(after), second);
+        self.scoped(VOID, |this| this.into(dest, right));
+        self.goto(after);
+    }
+
+    pub(super) fn leave_with(&mut self, jump: Jump, value: Option<ExprId>) {
+        value.into_iter().for_each(|value| self.into(jump.value, value));
+        self.jump(jump);
+    }
+
+    /// A loop. `round` builds one round, and is given the block after the loop, for use while its scope is empty.
+    pub(super) fn repeat(&mut self, dest: Local, expr: ExprId, round: impl FnOnce(&mut Self, BlockId)) {
+        let (end, again) = (self.jump_target(dest), self.jump_target(VOID));
+        self.loops.insert(expr, (end, again));
+        self.goto(again.block);
+        self.scoped(VOID, |this| round(this, end.block));
+        self.end(End::Goto(again.block), end.block);
+    }
+
+    pub(super) fn for_loop(&mut self, expr: ExprId, each: &For) {
+        match &each.source {
+            &ForSource::Range { start, end, inclusive } => self.for_range(expr, each, (start, end), inclusive),
+            &ForSource::Collection { subject, mutable: false } if self.consumes_collection(expr, subject) => {
+                let collection = self.value(subject);
+                let into_items = self.types.hook(self.ty(subject), "into_items").expect("a collection");
+                let items = self.temporary(self.types.result(&into_items));
+                self.call_function(items, &into_items, vec![collection]);
+                self.schedule_drop(items);
+                let next = self.types.hook(self.body.locals[items].ty, "next").expect("a sequence");
+                self.for_sequence(expr, each, items, &next);
+            }
+            &ForSource::Collection { subject, mutable } => self.for_collection(expr, each, subject, mutable),
+            ForSource::Sequence { subject, next } => {
+                let value = self.value(*subject);
+                let sequence = self.in_local(value, self.ty(*subject));
+                let next = super::signature::resolved(self.types, next, self.type_arguments());
+                self.for_sequence(expr, each, sequence, &next);
+            }
+        }
+    }
+
+    fn consumes_collection(&self, expr: ExprId, subject: ExprId) -> bool {
+        self.uses.takes_binding(expr) == Some(UseKind::Move) && self.types.moves(self.ty(subject))
+    }
+
+    fn for_range(&mut self, expr: ExprId, each: &For, (start, end): (ExprId, ExprId), inclusive: bool) {
+        let ty = self.ty(start);
+        let (start, last) = (self.value(start), self.value(end));
+        let (counter, last) = (self.compute(ty, Rvalue::Use(start)), super::call::lent(last));
+        // An inclusive range may end at the type's last value, so it cannot test the counter after stepping it.
+        let more = inclusive.then(|| {
+            let any = self.test(Comparison::Le, Operand::Read(counter), last.clone(), ty);
+            self.compute(Ty::bool(), Rvalue::Use(any))
+        });
+        self.repeat(VOID, expr, |this, end| {
+            more.into_iter().for_each(|more| this.require(Operand::Read(more), end));
+            let before_last = this.test(Comparison::Lt, Operand::Read(counter), last, ty);
+            match more {
+                Some(more) => this.store(more, before_last),
+                None => this.require(before_last, end),
+            }
+            let item = this.compute(ty, Rvalue::Bits(counter.into()));
+            this.step_counter(counter);
+            this.own_pattern(&each.pattern, item);
+            this.discard(each.body);
+        });
+    }
+
+    fn step_counter(&mut self, counter: Local) {
+        self.increment(counter);
+        let ty = self.body.locals[counter].ty;
+        if *ty.kind() == bide_types::ty::TyKind::Char {
+            let surrogate =
+                self.test(Comparison::Eq, Operand::Read(counter), super::arithmetic::literal(ty, 0xD800), ty);
+            self.when(surrogate, |this| this.store(counter, super::arithmetic::literal(ty, 0xE000)));
+        }
+    }
+
+    fn for_collection(&mut self, expr: ExprId, each: &For, subject: ExprId, mutable: bool) {
+        let ty = self.ty(subject);
+        let needs_snapshot = !mutable && !self.types.moves(ty) && self.uses.disturbs(self.hir(), each.body, subject);
+        let place = if needs_snapshot {
+            let copy = self.value(subject);
+            self.in_local(copy, ty).into()
+        } else {
+            self.place(subject, mutable)
+        };
+        let (kind, hook) = if mutable { (LocalKind::Mut, "cursor_mut") } else { (LocalKind::Lent, "cursor_ref") };
+        let outer = self.point_at(subject);
+        let collection = self.lend(place, kind);
+        self.body.locals[collection].role = Role::Variable;
+        self.span = outer;
+        let cursor = self.compute(Ty::int(), Rvalue::Use(Operand::int(0)));
+        self.repeat(VOID, expr, |this, end| {
+            let (at, view) = (this.temporary(Ty::int()), this.lend(collection.into(), LocalKind::Lent));
+            this.call_hook(at, ty, "cursor_next", vec![Operand::Read(view), Operand::Read(cursor)]);
+            let found = this.test(Comparison::Ge, Operand::Read(at), Operand::int(0), Ty::int());
+            this.require(found, end);
+            let element = this.element(collection, hook, Operand::Read(at));
+            this.store(cursor, Operand::Read(at));
+            this.increment(cursor);
+            this.view_pattern(&each.pattern, element.into(), kind, false);
+            this.discard(each.body);
+        });
+    }
+
+    fn for_sequence(&mut self, expr: ExprId, each: &For, sequence: Local, next: &Callee) {
+        let is_mut = self.types.program.functions[next.func].params[0].mode == Mode::Mut;
+        self.repeat(VOID, expr, |this, end| {
+            let receiver = this.lend(sequence.into(), if is_mut { LocalKind::Mut } else { LocalKind::Lent });
+            let option = this.temporary(this.types.result(next));
+            this.call_function(option, next, vec![Operand::Read(receiver)]);
+            let is_some = this.is_variant(&option.into(), 1);
+            this.require(is_some, end);
+            let item = this.unpack(option, 1)[0];
+            this.own_pattern(&each.pattern, item);
+            this.discard(each.body);
+        });
+    }
+}

@@ -1,0 +1,85 @@
+//! How each argument reaches a function, which is not always as its parameter is declared.
+
+use bide_types::hir::{ExprKind, PatternKind, Stmt};
+use bide_types::items::{Callee, FnKind, Resolved};
+use bide_types::ty::{Mode, Ty, TyKind};
+
+use crate::mir::LocalKind;
+use crate::types::Types;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Passing {
+    Lent,
+    /// Lent to a parameter that is declared as a function, and so promises not to keep it.
+    LentFunction,
+    Once,
+    Mut,
+    Own,
+}
+
+impl Passing {
+    fn new(mode: Mode, declared: Ty) -> Passing {
+        match mode {
+            Mode::Read if matches!(declared.kind(), TyKind::Fn(..)) => Passing::LentFunction,
+            Mode::Read => Passing::Lent,
+            Mode::Once => Passing::Once,
+            Mode::Mut => Passing::Mut,
+            Mode::Own => Passing::Own,
+        }
+    }
+
+    pub fn of_function_type(ty: Ty) -> Vec<Passing> {
+        let TyKind::Fn(params, _) = ty.kind() else { return Vec::new() };
+        params.iter().map(|&(mode, ty)| Passing::new(mode, ty)).collect()
+    }
+
+    pub fn local_kind(self) -> LocalKind {
+        match self {
+            Passing::Lent | Passing::LentFunction => LocalKind::Lent,
+            Passing::Mut => LocalKind::Mut,
+            Passing::Own | Passing::Once => LocalKind::Owned,
+        }
+    }
+}
+
+/// The callee with concrete type arguments, and past any trait if it can be.
+pub(super) fn resolved(types: &Types, callee: &Callee, args: &[Ty]) -> Callee {
+    let callee = Callee { func: callee.func, args: callee.args.iter().map(|arg| arg.subst(args)).collect() };
+    if callee.args.is_empty() || callee.args.iter().any(|arg| arg.has_params()) {
+        return callee;
+    }
+    match types.program.resolve(&callee) {
+        Resolved::Function(function) => function,
+        Resolved::Structural(..) => callee,
+    }
+}
+
+pub(super) fn passing(types: &Types, callee: &Callee) -> Vec<Passing> {
+    let function = &types.program.functions[callee.func];
+    let each = |(index, param): (usize, &bide_types::items::Param)| match Passing::new(param.mode, param.ty) {
+        _ if function.is_generator => Passing::Own,
+        Passing::Lent if is_worth_taking(types, callee, index) => Passing::Own,
+        declared => declared,
+    };
+    function.params.iter().enumerate().map(each).collect()
+}
+
+/// Whether the function begins by copying this read-only parameter to a variable of its own.
+///
+/// Taking it instead lets `list = step(list)` hand over the only reference, so that writing copies nothing.
+fn is_worth_taking(types: &Types, callee: &Callee, index: usize) -> bool {
+    let function = &types.program.functions[callee.func];
+    if function.kind != FnKind::Defined || function.in_std || function.must_not_suspend {
+        return false;
+    }
+    let facts = types.facts(function.params[index].ty.subst(&callee.args));
+    if !facts.needs_drop || facts.observable {
+        return false;
+    }
+    let body = types.program.body(callee.func);
+    let ExprKind::Block(statements, _) = &body.exprs[body.value].kind else { return false };
+    statements.iter().take(8).any(|statement| {
+        matches!(statement, Stmt::Let(pattern, value) if matches!(pattern.kind, PatternKind::Bind(_))
+            && matches!(body.exprs[*value].kind, ExprKind::Local(local) if local == body.params[index]))
+    })
+}

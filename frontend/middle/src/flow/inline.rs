@@ -1,0 +1,129 @@
+//! Optimises each function after those that it calls: inlining, then promotion and fusion until nothing changes.
+//!
+//! Inlining here is for what a back end cannot do after the split: removing suspension points, contexts and machines.
+
+use bide_lir::{BlockId, End, FuncId, Hint, Value};
+use cranelift_entity::{EntityRef, SecondaryMap};
+
+use super::fuse::localise;
+use super::promote::promote_slots;
+use super::rewrite::{Renaming, insts, size, split_after};
+use super::{Cursor, Func, Inline, Inst, Kind, Op, Program, references, simplify};
+
+/// A caller this big takes in only what must be inlined.
+const CALLER_LIMIT: usize = 8000;
+
+pub(crate) fn optimise(program: &mut Program, thorough: bool) {
+    let order = program.reachable();
+    let mut policy = Policy { thorough, uses: SecondaryMap::new(), sizes: SecondaryMap::new() };
+    for &id in &order {
+        for reference in references(&program.funcs[id]) {
+            if let Value::Func(used) = reference {
+                policy.uses[used] += 1;
+            }
+        }
+    }
+    for id in order {
+        if program.funcs[id].body.blocks.is_empty() {
+            continue;
+        }
+        program.edit(id, |program, func| {
+            if inline_calls(program, func, &policy) {
+                simplify(func);
+            }
+            while promote_slots(func)
+                || (thorough && localise(program, func, |generator| policy.sizes[generator].is_some()))
+            {
+                simplify(func);
+            }
+        });
+        policy.sizes[id] = Some(size(&program.funcs[id].body));
+    }
+}
+
+struct Policy {
+    thorough: bool,
+    uses: SecondaryMap<FuncId, u32>,
+    /// Of the functions that are finished.
+    sizes: SecondaryMap<FuncId, Option<usize>>,
+}
+
+impl Policy {
+    /// The callee's size, if a call of it should be inlined.
+    fn wants(&self, program: &Program, id: FuncId, is_cold: bool, caller: &Func, caller_size: usize) -> Option<usize> {
+        let (callee, size) = (&program.funcs[id], self.sizes[id]?);
+        if !matches!(callee.kind, Kind::Plain | Kind::Waiting) || callee.hint != Hint::None {
+            return None;
+        }
+        let limit = match callee.inline {
+            _ if caller_size > CALLER_LIMIT => 3,
+            Inline::Always if !self.thorough => {
+                if is_cold {
+                    3
+                } else {
+                    12
+                }
+            }
+            _ if !self.thorough => 3,
+            Inline::Specialised => 600,
+            Inline::Always if is_cold => 20,
+            Inline::Always => 600,
+            Inline::IfSmall if is_cold => 3,
+            Inline::IfSmall if callee.waits() && self.uses[id] == 1 => 1500,
+            Inline::IfSmall if callee.waits() => {
+                if caller.kind == Kind::Root {
+                    150
+                } else {
+                    50
+                }
+            }
+            Inline::IfSmall => 20,
+        };
+        (size <= limit).then_some(size)
+    }
+}
+
+fn inline_calls(program: &Program, func: &mut Func, policy: &Policy) -> bool {
+    let (original, mut caller_size, mut any) = (func.body.blocks.len(), size(&func.body), false);
+    for block in (0..original).map(BlockId::new) {
+        // From the end, so that each split moves only the instructions up to the next one.
+        for index in (0..func.body.blocks[block].insts.len()).rev() {
+            let Some(callee) = func.body.blocks[block].insts[index].op.callee() else { continue };
+            if let Some(size) = policy.wants(program, callee, func.body.blocks[block].cold, func, caller_size) {
+                let (call, after) = split_after(&mut func.body, block, index);
+                inline(func, &program.funcs[callee], &call, block, after);
+                (caller_size, any) = (caller_size + size, true);
+            }
+        }
+    }
+    any
+}
+
+fn inline(func: &mut Func, callee: &Func, call: &Inst, block: BlockId, after: BlockId) {
+    let mut renaming = Renaming::new(&callee.body);
+    let mut cursor = Cursor { body: &mut func.body, block };
+    let mut assigned = vec![false; callee.body.vars.len()];
+    insts(&callee.body).flat_map(|inst| &inst.results).for_each(|var| assigned[var.index()] = true);
+    for (&param, &arg) in callee.body.params.iter().zip(&call.args) {
+        if assigned[param.index()] {
+            let param = renaming.var(cursor.body, param);
+            cursor.copy(param, arg);
+        } else {
+            renaming.vars.insert(param, arg);
+        }
+    }
+    let first = renaming.append(cursor.body, &callee.body);
+    cursor.finish(End::Jump(BlockId::new(first)));
+    let mut slots: Vec<_> = renaming.slots.values().copied().collect();
+    slots.sort();
+    for block in (first..cursor.body.blocks.len()).map(BlockId::new) {
+        let End::Return(values) = cursor.body.blocks[block].end.clone() else { continue };
+        cursor.block = block;
+        // A returned value may be an argument that is also a result, so all are read before any is set.
+        let read: Vec<Value> = values.iter().map(|&value| cursor.value(Op::COPY, [value], cursor.ty(value))).collect();
+        call.results.iter().zip(read).for_each(|(&result, value)| cursor.copy(result, value));
+        slots.iter().for_each(|&slot| cursor.emit(Op::Dead(slot), [], []));
+        cursor.finish(End::Jump(after));
+    }
+    renaming.names(&callee.names, &mut func.names);
+}

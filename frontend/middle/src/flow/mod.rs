@@ -1,0 +1,246 @@
+//! Flow IR: the low-level IR with waits and yields still in it, and the passes that remove them.
+//!
+//! Types, drops and unwinding are gone by now. A function that can unwind returns an exit's two words before its
+//! results, and its caller branches on the first.
+
+mod cursor;
+mod finish;
+mod fold;
+mod fuse;
+mod inline;
+mod liveness;
+mod machine;
+mod promote;
+mod rewrite;
+mod simplify;
+mod split;
+
+use std::rc::Rc;
+
+use bide_lir::{self as lir, Convention, DataId, FuncId, Hint, Linkage, Signature, Slot, Type, Value, Var};
+use cranelift_entity::PrimaryMap;
+use rustc_hash::FxHashMap;
+
+pub(crate) use cursor::{Cursor, int};
+pub(crate) use finish::finish;
+pub(crate) use inline::optimise;
+pub(crate) use liveness::Liveness;
+pub(crate) use machine::make_machines;
+pub(crate) use rewrite::references;
+pub(crate) use simplify::simplify;
+pub(crate) use split::split;
+
+pub(crate) type Body = lir::Body<Op>;
+pub(crate) type Block = lir::Block<Op>;
+pub(crate) type Inst = lir::Inst<Op>;
+
+/// Where the library's `MachineHeader` keeps its state, and the states that it knows.
+pub(crate) const STATE_OFFSET: i32 = 8;
+pub(crate) const CREATED: u64 = 0;
+pub(crate) const AT_INIT: u64 = 1;
+pub(crate) const ENDED: u64 = 2;
+pub(crate) const CANCELLED: u64 = 3;
+
+#[derive(Default)]
+pub(crate) struct Program {
+    pub funcs: PrimaryMap<FuncId, Func>,
+    pub data: PrimaryMap<DataId, lir::Data>,
+    pub exports: Vec<FuncId>,
+    pub frame: FrameOffsets,
+    pub machine_header_size: u32,
+    imports: FxHashMap<(String, Signature), FuncId>,
+}
+
+/// Of the fields of the library's `RawFrame`.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct FrameOffsets {
+    pub resume: i32,
+    pub context: i32,
+    pub limit: i32,
+    pub value: i32,
+}
+
+#[derive(Clone)]
+pub(crate) struct Func {
+    pub name: String,
+    pub kind: Kind,
+    pub linkage: Linkage,
+    pub signature: Signature,
+    pub hint: Hint,
+    pub inline: Inline,
+    /// Has no blocks if it is imported, or is an entry of a machine that has not been made yet.
+    pub body: Body,
+    /// Of its context or machine, once that is laid out.
+    pub size: u32,
+    /// The variables of the source, kept only for describing contexts.
+    pub names: FxHashMap<Stored, Rc<str>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Stored {
+    Var(Var),
+    Slot(Slot),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Kind {
+    Plain,
+    /// Always returns an exit.
+    Waiting,
+    /// The bottom of a frame. Its arguments are in its context, and it returns to the run loop.
+    Root,
+    /// A generator's body, which is never called. It runs through these entries, in the order of `MachineEntry`.
+    Generator([FuncId; 4]),
+    Entry {
+        generator: FuncId,
+        entry: MachineEntry,
+        waits: bool,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum MachineEntry {
+    Step,
+    Drop,
+    Init,
+    /// Stores the arguments.
+    Create,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Inline {
+    IfSmall,
+    /// It is a closure, or was instantiated for one or for a machine, which inlining may do away with.
+    Specialised,
+    Always,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Op {
+    /// A `Call` of a waiting function is a suspension point.
+    Low(lir::Op),
+    /// Its results have no value, so nothing before it is live for them.
+    Undefined,
+    /// Nothing reads this slot again before writing it.
+    Dead(Slot),
+    Frame,
+    /// Of a function's context, or a generator's machine.
+    Size(FuncId),
+    /// Whether a frame of this root, after `header` bytes, can lie in the slot; if so the slot gets its size.
+    Embed {
+        root: FuncId,
+        slot: Slot,
+        header: u32,
+    },
+    /// A call of a waiting function on the native stack.
+    CallNow(FuncId),
+    /// `(entry fragment, context size, arguments…)`.
+    WaitIndirect {
+        now: bool,
+    },
+    SwitchOut,
+    /// Returns its arguments from the machine's step. Its results are the `MachineEntry` that resumes it, then that
+    /// entry's parameters.
+    Yield(u64),
+}
+
+impl Func {
+    pub fn new(name: String, kind: Kind, signature: Signature) -> Func {
+        let (linkage, hint, inline) = (Linkage::Local, Hint::None, Inline::IfSmall);
+        Func {
+            name,
+            kind,
+            linkage,
+            signature,
+            hint,
+            inline,
+            body: Body::default(),
+            size: 0,
+            names: FxHashMap::default(),
+        }
+    }
+
+    pub fn waits(&self) -> bool {
+        matches!(self.kind, Kind::Waiting | Kind::Entry { waits: true, .. })
+    }
+}
+
+impl Program {
+    pub fn import(&mut self, name: &str, signature: Signature, hint: Hint) -> FuncId {
+        *self.imports.entry((name.into(), signature.clone())).or_insert_with(|| {
+            let hint = match name {
+                "bide_alloc" => Hint::Allocates,
+                "bide_free" => Hint::Frees,
+                _ => hint,
+            };
+            self.funcs.push(Func { linkage: Linkage::Import, hint, ..Func::new(name.into(), Kind::Plain, signature) })
+        })
+    }
+
+    pub fn runtime(&mut self, name: &str, params: &[Type], results: &[Type]) -> FuncId {
+        self.import(name, signature(Convention::C, params, results), Hint::None)
+    }
+
+    /// Whether an instruction is a suspension point.
+    pub fn suspends(&self, op: &Op) -> bool {
+        match op {
+            Op::Low(lir::Op::Call(callee)) => self.funcs[*callee].waits(),
+            Op::WaitIndirect { now } => !now,
+            Op::SwitchOut => true,
+            _ => false,
+        }
+    }
+
+    /// What the exports reach, each after what it refers to, cycles apart.
+    pub fn reachable(&self) -> Vec<FuncId> {
+        // One node past the functions stands for the exports, and those after it for the data.
+        let root = self.funcs.len() as u32;
+        let node = |value: Value| match value {
+            Value::Func(func) => Some(func),
+            Value::Data(data, _) => Some(FuncId::from_u32(root + 1 + data.as_u32())),
+            _ => None,
+        };
+        let mut order = crate::graph::postorder(FuncId::from_u32(root), |id| match id.as_u32().checked_sub(root) {
+            None => references(&self.funcs[id]).into_iter().filter_map(node).collect(),
+            Some(0) => self.exports.iter().copied().collect(),
+            Some(data) => self.data[DataId::from_u32(data - 1)].addresses.iter().filter_map(|a| node(a.1)).collect(),
+        });
+        order.retain(|id| id.as_u32() < root);
+        order
+    }
+
+    /// Runs `change` on a function, beside the rest of the program.
+    pub fn edit<R>(&mut self, id: FuncId, change: impl FnOnce(&mut Program, &mut Func) -> R) -> R {
+        let (body, names) = (std::mem::take(&mut self.funcs[id].body), std::mem::take(&mut self.funcs[id].names));
+        let mut func = Func { body, names, ..self.funcs[id].clone() };
+        let result = change(self, &mut func);
+        self.funcs[id] = func;
+        result
+    }
+}
+
+pub(crate) fn signature(convention: Convention, params: &[Type], results: &[Type]) -> Signature {
+    Signature { convention, params: params.iter().map(|&ty| ty.into()).collect(), results: results.to_vec() }
+}
+
+impl Op {
+    pub const COPY: Op = Op::Low(lir::Op::Copy);
+
+    pub fn call(callee: FuncId) -> Op {
+        Op::Low(lir::Op::Call(callee))
+    }
+
+    pub fn callee(&self) -> Option<FuncId> {
+        if let Op::Low(lir::Op::Call(callee)) = self { Some(*callee) } else { None }
+    }
+
+    /// Whether it can be dropped if nothing needs its results.
+    pub fn is_pure(&self) -> bool {
+        use lir::Op::*;
+        match self {
+            Op::Low(op) => !matches!(op, Store(_) | MemMove | Atomic(..) | Call(_) | CallIndirect(_)),
+            Op::Undefined | Op::Frame | Op::Size(_) | Op::Embed { .. } => true,
+            _ => false,
+        }
+    }
+}

@@ -1,0 +1,245 @@
+//! Writes one function's fragments.
+//!
+//! A fragment loads only the saved variables that it reads, and stores only those that it may have changed, so a
+//! value that merely outlives a suspension costs that fragment nothing.
+
+use bide_lir::{BlockId, End, FuncId, Signature, Type, Value, Var};
+use rustc_hash::FxHashMap;
+
+use super::transfer::{self, Registers, Support};
+use super::{Plan, WORDS};
+use crate::flow::liveness::live_vars;
+use crate::flow::rewrite::{Renaming, entry, operands_mut, postorder, retarget};
+use crate::flow::{Body, Cursor, Func, Kind, Op, Program, Stored, int, simplify};
+use crate::graph::solve_forward;
+use crate::idset::IdSet;
+
+/// Replaces the function by its entry fragment, and gives that and the others. `before` sees the function as it was.
+pub(super) fn write_all(
+    program: &mut Program,
+    id: FuncId,
+    plan: &Plan,
+    support: &Support,
+    before: impl FnOnce(&Program, &Func, &[FuncId]),
+) -> Vec<FuncId> {
+    let name = program.funcs[id].name.clone();
+    let fragment = |name| Func::new(name, Kind::Plain, Signature::fragment());
+    let named =
+        |index| if index <= plan.cuts.len() { format!("{name}#{index}") } else { format!("{name}#shared{index}") };
+    let ids: Vec<FuncId> =
+        [id].into_iter().chain((1..plan.regions.all.len()).map(|at| program.funcs.push(fragment(named(at))))).collect();
+    before(program, &program.funcs[id], &ids);
+    let mut source = std::mem::take(&mut program.funcs[id].body);
+    let cut_at: FxHashMap<BlockId, usize> =
+        plan.cuts.iter().enumerate().map(|(index, cut)| (cut.block, index)).collect();
+    for (index, &fragment) in ids.iter().enumerate() {
+        // The fragment borrows the function's tables, and takes its own small ones when it is complete.
+        let mut body = Body {
+            vars: std::mem::take(&mut source.vars),
+            slots: std::mem::take(&mut source.slots),
+            ..Body::default()
+        };
+        let registers = Registers::new(&mut body);
+        let writer = Writer {
+            program,
+            support,
+            plan,
+            source: &source,
+            kind: program.funcs[id].kind,
+            ids: &ids,
+            cut_at: &cut_at,
+            index,
+            registers,
+        };
+        writer.write(&mut body);
+        let mut own = Body::default();
+        let mut renaming = Renaming::new(&body);
+        own.params = body.params.iter().map(|&param| renaming.var(&mut own, param)).collect();
+        renaming.append(&mut own, &body);
+        (source.vars, source.slots) = (body.vars, body.slots);
+        let func = &mut program.funcs[fragment];
+        (func.body, func.signature) = (own, Signature::fragment());
+        func.names.clear();
+        simplify(func);
+    }
+    ids
+}
+
+struct Writer<'a> {
+    program: &'a Program,
+    support: &'a Support,
+    plan: &'a Plan,
+    source: &'a Body,
+    kind: Kind,
+    ids: &'a [FuncId],
+    cut_at: &'a FxHashMap<BlockId, usize>,
+    /// Of the region being written.
+    index: usize,
+    registers: Registers,
+}
+
+/// A block of the fragment that leaves for another.
+enum Exit {
+    Cut(usize),
+    Shared(BlockId),
+}
+
+impl Writer<'_> {
+    fn home(&self, var: Var) -> Option<i32> {
+        self.plan.homes.offsets.get(&Stored::Var(var)).copied()
+    }
+
+    fn write(&self, body: &mut Body) {
+        let region = &self.plan.regions.all[self.index];
+        let mut cursor = Cursor::new(body);
+        let prologue = cursor.new_block();
+        let numbers: FxHashMap<BlockId, BlockId> =
+            region.blocks.iter().map(|&block| (block, cursor.new_block())).collect();
+        let (mut exits, mut late) = (Vec::new(), FxHashMap::default());
+        self.find_context(&mut cursor);
+        cursor.goto(prologue);
+        late.insert(prologue, self.receive(&mut cursor));
+        let mut starts: Vec<_> =
+            (0..).zip(&region.starts).map(|(position, start)| (position, numbers[start])).collect();
+        let last = starts.pop().expect("a start").1;
+        cursor.finish(End::Switch(self.registers.words[0], starts, last));
+        for &original in &region.blocks {
+            cursor.block = numbers[&original];
+            cursor.body.blocks[cursor.block].cold = self.source.blocks[original].cold;
+            if let Some(&cut) = self.cut_at.get(&original) {
+                exits.push((cursor.block, Exit::Cut(cut)));
+                continue;
+            }
+            late.insert(cursor.block, self.copy_block(&mut cursor, original));
+            let mut end = std::mem::replace(&mut cursor.body.blocks[cursor.block].end, End::Unreachable);
+            retarget(&mut end, |target| {
+                numbers.get(&target).copied().unwrap_or_else(|| {
+                    let stub = if self.source.blocks[target].cold { cursor.cold_block() } else { cursor.new_block() };
+                    exits.push((stub, Exit::Shared(target)));
+                    stub
+                })
+            });
+            cursor.finish(end);
+        }
+        let unsaved = solve_forward(&postorder(body), IdSet::default(), |block, mut unsaved, pass| {
+            late.get(&block).into_iter().for_each(|set| _ = unsaved.union(set));
+            body.blocks[block].end.targets().for_each(|next| pass(next, &unsaved));
+        });
+        for (block, exit) in exits {
+            self.leave(&mut Cursor { body, block }, exit, &unsaved[block]);
+        }
+        let needed = live_vars(body, &postorder(body), |_| true);
+        let mut cursor = Cursor { body, block: entry() };
+        for var in needed[prologue].iter().filter(|_| self.index > 0) {
+            self.home(var).into_iter().for_each(|home| cursor.load_into(var, self.registers.context, home));
+        }
+    }
+
+    /// A continuation is given its callee's context.
+    fn find_context(&self, cursor: &mut Cursor) {
+        let cut = self.index.checked_sub(1).and_then(|index| Some((index, self.plan.cuts.get(index)?)));
+        let after_call = cut.filter(|(_, cut)| self.source.blocks[cut.block].insts[0].op != Op::SwitchOut);
+        self.registers.find_context(cursor, after_call.map_or(0, |(index, _)| self.plan.homes.callee_offsets[index]));
+    }
+
+    /// Takes the arguments or results that the fragment is given. Gives those that still need saving.
+    fn receive(&self, cursor: &mut Cursor) -> IdSet<Var> {
+        let received: &[Var] = match self.index.checked_sub(1).map(|index| self.plan.cuts.get(index)) {
+            None => {
+                transfer::receive_arguments(cursor, &self.registers, self.kind, &self.source.params);
+                &self.source.params
+            }
+            Some(Some(cut)) => {
+                let results = &self.source.blocks[cut.block].insts[0].results;
+                transfer::receive_outcome(cursor, &self.registers.words, results);
+                results
+            }
+            Some(None) => &[],
+        };
+        let mut late = IdSet::default();
+        self.note_assigned(cursor, received, self.plan.regions.stores_early, &mut late);
+        late
+    }
+
+    fn note_assigned(&self, cursor: &mut Cursor, vars: &[Var], store_now: bool, late: &mut IdSet<Var>) {
+        for &var in vars {
+            match self.home(var) {
+                Some(home) if store_now => cursor.store(self.registers.context, home, Value::Var(var)),
+                Some(_) => _ = late.insert(var),
+                None => {}
+            }
+        }
+    }
+
+    /// Gives the saved variables that the block sets and does not store.
+    fn copy_block(&self, cursor: &mut Cursor, original: BlockId) -> IdSet<Var> {
+        let store_now = self.plan.regions.stores_early && !self.plan.regions.in_loop.contains(original);
+        let (block, mut late) = (&self.source.blocks[original], IdSet::default());
+        for inst in &block.insts {
+            match inst.op {
+                Op::Frame => cursor.copy(inst.results[0], self.registers.frame),
+                Op::Dead(_) => {}
+                _ => {
+                    let args = self.located(cursor, &inst.args);
+                    cursor.emit(inst.op.clone(), args, inst.results.clone());
+                }
+            }
+            if inst.op != Op::Undefined {
+                self.note_assigned(cursor, &inst.results, store_now, &mut late);
+            }
+        }
+        let mut end = block.end.clone();
+        operands_mut(&mut end).for_each(|value| *value = self.located(cursor, &[*value])[0]);
+        match end {
+            End::Return(values) if self.kind != Kind::Root => transfer::give_outcome(cursor, &self.registers, &values),
+            other => cursor.finish(other),
+        }
+        late
+    }
+
+    /// The values, with each slot that lives in the context replaced by its address there.
+    fn located(&self, cursor: &mut Cursor, values: &[Value]) -> Vec<Value> {
+        let locate = |&value: &Value| match value {
+            Value::Slot(slot, at) if let Some(home) = self.plan.homes.offsets.get(&Stored::Slot(slot)) => {
+                cursor.offset(self.registers.context, home + at)
+            }
+            other => other,
+        };
+        values.iter().map(locate).collect()
+    }
+
+    fn leave(&self, cursor: &mut Cursor, exit: Exit, unsaved: &IdSet<Var>) {
+        let (next, results) = match exit {
+            Exit::Cut(index) => {
+                (self.plan.cuts[index].resume, &self.source.blocks[self.plan.cuts[index].block].insts[0].results[..])
+            }
+            Exit::Shared(start) => (start, &[][..]),
+        };
+        for var in unsaved.intersection(&self.plan.liveness.vars[next]).iter().filter(|var| !results.contains(var)) {
+            cursor.store(self.registers.context, self.home(var).expect("live across"), Value::Var(var));
+        }
+        match exit {
+            Exit::Cut(index) => {
+                let (cut, continuation) = (&self.plan.cuts[index], Value::Func(self.ids[index + 1]));
+                let inst = &self.source.blocks[cut.block].insts[0];
+                if inst.op == Op::SwitchOut {
+                    cursor.store(self.registers.frame, self.program.frame.resume, continuation);
+                    cursor.store(self.registers.frame, self.program.frame.context, self.registers.context);
+                    return cursor.finish(End::Return(Default::default()));
+                }
+                let args = self.located(cursor, &inst.args);
+                let context = cursor.offset(self.registers.context, self.plan.homes.callee_offsets[index] as i32);
+                let call = transfer::Call::of(self.program, &inst.op, &args, cut.is_inside);
+                let (code, args) =
+                    call.prepare(cursor, self.program, self.support, (context, self.registers.frame), continuation);
+                cursor.finish(End::TailCall(code, args));
+            }
+            Exit::Shared(start) => {
+                let (region, position) = self.plan.regions.shared[start].expect("a shared start");
+                let mut args = vec![self.registers.context, self.registers.frame, int(position as i64)];
+                args.extend((1..WORDS).map(|_| cursor.undefined(Type::I64)));
+                cursor.finish(End::TailCall(Value::Func(self.ids[region]), args.into()));
+            }
+        }
+    }
+}

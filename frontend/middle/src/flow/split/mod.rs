@@ -1,0 +1,149 @@
+//! The coroutine split: each waiting function becomes an entry fragment, and one fragment after each suspension.
+//!
+//! ```text
+//! context:  | continuation | homes of what is live across this call | the callee's context …
+//! ```
+//!
+//! A call stores the caller's continuation at the start of the callee's context and tail-calls the callee, which
+//! returns by tail-calling that continuation with its own context. The continuation knows the distance back to the
+//! caller's, so no parent pointer is stored. A function's size includes those of its direct callees; a recursive or
+//! indirect call checks the frame's limit instead, and past it goes on in a new slab under a shim that frees it.
+//!
+//! A fragment takes `(context, frame, four words)`. An entry's words are its first arguments, and the rest follow the
+//! continuation in its context. A continuation's are an exit's tag, then its payload or the results.
+
+mod describe;
+mod fragment;
+mod homes;
+mod regions;
+mod transfer;
+
+use bide_lir::{BlockId, End, FuncId, Type, Value};
+use cranelift_entity::SecondaryMap;
+use petgraph::graphmap::DiGraphMap;
+use rustc_hash::FxBuildHasher;
+
+use super::liveness::Liveness;
+use super::rewrite::{compact, entry, insts, split_after, spread_cold};
+use super::{Body, Cursor, Func, Inst, Kind, Op, Program, simplify};
+use homes::Homes;
+use regions::Regions;
+
+/// A `@Frame` bigger than this goes on the heap, so that nested frames cannot grow exponentially.
+const LARGEST_EMBEDDED_FRAME: u32 = 1 << 20;
+const WORDS: usize = 4;
+
+/// All that is decided about one function before any fragment is written.
+struct Plan {
+    cuts: Vec<Cut>,
+    regions: Regions,
+    homes: Homes,
+    liveness: Liveness,
+}
+
+/// A suspension point: the only instruction of `block`, which jumps to `resume`.
+struct Cut {
+    block: BlockId,
+    resume: BlockId,
+    /// Whether the callee's context is part of this function's.
+    is_inside: bool,
+}
+
+/// Gives a description of the result, if asked for one.
+pub(crate) fn split(program: &mut Program, describe: bool) -> String {
+    let reachable = program.reachable();
+    let mut graph = DiGraphMap::<FuncId, (), FxBuildHasher>::default();
+    for &id in reachable.iter().filter(|&&id| matches!(program.funcs[id].kind, Kind::Waiting | Kind::Root)) {
+        graph.add_node(id);
+        insts(&program.funcs[id].body)
+            .filter_map(|inst| contained(program, inst))
+            .for_each(|to| _ = graph.add_edge(id, to, ()));
+    }
+    // Sizes come first, callees before callers, since fragments need those of functions in their own cycle.
+    let (mut is_sized, mut plans) = (SecondaryMap::new(), Vec::new());
+    for cycle in petgraph::algo::kosaraju_scc(&graph) {
+        plans.extend(cycle.iter().map(|&id| (id, program.edit(id, |program, func| plan(program, func, &is_sized)))));
+        cycle.iter().for_each(|&id| is_sized[id] = true);
+    }
+    let (support, mut text) = (transfer::Support::new(program), String::new());
+    for (id, plan) in plans {
+        let fragments = fragment::write_all(program, id, &plan, &support, |program, func, fragments| {
+            if describe {
+                describe::describe(program, func, &plan, fragments, &mut text).expect("a string takes any text");
+            }
+        });
+        fragments
+            .into_iter()
+            .for_each(|id| program.edit(id, |program, func| transfer::finish_plain(program, func, &support)));
+    }
+    for id in reachable.into_iter().filter(|&id| !is_sized[id]) {
+        program.edit(id, |program, func| {
+            embed_frames(program, func, &is_sized);
+            transfer::finish_plain(program, func, &support);
+        });
+    }
+    text
+}
+
+/// The function whose context this instruction would like to place inside its own.
+fn contained(program: &Program, inst: &Inst) -> Option<FuncId> {
+    match inst.op {
+        Op::Embed { root, .. } => Some(root),
+        _ => inst.op.callee().filter(|&callee| program.funcs[callee].waits()),
+    }
+}
+
+fn embed_frames(program: &Program, func: &mut Func, is_sized: &SecondaryMap<FuncId, bool>) {
+    let (Body { blocks, slots, .. }, mut any) = (&mut func.body, false);
+    for inst in blocks.values_mut().flat_map(|block| &mut block.insts) {
+        if let Op::Embed { root, slot, header } = inst.op {
+            let fits = is_sized[root] && program.funcs[root].size <= LARGEST_EMBEDDED_FRAME;
+            slots[slot] = if fits { header + program.funcs[root].size } else { 0 };
+            (inst.op, any) = (Op::COPY, true);
+            inst.args.push(Value::Const(Type::I8, fits.into()));
+        }
+    }
+    if any {
+        simplify(func);
+    }
+}
+
+fn plan(program: &Program, func: &mut Func, is_sized: &SecondaryMap<FuncId, bool>) -> Plan {
+    embed_frames(program, func, is_sized);
+    isolate_cuts(program, &mut func.body);
+    compact(func, entry());
+    spread_cold(&mut func.body);
+    let liveness = Liveness::of(&func.body);
+    liveness.prune(&mut func.body);
+    let cut = |(block, contents): (BlockId, &super::Block)| {
+        let inst = contents.insts.first().filter(|inst| program.suspends(&inst.op))?;
+        let is_inside = inst.op.callee().is_some_and(|callee| is_sized[callee]);
+        Some(Cut { block, resume: contents.end.targets().next()?, is_inside })
+    };
+    let cuts: Vec<Cut> = func.body.blocks.iter().filter_map(cut).collect();
+    let regions = Regions::find(&func.body, &cuts);
+    let homes = Homes::assign(func, &cuts, &regions, &liveness);
+    let needs = |(cut, &offset): (&Cut, &u32)| match &func.body.blocks[cut.block].insts[0].op {
+        Op::SwitchOut => 0,
+        op => offset + op.callee().filter(|_| cut.is_inside).map_or(8, |callee| program.funcs[callee].size),
+    };
+    let arguments = transfer::argument_offset(func.kind, func.body.params.len()).unwrap_or(8);
+    func.size = cuts.iter().zip(&homes.callee_offsets).map(needs).fold(homes.size.max(arguments as u32), u32::max);
+    Plan { cuts, regions, homes, liveness }
+}
+
+/// Gives each suspension point a block of its own.
+fn isolate_cuts(program: &Program, body: &mut Body) {
+    for block in body.blocks.keys() {
+        for index in (0..body.blocks[block].insts.len()).rev() {
+            if program.suspends(&body.blocks[block].insts[index].op) {
+                let (inst, after) = split_after(body, block, index);
+                let mut cursor = Cursor::new(body);
+                cursor.emit(inst.op, inst.args, inst.results);
+                cursor.finish(End::Jump(after));
+                let cut = cursor.block;
+                body.blocks[block].end = End::Jump(cut);
+            }
+        }
+    }
+}

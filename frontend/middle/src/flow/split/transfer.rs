@@ -1,0 +1,226 @@
+//! The calling convention of fragments, and the few that every program needs.
+
+use bide_lir::{
+    self as lir, BlockId, Comparison, Convention, End, FuncId, Linkage, Signature, Type, Value, Values, Var,
+};
+
+use super::WORDS;
+use crate::flow::rewrite::{insts, split_after};
+use crate::flow::{Body, Cursor, Func, Inst, Kind, Op, Program, int, signature};
+
+/// What the runtime's `bide_now_begin` saves.
+const SAVED_BYTES: u32 = 32;
+const OUTCOME_BYTES: i32 = 8 * WORDS as i32;
+
+/// A fragment's parameters.
+pub(super) struct Registers {
+    given_context: Value,
+    pub context: Value,
+    pub frame: Value,
+    pub words: [Value; WORDS],
+}
+
+pub(super) struct Support {
+    slab_enter: FuncId,
+    /// The continuation at the start of a slab.
+    slab_shim: FuncId,
+    now_begin: FuncId,
+    now_end: FuncId,
+    /// The continuation of a call on the native stack: it leaves the outcome just below the context.
+    now_done: FuncId,
+    running_frame: FuncId,
+}
+
+impl Registers {
+    pub fn new(body: &mut Body) -> Registers {
+        body.params = Signature::fragment().params.iter().map(|param| body.vars.push(param.ty)).collect();
+        let param = |index: usize| Value::Var(body.params[index]);
+        let (given_context, frame, words) = (param(0), param(1), std::array::from_fn(|index| param(2 + index)));
+        Registers { given_context, context: Value::Var(body.vars.push(Type::Ptr)), frame, words }
+    }
+
+    pub fn find_context(&self, cursor: &mut Cursor, distance_back: u32) {
+        let (Value::Var(context), found) = (self.context, cursor.offset(self.given_context, -(distance_back as i32)))
+        else {
+            return;
+        };
+        cursor.copy(context, found);
+    }
+
+    fn passing(&self, context: Value, words: impl IntoIterator<Item = Value>) -> Values {
+        [context, self.frame].into_iter().chain(words).collect()
+    }
+}
+
+impl Support {
+    pub fn new(program: &mut Program) -> Support {
+        use Type::{I64, Ptr};
+        let slab_leave = program.runtime("bide_slab_leave", &[Ptr, Ptr], &[Ptr]);
+        let slab_shim = fragment(program, "leave_slab", |cursor, given| {
+            let context = cursor.value(Op::call(slab_leave), [given.frame, given.given_context], Ptr);
+            let continuation = cursor.load(context, 0, Ptr);
+            cursor.finish(End::TailCall(continuation, given.passing(context, given.words)));
+        });
+        let now_done = fragment(program, "finish_nosuspend", |cursor, given| {
+            (0..)
+                .zip(given.words)
+                .for_each(|(at, word)| cursor.store(given.given_context, 8 * at - OUTCOME_BYTES, word));
+            cursor.finish(End::Return(Values::new()));
+        });
+        export_trampoline(program);
+        Support {
+            slab_enter: program.runtime("bide_slab_enter", &[Ptr, Ptr, I64], &[Ptr]),
+            slab_shim,
+            now_begin: program.runtime("bide_now_begin", &[Ptr], &[Ptr]),
+            now_end: program.runtime("bide_now_end", &[Ptr], &[]),
+            now_done,
+            running_frame: program.runtime("bide_running_frame", &[], &[Ptr]),
+        }
+    }
+}
+
+fn fragment(program: &mut Program, name: &str, write: impl FnOnce(&mut Cursor, &Registers)) -> FuncId {
+    let mut func = Func::new(name.into(), Kind::Plain, Signature::fragment());
+    let registers = Registers::new(&mut func.body);
+    write(&mut Cursor::new(&mut func.body), &registers);
+    program.funcs.push(func)
+}
+
+/// `bide_enter`, through which C runs a frame, as it cannot call a fragment itself.
+fn export_trampoline(program: &mut Program) {
+    let mut func = Func::new("bide_enter".into(), Kind::Plain, signature(Convention::C, &[Type::Ptr], &[]));
+    let mut cursor = Cursor::new(&mut func.body);
+    let frame = cursor.var(Type::Ptr);
+    cursor.body.params.push(frame);
+    let [code, context] =
+        [program.frame.resume, program.frame.context].map(|at| cursor.load(Value::Var(frame), at, Type::Ptr));
+    let words: Vec<Value> = (0..WORDS).map(|_| cursor.undefined(Type::I64)).collect();
+    cursor.emit(call_fragment(), [code, context, Value::Var(frame)].into_iter().chain(words), []);
+    cursor.finish(End::Return(Values::new()));
+    let id = program.funcs.push(Func { linkage: Linkage::Export, ..func });
+    program.exports.push(id);
+}
+
+fn call_fragment() -> Op {
+    Op::Low(lir::Op::CallIndirect(Box::new(Signature::fragment())))
+}
+
+/// Where in the context an argument is passed, if not in a register.
+pub(super) fn argument_offset(kind: Kind, index: usize) -> Option<i32> {
+    if kind == Kind::Root { Some(8 * index as i32) } else { index.checked_sub(WORDS).map(|extra| 8 + 8 * extra as i32) }
+}
+
+pub(super) fn receive_arguments(cursor: &mut Cursor, registers: &Registers, kind: Kind, params: &[Var]) {
+    for (index, &param) in params.iter().enumerate() {
+        match argument_offset(kind, index) {
+            Some(offset) => cursor.load_into(param, registers.context, offset),
+            None => cursor.copy(param, registers.words[index]),
+        }
+    }
+}
+
+/// `results` are an exit's tag and payload, then the values; the payload and the first value share a word.
+pub(super) fn receive_outcome(cursor: &mut Cursor, words: &[Value; WORDS], results: &[Var]) {
+    for (index, &result) in results.iter().enumerate() {
+        cursor.copy(result, words[if index < 2 { index } else { index - 1 }]);
+    }
+}
+
+pub(super) fn give_outcome(cursor: &mut Cursor, registers: &Registers, values: &[Value]) {
+    let mut words: Vec<Value> = values.iter().map(|&value| cursor.bits(value, Type::I64)).collect();
+    if words.len() > 2 {
+        let (unwinds, payload) = (cursor.compare(Comparison::Ne, words[0], int(0)), words.remove(1));
+        words[1] = cursor.value(Op::Low(lir::Op::Select), [unwinds, payload, words[1]], Type::I64);
+    }
+    words.resize_with(WORDS, || cursor.undefined(Type::I64));
+    let continuation = cursor.load(registers.context, 0, Type::Ptr);
+    cursor.finish(End::TailCall(continuation, registers.passing(registers.context, words)));
+}
+
+/// A call of a waiting function.
+pub(super) struct Call<'a> {
+    code: Value,
+    /// The size of its context, unless the caller has made room for that already.
+    size: Option<Value>,
+    args: &'a [Value],
+}
+
+impl<'a> Call<'a> {
+    pub fn of(program: &Program, op: &Op, args: &'a [Value], has_room: bool) -> Call<'a> {
+        match *op {
+            Op::Low(lir::Op::Call(callee)) | Op::CallNow(callee) => {
+                Call { code: Value::Func(callee), size: (!has_room).then(|| int(program.funcs[callee].size)), args }
+            }
+            _ => Call { code: args[0], size: Some(args[1]), args: &args[2..] },
+        }
+    }
+
+    /// Sets up the callee's context, and gives the fragment to call and its arguments.
+    pub fn prepare(
+        &self,
+        cursor: &mut Cursor,
+        program: &Program,
+        support: &Support,
+        (wanted, frame): (Value, Value),
+        continuation: Value,
+    ) -> (Value, Values) {
+        cursor.store(wanted, 0, continuation);
+        let context = cursor.var(Type::Ptr);
+        cursor.copy(context, wanted);
+        if let Some(size) = self.size {
+            let end = cursor.value(Op::Low(lir::Op::Offset), [wanted, size], Type::Ptr);
+            let limit = cursor.load(frame, program.frame.limit, Type::Ptr);
+            let overflows = cursor.compare(Comparison::Gt, end, limit);
+            cursor.unlikely(overflows, |cursor, next| {
+                cursor.emit(Op::call(support.slab_enter), [frame, wanted, size], [context]);
+                cursor.store(Value::Var(context), 0, Value::Func(support.slab_shim));
+                cursor.goto(next);
+            });
+        }
+        let mut args: Values = [Value::Var(context), frame].into_iter().collect();
+        for (index, &arg) in self.args.iter().enumerate() {
+            match argument_offset(Kind::Waiting, index) {
+                Some(offset) => cursor.store(Value::Var(context), offset, arg),
+                None => args.push(cursor.bits(arg, Type::I64)),
+            }
+        }
+        args.resize_with(2 + WORDS, || cursor.undefined(Type::I64));
+        (self.code, args)
+    }
+}
+
+/// Lowers what is left in a function that has no suspension points: calls under `nosuspend`, sizes, and the frame.
+pub(super) fn finish_plain(program: &Program, func: &mut Func, support: &Support) {
+    if insts(&func.body).all(|inst| matches!(inst.op, Op::Low(_) | Op::Dead(_) | Op::Undefined)) {
+        return;
+    }
+    let body = &mut func.body;
+    for block in body.blocks.keys() {
+        for index in (0..body.blocks[block].insts.len()).rev() {
+            let inst = &mut body.blocks[block].insts[index];
+            match inst.op {
+                Op::Frame => inst.op = Op::call(support.running_frame),
+                Op::Size(of) => (inst.op, inst.args) = (Op::COPY, [int(program.funcs[of].size)].into_iter().collect()),
+                Op::CallNow(_) | Op::WaitIndirect { .. } => {
+                    let (inst, after) = split_after(body, block, index);
+                    call_now(&mut Cursor { body, block }, program, support, &inst, after);
+                }
+                _ => {}
+            }
+        }
+    }
+}
+
+fn call_now(cursor: &mut Cursor, program: &Program, support: &Support, inst: &Inst, after: BlockId) {
+    let size = if let Op::CallNow(callee) = inst.op { program.funcs[callee].size } else { 8 };
+    let saved = Value::Slot(cursor.body.slots.push(SAVED_BYTES), 0);
+    let context = Value::Slot(cursor.body.slots.push(OUTCOME_BYTES as u32 + size), OUTCOME_BYTES);
+    let frame = cursor.value(Op::call(support.now_begin), [saved], Type::Ptr);
+    let call = Call::of(program, &inst.op, &inst.args, true);
+    let (code, args) = call.prepare(cursor, program, support, (context, frame), Value::Func(support.now_done));
+    cursor.emit(call_fragment(), [code].into_iter().chain(args), []);
+    cursor.emit(Op::call(support.now_end), [saved], []);
+    let words = std::array::from_fn(|at| cursor.load(context, 8 * at as i32 - OUTCOME_BYTES, Type::I64));
+    receive_outcome(cursor, &words, &inst.results);
+    cursor.finish(End::Jump(after));
+}

@@ -1,0 +1,101 @@
+//! Static data: strings, source locations, descriptors, error records and the globals' memory.
+
+use std::rc::Rc;
+
+use bide_lir::{Data, DataId, Linkage, Value};
+use bide_syntax::Span;
+use bide_types::items::GlobalId;
+use bide_types::ty::Ty;
+use rustc_hash::FxHashMap;
+
+use super::Lowerer;
+use crate::analysis::InstanceId;
+use crate::mir::Entry;
+
+/// The entries of a descriptor, in order. Each is a function's address, then its context's size, or 0 if it is plain.
+pub(super) const DESCRIPTOR: [Entry; 3] = [Entry::Call, Entry::Drop, Entry::Result];
+pub(super) const ENTRY_BYTES: usize = 16;
+
+#[derive(Default)]
+pub(super) struct Constants {
+    bytes: FxHashMap<Rc<[u8]>, DataId>,
+    c_variables: FxHashMap<Rc<str>, DataId>,
+    descriptors: FxHashMap<InstanceId, DataId>,
+    /// The memory of the globals, and the offset of each.
+    globals: Option<(DataId, Vec<u32>)>,
+}
+
+impl Lowerer<'_, '_> {
+    fn constant_data(&mut self, name: &str, bytes: Vec<u8>, addresses: Vec<(u32, Value)>) -> DataId {
+        self.program.data.push(Data { name: name.into(), linkage: Linkage::Local, writable: false, bytes, addresses })
+    }
+
+    /// These bytes and a NUL.
+    pub(super) fn bytes(&mut self, bytes: &[u8]) -> Value {
+        let id = self.constants.bytes.get(bytes).copied().unwrap_or_else(|| {
+            let id = self.constant_data("text", [bytes, &[0]].concat(), Vec::new());
+            self.constants.bytes.insert(bytes.into(), id);
+            id
+        });
+        Value::Data(id, 0)
+    }
+
+    pub(super) fn site(&mut self, span: Span) -> Value {
+        self.bytes(self.types.program.sources.location(span).as_bytes())
+    }
+
+    pub(super) fn c_variable(&mut self, name: &Rc<str>) -> Value {
+        let import = || Data {
+            name: name.to_string(),
+            linkage: Linkage::Import,
+            writable: true,
+            bytes: Vec::new(),
+            addresses: Vec::new(),
+        };
+        Value::Data(
+            *self.constants.c_variables.entry(name.clone()).or_insert_with(|| self.program.data.push(import())),
+            0,
+        )
+    }
+
+    pub(super) fn descriptor(&mut self, body: InstanceId) -> Value {
+        if let Some(&id) = self.constants.descriptors.get(&body) {
+            return Value::Data(id, 0);
+        }
+        let entry = |(index, entry)| Some(((index * ENTRY_BYTES) as u32, Value::Func(self.entry_func(body, entry)?)));
+        let addresses = DESCRIPTOR.into_iter().enumerate().filter_map(entry).collect();
+        let id = self.constant_data("descriptor", vec![0; DESCRIPTOR.len() * ENTRY_BYTES], addresses);
+        self.constants.descriptors.insert(body, id);
+        Value::Data(id, 0)
+    }
+
+    /// The library's `ErrorRecord`: the type's id, the site, and two function values with no environment.
+    pub(super) fn error_record(&mut self, ty: Ty, site: Span) -> Value {
+        let mut bytes = vec![0; 48];
+        bytes[..4].copy_from_slice(&self.types.id(ty).to_le_bytes());
+        let [show, release] = self.analysis.error_functions[&ty].map(|body| self.descriptor(body));
+        let addresses = vec![(8, self.site(site)), (24, show), (40, release)];
+        Value::Data(self.constant_data("error", bytes, addresses), 0)
+    }
+
+    /// The memory of all the globals, and its size.
+    pub(super) fn globals(&mut self) -> (DataId, u32) {
+        if self.constants.globals.is_none() {
+            let (mut offsets, mut size) = (Vec::new(), 0);
+            for (global, decl) in &self.types.program.globals {
+                offsets.push(size);
+                size += if decl.in_std { 0 } else { self.layout(self.types.global(global)).size.next_multiple_of(8) };
+            }
+            let id = self.constant_data("globals", vec![0; size.max(8) as usize], Vec::new());
+            self.program.data[id].writable = true;
+            self.constants.globals = Some((id, offsets));
+        }
+        let id = self.constants.globals.as_ref().expect("just made").0;
+        (id, self.program.data[id].bytes.len() as u32)
+    }
+
+    pub(super) fn global(&mut self, global: GlobalId) -> Value {
+        let (id, _) = self.globals();
+        Value::Data(id, self.constants.globals.as_ref().expect("just made").1[global.as_u32() as usize] as i32)
+    }
+}

@@ -1,0 +1,177 @@
+//! Lowers instances to flow IR: values become scalars and addresses, and only live blocks and edges are kept.
+//!
+//! It works outward from the entry point, so library code that folds away is never lowered.
+
+mod abi;
+mod calls;
+mod constants;
+mod function;
+mod generator;
+mod places;
+mod statements;
+
+use std::rc::Rc;
+
+use bide_lir::{Convention, DataId, End, FuncId, Hint, Linkage, Type, Value};
+use bide_types::ty::Ty;
+use cranelift_entity::SecondaryMap;
+use rustc_hash::FxHashMap;
+
+use crate::analysis::{Analysis, InstanceId, Origin};
+use crate::flow::{self, Cursor, FrameOffsets, Func, Inline, Kind, MachineEntry, Op, Program};
+use crate::layout::{Layout, Layouts};
+use crate::mir::{Def, Entry};
+use crate::passes::Options;
+use crate::types::Types;
+use constants::Constants;
+
+pub(crate) fn lower(analysis: &mut Analysis, entry: &Def, options: &Options) -> Program {
+    let mut lowerer = Lowerer {
+        types: analysis.types.clone(),
+        analysis,
+        keeps_names: options.describe,
+        layouts: Layouts::default(),
+        program: Program::default(),
+        funcs: SecondaryMap::new(),
+        unlowered: FxHashMap::default(),
+        support: FxHashMap::default(),
+        constants: Constants::default(),
+    };
+    lowerer.find_offsets();
+    let main = lowerer.analysis.require(entry);
+    let main = lowerer.func(main);
+    lowerer.export_main(main);
+    let (mut work, mut seen_data) = (vec![Value::Func(main)], SecondaryMap::<DataId, bool>::new());
+    while let Some(reference) = work.pop() {
+        match reference {
+            Value::Func(id) if let Kind::Entry { generator, .. } = lowerer.program.funcs[id].kind => {
+                work.push(Value::Func(generator))
+            }
+            Value::Func(id) if let Some(instance) = lowerer.unlowered.remove(&id) => {
+                function::lower(&mut lowerer, instance, id);
+                flow::simplify(&mut lowerer.program.funcs[id]);
+                work.extend(flow::references(&lowerer.program.funcs[id]));
+            }
+            Value::Data(id, _) if !std::mem::replace(&mut seen_data[id], true) => {
+                work.extend(lowerer.program.data[id].addresses.iter().map(|address| address.1));
+            }
+            _ => {}
+        }
+    }
+    lowerer.program
+}
+
+struct Lowerer<'a, 'p> {
+    analysis: &'a mut Analysis<'p>,
+    types: Rc<Types<'p>>,
+    keeps_names: bool,
+    layouts: Layouts,
+    program: Program,
+    funcs: SecondaryMap<InstanceId, Option<FuncId>>,
+    unlowered: FxHashMap<FuncId, InstanceId>,
+    /// The library functions that lowering itself calls.
+    support: FxHashMap<&'static str, InstanceId>,
+    constants: Constants,
+}
+
+impl Lowerer<'_, '_> {
+    fn layout(&self, ty: Ty) -> Rc<Layout> {
+        self.layouts.of(&self.types, ty)
+    }
+
+    fn find_offsets(&mut self) {
+        let (frame, layout) =
+            (self.types.adt(self.types.raw_frame).expect("a struct"), self.layout(self.types.raw_frame));
+        let offset = |name: &str| {
+            let index = frame.variants[0].fields.iter().position(|field| field.name == name);
+            layout.offsets[0][index.expect("a field of `RawFrame`")] as i32
+        };
+        let [resume, context, limit, value] = ["resume", "context", "limit", "value"].map(offset);
+        self.program.frame = FrameOffsets { resume, context, limit, value };
+        self.program.machine_header_size = self.layout(self.types.lang_type("MachineHeader", &[])).size;
+    }
+
+    fn support(&mut self, name: &'static str) -> InstanceId {
+        *self.support.entry(name).or_insert_with(|| self.analysis.require(&Def::Function(self.types.lang(name, &[]))))
+    }
+
+    /// The function for an instance, declared on first use.
+    fn func(&mut self, instance: InstanceId) -> FuncId {
+        if let Some(id) = self.funcs[instance] {
+            return id;
+        }
+        let (built, abi) = (self.analysis.instances[instance].built.clone(), self.abi(instance));
+        let kind = match built.def {
+            Def::Root(_) => Kind::Root,
+            _ if self.analysis.effects(instance, Entry::Call).waits => Kind::Waiting,
+            _ => Kind::Plain,
+        };
+        let mut func = Func::new(built.def.name(&self.types), kind, abi.signature(kind == Kind::Plain));
+        func.inline = self.inline_policy(instance);
+        if self.analysis.has_attribute(instance, "cold") {
+            func.hint = if built.body.locals[crate::mir::RESULT].ty == Ty::never() && !abi.unwinds {
+                Hint::Stops
+            } else {
+                Hint::Cold
+            };
+        }
+        let id = self.program.funcs.push(func);
+        if built.body.machine.is_some() {
+            self.declare_entries(instance, id);
+        }
+        self.funcs[instance] = Some(id);
+        self.unlowered.insert(id, instance);
+        id
+    }
+
+    fn inline_policy(&self, instance: InstanceId) -> Inline {
+        let (analysis, key) = (&self.analysis, &self.analysis.instances[instance].key);
+        let can_vanish = |(_, origin): &(u32, Origin)| matches!(*origin, Origin::Known(body) if !matches!(analysis.instances[body].built.def, Def::Root(_)));
+        match &analysis.instances[instance].built.def {
+            _ if key.params.iter().any(can_vanish) => Inline::Specialised,
+            Def::Closure(..) | Def::ClosureDrop(..) | Def::GeneratorResult(_) | Def::Adapter(_) => Inline::Specialised,
+            Def::Function(callee) if self.types.facts(self.types.result(callee)).carries.is_some() => {
+                Inline::Specialised
+            }
+            _ if analysis.has_attribute(instance, "inline") => Inline::Always,
+            _ => Inline::IfSmall,
+        }
+    }
+
+    fn declare_entries(&mut self, instance: InstanceId, generator: FuncId) {
+        let Func { name, signature: step, .. } = self.program.funcs[generator].clone();
+        let create = flow::signature(Convention::Plain, &self.creation_types(instance), &[]);
+        let entries = [
+            (MachineEntry::Step, Some(Entry::Call)),
+            (MachineEntry::Drop, Some(Entry::Drop)),
+            (MachineEntry::Init, Some(Entry::Init)),
+            (MachineEntry::Create, None),
+        ];
+        let entries = entries.map(|(entry, effects)| {
+            let waits = effects.is_some_and(|effects| self.analysis.effects(instance, effects).waits);
+            let signature = if effects.is_some() { step.clone() } else { create.clone() };
+            let name = format!("{name}.{}", format!("{entry:?}").to_lowercase());
+            self.program.funcs.push(Func::new(name, Kind::Entry { generator, entry, waits }, signature))
+        });
+        self.program.funcs[generator].kind = Kind::Generator(entries);
+    }
+
+    /// The function for one entry of the value whose body is `body`.
+    fn entry_func(&mut self, body: InstanceId, entry: Entry) -> Option<FuncId> {
+        let (instance, entry) = self.analysis.entry_of(body, entry)?;
+        let id = self.func(instance);
+        Some(if let Kind::Generator(entries) = self.program.funcs[id].kind { entries[entry as usize] } else { id })
+    }
+
+    /// `bide_program`, which the runtime's `main` calls.
+    fn export_main(&mut self, main: FuncId) {
+        let mut func = Func::new("bide_program".into(), Kind::Plain, flow::signature(Convention::C, &[], &[Type::I32]));
+        let mut cursor = Cursor::new(&mut func.body);
+        let results = cursor.vars(&self.program.funcs[main].signature.results);
+        let is_waiting = self.program.funcs[main].waits();
+        cursor.emit(if is_waiting { Op::CallNow(main) } else { Op::call(main) }, [], results.clone());
+        cursor.finish(End::Return(results.last().map(|&status| Value::Var(status)).into_iter().collect()));
+        let id = self.program.funcs.push(Func { linkage: Linkage::Export, ..func });
+        self.program.exports.push(id);
+    }
+}
