@@ -27,7 +27,7 @@ static void *untrack(void *memory) { return memory; }
 
 // Precedes each allocation.
 typedef struct Tracked {
-    _Alignas(16) struct Tracked *next;
+    struct Tracked *next;
     struct Tracked *prev;
     size_t size;
 } Tracked;

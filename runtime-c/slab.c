@@ -8,7 +8,7 @@
 enum { SMALLEST_SLAB = 512, OVERSIZE = SLAB_CLASSES };
 
 typedef struct Slab {
-    _Alignas(16) void *context;
+    void *context;
     char *limit;
 } Slab;
 

@@ -33,6 +33,8 @@ const MIMALLOC_FLAGS: &[&str] = &[
     "-D_GNU_SOURCE=",
     "-DNDEBUG",
     "-DMI_DEBUG=0",
+    // No Bide value needs more, and this gives sizes such as 24 a class of their own.
+    "-DMI_MAX_ALIGN_SIZE=8",
     "-DMI_BUILD_RELEASE",
     "-DMI_NO_CXX_NEW_HANDLER",
 ];

@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use bide_syntax::Diagnostic;
 use bide_types::items::GlobalId;
+use bide_types::ty::Ty;
 use cranelift_entity::{EntityRef, entity_impl};
 use indexmap::IndexMap;
 use rustc_hash::{FxBuildHasher, FxHashMap};
@@ -75,6 +76,13 @@ impl Bodies {
 impl Built {
     pub fn statements(&self) -> impl Iterator<Item = &Statement> {
         self.order.iter().flat_map(|&block| &self.body.blocks[block].statements).map(|(statement, _)| statement)
+    }
+
+    pub fn copied_types(&self) -> impl Iterator<Item = Ty> {
+        self.statements().filter_map(|statement| match statement {
+            Statement::Assign(dest, Rvalue::Copy(_)) => Some(self.body.locals[dest.whole()?].ty),
+            _ => None,
+        })
     }
 
     /// The closures, blocks and generator body that are written inside this definition.

@@ -8,7 +8,7 @@ use std::rc::Rc;
 
 use bide_lir::Type;
 use bide_types::ty::Ty;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::build::scalar_type;
 use crate::types::Types;
@@ -17,8 +17,11 @@ use crate::types::Types;
 const MAX_SCALARS: usize = 6;
 pub(crate) const BOX_TAG_SHIFT: u64 = 48;
 
-#[derive(Default)]
-pub(crate) struct Layouts(RefCell<FxHashMap<Ty, Rc<Layout>>>);
+pub(crate) struct Layouts {
+    known: RefCell<FxHashMap<Ty, Rc<Layout>>>,
+    /// The types of which the program ever makes a copy.
+    copied: FxHashSet<Ty>,
+}
 
 pub(crate) struct Layout {
     pub size: u32,
@@ -39,8 +42,24 @@ pub(crate) enum Tag {
 }
 
 impl Layouts {
+    /// `copies` are the types of all the copies in the program.
+    pub fn new(types: &Types, mut copies: Vec<Ty>) -> Layouts {
+        let mut copied = FxHashSet::default();
+        while let Some(ty) = copies.pop() {
+            if copied.insert(ty) && !types.facts(ty).boxed {
+                copies.extend((0..types.variant_count(ty)).flat_map(|variant| types.fields(ty, variant)));
+            }
+        }
+        Layouts { known: RefCell::default(), copied }
+    }
+
+    /// A box that is never shared needs no count.
+    pub fn is_counted(&self, ty: Ty) -> bool {
+        self.copied.contains(&ty)
+    }
+
     pub fn of(&self, types: &Types, ty: Ty) -> Rc<Layout> {
-        if let Some(layout) = self.0.borrow().get(&ty) {
+        if let Some(layout) = self.known.borrow().get(&ty) {
             return layout.clone();
         }
         let layout = Rc::new(match scalar_type(ty) {
@@ -49,13 +68,13 @@ impl Layouts {
             None if types.adt(ty).is_some_and(|adt| adt.is_enum) => self.inline_enum(types, ty),
             None => self.record(types, &types.fields(ty, 0), 0),
         });
-        self.0.borrow_mut().insert(ty, layout.clone());
+        self.known.borrow_mut().insert(ty, layout.clone());
         layout
     }
 
-    /// The box of one variant: its fields come after the count.
+    /// The box of one variant: its fields come after the count, if it has one.
     pub fn in_box(&self, types: &Types, ty: Ty, variant: u32) -> Layout {
-        self.record(types, &types.fields(ty, variant), 8)
+        self.record(types, &types.fields(ty, variant), if self.is_counted(ty) { 8 } else { 0 })
     }
 
     fn record(&self, types: &Types, fields: &[Ty], start: u32) -> Layout {

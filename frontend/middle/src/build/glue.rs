@@ -72,10 +72,13 @@ impl Builder<'_> {
             if fields.iter().any(|&field| this.types.needs_drop(field)) {
                 this.go_deep_if_needed(value);
             }
-            if facts.boxed && !facts.moves && !fields.is_empty() {
-                let count = this.box_of(value);
-                let was_last = this.call_lang("count_down", &[], [Operand::Read(count)]);
-                return this.when(Operand::Read(was_last), |this| this.schedule_fields(value, variant));
+            if facts.boxed && !fields.is_empty() {
+                this.when(Operand::Const(Const::IsCounted(ty)), |this| {
+                    let count = this.box_of(value);
+                    let was_last = this.call_lang("count_down", &[], [Operand::Read(count)]);
+                    let is_shared = this.not(Operand::Read(was_last));
+                    this.when(is_shared, |this| this.jump(this.returns));
+                });
             }
             this.schedule_fields(value, variant);
         });
@@ -101,7 +104,7 @@ impl Builder<'_> {
             return;
         }
         self.when(Operand::Const(Const::DropsNatively), |this| {
-            let is_low = this.call_lang("bide_stack_low", &[], []);
+            let is_low = this.call_lang("stack_is_low", &[this.body.locals[value].ty], []);
             this.when(Operand::Read(is_low), |this| {
                 let place = this.compute(this.body.locals[value].ty, Rvalue::Bits(value.into())).into();
                 let (next, unwind, style) = (this.new_block(), this.edge(), DropStyle { now: false, deep: true });
@@ -194,6 +197,7 @@ impl Builder<'_> {
     pub(super) fn unshare_glue(&mut self, ty: Ty) {
         self.returning(Ty::void(), |this| {
             let value = this.parameter(ty, LocalKind::Mut);
+            this.require(Operand::Const(Const::IsCounted(ty)), this.returns.block);
             let count = this.box_of(value);
             let is_own = this.call_lang("count_is_one", &[], [Operand::Read(count)]);
             let is_shared = this.not(Operand::Read(is_own));

@@ -181,6 +181,7 @@ fn machine_operation(name: &str, types: &[Ty]) -> Option<Op> {
         "float_sqrt" => Op::Unary(UnaryOp::Sqrt),
         "float_floor" => Op::Unary(UnaryOp::Floor),
         "float_ceil" => Op::Unary(UnaryOp::Ceil),
+        "stack_pointer" => Op::StackPointer,
         "float_trunc" => Op::Unary(UnaryOp::Trunc),
         _ => return None,
     })

@@ -12,6 +12,7 @@ use super::{Cursor, Func, Inline, Inst, Kind, Op, Program, references, simplify}
 
 /// A caller this big takes in only what must be inlined.
 const CALLER_LIMIT: usize = 8000;
+const UNROLLING_LIMIT: usize = 200;
 
 pub(crate) fn optimise(program: &mut Program, thorough: bool) {
     let order = program.reachable();
@@ -34,6 +35,9 @@ pub(crate) fn optimise(program: &mut Program, thorough: bool) {
             while promote_slots(func)
                 || (thorough && localise(program, func, |generator| policy.sizes[generator].is_some()))
             {
+                simplify(func);
+            }
+            if thorough && unroll_recursion(id, func) {
                 simplify(func);
             }
         });
@@ -97,6 +101,24 @@ fn inline_calls(program: &Program, func: &mut Func, policy: &Policy) -> bool {
         }
     }
     any
+}
+
+/// Inlines a small function into itself once. Half the calls of a tree walk are of its leaves, and these go.
+fn unroll_recursion(id: FuncId, func: &mut Func) -> bool {
+    let calls = insts(&func.body).filter(|inst| inst.op.callee() == Some(id)).count();
+    if calls < 2 || calls * size(&func.body) > UNROLLING_LIMIT || func.hint != Hint::None {
+        return false;
+    }
+    let original = func.clone();
+    for block in original.body.blocks.keys() {
+        for index in (0..func.body.blocks[block].insts.len()).rev() {
+            if func.body.blocks[block].insts[index].op.callee() == Some(id) {
+                let (call, after) = split_after(&mut func.body, block, index);
+                inline(func, &original, &call, block, after);
+            }
+        }
+    }
+    true
 }
 
 fn inline(func: &mut Func, callee: &Func, call: &Inst, block: BlockId, after: BlockId) {

@@ -26,11 +26,13 @@ use crate::types::Types;
 use constants::Constants;
 
 pub(crate) fn lower(analysis: &mut Analysis, entry: &Def, options: &Options) -> Program {
+    let layouts =
+        Layouts::new(&analysis.types, analysis.instances.values().flat_map(|i| i.built.copied_types()).collect());
     let mut lowerer = Lowerer {
         types: analysis.types.clone(),
         analysis,
         keeps_names: options.describe,
-        layouts: Layouts::default(),
+        layouts,
         program: Program::default(),
         funcs: SecondaryMap::new(),
         unlowered: FxHashMap::default(),
@@ -114,6 +116,9 @@ impl Lowerer<'_, '_> {
             } else {
                 Hint::Cold
             };
+        }
+        if self.analysis.instances[instance].key.style.is_some_and(|style| style.deep) {
+            func.hint = Hint::Cold;
         }
         let id = self.program.funcs.push(func);
         if built.body.machine.is_some() {

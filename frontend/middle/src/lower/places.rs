@@ -147,7 +147,9 @@ impl Function<'_, '_, '_> {
             if !fields.is_empty() {
                 let contents = self.cx.layouts.in_box(&self.cx.types, ty, variant);
                 let memory = self.allocate(int(contents.size));
-                self.cursor.store(memory, 0, int(1));
+                if self.cx.layouts.is_counted(ty) {
+                    self.cursor.store(memory, 0, int(1));
+                }
                 self.write_fields(&Location::Memory(memory, 0), ty, variant, fields, &contents.offsets[0]);
                 let address = self.cursor.bits(memory, Type::I64);
                 word = self.cursor.binary(lir::BinaryOp::Or, address, word);
@@ -227,6 +229,7 @@ impl Function<'_, '_, '_> {
             Const::HasThreads => flag(self.cx.analysis.has_threads),
             Const::Suspends => flag(self.waits),
             Const::DropsNatively => flag(!self.waits),
+            Const::IsCounted(ty) => flag(self.cx.layouts.is_counted(*ty)),
             Const::OwnDescriptor => self.cx.descriptor(self.instance),
         };
         [value].into_iter().collect()

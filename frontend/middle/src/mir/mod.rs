@@ -144,6 +144,8 @@ pub(crate) enum Const {
     Suspends,
     /// Whether this drop glue recurses on the native stack.
     DropsNatively,
+    /// Whether the boxes of this enum have counts.
+    IsCounted(Ty),
     /// The descriptor of the generator that this body is.
     OwnDescriptor,
 }

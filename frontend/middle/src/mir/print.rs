@@ -94,6 +94,7 @@ impl fmt::Display for Operand {
             Operand::Const(Const::Scalar(_, bits)) => write!(out, "{bits}"),
             Operand::Const(Const::Site(_)) => write!(out, "site"),
             Operand::Const(Const::Zeroed(_)) => write!(out, "zeroed"),
+            Operand::Const(Const::IsCounted(_)) => write!(out, "is counted"),
             Operand::Const(Const::SizeOf(_)) => write!(out, "size"),
             Operand::Const(other) => write!(out, "{other:?}"),
             Operand::Read(local) => write!(out, "{local}"),
