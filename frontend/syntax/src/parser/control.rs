@@ -110,9 +110,15 @@ impl Parser<'_> {
         if self.eat(Kind::Let) {
             let pattern = self.pattern();
             self.expect(Kind::Eq);
-            let condition = Condition::Let { pattern, mutable: self.eat(Kind::Mut), value: self.head() };
+            let (mutable, value) = (self.eat(Kind::Mut), self.head());
+            if let ExprKind::Binary { op: BinaryOp::And, op_span, .. } = value.kind
+                && matches!(pattern.kind, PatternKind::Variant { .. } | PatternKind::Struct { .. })
+            {
+                let help = "test the rest in an `if` inside the block, or use `match` with a guard";
+                self.mistake(op_span, "a `let` condition cannot be joined with `&&`", help);
+            }
             self.finish(mark, Kind::LetCondition);
-            return Box::new(condition);
+            return Box::new(Condition::Let { pattern, mutable, value });
         }
         let condition = self.head();
         if matches!(condition.kind, ExprKind::Block(_)) && !self.at(Kind::LBrace) {

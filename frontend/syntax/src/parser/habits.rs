@@ -181,6 +181,11 @@ impl Parser<'_> {
 
     pub(super) fn pattern_prefix_habits(&mut self) {
         let next = self.ahead(1);
+        if self.at(Kind::Ident) && next.kind == Kind::At && !next.breaks {
+            self.bump();
+            let span = self.bump();
+            return self.mistake(span, "a pattern has no `@`", "bind the name alone, and test it in an `if` guard");
+        }
         let word = if next.kind == Kind::Ident && !next.breaks { self.text_of(self.token) } else { return };
         let help = match word {
             "mut" | "var" => "declare a `var`, or to write in place, use `match mut x` or `for x in mut list`",

@@ -295,6 +295,10 @@ impl Checker<'_> {
         let value = self.argument_value(&arg.value, slot.ty, slot.closure);
         match (arg.mutable, slot.mode == Mode::Mut) {
             (true, true) => {
+                if !self.is_place(value) && !self.ty(value).is_error() {
+                    let error = Diagnostic::error(arg.value.span, "cannot pass `mut` a value that is in no variable");
+                    self.errors.push(error.help("what the call writes would be lost: put the value in a `var` first"));
+                }
                 self.pass_mut(value, caller, "pass `mut`");
                 // An adapted function would be a temporary, and the write to it lost.
                 let found = self.ty(value);

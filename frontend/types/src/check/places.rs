@@ -175,9 +175,13 @@ impl<'p> Checker<'p> {
         self.alloc(ExprKind::Block(stmts, None), Ty::void(), span)
     }
 
-    pub(super) fn require_assignable(&mut self, place: ExprId) {
+    pub(super) fn is_place(&self, expr: ExprId) -> bool {
         use ExprKind::{Deref, Error, Field, Global, Index, Local};
-        if matches!(self.exprs[place].kind, Local(_) | Global(_) | Field(..) | Index(..) | Deref(_) | Error) {
+        matches!(self.exprs[expr].kind, Local(_) | Global(_) | Field(..) | Index(..) | Deref(_) | Error)
+    }
+
+    pub(super) fn require_assignable(&mut self, place: ExprId) {
+        if self.is_place(place) {
             return self.require_writable(place, "assign to");
         }
         let error = Diagnostic::error(self.exprs[place].span, "cannot assign to this expression");
