@@ -58,7 +58,7 @@ pub fn check<'p>(
     timings.time("effects", || {
         analysis.require(&entry_point(&analysis.types));
         analysis.check_promises();
-        check_unreached_promises(&mut analysis);
+        check_unreached(&mut analysis);
     });
     refuse(std::mem::take(&mut analysis.diagnostics))?;
     Ok(Checked { analysis })
@@ -142,16 +142,14 @@ fn ownership_errors(types: &Types, bodies: &mut Bodies) -> Vec<Diagnostic> {
     errors
 }
 
-/// A promise holds even where nothing calls the function. These instances go in an analysis of their own, since the
+/// Promises and copies are checked even in a function that nothing calls. These instances go in an analysis of their own, since the
 /// values that they make must not count as values of the program.
-fn check_unreached_promises(analysis: &mut Analysis) {
+fn check_unreached(analysis: &mut Analysis) {
     let types = analysis.types.clone();
     let reached: FxHashSet<&Def> = analysis.instances.values().map(|instance| &instance.built.def).collect();
     let is_checkable = |&func: &FnId| {
         let function = &types.program.functions[func];
-        (function.nosuspend || function.nothrow || function.must_not_suspend)
-            && function.generics.is_empty()
-            && function.params.iter().all(|param| types.facts(param.ty).carries.is_none())
+        function.generics.is_empty() && function.params.iter().all(|param| types.facts(param.ty).carries.is_none())
     };
     let defs =
         user_functions(types.program).filter(is_checkable).map(|func| Def::Function(Callee { func, args: Vec::new() }));

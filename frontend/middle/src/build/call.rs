@@ -6,6 +6,7 @@ use bide_types::items::{Callee, FnKind, Resolved};
 use bide_types::ty::{Mode, Ty};
 
 use super::Builder;
+use super::closure::Snapshot;
 use super::place::Prepared;
 use super::signature::{Passing, passing, resolved};
 use crate::mir::*;
@@ -15,7 +16,7 @@ pub(super) enum Argument {
     Ready(Operand),
     Place(Prepared, LocalKind),
     /// A lent or `once` closure, written in the call.
-    Closure(ExprId),
+    Closure(ExprId, Vec<Snapshot>),
     /// A parameter that is a lent or `once` function.
     LentFunction(LocalId, ExprId),
     /// A `@Frame` that the callee ends.
@@ -78,7 +79,7 @@ impl Builder<'_> {
                 Argument::Ready(self.value(expr))
             }
             (ExprKind::Closure(closure), _) if matches!(closure.kind, ClosureKind::Lent | ClosureKind::Once) => {
-                Argument::Closure(expr)
+                Argument::Closure(expr, self.snapshots(expr, whole))
             }
             (ExprKind::Local(variable), Passing::Own) if self.types.is_frame(self.ty(expr)) => {
                 Argument::Frame(self.variables[variable], expr)
@@ -108,9 +109,9 @@ impl Builder<'_> {
                 let place = self.locate(prepared, kind == LocalKind::Mut);
                 Operand::Read(self.lend(place, kind))
             }
-            Argument::Closure(expr) => {
+            Argument::Closure(expr, snapshots) => {
                 self.span = self.expr(expr).span;
-                Operand::Read(self.lent_closure(expr))
+                Operand::Read(self.lent_closure(expr, &snapshots))
             }
             Argument::LentFunction(variable, expr) => {
                 self.span = self.expr(expr).span;

@@ -8,7 +8,7 @@
 //! | block | none: the values are the arguments of its frame |
 
 use bide_syntax::Diagnostic;
-use bide_types::hir::{Closure, ClosureKind, ExprId, ExprKind, PatternKind};
+use bide_types::hir::{Closure, ClosureKind, ExprId, ExprKind, LocalId, PatternKind};
 use bide_types::ty::{Mode, Ty, TyKind};
 
 use super::Builder;
@@ -16,6 +16,14 @@ use super::scope::Cleanup;
 use super::signature::Passing;
 use super::uses::{Use, UseKind};
 use crate::mir::*;
+
+/// Stands in for a variable that a closure only reads, but that the rest of its call writes: the same bits, with
+/// its own copy of each part that would overlap.
+pub(super) struct Snapshot {
+    variable: LocalId,
+    local: Local,
+    copied: Vec<Use>,
+}
 
 impl<'a> Builder<'a> {
     fn closure(&self, expr: ExprId) -> &'a Closure {
@@ -28,7 +36,28 @@ impl<'a> Builder<'a> {
     }
 
     fn captured_ty(&self, capture: &Use) -> Ty {
-        self.concrete(self.hir().locals[capture.local].ty)
+        let whole = self.concrete(self.hir().locals[capture.local].ty);
+        capture.fields.iter().fold(whole, |ty, &index| self.types.field(ty, 0, index))
+    }
+
+    /// What the environment holds: whole variables, and the parts that a `once` closure moves.
+    fn environment(&self, expr: ExprId) -> Vec<Use> {
+        let mut all = Vec::new();
+        for mut whole in self.uses.captures(expr) {
+            whole.fields.clear();
+            if self.is_handed_in(expr, &whole) {
+                let (moved, kept): (Vec<Use>, Vec<Use>) = self
+                    .uses
+                    .captured_parts(expr, whole.local)
+                    .into_iter()
+                    .partition(|part| part.kind == UseKind::Move);
+                all.extend(moved);
+                let Some(kind) = kept.iter().map(|part| part.kind).max() else { continue };
+                whole.kind = kind;
+            }
+            all.push(whole);
+        }
+        all
     }
 
     /// Whether the capture waits in an option for a `once` closure to take it.
@@ -40,22 +69,23 @@ impl<'a> Builder<'a> {
 
     fn environment_ty(&self, expr: ExprId, captures: &[Use]) -> Ty {
         let types = captures.iter().map(|capture| (capture, self.captured_ty(capture)));
+        let held = |(used, ty)| if self.is_handed_in(expr, used) { self.types.lang_type("Option", &[ty]) } else { ty };
         Ty::new(TyKind::Tuple(match self.closure(expr).kind {
             ClosureKind::Stored => std::iter::once(Ty::int()).chain(types.map(|(_, ty)| ty)).collect(),
-            _ => types
-                .map(
-                    |(used, ty)| if self.is_handed_in(expr, used) { self.types.lang_type("Option", &[ty]) } else { ty },
-                )
-                .map(Ty::ptr)
-                .collect(),
+            _ => types.map(held).map(Ty::ptr).collect(),
         }))
+    }
+
+    fn captured_place(&self, part: &Use) -> Place {
+        let path = part.fields.iter().map(|&index| Step::Field(index)).collect();
+        Place { base: Base::Local(self.variables[&part.local]), path }
     }
 
     /// Takes each captured variable by value.
     pub(super) fn captured_values(&mut self, expr: ExprId) -> Vec<(Operand, Ty)> {
         let outer = self.span;
         let mut values = Vec::new();
-        for capture in self.uses.captures(expr) {
+        for capture in self.environment(expr) {
             self.span = capture.span;
             if self.uses.lent_function(capture.local).is_some() {
                 self.refuse_keeping(capture.local);
@@ -71,7 +101,7 @@ impl<'a> Builder<'a> {
         let captures = values.iter().filter_map(Operand::local).map(Place::from).collect();
         let mut env = Operand::null();
         if !values.is_empty() {
-            let ty = self.environment_ty(expr, &self.uses.captures(expr));
+            let ty = self.environment_ty(expr, &self.environment(expr));
             let memory = self.call_lang("bide_alloc", &[], [Operand::Const(Const::SizeOf(ty))]);
             let typed = self.compute(ty.ptr(), Rvalue::Use(Operand::Read(memory)));
             self.consume(&values);
@@ -82,23 +112,43 @@ impl<'a> Builder<'a> {
         self.make(dest, Rvalue::Function { def: self.closure_def(expr), env, captures });
     }
 
+    pub(super) fn snapshots(&mut self, expr: ExprId, call: ExprId) -> Vec<Snapshot> {
+        let mut snapshots = Vec::new();
+        for capture in self.uses.captures(expr).into_iter().filter(|capture| capture.kind < UseKind::Write) {
+            let mut copied = self.uses.captured_parts(expr, capture.local);
+            copied.retain(|part| {
+                self.uses.disturbs_part(call, part.local, &part.fields) && !self.types.moves(self.captured_ty(part))
+            });
+            if copied.is_empty() {
+                continue;
+            }
+            let source = self.variables[&capture.local];
+            let local = self.compute(self.body.locals[source].ty, Rvalue::Bits(source.into()));
+            copied.iter().for_each(|part| _ = self.take(self.captured_place(part)));
+            snapshots.push(Snapshot { variable: capture.local, local, copied });
+        }
+        snapshots
+    }
+
     /// Gives a function value that nothing drops, and that keeps what it uses on loan.
-    pub(super) fn lent_closure(&mut self, expr: ExprId) -> Local {
-        let (span, used) = (self.span, self.uses.captures(expr));
+    pub(super) fn lent_closure(&mut self, expr: ExprId, snapshots: &[Snapshot]) -> Local {
+        let (span, used) = (self.span, self.environment(expr));
         let (mut addresses, mut captures, mut loans) = (Vec::new(), Vec::new(), Vec::new());
         for capture in &used {
             self.span = capture.span;
             let (mut holder, ty) = (self.variables[&capture.local], self.captured_ty(capture));
             captures.push(Place::from(holder));
             if self.is_handed_in(expr, capture) {
-                let value = self.take(holder.into());
+                let value = self.take(self.captured_place(capture));
                 self.consume(std::slice::from_ref(&value));
                 holder = self.compute(self.types.lang_type("Option", &[ty]), Rvalue::Aggregate(1, vec![value]));
                 self.schedule_drop(holder);
             } else if self.closure(expr).kind == ClosureKind::Once && capture.kind == UseKind::Move {
                 holder = self.lend_function(capture.local);
             } else {
-                loans.extend(self.lend_captured(expr, capture));
+                let snapshot = snapshots.iter().find(|snapshot| snapshot.variable == capture.local);
+                loans.extend(self.lend_captured(expr, capture, snapshot.map_or(&[], |snapshot| &snapshot.copied)));
+                holder = snapshot.map_or(holder, |snapshot| snapshot.local);
             }
             addresses.push(Operand::Read(self.compute(self.types.address, Rvalue::Address(holder.into()))));
             loans.push(holder);
@@ -112,26 +162,16 @@ impl<'a> Builder<'a> {
         value
     }
 
-    /// Takes a loan on each outermost part of a variable that the closure uses.
-    fn lend_captured(&mut self, expr: ExprId, capture: &Use) -> Vec<Local> {
-        let mut uses: Vec<&Use> = self.uses.captured(expr).filter(|used| used.local == capture.local).collect();
-        uses.sort_by(|a, b| a.fields.cmp(&b.fields));
-        let mut parts: Vec<(&Use, bool)> = Vec::new();
-        for used in uses {
-            let writes = used.kind >= UseKind::Write;
-            match parts.last_mut() {
-                Some((outer, exclusive)) if used.fields.starts_with(&outer.fields) => *exclusive |= writes,
-                _ => parts.push((used, writes)),
-            }
-        }
+    /// Takes a loan on each outermost part of a variable that the closure uses in place.
+    fn lend_captured(&mut self, expr: ExprId, capture: &Use, copied: &[Use]) -> Vec<Local> {
         let mut loans = Vec::new();
-        for (used, exclusive) in parts {
-            self.span = used.span;
-            let base = Base::Local(self.variables[&used.local]);
-            let place = Place { base, path: used.fields.iter().map(|&index| Step::Field(index)).collect() };
-            let loan = self.local(self.place_ty(&place), LocalKind::Lent, Role::Argument);
-            self.bind(loan, place, exclusive);
-            loans.push(loan);
+        for part in self.uses.captured_parts(expr, capture.local) {
+            if !self.is_handed_in(expr, &part) && copied.iter().all(|copy| copy.fields != part.fields) {
+                self.span = part.span;
+                let loan = self.local(self.captured_ty(&part), LocalKind::Lent, Role::Argument);
+                self.bind(loan, self.captured_place(&part), part.kind >= UseKind::Write);
+                loans.push(loan);
+            }
         }
         loans
     }
@@ -162,7 +202,7 @@ impl<'a> Builder<'a> {
     }
 
     fn block_parameters(&mut self, expr: ExprId) {
-        for capture in self.uses.captures(expr) {
+        for capture in self.environment(expr) {
             if capture.kind == UseKind::Write && !self.types.moves(self.captured_ty(&capture)) {
                 let name = &self.hir().locals[capture.local].name;
                 let error = Diagnostic::error(capture.span, format!("this block cannot write `{name}`"))
@@ -175,7 +215,7 @@ impl<'a> Builder<'a> {
     }
 
     fn unpack_environment(&mut self, expr: ExprId) {
-        let (kind, captures) = (self.closure(expr).kind, self.uses.captures(expr));
+        let (kind, captures) = (self.closure(expr).kind, self.environment(expr));
         let env = self.parameter(self.environment_ty(expr, &captures).ptr(), LocalKind::Owned);
         for (index, capture) in (0..).zip(&captures) {
             let place = match kind {
@@ -200,7 +240,12 @@ impl<'a> Builder<'a> {
                 self.bind(local, place, writes);
                 local
             };
-            self.name(capture.local, local);
+            if capture.fields.is_empty() {
+                self.name(capture.local, local);
+            } else {
+                self.body.locals[local].name = self.types.program.sources.snippet(capture.span).into();
+                self.moved_parts.push((capture.clone(), local));
+            }
             self.body.captures.push(local);
         }
     }
@@ -208,7 +253,7 @@ impl<'a> Builder<'a> {
     pub(super) fn closure_drop(&mut self, expr: ExprId) {
         self.span = self.expr(expr).span;
         self.body.is_glue = true;
-        let captures = self.uses.captures(expr);
+        let captures = self.environment(expr);
         self.returning(Ty::void(), |this| {
             let env = this.parameter(this.environment_ty(expr, &captures).ptr(), LocalKind::Owned);
             this.schedule(Cleanup::Call { normal: "bide_free", unwinding: "bide_free", arg: Some(env) });

@@ -70,6 +70,8 @@ struct Builder<'a> {
     span: Span,
     region: Region,
     variables: FxHashMap<LocalId, Local>,
+    /// The parts of variables that this `once` closure has been given for its own.
+    moved_parts: Vec<(uses::Use, Local)>,
     cleanups: Cleanups,
     /// Where `break` and `continue` go for each loop, and where `return` goes.
     loops: FxHashMap<ExprId, (Jump, Jump)>,
@@ -106,6 +108,7 @@ impl<'a> Builder<'a> {
             span: Span::default(),
             region: Region { waits: Waits::Freely, drops_now: false },
             variables: FxHashMap::default(),
+            moved_parts: Vec::new(),
             cleanups: Cleanups::default(),
             loops: FxHashMap::default(),
             returns: Jump::default(),

@@ -9,6 +9,7 @@ use bide_types::ty::{Mode, Ty};
 
 use super::Builder;
 use super::call::Argument;
+use super::uses::Use;
 use crate::mir::*;
 use crate::types::pointee;
 
@@ -39,6 +40,7 @@ impl Builder<'_> {
     pub(super) fn prepare(&mut self, expr: ExprId, whole: ExprId) -> Prepared {
         let span = self.expr(expr).span;
         let start = match self.expr(expr).kind {
+            ExprKind::Field(..) if let Some(local) = self.moved_part(expr) => local.into(),
             ExprKind::Local(variable) => self.variables[&variable].into(),
             ExprKind::Global(global) if self.types.program.globals[global].in_std => {
                 let value = self.temporary(self.ty(expr));
@@ -67,6 +69,14 @@ impl Builder<'_> {
             }
         };
         Prepared { start, rest: Vec::new(), span }
+    }
+
+    fn moved_part(&self, field: ExprId) -> Option<Local> {
+        let (variable, fields) = (!self.moved_parts.is_empty()).then(|| super::uses::root(self.hir(), field))??;
+        let is_this = |(part, local): &&(Use, Local)| {
+            part.local == variable && part.fields == fields && self.body.locals[*local].ty == self.ty(field)
+        };
+        self.moved_parts.iter().find(is_this).map(|moved| moved.1)
     }
 
     pub(super) fn in_local(&mut self, value: Operand, ty: Ty) -> Local {
@@ -204,7 +214,9 @@ impl Builder<'_> {
             let (key, value) = (self.value(key), self.value(value));
             let place = self.locate(prepared, true);
             let collection = self.lend(place, LocalKind::Mut);
-            return self.call_function(VOID, &set, vec![Operand::Read(collection), key, value]);
+            let old = self.temporary(self.types.result(&set));
+            self.call_function(old, &set, vec![Operand::Read(collection), key, value]);
+            return self.drop_place(old.into(), Path::Onward);
         }
         let prepared = self.prepare(target, whole);
         let value = self.value(value);

@@ -120,6 +120,7 @@ impl Builder<'_> {
         self.each_variant(&value.into(), |this, variant| {
             let declared = adt.map(|adt| &adt.variants[variant.unwrap_or(0) as usize]);
             let is_struct = adt.is_some_and(|adt| !adt.is_enum);
+            let has_names = declared.is_some_and(|v| v.fields.first().is_some_and(|field| field.name != "0"));
             // The private fields of the library's types are no business of the user's.
             let hides = is_struct && adt.is_some_and(|adt| this.types.is_in_std(adt.span));
             let mut fields: Vec<(u32, Ty)> = (0..).zip(this.types.fields(ty, variant.unwrap_or(0))).collect();
@@ -128,14 +129,14 @@ impl Builder<'_> {
                 (None, 1) => ("(", ",)"),
                 (None, _) => ("(", ")"),
                 (Some(_), 0) => ("", ""),
-                (Some(_), _) if is_struct => (" { ", " }"),
+                (Some(_), _) if has_names => (" { ", " }"),
                 (Some(_), _) => ("(", ")"),
             };
             let name = if is_struct { adt.map(|adt| &adt.name) } else { declared.map(|variant| &variant.name) };
             let mut before = format!("{}{open}", name.map_or("", String::as_str));
             for (position, &(field, ty)) in fields.iter().enumerate() {
                 before += if position > 0 { ", " } else { "" };
-                if let Some(declared) = declared.filter(|_| is_struct) {
+                if let Some(declared) = declared.filter(|_| has_names) {
                     before += &format!("{}: ", declared.fields[field as usize].name);
                 }
                 text(this, &std::mem::take(&mut before));

@@ -36,6 +36,8 @@ pub(super) struct Use {
     pub fields: SmallVec<[u32; 2]>,
     pub kind: UseKind,
     pub span: Span,
+    /// How many closures enclose it.
+    depth: u32,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -79,16 +81,36 @@ impl Uses {
 
     /// Whether running `expr` may write or move the place that `place` names.
     pub(super) fn disturbs(&self, body: &Body, expr: ExprId, place: ExprId) -> bool {
-        let Some((local, fields)) = root(body, place).filter(|&(local, _)| self.written[local]) else { return false };
-        self.within(expr).iter().any(|other| {
-            other.local == local
-                && other.kind >= UseKind::Write
-                && other.fields.iter().zip(&fields).all(|(a, b)| a == b)
-        })
+        root(body, place).is_some_and(|(local, fields)| self.disturbs_part(expr, local, &fields))
+    }
+
+    pub(super) fn disturbs_part(&self, expr: ExprId, local: LocalId, fields: &[u32]) -> bool {
+        self.written[local]
+            && self.within(expr).iter().any(|other| {
+                other.local == local
+                    && other.kind >= UseKind::Write
+                    && other.fields.iter().zip(fields).all(|(a, b)| a == b)
+            })
     }
 
     pub(super) fn captured(&self, closure: ExprId) -> impl Iterator<Item = &Use> {
         self.within(closure).iter().filter(move |used| self.local_depth[used.local] <= self.closure_depth[closure])
+    }
+
+    /// The outermost parts of a variable that a closure uses, each with its strongest use.
+    pub(super) fn captured_parts(&self, closure: ExprId, local: LocalId) -> Vec<Use> {
+        let mut parts: Vec<Use> = self.captured(closure).filter(|used| used.local == local).cloned().collect();
+        // An inner closure needs the variable in one piece.
+        if parts.iter().any(|used| used.depth > self.closure_depth[closure] + 1)
+            && parts.iter().any(|used| used.kind == UseKind::Move)
+        {
+            parts.iter_mut().for_each(|used| used.fields.clear());
+        }
+        parts.sort_by(|a, b| a.fields.cmp(&b.fields));
+        parts.dedup_by(|inner, outer| {
+            inner.fields.starts_with(&outer.fields) && (outer.kind = outer.kind.max(inner.kind), true).1
+        });
+        parts
     }
 
     /// Each captured variable once, in order of declaration, with its strongest use.
@@ -101,7 +123,7 @@ impl Uses {
 }
 
 /// The variable that a place expression lies in, and the fields that lead toward it.
-fn root(body: &Body, expr: ExprId) -> Option<(LocalId, SmallVec<[u32; 2]>)> {
+pub(super) fn root(body: &Body, expr: ExprId) -> Option<(LocalId, SmallVec<[u32; 2]>)> {
     let (mut fields, mut at) = (SmallVec::new(), expr);
     loop {
         match body.exprs[at].kind {
@@ -168,13 +190,14 @@ impl Walker<'_> {
     fn used(&mut self, expr: ExprId, kind: UseKind) {
         let start = self.uses.list.len() as u32;
         if let Some((local, fields)) = root(self.body, expr) {
-            self.record(Use { local, fields, kind, span: self.body.exprs[expr].span });
+            self.record(local, fields, kind, self.body.exprs[expr].span);
         }
         self.inside(expr);
         self.uses.ranges[expr] = start..self.uses.list.len() as u32;
     }
 
-    fn record(&mut self, mut used: Use) {
+    fn record(&mut self, local: LocalId, fields: SmallVec<[u32; 2]>, kind: UseKind, span: Span) {
+        let mut used = Use { local, fields, kind, span, depth: self.depth };
         match self.uses.lent_functions[used.local] {
             Some(Mode::Once) => used.kind = UseKind::Move,
             Some(_) => used.kind = UseKind::Write,
@@ -265,7 +288,7 @@ impl Walker<'_> {
         {
             // A map takes its key.
             let key = &self.body.exprs[key];
-            self.record(Use { local, fields, kind: self.taking(key.ty), span: key.span });
+            self.record(local, fields, self.taking(key.ty), key.span);
         }
         self.value(value);
     }
@@ -313,12 +336,7 @@ impl Walker<'_> {
         if matches!(closure.kind, ClosureKind::Stored | ClosureKind::Block) {
             self.uses.ranges[expr] = start..self.uses.list.len() as u32;
             for Use { local, span, .. } in self.uses.captures(expr) {
-                self.record(Use {
-                    local,
-                    fields: SmallVec::new(),
-                    kind: self.taking(self.body.locals[local].ty),
-                    span,
-                });
+                self.record(local, SmallVec::new(), self.taking(self.body.locals[local].ty), span);
             }
         }
     }

@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 
 use super::fold::{Known, destination, fold, is_foldable, known_values};
 use super::rewrite::{compact, entry, insts, operands_mut, retarget, spread_cold, successors, values, values_mut};
-use super::{Body, Func, Inst, Op};
+use super::{Body, Func, Inst, Op, Stored};
 
 /// A block this small is copied into a predecessor that decides its branch.
 const THREADING_SIZE: usize = 12;
@@ -17,6 +17,7 @@ const THREADING_STEPS: u32 = 24;
 
 pub(crate) fn simplify(func: &mut Func) {
     for _ in 0..4 {
+        name_sources(func);
         let body = &mut func.body;
         substitute_known(body);
         let changed_course = Forwarding::run(body);
@@ -27,6 +28,19 @@ pub(crate) fn simplify(func: &mut Func) {
         }
     }
     spread_cold(&mut func.body);
+}
+
+/// A variable may be replaced by the temporary that it was copied from, which then needs its name.
+fn name_sources(func: &mut Func) {
+    for block in func.body.blocks.values().rev().filter(|_| !func.names.is_empty()).collect::<Vec<_>>() {
+        for inst in block.insts.iter().rev().filter(|inst| inst.op == Op::COPY) {
+            if let (Value::Var(source), Some(name)) =
+                (inst.args[0], func.names.get(&Stored::Var(inst.results[0])).cloned())
+            {
+                func.names.entry(Stored::Var(source)).or_insert(name);
+            }
+        }
+    }
 }
 
 fn substitute_known(body: &mut Body) {

@@ -188,7 +188,11 @@ impl Function<'_, '_, '_> {
         let glue = self.cx.func(glue);
         let exit = self.call_func(glue, args, drop.waits);
         if fails {
-            self.unwind_if(block, drop.unwind, &exit, |this| holds.then(|| this.release(None)).unwrap_or_default());
+            self.unwind_if(block, drop.unwind, &exit, |this| {
+                if holds {
+                    this.release(None)
+                }
+            });
         }
         if holds {
             self.release(self.cx.analysis.leaves_after(self.instance, drop.path).then_some((block, drop.unwind)));

@@ -192,10 +192,9 @@ impl Function<'_, '_, '_> {
                 && writes[from] == 0
                 && is_last
                 && self.body.locals[from].kind == LocalKind::Owned
+                && let Some(Storage::Pointer(pointer)) = self.storage[from]
             {
-                if let Some(Storage::Pointer(pointer)) = self.storage[from] {
-                    self.storage[dest] = Some(Storage::Pointer(pointer));
-                }
+                self.storage[dest] = Some(Storage::Pointer(pointer));
             }
         }
     }

@@ -179,7 +179,7 @@ impl Moves {
         };
         let part = self.overlapping(touch.place).filter(needs_value).find(|&part| !state.surely.contains(part))?;
         let sites = || self.sites.get(&local).into_iter().flatten().filter(|site| site.0.overlaps(&self.parts[part]));
-        let (moved, span) = sites().filter(|site| site.1.start < touch.span.start).last().or(sites().next())?;
+        let (moved, span) = sites().rfind(|site| site.1.start < touch.span.start).or(sites().next())?;
         let (name, decl) = (body.describe(types, moved), &body.locals[local]);
         let when = if *span == touch.span { ", in an earlier round of the loop" } else { "" };
         if decl.role == Role::OnceFunction {

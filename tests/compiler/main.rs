@@ -1,0 +1,8 @@
+//! Tests that run `bide` and look at more than what a program prints.
+
+mod command_line;
+mod emitted;
+mod growth;
+mod project;
+#[path = "../support/mod.rs"]
+mod support;
