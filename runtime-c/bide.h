@@ -277,6 +277,7 @@ void *bide_slab_leave(Frame *frame, void *slab_context);
 
 // stack.c
 bool bide_stack_low(void);
+void bide_on_fresh_stack(void (*run)(void *argument), void *argument);
 static void stack_start(Worker *worker, char *top, size_t size);
 
 // suspend.c

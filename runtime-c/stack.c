@@ -1,5 +1,6 @@
 // The bounds of a worker's native stack, and the message when it overflows.
 
+#include <pthread.h>
 #include <signal.h>
 
 #include "bide.h"
@@ -9,6 +10,7 @@ enum {
     NESTING_BYTES = 128 << 10, // how much stack frames may use by running one inside another
     GUARD_REACH = 16 << 20,    // how far past the end one big function may first touch
     SIGNAL_STACK_BYTES = 64 << 10,
+    FRESH_STACK_BYTES = 4 << 20,
 };
 
 bool bide_stack_low(void) { return (char *)__builtin_frame_address(0) < this_worker->stack_limit; }
@@ -49,4 +51,37 @@ static void stack_start(Worker *worker, char *top, size_t size) {
     worker->stack_limit = worker->stack_end + smaller(LOW_STACK_BYTES, size / 4);
     worker->nest_limit = (char *)__builtin_frame_address(0) - smaller(NESTING_BYTES, size / 4);
     catch_overflow();
+}
+
+typedef struct {
+    Worker *worker;
+    void (*run)(void *argument);
+    void *argument;
+} Errand;
+
+static void *run_errand(void *data) {
+    Errand *errand = data;
+    Worker *worker = this_worker = errand->worker;
+    worker->stack_end = (char *)__builtin_frame_address(0) - FRESH_STACK_BYTES;
+    worker->stack_limit = worker->stack_end + LOW_STACK_BYTES;
+    worker->nest_limit = worker->stack_limit;
+    errand->run(errand->argument);
+    return NULL;
+}
+
+// For dropping a value that nests more deeply than one stack allows. A thread stands in for the
+// worker, which does nothing meanwhile.
+COLD void bide_on_fresh_stack(void (*run)(void *argument), void *argument) {
+    Worker *worker = this_worker;
+    char *end = worker->stack_end, *limit = worker->stack_limit, *nest = worker->nest_limit;
+    Errand errand = {worker, run, argument};
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    // The rest is for the thread's own data, which lies on its stack.
+    pthread_attr_setstacksize(&attributes, 2 * FRESH_STACK_BYTES);
+    pthread_t thread;
+    if (pthread_create(&thread, &attributes, run_errand, &errand)) out_of_memory();
+    pthread_join(thread, NULL);
+    pthread_attr_destroy(&attributes);
+    worker->stack_end = end, worker->stack_limit = limit, worker->nest_limit = nest;
 }

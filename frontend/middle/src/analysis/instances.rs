@@ -222,7 +222,7 @@ impl Analysis<'_> {
                 let ty = body.place_ty(&self.types, &drop.place);
                 let (facts, outer) = (self.types.facts(ty), self.instances[id].key.style.unwrap_or_default());
                 let now = (drop.style.now || outer.now) && facts.observable;
-                let style = Some(DropStyle { now, deep: (drop.style.deep || outer.deep) && facts.recursive });
+                let style = Some(DropStyle { now });
                 let def = if drop.count.is_some() { Def::DropElements(ty) } else { Def::Drop(ty) };
                 let source = drop.place.local().filter(|_| facts.carries.is_some() && origins::is_direct(&drop.place));
                 let key = Key { params: self.origins_of(id, [source].into_iter()), style, ..self.key(&def) };

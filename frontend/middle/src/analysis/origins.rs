@@ -5,6 +5,7 @@
 
 use std::rc::Rc;
 
+use bide_types::items::GlobalId;
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
@@ -27,6 +28,7 @@ enum Flow {
     Same(Local),
     Made(BlockId, usize),
     Returned(BlockId),
+    Global(GlobalId),
     Unknown,
 }
 
@@ -97,8 +99,20 @@ impl Analysis<'_> {
                     < self.instances[InstanceId::from_u32(self.discovered as u32 - 1)].depth + 48 =>
             {
                 let End::Call(call) = &built.body.blocks[block].end else { return None };
-                let callee = self.callee(id, call, built.body.blocks[block].span);
+                let callee = match call.target {
+                    Target::Extern(_) => return None,
+                    Target::Entry(value, _) => match self.known_origin(id, value)? {
+                        Origin::Known(body) if self.instances[body].built.body.machine.is_none() => body,
+                        _ => return None,
+                    },
+                    _ => self.callee(id, call, built.body.blocks[block].span),
+                };
                 self.known_origin(callee, RESULT)
+            }
+            Flow::Global(global) => {
+                let key = self.key(&Def::Global(global));
+                let initialiser = self.instance(key, None);
+                self.known_origin(initialiser, RESULT)
             }
             Flow::Returned(_) | Flow::Unknown => None,
         }
@@ -125,7 +139,10 @@ impl Analysis<'_> {
                 carries(local) && is_direct(place) && types.facts(body.place_ty(&types, place)).carries.is_some()
             })
         };
-        let from = |place: &Place| carrier_in(place).map_or(Flow::Unknown, Flow::Same);
+        let from = |place: &Place| match place.base {
+            Base::Global(global) if place.path.is_empty() => Flow::Global(global),
+            _ => carrier_in(place).map_or(Flow::Unknown, Flow::Same),
+        };
         let mut flows = Flows::default();
         let mut found: Vec<(Local, Flow)> = Vec::new();
         // Writing through the first of each pair writes the second.
@@ -183,7 +200,7 @@ impl Analysis<'_> {
                         None => flows.overwritten.extend(call.args.iter().filter_map(lent)),
                     }
                     if carries(call.dest) {
-                        found.push((call.dest, if def.is_some() { Flow::Returned(id) } else { Flow::Unknown }));
+                        found.push((call.dest, Flow::Returned(id)));
                     }
                 }
                 End::Yield(pause) => flows.delegates |= matches!(pause.pause, Pause::Delegate(_)),

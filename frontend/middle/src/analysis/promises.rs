@@ -94,7 +94,9 @@ impl Analysis<'_> {
             let Some(&why) = forbidden.iter().find(|why| why.holds(effects)) else { continue };
             let what = if why == Why::Starts { "start a frame or task" } else { "suspend" };
             let help = match (end, rule) {
-                (End::Drop(_), Rule::Promise) => "give the type a `drop_now`, or pass the value on",
+                (End::Drop(_), Rule::Promise) => {
+                    "pass the value on, or give the type a `drop_now`, which reaches fields and elements but not what a closure or generator holds"
+                }
                 _ if why == Why::Starts => "start it outside",
                 _ => "move the wait outside, or write `nosuspend` before a call that will never really wait",
             };
@@ -197,6 +199,9 @@ impl Analysis<'_> {
             }
             (End::Raise { .. }, _) => "thrown here".into(),
             (_, Some(Site::Instance(callee))) => match &self.instances[callee].built.def {
+                Def::Function(callee) if self.types.program.functions[callee.func].name.starts_with("machine_") => {
+                    "this `yield` can throw, as another generator throws or the program calls `throw` on one".into()
+                }
                 Def::Function(callee) => format!("`{}` {verb}", self.types.program.functions[callee.func].path),
                 _ => format!("this {verb}"),
             },

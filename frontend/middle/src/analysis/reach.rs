@@ -25,8 +25,6 @@ impl Analysis<'_> {
         let instance = &self.instances[id];
         let mut walk = Walk { analysis: self, id, instance, entry, reach: Reach::default() };
         walk.reach.effects.last_global = instance.built.last_global;
-        let is_deep = instance.key.style.is_some_and(|style| style.deep);
-        walk.reach.effects.waits = is_deep && matches!(instance.built.def, Def::Drop(_));
         if instance.built.body.machine.is_none() {
             walk.enter(ENTRY);
         }

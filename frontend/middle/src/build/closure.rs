@@ -193,8 +193,8 @@ impl<'a> Builder<'a> {
                 }
                 match (this.passed_parameter(ty, how), how) {
                     (local, Passing::Own) => this.own_pattern(pattern, local),
-                    (local, Passing::Mut) => this.view_pattern(pattern, local.into(), LocalKind::Mut, false),
-                    (local, _) => this.view_pattern(pattern, local.into(), LocalKind::Lent, false),
+                    (local, Passing::Mut) => this.view_pattern(pattern, local.into(), LocalKind::Mut),
+                    (local, _) => this.view_pattern(pattern, local.into(), LocalKind::Lent),
                 }
             }
             this.scoped(RESULT, |this| this.into(RESULT, closure.body));

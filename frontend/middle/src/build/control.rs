@@ -134,7 +134,7 @@ impl Builder<'_> {
             let element = this.element(collection, hook, Operand::Read(at));
             this.store(cursor, Operand::Read(at));
             this.increment(cursor);
-            this.view_pattern(&each.pattern, element.into(), kind, false);
+            this.view_pattern(&each.pattern, element.into(), kind);
             this.discard(each.body);
         });
     }

@@ -206,6 +206,7 @@ impl Builder<'_> {
                 .for_each(|local| self.schedule_drop(local));
             self.scoped(VOID, |this| {
                 let place = this.place(value, false);
+                this.assume_pattern(pattern, &place);
                 this.bind_owned(pattern, place, !this.is_place(value));
             });
         }

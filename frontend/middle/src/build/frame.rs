@@ -192,7 +192,7 @@ impl Builder<'_> {
         self.end(End::Switch(Operand::Read(winner), cases.clone(), none), none);
         match otherwise {
             Some(body) => {
-                self.run_cleanups(running, VOID);
+                self.drop_losers(running, VOID);
                 self.scoped(dest, |this| this.into(dest, body));
                 self.end(End::Goto(after), after);
             }
@@ -205,7 +205,7 @@ impl Builder<'_> {
             if let Some(handle) = awaited[index].take() {
                 value = self.take_outcome(handle.clone(), arguments(self.place_ty(&handle))[0]);
             }
-            self.run_cleanups(running, value);
+            self.drop_losers(running, value);
             self.scoped(dest, |this| {
                 this.schedule_drop(value);
                 this.own_pattern(&arm.pattern, value);

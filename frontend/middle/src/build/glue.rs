@@ -1,15 +1,15 @@
 //! What copying and dropping do for each type.
 //!
-//! Glue for a recursive type recurses on the native stack until that is nearly full, then goes on in a second
-//! instance of itself that is compiled as fragments, so its depth is bounded by memory and its order never changes.
+//! Glue through which values can nest recurses on the native stack until that is nearly full, and then goes on on a
+//! fresh one, so its depth is bounded by memory and its order never changes.
 
 use bide_lir::{Comparison, Op};
 use bide_types::items::Callee;
 use bide_types::ty::{Ty, TyKind};
 
-use super::Builder;
 use super::pattern::part;
 use super::scope::Cleanup;
+use super::{Builder, Region};
 use crate::mir::*;
 use crate::types::arguments;
 
@@ -57,6 +57,7 @@ impl Builder<'_> {
             Operand::Read(self.compute(self.types.address, Rvalue::Bits(Place::from(value).then(Step::Field(0)))));
         let has_captures = self.test(Comparison::Ne, env.clone(), Operand::null(), self.types.address);
         self.when(has_captures, |this| {
+            this.go_deep_if_needed(value);
             let was_last = this.call_lang("count_down", &[], [env.clone()]);
             this.when(Operand::Read(was_last), |this| {
                 this.call_target(VOID, Target::Entry(value, Entry::Drop), vec![env])
@@ -99,17 +100,16 @@ impl Builder<'_> {
     }
 
     fn go_deep_if_needed(&mut self, value: Local) {
-        let facts = self.types.facts(self.body.locals[value].ty);
-        if !facts.recursive {
+        let ty = self.body.locals[value].ty;
+        let facts = self.types.facts(ty);
+        if !facts.recursive && facts.carries != Some(ty) {
             return;
         }
         self.when(Operand::Const(Const::DropsNatively), |this| {
-            let is_low = this.call_lang("stack_is_low", &[this.body.locals[value].ty], []);
+            let is_low = this.call_lang("stack_is_low", &[ty], []);
             this.when(Operand::Read(is_low), |this| {
-                let place = this.compute(this.body.locals[value].ty, Rvalue::Bits(value.into())).into();
-                let (next, unwind, style) = (this.new_block(), this.edge(), DropStyle { now: false, deep: true });
-                let drop = Drop { place, count: None, style, waits: Waits::Now, path: Path::Held, next, unwind };
-                this.end(End::Drop(Box::new(drop)), next);
+                let place = this.compute(ty, Rvalue::Bits(value.into())).into();
+                this.in_region(Region { waits: Waits::Afar, ..this.region }, |this| this.drop_place(place, Path::Held));
                 this.jump(this.returns);
             });
         });

@@ -1,6 +1,6 @@
 //! The functions of `std/core/intrinsics.bide`.
 
-use bide_lir::{AtomicOp, BinaryOp, CheckedOp, Number, Op, Ordering, UnaryOp};
+use bide_lir::{AtomicOp, BinaryOp, CheckedOp, Comparison, Conversion, Number, Op, Ordering, UnaryOp};
 use bide_types::hir::{self, ExprId, ExprKind};
 use bide_types::items::{Callee, FnKind};
 use bide_types::ty::Ty;
@@ -65,13 +65,21 @@ impl<'a> Builder<'a> {
             "size_of" => Const::SizeOf(ty),
             "has_threads" => Const::HasThreads,
             "caller" => Const::Site(self.span),
+            "null" => return self.store(dest, Operand::null()),
+            "is_null" => {
+                return self.low_into(
+                    Op::Compare(Comparison::Eq, Number::Unsigned),
+                    [args[0].clone(), Operand::null()],
+                    &[dest],
+                );
+            }
             "zeroed" => Const::Zeroed(ty),
             "c_variable" if let Operand::Const(Const::Str(name)) = &args[0] => Const::CVariable(name.clone()),
             "globals_memory" => {
                 let parts = [Const::Globals, Const::GlobalsSize].map(Operand::Const).to_vec();
                 return self.assign(dest, Rvalue::Aggregate(0, parts));
             }
-            "drop" | "forget" | "pointer_offset" | "move_from" | "move_to" | "move_elements" | "drop_elements" => {
+            "drop" | "forget" | "offset" | "move_from" | "move_to" | "move_elements" | "drop_elements" => {
                 return self.memory_intrinsic(dest, name, ty, args);
             }
             _ => return self.control_intrinsic(dest, name, ty, args),
@@ -87,12 +95,15 @@ impl<'a> Builder<'a> {
         match name {
             "drop" | "forget" => {
                 let value = self.temporary(ty);
+                if let Some(copy) = args[0].local().filter(|&local| self.body.locals[local].name.is_empty()) {
+                    self.body.locals[copy].role = Role::Dropped;
+                }
                 self.store(value, args[0].clone());
                 if name == "drop" {
                     self.drop_place(value.into(), Path::Onward);
                 }
             }
-            "pointer_offset" => {
+            "offset" => {
                 let bytes = bytes(self, &args[1]);
                 self.low_into(Op::Offset, [args[0].clone(), bytes], &[dest]);
             }
@@ -167,6 +178,7 @@ fn machine_operation(name: &str, types: &[Ty]) -> Option<Op> {
         "atomic_add" => Op::Atomic(AtomicOp::Add, ordering),
         "atomic_compare_swap" => Op::Atomic(AtomicOp::CompareSwap, ordering),
         "bits_as" => Op::Convert(bits_conversion(types[0], types[1])),
+        "cast" | "address" => Op::Convert(Conversion::Bits),
         "add_wrapping" => Op::Binary(BinaryOp::Add),
         "sub_wrapping" => Op::Binary(BinaryOp::Sub),
         "mul_wrapping" => Op::Binary(BinaryOp::Mul),

@@ -72,6 +72,8 @@ struct Builder<'a> {
     variables: FxHashMap<LocalId, Local>,
     /// The parts of variables that this `once` closure has been given for its own.
     moved_parts: Vec<(uses::Use, Local)>,
+    /// Which alternative each `|` pattern has matched.
+    choices: FxHashMap<Span, Local>,
     cleanups: Cleanups,
     /// Where `break` and `continue` go for each loop, and where `return` goes.
     loops: FxHashMap<ExprId, (Jump, Jump)>,
@@ -109,6 +111,7 @@ impl<'a> Builder<'a> {
             region: Region { waits: Waits::Freely, drops_now: false },
             variables: FxHashMap::default(),
             moved_parts: Vec::new(),
+            choices: FxHashMap::default(),
             cleanups: Cleanups::default(),
             loops: FxHashMap::default(),
             returns: Jump::default(),

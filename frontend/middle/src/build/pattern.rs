@@ -26,10 +26,9 @@ impl Builder<'_> {
             self.restore(pending);
             let next = self.new_block();
             // The arms are exhaustive, so the last needs no test.
-            if index + 1 < choice.arms.len() || arm.guard.is_some() {
-                self.test_pattern(&arm.pattern, &subject, next);
-            }
-            self.arm(arm, choice, &subject, consumed.is_some(), next);
+            let is_last = index + 1 == choice.arms.len() && arm.guard.is_none() && !has_choice(&arm.pattern);
+            let retry = if is_last { next } else { self.test_pattern(&arm.pattern, &subject, next) };
+            self.arm(arm, choice, &subject, consumed.is_some(), retry);
             self.scoped(dest, |this| this.into(dest, arm.body));
             self.run_cleanups(arms, dest);
             self.end(End::Goto(after), next);
@@ -77,19 +76,19 @@ impl Builder<'_> {
     fn arm(&mut self, arm: &Arm, choice: &Match, subject: &Place, consumes: bool, next: BlockId) {
         let outer = std::mem::replace(&mut self.span, arm.pattern.span);
         if let Some(guard) = arm.guard {
-            self.view_pattern(&arm.pattern, subject.clone(), LocalKind::Lent, false);
+            self.view_matched(&arm.pattern, subject.clone(), LocalKind::Lent, false);
             let holds = self.condition(guard);
             // Keeps the subject on loan to the end of the guard.
             self.lend(subject.clone(), LocalKind::Lent);
             self.require(holds, next);
         }
         if consumes {
-            self.own_pattern(&arm.pattern, subject.whole().expect("a temporary"));
+            self.own_matched(&arm.pattern, subject.whole().expect("a temporary"));
         } else if choice.mutable {
-            self.view_pattern(&arm.pattern, subject.clone(), LocalKind::Mut, false);
+            self.view_matched(&arm.pattern, subject.clone(), LocalKind::Mut, false);
         } else {
             let copies = self.uses.disturbs(self.hir(), arm.body, choice.subject);
-            self.view_pattern(&arm.pattern, subject.clone(), LocalKind::Lent, copies);
+            self.view_matched(&arm.pattern, subject.clone(), LocalKind::Lent, copies);
         }
         self.span = outer;
     }
@@ -99,8 +98,9 @@ impl Builder<'_> {
         self.test(Comparison::Eq, Operand::Read(tag), Operand::int(variant.into()), Ty::int())
     }
 
-    /// Goes on if the value at `place` matches, and otherwise to `fail`.
-    fn test_pattern(&mut self, pattern: &Pattern, place: &Place, fail: BlockId) {
+    /// Goes on if the value at `place` matches, and otherwise to `fail`. Gives where to go if a later test or the
+    /// guard fails, which tries the alternatives that are left.
+    fn test_pattern(&mut self, pattern: &Pattern, place: &Place, mut fail: BlockId) -> BlockId {
         let ty = self.concrete(pattern.ty);
         match &pattern.kind {
             PatternKind::Wild | PatternKind::Bind(_) => {}
@@ -127,28 +127,57 @@ impl Builder<'_> {
                     self.require(matches, fail);
                 }
                 for (index, field) in fields {
-                    self.test_pattern(field, &place.then(part(*variant, *index)), fail);
+                    fail = self.test_pattern(field, &place.then(part(*variant, *index)), fail);
                 }
             }
-            PatternKind::Or(alternatives) => self.each_alternative(alternatives, place, fail, |_, _| {}),
+            PatternKind::Or(alternatives) => {
+                let (choice, after, mut retries) = (self.temporary(Ty::int()), self.new_block(), Vec::new());
+                for (index, alternative) in (0..).zip(alternatives) {
+                    let next = self.new_block();
+                    retries.push((index, self.test_pattern(alternative, place, next)));
+                    self.store(choice, Operand::int(index as i64));
+                    self.end(End::Goto(after), next);
+                }
+                let retry = self.new_block();
+                self.end(End::Goto(fail), retry);
+                self.end(End::Switch(Operand::Read(choice), retries, fail), after);
+                self.choices.insert(pattern.span, choice);
+                // Another alternative can help only by binding something else.
+                fail = if binds(pattern) { retry } else { fail };
+            }
+        }
+        fail
+    }
+
+    /// Builds `matched` for whichever alternative of an `Or` pattern the tests chose.
+    fn chosen_alternative(&mut self, pattern: &Pattern, mut matched: impl FnMut(&mut Self, &Pattern)) {
+        let PatternKind::Or(alternatives) = &pattern.kind else { return };
+        let cases: Vec<_> = (0..alternatives.len() as u64).map(|index| (index, self.new_block())).collect();
+        let (after, choice) = (self.new_block(), Operand::Read(self.choices[&pattern.span]));
+        self.end(End::Switch(choice, cases[1..].to_vec(), cases[0].1), after);
+        for (alternative, (_, block)) in alternatives.iter().zip(cases) {
+            self.block = block;
+            matched(self, alternative);
+            self.goto(after);
         }
     }
 
-    fn each_alternative(
-        &mut self,
-        alternatives: &[Pattern],
-        place: &Place,
-        fail: BlockId,
-        mut matched: impl FnMut(&mut Self, &Pattern),
-    ) {
-        let after = self.new_block();
-        for alternative in alternatives {
-            let next = self.new_block();
-            self.test_pattern(alternative, place, next);
-            matched(self, alternative);
-            self.end(End::Goto(after), next);
+    /// A pattern that must match is tested only to choose among its alternatives.
+    pub(super) fn assume_pattern(&mut self, pattern: &Pattern, place: &Place) {
+        if has_choice(pattern) {
+            let never = self.new_block();
+            self.test_pattern(pattern, place, never);
         }
-        self.end(End::Goto(fail), after);
+    }
+
+    pub(super) fn view_pattern(&mut self, irrefutable: &Pattern, place: Place, kind: LocalKind) {
+        self.assume_pattern(irrefutable, &place);
+        self.view_matched(irrefutable, place, kind, false);
+    }
+
+    pub(super) fn own_pattern(&mut self, irrefutable: &Pattern, value: Local) {
+        self.assume_pattern(irrefutable, &value.into());
+        self.own_matched(irrefutable, value);
     }
 
     pub(super) fn declare_bindings(&mut self, pattern: &Pattern, kind: impl Fn(Ty) -> LocalKind) -> Vec<Local> {
@@ -162,7 +191,7 @@ impl Builder<'_> {
     }
 
     /// Binds a matching pattern to parts of a value that stays where it is. With `copies`, whatever can be copied is.
-    pub(super) fn view_pattern(&mut self, pattern: &Pattern, place: Place, kind: LocalKind, copies: bool) {
+    fn view_matched(&mut self, pattern: &Pattern, place: Place, kind: LocalKind, copies: bool) {
         let types = self.types;
         let copied = |ty| kind == LocalKind::Lent && (scalar_type(ty).is_some() || (copies && !types.moves(ty)));
         let locals = self.declare_bindings(pattern, |ty| if copied(ty) { LocalKind::Owned } else { kind });
@@ -192,18 +221,15 @@ impl Builder<'_> {
                     self.bind_views(field, place.then(part(*variant, *index)), kind);
                 }
             }
-            PatternKind::Or(alternatives) => {
-                let never = self.new_block();
-                self.each_alternative(alternatives, &place, never, |this, won| {
-                    this.bind_views(won, place.clone(), kind)
-                });
+            PatternKind::Or(_) => {
+                self.chosen_alternative(pattern, |this, won| this.bind_views(won, place.clone(), kind))
             }
             PatternKind::Wild | PatternKind::Literal(_) | PatternKind::Range(..) => {}
         }
     }
 
     /// Gives the bindings of a matching pattern the parts of an owned temporary.
-    pub(super) fn own_pattern(&mut self, pattern: &Pattern, value: Local) {
+    fn own_matched(&mut self, pattern: &Pattern, value: Local) {
         let locals = self.declare_bindings(pattern, |_| LocalKind::Owned);
         self.bind_owned(pattern, value.into(), true);
         locals.into_iter().for_each(|local| self.schedule_drop(local));
@@ -238,12 +264,10 @@ impl Builder<'_> {
                     .iter()
                     .for_each(|(index, field)| self.bind_owned(field, place.then(part(*variant, *index)), ours));
             }
-            PatternKind::Or(alternatives) => {
+            PatternKind::Or(_) => {
                 // Each alternative leaves its own remains, so none may forget a drop that the others rely on.
-                let (never, scope) = (self.new_block(), self.open_scope());
-                self.each_alternative(alternatives, &place, never, |this, won| {
-                    this.bind_owned(won, place.clone(), ours)
-                });
+                let scope = self.open_scope();
+                self.chosen_alternative(pattern, |this, won| this.bind_owned(won, place.clone(), ours));
                 self.merge_scope(scope);
             }
             PatternKind::Wild | PatternKind::Literal(_) | PatternKind::Range(..) => {}
@@ -276,4 +300,12 @@ fn binds(pattern: &Pattern) -> bool {
     let mut found = Vec::new();
     bindings(pattern, &mut found);
     !found.is_empty()
+}
+
+fn has_choice(pattern: &Pattern) -> bool {
+    match &pattern.kind {
+        PatternKind::Parts { fields, .. } => fields.iter().any(|(_, field)| has_choice(field)),
+        PatternKind::Or(_) => binds(pattern),
+        _ => false,
+    }
 }

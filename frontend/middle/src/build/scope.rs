@@ -22,6 +22,8 @@ pub(super) struct Cleanups {
     floor: usize,
     declared: Vec<Local>,
     nesting: u32,
+    /// Set while cleanup runs after which the frame goes on, whatever arrives.
+    holds: bool,
 }
 
 struct Pending {
@@ -100,6 +102,14 @@ impl Builder<'_> {
         while self.cleanups.top != scope.top {
             self.run(self.cleanups.top, result);
         }
+    }
+
+    /// Drops the arms of a `select`, whose winner goes on whatever arrives meanwhile.
+    pub(super) fn drop_losers(&mut self, arms: Scope, result: Local) {
+        self.edge();
+        self.cleanups.holds = true;
+        self.run_cleanups(arms, result);
+        self.cleanups.holds = false;
     }
 
     pub(super) fn pending(&self) -> usize {
@@ -224,7 +234,11 @@ impl Builder<'_> {
     fn run(&mut self, at: usize, result: Local) {
         let Pending { ref cleanup, below, region, span, .. } = self.cleanups.entries[at];
         let (cleanup, outer_span) = (cleanup.clone(), std::mem::replace(&mut self.span, span));
-        let path = if result == RESULT { Path::Returning } else { Path::Onward };
+        let path = match result {
+            _ if self.cleanups.holds => Path::Held,
+            RESULT => Path::Returning,
+            _ => Path::Onward,
+        };
         self.cleanups.top = below;
         self.in_region(region, |this| {
             // A generator's `RESULT` holds only what it last yielded.
@@ -298,7 +312,7 @@ impl Builder<'_> {
 
     pub(super) fn drop_with(&mut self, place: Place, count: Option<Operand>, path: Path, next: BlockId, unwind: Edge) {
         let Region { waits, drops_now } = self.region;
-        let style = DropStyle { now: drops_now, deep: false };
+        let style = DropStyle { now: drops_now };
         self.end(End::Drop(Box::new(Drop { place, count, style, waits, path, next, unwind })), next);
     }
 }

@@ -54,6 +54,9 @@ pub(crate) fn lower(analysis: &mut Analysis, entry: &Def, options: &Options) -> 
                 flow::simplify(&mut lowerer.program.funcs[id]);
                 work.extend(flow::references(&lowerer.program.funcs[id]));
             }
+            Value::Func(id) if lowerer.program.funcs[id].signature.convention == Convention::C => {
+                work.extend(flow::references(&lowerer.program.funcs[id]));
+            }
             Value::Data(id, _) if !std::mem::replace(&mut seen_data[id], true) => {
                 work.extend(lowerer.program.data[id].addresses.iter().map(|address| address.1));
             }
@@ -116,9 +119,6 @@ impl Lowerer<'_, '_> {
             } else {
                 Hint::Cold
             };
-        }
-        if self.analysis.instances[instance].key.style.is_some_and(|style| style.deep) {
-            func.hint = Hint::Cold;
         }
         let id = self.program.funcs.push(func);
         if built.body.machine.is_some() {

@@ -6,6 +6,7 @@ use smallvec::SmallVec;
 
 use super::abi::Pass;
 use super::function::{Function, Storage};
+use crate::analysis::Origin;
 use crate::build::literal;
 use crate::flow::int;
 use crate::layout::{BOX_TAG_SHIFT, Tag};
@@ -228,7 +229,11 @@ impl Function<'_, '_, '_> {
             Const::GlobalsSize => int(self.cx.globals().1),
             Const::HasThreads => flag(self.cx.analysis.has_threads),
             Const::Suspends => flag(self.waits),
-            Const::DropsNatively => flag(!self.waits),
+            // Values of known origin nest only as deeply as their origins do.
+            Const::DropsNatively => {
+                let origins = &self.cx.analysis.instances[self.instance].key.params;
+                flag(!self.waits && !matches!(origins[..], [(_, Origin::Known(_))]))
+            }
             Const::IsCounted(ty) => flag(self.cx.layouts.is_counted(*ty)),
             Const::OwnDescriptor => self.cx.descriptor(self.instance),
         };

@@ -87,6 +87,8 @@ pub(crate) enum Role {
     Element,
     Argument,
     OnceFunction,
+    /// The argument of `drop`.
+    Dropped,
 }
 
 pub(crate) struct Block {
@@ -142,7 +144,7 @@ pub(crate) enum Const {
     HasThreads,
     /// Whether this instance is compiled as fragments.
     Suspends,
-    /// Whether this drop glue recurses on the native stack.
+    /// Whether this drop glue may recurse without bound on the native stack.
     DropsNatively,
     /// Whether the boxes of this enum have counts.
     IsCounted(Ty),
@@ -321,8 +323,6 @@ pub(crate) struct Drop {
 pub(crate) struct DropStyle {
     /// Prefers `drop_now`.
     pub now: bool,
-    /// Recurses through contexts, as the native stack is nearly full.
-    pub deep: bool,
 }
 
 /// What becomes of a call that suspends.
@@ -333,6 +333,8 @@ pub(crate) enum Waits {
     IfSuspending,
     /// Under `nosuspend`: it runs on the native stack.
     Now,
+    /// It does not suspend, and runs on a fresh native stack, as this one is nearly full.
+    Afar,
     /// It is an error. A call that suspends only to clean up after a panic runs as under `nosuspend`.
     Never(Rule),
 }

@@ -1,4 +1,4 @@
-//! Turns the last copy out of a variable into a move, unless a drop could tell.
+//! Turns the last copy out of a variable into a move, unless a drop could tell and `drop(x)` has not asked for it.
 
 use smallvec::SmallVec;
 
@@ -50,12 +50,15 @@ fn candidates(types: &Types, body: &Body, order: &[BlockId]) -> IdSet<Local> {
 }
 
 fn movable_source(types: &Types, body: &Body, statement: &Statement) -> Option<Local> {
-    let Statement::Assign(_, Rvalue::Copy(place)) = statement else { return None };
+    let Statement::Assign(dest, Rvalue::Copy(place)) = statement else { return None };
     let decl = &body.locals[place.local()?];
     let part = |ty, &step: &Step| (matches!(step, Step::Field(_)) && types.splits(ty)).then(|| step.apply(types, ty));
     let ty = place.path.iter().try_fold(decl.ty, part)?;
-    let facts = types.facts(ty);
-    place.local().filter(|_| decl.kind == LocalKind::Owned && !decl.pinned && facts.needs_drop && !facts.observable)
+    let (facts, is_dropped) =
+        (types.facts(ty), dest.whole().is_some_and(|dest| body.locals[dest].role == Role::Dropped));
+    place.local().filter(|_| {
+        decl.kind == LocalKind::Owned && !decl.pinned && facts.needs_drop && (!facts.observable || is_dropped)
+    })
 }
 
 /// Goes backward through a block, showing `after` what is live after each statement.

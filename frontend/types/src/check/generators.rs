@@ -171,7 +171,10 @@ impl Checker<'_> {
     }
 
     pub(super) fn yield_return(&mut self, span: Span) -> ExprId {
+        // It hands nothing out, so it may come before `init yield`.
+        let first = self.generator.as_ref().and_then(|state| state.first_yield);
         self.place_yield(span);
+        self.generator.iter_mut().for_each(|state| state.first_yield = first);
         self.alloc(ExprKind::Return(None), Ty::never(), span)
     }
 
