@@ -255,6 +255,18 @@ static void visit_slots(void (*visit)(Frame *frame, size_t size, void *data), vo
 static inline void queue_push(Queue *queue, Task *task, bool fresh);
 static inline Task *queue_rotate(Queue *queue, Task *unfinished);
 
+// reactor.c
+typedef struct Source Source;
+Source *bide_source_new(void);
+void bide_source_free(Source *source);
+int64_t bide_source_watch(Source *source, int32_t descriptor);
+void bide_count_io_waiter(int64_t change);
+int64_t bide_watch_interrupts(Source **source);
+static bool reactor_in_use(void);
+static bool reactor_has_waiters(void);
+static void reactor_poll(int64_t timeout_ns);
+static void reactor_interrupt(void);
+
 // scheduler.c
 bool bide_run(void);
 bool bide_hand_over(Frame *frame);

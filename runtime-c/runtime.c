@@ -12,6 +12,7 @@
 #include "output.c"
 #include "pages.c"
 #include "queue.c"
+#include "reactor.c"
 #include "scheduler.c"
 #include "shutdown.c"
 #include "slab.c"
