@@ -15,6 +15,7 @@
 #define COLD __attribute__((cold, noinline))
 
 typedef struct Frame Frame;
+typedef struct Group Group;
 typedef struct Handle Handle;
 typedef struct Task Task;
 typedef struct Worker Worker;
@@ -44,12 +45,12 @@ enum {
     IN_CELL = 64, // running the closure of a `Cell.update`
 };
 
-// A joiner word is ENDED, or else flags with NOBODY, DETACHED or the waiting frame.
-// Bit 2 is free to tag a pointer to something other than a frame.
+// A joiner word is ENDED, or else flags with NOBODY, DETACHED, the waiting frame or a group's link.
 enum {
     ENDED = 0,   // zero, so that an untouched slot reads as ended
     PINNED = 1,  // a cancellation message names the frame, whose end may not be published yet
     AWAITED = 2, // `bide_run` goes on until the frame has ended
+    GROUPED = 4, // the rest of the word is a link of group.c
     JOINER_FLAGS = 7,
     NOBODY = 8,
     DETACHED = 16,
@@ -94,7 +95,7 @@ static inline Frame *root_of(Task *task) { return (Frame *)(task + 1); }
 static inline bool has_ended(Frame *frame) { return load_acquire(&frame->joiner) == ENDED; }
 
 // Whether a joiner word names a waiting frame.
-static inline bool has_joiner(uintptr_t word) { return (word & ~JOINER_FLAGS) > DETACHED; }
+static inline bool has_joiner(uintptr_t word) { return !(word & GROUPED) && (word & ~JOINER_FLAGS) > DETACHED; }
 
 // A list is circular and doubly linked, and is named by a pointer to its first frame.
 
@@ -214,6 +215,13 @@ Frame *bide_next_uncollected(void);
 Frame *bide_next_orphan(void);
 void bide_check_layout(const Frame *probe, size_t frame_size, const Task *task_probe);
 static void publish_end(Worker *worker, Frame *frame);
+
+// group.c
+Group *bide_group_new(bool is_void);
+void bide_group_add(Group *group, Frame *frame);
+int64_t bide_group_take(Group *group, int64_t most, Frame **kept);
+Frame *bide_group_cancel(Group *group);
+static void child_ended(void *link);
 
 // leaks.c
 bool bide_report_leaks(const char *globals, size_t size);

@@ -127,7 +127,8 @@ static void publish_end(Worker *worker, Frame *frame) {
     }
     resume_joiner(worker, task, word);
     if (is_last && !is_root) release_kept(task);
-    if (word & DETACHED && !has_joiner(word)) collect_detached(frame);
+    if (word & GROUPED) child_ended((void *)(word & ~JOINER_FLAGS));
+    if ((word & ~JOINER_FLAGS) == DETACHED) collect_detached(frame);
     if (unlikely(word & AWAITED)) add(&awaited_frames, -1);
 }
 

@@ -6,6 +6,7 @@
 
 #include "cancel.c"
 #include "frame.c"
+#include "group.c"
 #include "leaks.c"
 #include "main.c"
 #include "memory.c"

@@ -37,7 +37,7 @@ static void sweep_frame(Frame *frame, size_t size, void *data) {
     Sweep *sweep = data;
     uintptr_t word = load_relaxed(&frame->joiner); // `pin` acquires
     if (word == ENDED) return;
-    Round round = has_joiner(word) ? THE_REST : word & DETACHED ? THE_DETACHED : THE_UNAWAITED;
+    Round round = has_joiner(word) || word & GROUPED ? THE_REST : word & DETACHED ? THE_DETACHED : THE_UNAWAITED;
     if (round > sweep->round) return;
     sweep->found = true;
     if (pin(frame, AWAITED)) send_cancellation(frame);
