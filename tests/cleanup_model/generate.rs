@@ -54,6 +54,8 @@ struct Site<'a> {
     block_start: usize,
     /// Earlier locals are outside the innermost loop.
     movable_from: usize,
+    /// Earlier locals are outside the innermost cleanup.
+    cleanup_start: usize,
     in_loop: bool,
     in_defer: bool,
     returns: Option<&'a Type>,
@@ -62,8 +64,8 @@ struct Site<'a> {
 }
 
 impl Site<'_> {
-    fn cleanup(self) -> Self {
-        Site { in_loop: false, returns: None, yields: None, ..self }
+    fn cleanup(self, cleanup_start: usize) -> Self {
+        Site { cleanup_start, in_loop: false, returns: None, yields: None, ..self }
     }
 }
 
@@ -172,11 +174,15 @@ impl Maker {
                 self.locals.truncate(start);
                 statement
             }
-            8 | 9 => Statement::Defer(self.block(Site { in_defer: true, ..site.cleanup() }, false)),
+            8 | 9 => Statement::Defer(self.block(Site { in_defer: true, ..site.cleanup(self.locals.len()) }, false)),
             10..13 | 16 => {
                 let (body, clauses) = (self.block(site, false), self.random.usize(..3));
                 let catch = (clauses != 0).then(|| self.block(site, false));
-                Statement::Try { body, catch, finally: (clauses != 1).then(|| self.block(site.cleanup(), false)) }
+                Statement::Try {
+                    body,
+                    catch,
+                    finally: (clauses != 1).then(|| self.block(site.cleanup(self.locals.len()), false)),
+                }
             }
             13 if site.yields.is_some() => {
                 Statement::YieldEach(self.expression(&Type::Gen(site.yields?.clone().into()), site))
@@ -307,6 +313,10 @@ impl Maker {
     fn pick(&mut self, site: Site, fits: impl Fn(usize, &Local, &Type) -> bool) -> Option<(usize, Place, Type)> {
         let mut places = vec![];
         for (index, local) in self.locals.iter().enumerate() {
+            // A cancellation may have ended it inside `next`, and asking it again would then panic.
+            if index < site.cleanup_start && matches!(local.ty, Type::Gen(_)) {
+                continue;
+            }
             let place = |field| Place { variable: local.variable, field };
             places.extend((local.moved == [false; 2]).then(|| (index, place(None), local.ty.clone())));
             if let Type::Holder(shape @ (Shape::Struct | Shape::Tuple), parts) = &local.ty {
