@@ -14,6 +14,8 @@
 
 #define COLD __attribute__((cold, noinline))
 
+static inline int64_t smaller(int64_t a, int64_t b) { return a < b ? a : b; }
+
 typedef struct Frame Frame;
 typedef struct Group Group;
 typedef struct Handle Handle;
@@ -137,7 +139,9 @@ enum { WHEEL_LEVELS = 9, WHEEL_SLOTS = 64, SIZE_CLASSES = 224, SLAB_CLASSES = 8 
 // A double-ended queue whose capacity is zero or a power of two.
 typedef struct {
     Task **slots;
-    size_t capacity, front, back;
+    size_t capacity;
+    _Atomic size_t front, back; // written under the lock, and read without it as hints
+    size_t sampled_back;
 } Ring;
 
 typedef struct {
@@ -145,6 +149,7 @@ typedef struct {
     Ring fresh;     // spawned tasks and those that an end woke: newest first
     Ring woken;     // the rest: oldest first
     unsigned picks; // counts them, to give each kind its turn
+    int64_t sampled_at;
 } Queue;
 
 typedef struct {
@@ -162,22 +167,34 @@ typedef struct {
     uint32_t free_count, unused_count;
 } Bin;
 
-// Only `queue`, `wheel`, the two counters and `older` are touched by other threads.
+typedef enum {
+    BUSY,     // running tasks, looking for some, or waiting as the poller
+    WATCHING, // idle, and looking at the busy now and then
+    ASLEEP,
+} Role;
+
+// Other threads touch only `queue`, `wheel`, the atomics, `older`, `role` and `alarm`.
 struct Worker {
     Frame *current;
     Task *task;          // the task being run; null between turns and once its last frame has ended
-    Frame *next;         // runs as soon as `current` waits or ends
+    Frame *next;         // runs as soon as `current` waits or ends; `current` itself, to go `blocking`
     Frame *callers;      // the run-next stack: frames that switched out to hand over
     char *nest_limit;    // below this, handing over switches out instead of nesting
     char *stack_limit;   // below this, the native stack is low
     char *stack_end;     // the lowest address of the native stack
     uint32_t unyielding; // `nosuspend` calls and starting selects in progress
     int32_t until_poll, poll_interval;
-    int64_t polled_at;
+    bool is_outside; // not of the pool: it runs no tasks, and injects those that it wakes
+    _Atomic int64_t polled_at;
+    int64_t io_polled_at;
     _Atomic intptr_t frames_made, frames_ended; // heap frames; each only grows
     Queue queue;
     struct Slab *slabs[SLAB_CLASSES];
     Worker *older;
+    Role role;
+    pthread_cond_t alarm;
+    void *signal_stack;
+    void (*run)(Worker *worker); // the body of its thread
     Task outside_task; // with `outside`, what is current while no frame of the program is
     Frame outside;
     Wheel wheel;
@@ -192,15 +209,26 @@ static _Atomic(Worker *) workers;
 // How many frames are marked AWAITED and have not ended.
 static _Atomic intptr_t awaited_frames;
 
+// Set by the first `spawn`, while there is one worker.
+static bool has_spawned;
+
 // From generated code.
 int bide_program(void);
 void bide_enter(Frame *frame);
+
+// blocking.c
+void bide_blocking_begin(Frame *frame);
+static void blocking_submit(Frame *frame);
 
 // cancel.c
 bool bide_cancel(Frame *frame);
 static bool pin(Frame *frame, uintptr_t flags);
 static void send_cancellation(Frame *frame);
 static void handle_messages(Worker *worker, uintptr_t messages);
+
+// cores.c
+static void read_thread_setting(void);
+static int thread_limit(void);
 
 // frame.c
 Frame *bide_frame_new(size_t size);
@@ -250,6 +278,8 @@ _Noreturn void bide_stop(const char *text, size_t length);
 _Noreturn void bide_panic(const char *message, size_t length, const char *site);
 static void output_start(void);
 static void output_tick(int64_t now);
+static bool output_is_pending(void);
+static bool output_is_overdue(int64_t now);
 __attribute__((format(printf, 1, 2))) static void report(const char *format, ...);
 #define STOP(literal) bide_stop(literal, sizeof literal - 1)
 
@@ -259,7 +289,26 @@ static inline void slot_give(Worker *worker, Frame *frame);
 static inline Worker *home_of(Task *task);
 static void visit_slots(void (*visit)(Frame *frame, size_t size, void *data), void *data);
 
+// pool.c
+void bide_outside_hold(void);
+void bide_outside_release(void);
+static void pool_init(Worker *first);
+static void pool_start(void);
+static bool pool_find_work(Worker *worker);
+static void pool_tick(Worker *worker, int64_t now);
+static void pool_inject(Task *task);
+static void pool_notice_output(void);
+static void pool_recall_first(void);
+static void pool_settle(void);
+
 // queue.c
+static inline bool ring_is_empty(Ring *ring);
+static inline void ring_push(Ring *ring, Task *task);
+static inline Task *ring_pop_oldest(Ring *ring);
+static inline bool queue_is_empty(Queue *queue);
+static bool queue_is_overdue(Queue *queue, int64_t long_ago, int64_t now);
+static bool queue_steal(Queue *thief, Queue *victim);
+static void queue_trim(Queue *queue);
 static inline void queue_push(Queue *queue, Task *task, bool fresh);
 static inline Task *queue_rotate(Queue *queue, Task *unfinished);
 
@@ -284,10 +333,12 @@ Frame *bide_now_begin(void *saved);
 void bide_now_end(void *saved);
 void bide_forbid_yields(int32_t change);
 bool bide_claim_forced_yield(void);
-static void worker_start(char *stack_top, size_t stack_size);
+static void run_for_ever(Worker *worker);
+static Worker *worker_new(void);
+static void worker_enlist(Worker *worker);
 
 // shutdown.c
-void bide_await_main(Frame *frame);
+void bide_start_main(Frame *frame);
 bool bide_cancel_remaining(void);
 void bide_report_deadlock(void);
 
@@ -295,10 +346,17 @@ void bide_report_deadlock(void);
 void *bide_slab_enter(Frame *frame, void *context, size_t size);
 void *bide_slab_leave(Frame *frame, void *slab_context);
 
+// solo.c
+static void share(void);
+static bool solo_is_possible(void);
+static void solo_grant(void);
+static void solo_revoke(void);
+
 // stack.c
 bool bide_stack_low(void);
 void bide_on_fresh_stack(void (*run)(void *argument), void *argument);
-static void stack_start(Worker *worker, char *top, size_t size);
+static void main_thread_start(Worker *worker);
+static bool thread_start(Worker *worker, void (*run)(Worker *worker));
 
 // suspend.c
 void bide_suspend_begin(Frame *frame);

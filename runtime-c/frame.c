@@ -129,7 +129,7 @@ static void publish_end(Worker *worker, Frame *frame) {
     if (is_last && !is_root) release_kept(task);
     if (word & GROUPED) child_ended((void *)(word & ~JOINER_FLAGS));
     if ((word & ~JOINER_FLAGS) == DETACHED) collect_detached(frame);
-    if (unlikely(word & AWAITED)) add(&awaited_frames, -1);
+    if (unlikely(word & AWAITED) && add(&awaited_frames, -1) == 1) pool_recall_first();
 }
 
 // Collecting.

@@ -1,38 +1,27 @@
 // The process: its start, its arguments and its end.
 
 #include <stdio.h>
-#include <sys/auxv.h>
 #include <sys/prctl.h>
 #include <sys/random.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include "bide.h"
 
-enum { LARGEST_STACK = 1 << 30 };
-
 static int argument_count;
 static char **arguments_given;
-
-// An unlimited stack is given a limit, so that endless recursion ends with a message.
-static size_t main_stack_size(void) {
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_STACK, &limit) != 0) return 8 << 20;
-    if (limit.rlim_cur > LARGEST_STACK) {
-        limit.rlim_cur = LARGEST_STACK;
-        setrlimit(RLIMIT_STACK, &limit);
-    }
-    return limit.rlim_cur;
-}
 
 int main(int count, char **arguments) {
     argument_count = count;
     arguments_given = arguments;
     output_start();
     prctl(PR_SET_TIMERSLACK, 1000); // the default would add 50 µs to every sleep
-    // The kernel puts the program's path at the very top of the stack.
-    worker_start((char *)getauxval(AT_EXECFN), main_stack_size());
+    read_thread_setting();
+    Worker *worker = worker_new();
+    worker_enlist(worker);
+    main_thread_start(worker);
+    pool_init(worker);
     int status = bide_program();
+    if (bide_shared) bide_exit(status);
     bide_flush();
     return status;
 }

@@ -43,10 +43,12 @@ static inline void output_unlock(void) {
 // Writes `text` and a newline.
 void bide_print(const char *text, size_t length) {
     output_lock();
+    bool was_pending = output_is_pending();
     put(text, length);
     put("\n", 1);
     if (output.is_terminal) flush_locked();
     output_unlock();
+    if (unlikely(!was_pending) && this_worker->is_outside) pool_notice_output();
 }
 
 // The same, to standard error, whose own failures have nowhere to be told.
@@ -94,9 +96,17 @@ static void output_start(void) {
     signal(SIGPIPE, SIG_IGN); // a closed pipe or socket is an error of that write
 }
 
+static bool output_is_pending(void) { return load_relaxed(&output.used) != 0; }
+
+// Whether the busy workers have missed their tick. A held lock may mean a write that cannot go on.
+static bool output_is_overdue(int64_t now) {
+    return output_is_pending() && now - load_relaxed(&output.flushed_at) > 2 * FLUSH_PERIOD_NS &&
+           !load_relaxed(&output.lock);
+}
+
 // Called now and then by a busy worker.
 static void output_tick(int64_t now) {
-    if (!load_relaxed(&output.used) || now - load_relaxed(&output.flushed_at) < FLUSH_PERIOD_NS) return;
+    if (!output_is_pending() || now - load_relaxed(&output.flushed_at) < FLUSH_PERIOD_NS) return;
     store_relaxed(&output.flushed_at, now);
     bide_flush();
 }

@@ -1,36 +1,75 @@
-// A worker's queue of tasks that have something to do.
+// A worker's queue of tasks that have something to do, and stealing from it.
 //
 // Fresh tasks go newest first, so that a tree of spawns keeps only one path alive. Periodic turns
 // for the woken and for the oldest fresh task keep that from starving anybody.
 
+#include <sys/mman.h>
+
 #include "bide.h"
 
-enum { WOKEN_PERIOD = 16, OLDEST_PERIOD = 4096, FIRST_RING_CAPACITY = 4 };
+enum {
+    WOKEN_PERIOD = 16,
+    OLDEST_PERIOD = 4096,
+    FIRST_RING_CAPACITY = 4,
+    MAPPED_RING_CAPACITY = 8192, // from here on, the memory goes back to the kernel at once
+    MOST_STOLEN = 256,
+};
 
-static inline bool ring_is_empty(Ring *ring) { return ring->front == ring->back; }
+static inline size_t ring_length(Ring *ring) { return load_relaxed(&ring->back) - load_relaxed(&ring->front); }
+static inline bool ring_is_empty(Ring *ring) { return ring_length(ring) == 0; }
 
 static inline Task **ring_slot(Ring *ring, size_t position) {
     return &ring->slots[position & (ring->capacity - 1)];
 }
 
-COLD static void ring_grow(Ring *ring) {
-    Ring grown = *ring;
-    grown.capacity = ring->capacity ? 2 * ring->capacity : FIRST_RING_CAPACITY;
-    grown.slots = untracked_alloc(grown.capacity * sizeof(Task *));
-    for (size_t at = ring->front; at != ring->back; at++) {
-        *ring_slot(&grown, at) = *ring_slot(ring, at);
+static Task **slots_new(size_t capacity) {
+    if (capacity < MAPPED_RING_CAPACITY) return untracked_alloc(capacity * sizeof(Task *));
+    void *slots = mmap(NULL, capacity * sizeof(Task *), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (slots == MAP_FAILED) out_of_memory();
+    return slots;
+}
+
+COLD static void ring_resize(Ring *ring, size_t capacity) {
+    Task **slots = slots_new(capacity);
+    for (size_t at = load_relaxed(&ring->front), back = load_relaxed(&ring->back); at != back; at++) {
+        slots[at & (capacity - 1)] = *ring_slot(ring, at);
     }
-    untracked_free(ring->slots);
-    *ring = grown;
+    if (ring->capacity < MAPPED_RING_CAPACITY) {
+        untracked_free(ring->slots);
+    } else {
+        munmap(ring->slots, ring->capacity * sizeof(Task *));
+    }
+    ring->slots = slots;
+    ring->capacity = capacity;
 }
 
 static inline void ring_push(Ring *ring, Task *task) {
-    if (unlikely(ring->back - ring->front == ring->capacity)) ring_grow(ring);
-    *ring_slot(ring, ring->back++) = task;
+    size_t back = load_relaxed(&ring->back);
+    if (unlikely(back - load_relaxed(&ring->front) == ring->capacity)) {
+        ring_resize(ring, ring->capacity ? 2 * ring->capacity : FIRST_RING_CAPACITY);
+    }
+    *ring_slot(ring, back) = task;
+    store_relaxed(&ring->back, back + 1);
 }
 
-static inline Task *ring_pop_oldest(Ring *ring) { return *ring_slot(ring, ring->front++); }
-static inline Task *ring_pop_newest(Ring *ring) { return *ring_slot(ring, --ring->back); }
+static inline Task *ring_pop_oldest(Ring *ring) {
+    size_t front = load_relaxed(&ring->front);
+    store_relaxed(&ring->front, front + 1);
+    return *ring_slot(ring, front);
+}
+
+// The only task leaves by the front, so that a front that stands still means a task that waits.
+static inline Task *ring_pop_newest(Ring *ring) {
+    if (ring_length(ring) == 1) return ring_pop_oldest(ring);
+    size_t back = load_relaxed(&ring->back) - 1;
+    store_relaxed(&ring->back, back);
+    return *ring_slot(ring, back);
+}
+
+// Exact for the queue's worker if true, since no other thread adds to it.
+static inline bool queue_is_empty(Queue *queue) {
+    return ring_is_empty(&queue->fresh) && ring_is_empty(&queue->woken);
+}
 
 static inline void queue_push(Queue *queue, Task *task, bool fresh) {
     lock(&queue->lock);
@@ -49,16 +88,55 @@ static inline Task *queue_pick(Queue *queue) {
 
 // Puts back the task that has just had a turn, if any, and gives the next, under one lock.
 static inline Task *queue_rotate(Queue *queue, Task *unfinished) {
+    if (unfinished && queue_is_empty(queue)) return unfinished;
     lock(&queue->lock);
-    Ring *woken = &queue->woken;
-    Task *task = unfinished;
-    if (!unfinished || !ring_is_empty(&queue->fresh)) {
-        if (unfinished) ring_push(woken, unfinished);
-        task = queue_pick(queue);
-    } else if (!ring_is_empty(woken)) {
-        task = ring_pop_oldest(woken);
-        *ring_slot(woken, woken->back++) = unfinished; // the pop has made room
-    }
+    if (unfinished) ring_push(&queue->woken, unfinished);
+    Task *task = queue_pick(queue);
     unlock(&queue->lock);
     return task;
+}
+
+// Only the queue's worker resizes its rings, so it may read their capacities without the lock.
+static void ring_trim(Queue *queue, Ring *ring) {
+    if (likely(ring->capacity < MAPPED_RING_CAPACITY) || ring_length(ring) > ring->capacity / 16) return;
+    lock(&queue->lock);
+    ring_resize(ring, ring->capacity / 4);
+    unlock(&queue->lock);
+}
+
+static void queue_trim(Queue *queue) {
+    ring_trim(queue, &queue->fresh);
+    ring_trim(queue, &queue->woken);
+}
+
+// Stealing, with the pool's mutex. No task carries a time: a sample notes where each ring ended,
+// and what still lies before that has waited since.
+
+static size_t ring_waiting(Ring *ring) {
+    intptr_t sampled = ring->sampled_back - load_relaxed(&ring->front), length = ring_length(ring);
+    return sampled > 0 && length > 0 ? smaller(sampled, length) : 0;
+}
+
+// Whether a task has been queued since `long_ago`. If none has, a new sample may begin.
+static bool queue_is_overdue(Queue *queue, int64_t long_ago, int64_t now) {
+    if (ring_waiting(&queue->fresh) || ring_waiting(&queue->woken)) return queue->sampled_at <= long_ago;
+    queue->sampled_at = now;
+    queue->fresh.sampled_back = load_relaxed(&queue->fresh.back);
+    queue->woken.sampled_back = load_relaxed(&queue->woken.back);
+    return false;
+}
+
+// Moves the older half of the tasks that have waited in one ring. False if there are none by now.
+static bool queue_steal(Queue *thief, Queue *victim) {
+    Task *stolen[MOST_STOLEN];
+    lock(&victim->lock);
+    bool fresh = ring_waiting(&victim->woken) == 0;
+    Ring *ring = fresh ? &victim->fresh : &victim->woken;
+    size_t count = smaller((ring_waiting(ring) + 1) / 2, MOST_STOLEN);
+    for (size_t index = 0; index < count; index++) stolen[index] = ring_pop_oldest(ring);
+    unlock(&victim->lock);
+    lock(&thief->lock);
+    for (size_t index = 0; index < count; index++) ring_push(fresh ? &thief->fresh : &thief->woken, stolen[index]);
+    unlock(&thief->lock);
+    return count != 0;
 }

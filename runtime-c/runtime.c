@@ -4,7 +4,9 @@
 
 #include "bide.h"
 
+#include "blocking.c"
 #include "cancel.c"
+#include "cores.c"
 #include "frame.c"
 #include "group.c"
 #include "leaks.c"
@@ -12,11 +14,13 @@
 #include "memory.c"
 #include "output.c"
 #include "pages.c"
+#include "pool.c"
 #include "queue.c"
 #include "reactor.c"
 #include "scheduler.c"
 #include "shutdown.c"
 #include "slab.c"
+#include "solo.c"
 #include "stack.c"
 #include "suspend.c"
 #include "text.c"

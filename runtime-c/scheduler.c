@@ -14,22 +14,20 @@ enum {
 
 static inline Task *take_turn(Worker *worker, Task *task);
 static void poll_clock(Worker *worker);
-static bool idle(Worker *worker);
 
-// Runs until every AWAITED frame has ended. False means that nothing can wake any frame.
-bool bide_run(void) {
-    Worker *worker = this_worker;
+// Gives turns until `*remaining` is zero. False means that nothing can wake any frame.
+__attribute__((noinline)) static bool run(Worker *worker, _Atomic intptr_t *remaining) {
     Task *task = NULL;
     bool alive = true;
     worker->task = NULL;
     // Acquires the outcomes of the awaited frames.
-    while (alive && load_acquire(&awaited_frames) != 0) {
+    while (alive && load_acquire(remaining) != 0) {
         if (unlikely(--worker->until_poll < 0)) poll_clock(worker);
         task = queue_rotate(&worker->queue, task);
         if (likely(task)) {
             task = take_turn(worker, task);
         } else {
-            alive = idle(worker);
+            alive = pool_find_work(worker);
         }
     }
     if (task) queue_push(&worker->queue, task, false);
@@ -38,18 +36,30 @@ bool bide_run(void) {
     return alive;
 }
 
+// Runs until every AWAITED frame has ended. False means a deadlock.
+bool bide_run(void) { return run(this_worker, &awaited_frames); }
+
+static void run_for_ever(Worker *worker) {
+    _Atomic intptr_t never_zero = 1;
+    run(worker, &never_zero);
+}
+
 // Runs `frame` and all that follow it directly, down to `base` on the run-next stack.
 static inline void run_chain(Worker *worker, Frame *frame, Frame *base) {
     for (;;) {
         worker->current = frame;
         bide_enter(frame);
-        if ((frame = worker->next)) {
+        Frame *next = worker->next;
+        if (next) {
             worker->next = NULL;
-        } else if ((frame = worker->callers) != base) {
-            worker->callers = frame->next;
-        } else {
-            return;
+            if (likely(next != frame)) {
+                frame = next;
+                continue;
+            }
+            blocking_submit(frame);
         }
+        if ((frame = worker->callers) == base) return;
+        worker->callers = frame->next;
     }
 }
 
@@ -73,27 +83,18 @@ static inline Task *take_turn(Worker *worker, Task *task) {
 
 // The interval doubles while turns are short, and falls to one as soon as they are long.
 __attribute__((noinline)) static void poll_clock(Worker *worker) {
-    int64_t now = bide_clock(), elapsed = now - worker->polled_at;
+    int64_t now = bide_clock(), elapsed = now - load_relaxed(&worker->polled_at);
     if (elapsed > 4 * POLL_PERIOD_NS) {
         worker->poll_interval = 1;
     } else if (elapsed < POLL_PERIOD_NS && worker->poll_interval < MAX_POLL_INTERVAL) {
         worker->poll_interval *= 2;
     }
     worker->until_poll = worker->poll_interval - 1;
-    worker->polled_at = now;
+    store_relaxed(&worker->polled_at, now);
     expire_timers(now);
     output_tick(now);
-}
-
-// Sleeps until a timer may be due. False if there is none.
-COLD static bool idle(Worker *worker) {
-    bide_flush();
-    int64_t due = next_timer_due();
-    if (due == NEVER) return false;
-    struct timespec until = {.tv_sec = due / 1000000000, .tv_nsec = due % 1000000000};
-    clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, NULL);
-    worker->until_poll = 0;
-    return true;
+    queue_trim(&worker->queue);
+    pool_tick(worker, now);
 }
 
 // Handing over.
@@ -166,8 +167,9 @@ void bide_now_end(void *saved) {
     this_worker->unyielding--;
 }
 
-// Makes the calling thread a worker, for good.
-static void worker_start(char *stack_top, size_t stack_size) {
+// Workers.
+
+static Worker *worker_new(void) {
     Worker *worker = memset(untracked_alloc(sizeof *worker), 0, sizeof *worker);
     worker->outside_task.inbox = ACTIVE;
     worker->outside_task.frames = 1;
@@ -177,8 +179,12 @@ static void worker_start(char *stack_top, size_t stack_size) {
     worker->current = &worker->outside;
     worker->poll_interval = 1;
     worker->wheel.due = NEVER;
-    this_worker = worker;
-    stack_start(worker, stack_top, stack_size);
-    worker->older = load_acquire(&workers);
-    while (!replace(&workers, &worker->older, worker)) {}
+    pthread_cond_init(&worker->alarm, NULL);
+    return worker;
+}
+
+// Only one thread at a time adds to the pool.
+static void worker_enlist(Worker *worker) {
+    worker->older = load_relaxed(&workers);
+    store_release(&workers, worker);
 }

@@ -13,10 +13,12 @@ typedef struct {
 
 enum { MAX_REPORTED_FRAMES = 100, MAX_REPORTED_WAITS = 16 };
 
-// Before the frame is started.
-void bide_await_main(Frame *frame) {
+// Unlike a `spawn`, this starts no worker.
+void bide_start_main(Frame *frame) {
     add(&awaited_frames, 1);
     store_relaxed(&frame->joiner, NOBODY | AWAITED);
+    bide_enqueue(frame);
+    queue_push(&this_worker->queue, frame->task, true);
 }
 
 // Ends are read before creations, and a frame is made before it ends. So equal sums mean that at
@@ -45,7 +47,10 @@ static void sweep_frame(Frame *frame, size_t size, void *data) {
 
 // Cancels one round of frames, for `bide_run` to wait for. False once all have ended.
 bool bide_cancel_remaining(void) {
-    if (!any_frame_alive()) return false;
+    if (!any_frame_alive()) {
+        pool_settle();
+        return false;
+    }
     for (Sweep sweep = {THE_DETACHED, false}; !sweep.found && sweep.round <= THE_REST; sweep.round++) {
         visit_slots(sweep_frame, &sweep);
     }

@@ -1,24 +1,32 @@
-// The bounds of a worker's native stack, and the message when it overflows.
+// Threads and their native stacks: the bounds of each, and the message when one overflows.
 
 #include <pthread.h>
 #include <signal.h>
+#include <sys/auxv.h>
+#include <sys/resource.h>
 
 #include "bide.h"
 
 enum {
+    USUAL_STACK_BYTES = 8 << 20,
+    LARGEST_STACK_BYTES = 1 << 30,
     LOW_STACK_BYTES = 256 << 10,
     NESTING_BYTES = 128 << 10, // how much stack frames may use by running one inside another
     GUARD_REACH = 16 << 20,    // how far past the end one big function may first touch
+    GUARD_BYTES = 1 << 20,     // as the kernel leaves below the main thread's stack
     SIGNAL_STACK_BYTES = 64 << 10,
     FRESH_STACK_BYTES = 4 << 20,
 };
+
+// Of every thread, so that how deep a task may recurse does not depend on where it runs.
+static size_t stack_size;
 
 bool bide_stack_low(void) { return (char *)__builtin_frame_address(0) < this_worker->stack_limit; }
 
 #ifdef BIDE_SANITIZED
 
 // The sanitizer's own report of a fault says more.
-static void catch_overflow(void) {}
+static void catch_overflow(Worker *worker) { (void)worker; }
 
 #else
 
@@ -35,22 +43,60 @@ static void on_fault(int number, siginfo_t *info, void *machine) {
     raise(number);
 }
 
-static void catch_overflow(void) {
-    stack_t spare = {.ss_sp = untracked_alloc(SIGNAL_STACK_BYTES), .ss_size = SIGNAL_STACK_BYTES};
-    sigaltstack(&spare, NULL);
+static void catch_overflow(Worker *worker) {
+    if (!worker->signal_stack) worker->signal_stack = untracked_alloc(SIGNAL_STACK_BYTES);
+    sigaltstack(&(stack_t){.ss_sp = worker->signal_stack, .ss_size = SIGNAL_STACK_BYTES}, NULL);
     struct sigaction action = {.sa_sigaction = on_fault, .sa_flags = SA_SIGINFO | SA_ONSTACK};
     sigaction(SIGSEGV, &action, NULL);
 }
 
 #endif
 
-static size_t smaller(size_t a, size_t b) { return a < b ? a : b; }
+static void adopt_thread(Worker *worker, char *stack_end) {
+    this_worker = worker;
+    worker->stack_end = stack_end;
+    worker->stack_limit = stack_end + smaller(LOW_STACK_BYTES, stack_size / 4);
+    worker->nest_limit = (char *)__builtin_frame_address(0) - smaller(NESTING_BYTES, stack_size / 4);
+    catch_overflow(worker);
+}
 
-static void stack_start(Worker *worker, char *top, size_t size) {
-    worker->stack_end = top - size;
-    worker->stack_limit = worker->stack_end + smaller(LOW_STACK_BYTES, size / 4);
-    worker->nest_limit = (char *)__builtin_frame_address(0) - smaller(NESTING_BYTES, size / 4);
-    catch_overflow();
+// An unlimited stack is given a limit, so that endless recursion ends with a message.
+static void main_thread_start(Worker *worker) {
+    struct rlimit limit = {.rlim_cur = USUAL_STACK_BYTES};
+    if (getrlimit(RLIMIT_STACK, &limit) == 0 && limit.rlim_cur > LARGEST_STACK_BYTES) {
+        limit.rlim_cur = LARGEST_STACK_BYTES;
+        setrlimit(RLIMIT_STACK, &limit);
+    }
+    stack_size = limit.rlim_cur;
+    // The kernel puts the program's path at the very top of the stack.
+    adopt_thread(worker, (char *)getauxval(AT_EXECFN) - stack_size);
+}
+
+static void *run_thread(void *data) {
+    Worker *worker = data;
+    pthread_attr_t attributes;
+    void *end;
+    size_t size;
+    if (pthread_getattr_np(pthread_self(), &attributes)) out_of_memory();
+    pthread_attr_getstack(&attributes, &end, &size);
+    pthread_attr_destroy(&attributes);
+    adopt_thread(worker, end);
+    worker->run(worker);
+    return NULL;
+}
+
+// Nothing joins the thread. False if the system has no more to give.
+static bool thread_start(Worker *worker, void (*run)(Worker *worker)) {
+    worker->run = run;
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, stack_size);
+    pthread_attr_setguardsize(&attributes, GUARD_BYTES);
+    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
+    pthread_t thread;
+    int error = pthread_create(&thread, &attributes, run_thread, worker);
+    pthread_attr_destroy(&attributes);
+    return !error;
 }
 
 typedef struct {

@@ -1,8 +1,9 @@
-// All synchronisation goes through here. While there is one thread, a read-modify-write is a
-// load and a store.
+// All synchronisation goes through here. While there is one thread, or one worker is solo, a
+// read-modify-write is a load and a store.
 
 #pragma once
 
+#include <pthread.h>
 #include <sched.h>
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -20,14 +21,45 @@ extern bool bide_shared;
 #define store_relaxed(at, value) atomic_store_explicit(at, value, memory_order_relaxed)
 #define store_release(at, value) atomic_store_explicit(at, value, memory_order_release)
 
+// See solo.c.
+static struct {
+    _Alignas(64) _Atomic bool granted;
+    _Atomic bool in_step;
+} solo;
+
+static inline void solo_step_end(void) { store_release(&solo.in_step, false); }
+
+// True if no other thread will touch the program's state before `solo_step_end`.
+static inline bool solo_step_begin(void) {
+    if (!load_relaxed(&solo.granted)) return false; // without a write, which would be contended
+    store_relaxed(&solo.in_step, true);
+    atomic_signal_fence(memory_order_seq_cst);
+    bool granted = load_relaxed(&solo.granted);
+    atomic_signal_fence(memory_order_seq_cst);
+    if (unlikely(!granted)) solo_step_end();
+    return granted;
+}
+
 // The operations below acquire and release: each use hands a frame or task from one thread to
 // another, along with everything written to it.
 
 // `*expected` must be what this thread has just loaded from `at`. On failure it is loaded again.
 #define replace(at, expected, value)                                                       \
-    (bide_shared ? atomic_compare_exchange_strong_explicit(                                \
-                       at, expected, value, memory_order_acq_rel, memory_order_acquire)    \
-                 : (store_relaxed(at, value), true))
+    __extension__({                                                                        \
+        bool done_ = true;                                                                 \
+        if (!bide_shared) {                                                                \
+            store_relaxed(at, value);                                                      \
+        } else if (solo_step_begin()) {                                                    \
+            __auto_type found_ = load_relaxed(at);                                         \
+            if (likely(done_ = found_ == *(expected))) store_release(at, value);           \
+            *(expected) = found_;                                                          \
+            solo_step_end();                                                               \
+        } else {                                                                           \
+            done_ = atomic_compare_exchange_strong_explicit(                               \
+                at, expected, value, memory_order_acq_rel, memory_order_acquire);          \
+        }                                                                                  \
+        done_;                                                                             \
+    })
 
 // These two give the old value.
 #define exchange(at, value)                                                                \
@@ -42,6 +74,12 @@ static inline intptr_t add(_Atomic intptr_t *at, intptr_t amount) {
     intptr_t old = load_relaxed(at);
     store_relaxed(at, old + amount);
     return old;
+}
+
+// False once the monotonic clock has reached `until`.
+static inline bool wait_until(pthread_cond_t *condition, pthread_mutex_t *mutex, int64_t until) {
+    struct timespec time = {.tv_sec = until / 1000000000, .tv_nsec = until % 1000000000};
+    return pthread_cond_clockwait(condition, mutex, CLOCK_MONOTONIC, &time) == 0;
 }
 
 // One step of waiting for another thread, which may have lost its core or be in a system call.

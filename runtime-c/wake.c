@@ -2,11 +2,19 @@
 
 #include "bide.h"
 
-bool bide_shared;
-
 void bide_task_start(Frame *root) {
+    if (unlikely(!has_spawned)) pool_start();
     bide_enqueue(root);
     queue_push(&this_worker->queue, root->task, true);
+}
+
+// The caller has taken the task from IDLE.
+static inline void schedule(Worker *worker, Task *task, bool fresh) {
+    if (unlikely(worker->is_outside)) {
+        pool_inject(task);
+    } else {
+        queue_push(&worker->queue, task, fresh);
+    }
 }
 
 // The caller must own the frame's task.
@@ -83,7 +91,7 @@ static inline void wake(Frame *frame, bool fresh) {
     uintptr_t inbox = load_acquire(&task->inbox);
     if (inbox == IDLE && replace(&task->inbox, &inbox, ACTIVE)) {
         bide_enqueue(frame);
-        queue_push(&worker->queue, task, fresh);
+        schedule(worker, task, fresh);
     } else {
         post(task, (uintptr_t)frame);
     }
@@ -95,7 +103,7 @@ static void post(Task *task, uintptr_t item) {
     do {
         set_next_item(item, inbox == IDLE ? ACTIVE : inbox);
     } while (!replace(&task->inbox, &inbox, item));
-    if (inbox == IDLE) queue_push(&this_worker->queue, task, false);
+    if (inbox == IDLE) schedule(this_worker, task, false);
 }
 
 // Makes the frames in the inbox ready and gives its messages, both oldest first.
@@ -113,12 +121,4 @@ static uintptr_t drain_inbox(Task *task) {
         bide_enqueue(frame);
     }
     return messages;
-}
-
-void bide_lock(Lock *at) {
-    unsigned attempt = 0;
-    // Acquires what the last holder wrote. The inner loop only reads, to keep the line shared.
-    while (unlikely(atomic_exchange_explicit(at, 1, memory_order_acquire))) {
-        while (load_relaxed(at)) back_off(attempt++);
-    }
 }

@@ -1,0 +1,55 @@
+// Lets a worker do without atomic instructions while no other thread touches the program's state.
+//
+// The worker marks each step and then checks that it is still solo, with no fence between the two.
+// A thread that joins in supplies that fence from outside, and waits for a marked step to end.
+
+#include <linux/membarrier.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "bide.h"
+
+bool bide_shared;
+
+static bool can_fence_others;
+
+// Before a second thread starts. Registering is quick only then.
+static void share(void) {
+    if (bide_shared) return;
+    can_fence_others = syscall(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED, 0, 0) == 0;
+    bide_shared = true;
+}
+
+static bool solo_is_possible(void) { return can_fence_others && !load_relaxed(&solo.granted); }
+
+// The callers of these two hold the pool's mutex, which orders all that other threads did or will do.
+
+static void solo_grant(void) { store_relaxed(&solo.granted, can_fence_others); }
+
+static void solo_revoke(void) {
+    if (!load_relaxed(&solo.granted)) return;
+    store_relaxed(&solo.granted, false);
+    if (syscall(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED, 0, 0)) {
+        STOP("panic: the kernel refused a memory barrier\n");
+    }
+    // Acquires the worker's last plain step.
+    for (unsigned attempt = 0; load_acquire(&solo.in_step); attempt++) back_off(attempt);
+}
+
+__attribute__((noinline)) static void lock_among_threads(Lock *at) {
+    unsigned attempt = 0;
+    // Acquires what the last holder wrote. The inner loop only reads, to keep the line shared.
+    while (unlikely(atomic_exchange_explicit(at, 1, memory_order_acquire))) {
+        while (load_relaxed(at)) back_off(attempt++);
+    }
+}
+
+// For when `bide_shared` is set. A solo worker finds every lock free.
+void bide_lock(Lock *at) {
+    if (solo_step_begin()) {
+        store_relaxed(at, 1);
+        solo_step_end();
+    } else {
+        lock_among_threads(at);
+    }
+}
