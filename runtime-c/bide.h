@@ -317,6 +317,7 @@ typedef struct Source Source;
 Source *bide_source_new(void);
 void bide_source_free(Source *source);
 int64_t bide_source_watch(Source *source, int32_t descriptor);
+void bide_source_wake(Source *source);
 void bide_count_io_waiter(int64_t change);
 int64_t bide_watch_interrupts(Source **source);
 static bool reactor_in_use(void);
@@ -367,6 +368,8 @@ Handle *bide_handle_of(Frame *frame);
 int32_t bide_handle_claim(Handle *handle, bool may_run, Frame **frame);
 void bide_handle_release(Handle *handle);
 static void handle_disconnect(Handle *handle);
+
+// system.c: only std/io.bide, std/fs.bide and std/net.bide call it, and they declare what they use.
 
 // timer.c
 int64_t bide_clock(void);

@@ -14,7 +14,7 @@
 
 enum { READING, WRITING, EVENTS_PER_POLL = 256, NS_PER_MS = 1000000 };
 
-// std/io/descriptor.bide mirrors this.
+// std/core/reactor.bide mirrors this.
 struct Source {
     Lock lock;
     _Atomic uint32_t unusual; // a hang-up or urgent data has come: a short read may have left more
@@ -130,12 +130,18 @@ int64_t bide_source_watch(Source *source, int32_t descriptor) {
         if (status < 0) return status;
     }
     struct epoll_event event = {EPOLLIN | EPOLLOUT | EPOLLRDHUP | EPOLLPRI | EPOLLET, {.ptr = source}};
-    return epoll_ctl(reactor.epoll, EPOLL_CTL_ADD, descriptor, &event) ? -errno : 0;
+    // The reader and the writer of a stream may both get here.
+    return epoll_ctl(reactor.epoll, EPOLL_CTL_ADD, descriptor, &event) && errno != EEXIST ? -errno : 0;
 }
+
+// An edge on both sides.
+void bide_source_wake(Source *source) { source_notify(source, EPOLLHUP); }
 
 void bide_count_io_waiter(int64_t change) { add(&reactor.waiters, change); }
 
 // SIGINT and SIGTERM: each is a reading edge of one source.
+
+_Atomic int64_t bide_interrupts_answered; // the count when `os.interrupted` last returned
 
 static void on_interrupt(int number) {
     (void)number;

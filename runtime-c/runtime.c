@@ -23,6 +23,7 @@
 #include "solo.c"
 #include "stack.c"
 #include "suspend.c"
+#include "system.c"
 #include "text.c"
 #include "timer.c"
 #include "wake.c"
