@@ -4,7 +4,7 @@ TOOLS := target/python-tools
 PYTHON_SOURCES := $(shell grep -rlsIE '^.!/usr/bin/env python' bench scripts) $(shell find bench scripts -name '*.py')
 C_CHECK := clang-22 -std=gnu11 -O2 -Wall -Wextra -Werror -c runtime-c/runtime.c -o /dev/null
 
-.PHONY: build demo test lint
+.PHONY: build demo model test lint
 
 build:
 	scripts/install-tools build
@@ -13,8 +13,12 @@ build:
 demo: build
 	target/release/bide run examples/hello.bide
 
-test: lint
+test: lint model
 	cargo test --release --locked --workspace
+
+model:
+	scripts/install-tools test $(TOOLS)
+	runtime-c/model/check
 
 lint:
 	scripts/install-tools test $(TOOLS)

@@ -268,6 +268,7 @@ void *bide_realloc(void *memory, size_t size);
 void bide_free(void *memory);
 static void *untracked_alloc(size_t size);
 static void untracked_free(void *memory);
+static void trim_heap(void);
 static _Noreturn void out_of_memory(void);
 
 // output.c
@@ -369,7 +370,13 @@ int32_t bide_handle_claim(Handle *handle, bool may_run, Frame **frame);
 void bide_handle_release(Handle *handle);
 static void handle_disconnect(Handle *handle);
 
-// system.c: only std/io.bide, std/fs.bide and std/net.bide call it, and they declare what they use.
+// system.c, whose entry points are declared where they are used: in std/io.bide, fs.bide and net.bide.
+typedef struct {
+    Lock lock;
+    void *streams[3];
+} StandardStreams;
+extern StandardStreams bide_standard_streams;
+static void reserve_standard_descriptors(void);
 
 // timer.c
 int64_t bide_clock(void);

@@ -138,7 +138,8 @@ static void publish_end(Worker *worker, Frame *frame) {
 static inline bool set_collector(Frame *frame, Task *task, uintptr_t collector) {
     uintptr_t word = load_acquire(&frame->joiner);
     if (word == ENDED) return false;
-    if (frame->task == task && !(frame->bits & HEAP)) {
+    // A RUNNING frame may be in a `blocking` block, whose thread writes its bits.
+    if (frame->task == task && frame->state != RUNNING && !(frame->bits & HEAP)) {
         store_relaxed(&frame->joiner, collector);
         return true;
     }

@@ -7,10 +7,12 @@
 #define mi_malloc malloc
 #define mi_realloc realloc
 #define mi_free free
+#define mi_collect(force) ((void)0)
 #else
 void *mi_malloc(size_t size);
 void *mi_realloc(void *memory, size_t size);
 void mi_free(void *memory);
+void mi_collect(bool force);
 #endif
 
 void *bide_alloc(size_t size) { return track(untracked_alloc(TRACKING_BYTES + size), size); }
@@ -31,5 +33,8 @@ static void *untracked_alloc(size_t size) {
 }
 
 static void untracked_free(void *memory) { mi_free(memory); }
+
+// Gives the kernel what has been freed, which the heap would keep for a while.
+static void trim_heap(void) { mi_collect(true); }
 
 COLD static _Noreturn void out_of_memory(void) { STOP("panic: out of memory\n"); }

@@ -10,6 +10,7 @@
 enum {
     PAGE_BYTES = 64 << 10,
     CHUNK_BYTES = 2 << 20,
+    TRIM_PERIOD = 8,   // in chunks
     FINE_CLASSES = 64, // in steps of 8 bytes; above them, four classes to each doubling
     BATCH = 128,       // how many free slots move between a worker and the pool at once
 };
@@ -26,7 +27,7 @@ static struct {
     Lock lock; // guards all but the reading of `pages`
     _Atomic(Page *) pages;
     char *chunk; // the unused part of the newest mapping
-    size_t chunk_left;
+    size_t chunk_left, chunk_count;
     Frame *batches[2 * SIZE_CLASSES]; // linked by `prev`; the slots of each, by `next`
 } pool;
 
@@ -87,6 +88,8 @@ static inline void slot_give(Worker *worker, Frame *frame) {
 static inline Worker *home_of(Task *task) { return page_of(task)->home; }
 
 static void map_chunk(size_t size) {
+    // Frames cannot reuse the heap's free memory, such as what a growing list of tasks leaves behind.
+    if (++pool.chunk_count % TRIM_PERIOD == 0) trim_heap();
     char *mapping = mmap(NULL, size + CHUNK_BYTES, PROT_READ | PROT_WRITE,
                          MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (mapping == MAP_FAILED) out_of_memory();
