@@ -140,7 +140,7 @@ enum { WHEEL_LEVELS = 9, WHEEL_SLOTS = 64, SIZE_CLASSES = 224, SLAB_CLASSES = 8 
 typedef struct {
     Task **slots;
     size_t capacity;
-    _Atomic size_t front, back; // written under the lock, and read without it as hints
+    _Atomic size_t front, back; // the watcher reads them as hints
     size_t sampled_back;
 } Ring;
 

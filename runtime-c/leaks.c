@@ -67,6 +67,7 @@ bool bide_report_leaks(const char *globals, size_t size) {
     count_blocks(&census);
     qsort(census.blocks, census.count, sizeof(Block), by_address);
     scan(&census, globals, size);
+    scan(&census, (const char *)&bide_standard_streams, sizeof bide_standard_streams);
     for (Block *block; (block = census.unscanned);) {
         census.unscanned = block->unscanned;
         scan(&census, block->start, block->size);

@@ -13,6 +13,7 @@ static char **arguments_given;
 int main(int count, char **arguments) {
     argument_count = count;
     arguments_given = arguments;
+    reserve_standard_descriptors();
     output_start();
     prctl(PR_SET_TIMERSLACK, 1000); // the default would add 50 µs to every sleep
     read_thread_setting();

@@ -98,11 +98,21 @@ int64_t bide_write_standard(int32_t descriptor, int64_t medium, const char *from
     return written;
 }
 
-// A standard descriptor keeps its number, so that no later file takes it and is printed to.
+StandardStreams bide_standard_streams;
+
+// Stands in for a closed standard descriptor, so that no later file takes its number and is printed to.
+static int open_unusable(void) { return open("/", O_PATH | O_CLOEXEC); }
+
+static void reserve_standard_descriptors(void) {
+    for (int descriptor = STDIN_FILENO; descriptor <= STDERR_FILENO; descriptor++) {
+        if (fcntl(descriptor, F_GETFD) < 0) open_unusable();
+    }
+}
+
 int64_t bide_close(int32_t descriptor, bool is_standard) {
     if (!is_standard) return close(descriptor) == 0 || errno == EINTR ? 0 : -errno;
     bide_flush();
-    int unusable = open("/", O_PATH | O_CLOEXEC);
+    int unusable = open_unusable();
     if (unusable < 0) return -errno;
     int64_t status = RETRIED(dup2(unusable, descriptor));
     close(unusable);

@@ -1,0 +1,8 @@
+//! Runs the examples and the standard streams against real sockets, pipes, files and signals.
+
+mod examples;
+mod http;
+mod running;
+mod streams;
+#[path = "../support/mod.rs"]
+mod support;
