@@ -2,6 +2,8 @@
 //
 // Fresh tasks go newest first, so that a tree of spawns keeps only one path alive. Periodic turns
 // for the woken and for the oldest fresh task keep that from starving anybody.
+//
+// Only the queue's worker pushes, and needs no lock to. Taking a task and resizing a ring need it.
 
 #include <sys/mman.h>
 
@@ -15,7 +17,8 @@ enum {
     MOST_STOLEN = 256,
 };
 
-static inline size_t ring_length(Ring *ring) { return load_relaxed(&ring->back) - load_relaxed(&ring->front); }
+// Acquires the tasks that were pushed, and the slots that were emptied.
+static inline size_t ring_length(Ring *ring) { return load_acquire(&ring->back) - load_acquire(&ring->front); }
 static inline bool ring_is_empty(Ring *ring) { return ring_length(ring) == 0; }
 
 static inline Task **ring_slot(Ring *ring, size_t position) {
@@ -43,19 +46,26 @@ COLD static void ring_resize(Ring *ring, size_t capacity) {
     ring->capacity = capacity;
 }
 
-static inline void ring_push(Ring *ring, Task *task) {
+static inline bool ring_is_full(Ring *ring) { return ring_length(ring) == ring->capacity; }
+
+COLD static void ring_grow(Ring *ring) { ring_resize(ring, ring->capacity ? 2 * ring->capacity : FIRST_RING_CAPACITY); }
+
+static inline void ring_push_into_room(Ring *ring, Task *task) {
     size_t back = load_relaxed(&ring->back);
-    if (unlikely(back - load_relaxed(&ring->front) == ring->capacity)) {
-        ring_resize(ring, ring->capacity ? 2 * ring->capacity : FIRST_RING_CAPACITY);
-    }
     *ring_slot(ring, back) = task;
-    store_relaxed(&ring->back, back + 1);
+    store_release(&ring->back, back + 1);
+}
+
+static inline void ring_push(Ring *ring, Task *task) {
+    if (unlikely(ring_is_full(ring))) ring_grow(ring);
+    ring_push_into_room(ring, task);
 }
 
 static inline Task *ring_pop_oldest(Ring *ring) {
     size_t front = load_relaxed(&ring->front);
-    store_relaxed(&ring->front, front + 1);
-    return *ring_slot(ring, front);
+    Task *task = *ring_slot(ring, front);
+    store_release(&ring->front, front + 1);
+    return task;
 }
 
 // The only task leaves by the front, so that a front that stands still means a task that waits.
@@ -71,10 +81,16 @@ static inline bool queue_is_empty(Queue *queue) {
     return ring_is_empty(&queue->fresh) && ring_is_empty(&queue->woken);
 }
 
-static inline void queue_push(Queue *queue, Task *task, bool fresh) {
+COLD static void queue_grow(Queue *queue, Ring *ring) {
     lock(&queue->lock);
-    ring_push(fresh ? &queue->fresh : &queue->woken, task);
+    ring_grow(ring);
     unlock(&queue->lock);
+}
+
+static inline void queue_push(Queue *queue, Task *task, bool fresh) {
+    Ring *ring = fresh ? &queue->fresh : &queue->woken;
+    if (unlikely(ring_is_full(ring))) queue_grow(queue, ring);
+    ring_push_into_room(ring, task);
 }
 
 static inline Task *queue_pick(Queue *queue) {
@@ -135,8 +151,6 @@ static bool queue_steal(Queue *thief, Queue *victim) {
     size_t count = smaller((ring_waiting(ring) + 1) / 2, MOST_STOLEN);
     for (size_t index = 0; index < count; index++) stolen[index] = ring_pop_oldest(ring);
     unlock(&victim->lock);
-    lock(&thief->lock);
-    for (size_t index = 0; index < count; index++) ring_push(fresh ? &thief->fresh : &thief->woken, stolen[index]);
-    unlock(&thief->lock);
+    for (size_t index = 0; index < count; index++) queue_push(thief, stolen[index], fresh);
     return count != 0;
 }

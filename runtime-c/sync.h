@@ -82,15 +82,20 @@ static inline bool wait_until(pthread_cond_t *condition, pthread_mutex_t *mutex,
     return pthread_cond_clockwait(condition, mutex, CLOCK_MONOTONIC, &time) == 0;
 }
 
-// One step of waiting for another thread, which may have lost its core or be in a system call.
-static inline void back_off(unsigned attempt) {
-    if (attempt < 100) {
+static inline void relax(void) {
 #if defined(__x86_64__)
-        __builtin_ia32_pause();
+    __builtin_ia32_pause();
 #elif defined(__aarch64__)
-        __asm__ volatile("isb");
+    __asm__ volatile("isb");
 #endif
-    } else if (attempt < 200) {
+}
+
+// One step of waiting for another thread, which may have lost its core or be in a system call.
+// The pauses double, so that a contended lock stays with one core for a run of operations.
+static inline void back_off(unsigned attempt) {
+    if (attempt < 8) {
+        for (unsigned pauses = 16 << (attempt < 4 ? attempt : 4); pauses; pauses--) relax();
+    } else if (attempt < 100) {
         sched_yield();
     } else {
         nanosleep(&(struct timespec){.tv_nsec = 100000}, NULL);

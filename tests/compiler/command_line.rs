@@ -163,3 +163,17 @@ fn compilers_that_start_together_share_a_new_cache() {
     let entries = fs::read_dir(project.path("new cache")).unwrap().map(|entry| entry.unwrap().path());
     assert_eq!(entries.filter(|path| path.extension().is_some_and(|extension| extension == "o")).count(), 1);
 }
+
+#[test]
+fn a_bad_thread_count_stops_a_program_before_it_starts() {
+    let project = Project::new();
+    prints(&mut project.bide("build hello.bide"));
+    let mut hello = Command::new(project.path("hello"));
+    for bad in ["0", "-1", "two", "2 ", "4097", "99999999999999999999"] {
+        let (stdout, stderr) = ends(hello.env("BIDE_THREADS", bad), 2);
+        assert!(stdout.is_empty() && stderr.contains(&format!("BIDE_THREADS is `{bad}`")), "{stderr}");
+    }
+    for good in ["", "1", "4096"] {
+        assert_eq!(prints(hello.env("BIDE_THREADS", good)), "hello\n");
+    }
+}
