@@ -35,7 +35,11 @@ fn llvm(module: &Module, settings: &Settings, stage: Stage, verify: bool) -> Vec
         Stage::Asm => Output::Assembly,
         _ => Output::Object,
     };
+    let sanitizer = settings.sanitize.map(|sanitizer| match sanitizer {
+        crate::cli::Sanitizer::Address => bide_llvm::Sanitizer::Address,
+        crate::cli::Sanitizer::Thread => bide_llvm::Sanitizer::Thread,
+    });
     let target = &settings.target.to_string().parse().expect("a target prints as a triple");
-    bide_llvm::compile(module, &Options { target, cpu: settings.cpu.as_deref(), output, verify })
+    bide_llvm::compile(module, &Options { target, cpu: settings.cpu.as_deref(), output, sanitizer, verify })
         .unwrap_or_else(|fault| panic!("LLVM refused the program: {fault}"))
 }

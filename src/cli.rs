@@ -78,6 +78,15 @@ pub struct Settings {
     /// Make the program exit 102 if it ends with an allocation still live
     #[arg(long)]
     pub check_leaks: bool,
+    /// Check the program and the runtime for memory errors or data races as they run
+    #[arg(long, value_name = "KIND", conflicts_with = "is_static")]
+    pub sanitize: Option<Sanitizer>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Sanitizer {
+    Address,
+    Thread,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]

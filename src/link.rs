@@ -95,13 +95,19 @@ impl Build<'_> {
             let answer = fs::read_to_string(&entry).with_context(|| format!("cannot read `{}`", entry.display()))?;
             let words =
                 answer.lines().last().and_then(shlex::split).context("cannot understand clang's link command")?;
-            match words.iter().find(|word| word.ends_with(".o") && !Path::new(word).is_file()) {
+            match words.iter().find(|word| (word.ends_with(".o") || word.ends_with(".a")) && !Path::new(word).is_file())
+            {
                 None => return Ok(words.into_iter().skip(1).collect()),
                 Some(file) => missing.clone_from(file),
             }
             let _ = fs::remove_file(entry);
         }
         let (target, packages) = (self.settings.target, self.settings.target.packages());
+        if missing.contains("clang_rt") {
+            bail!(
+                "the sanitizer's library for {target}, `{missing}`, is missing; install the package libclang-rt-22-dev"
+            );
+        }
         bail!("the C library for {target} lacks `{missing}`; install the packages {packages}, or name a whole sysroot")
     }
 
@@ -112,7 +118,9 @@ impl Build<'_> {
             RUNTIME.unpack(self.scratch)?;
             MIMALLOC.unpack(self.scratch)?;
             let mut clang = self.clang.command();
-            clang.current_dir(self.scratch).args(C_FLAGS).args(MIMALLOC_FLAGS).args(leaks);
+            clang.current_dir(self.scratch).args(C_FLAGS).args(leaks);
+            // A sanitizer brings its own allocator.
+            clang.args(if self.settings.sanitize.is_some() { &["-g", "-D_GNU_SOURCE="] } else { MIMALLOC_FLAGS });
             Ok(toolchain::run(clang.args(["-c", "runtime.c", "-o", "-"]))?.stdout)
         });
         object.with_context(|| format!("cannot compile the runtime for {}", self.settings.target))

@@ -8,7 +8,7 @@ use std::time::SystemTime;
 
 use anyhow::{Context, Result, bail};
 
-use crate::cli::Settings;
+use crate::cli::{Sanitizer, Settings};
 use crate::target::Target;
 
 /// The C compiler, set up for a target. Its hash covers all that its output depends on.
@@ -25,6 +25,10 @@ impl Clang {
         let installed = fs::metadata(&path).and_then(|found| found.modified()).ok();
         let mut flags = vec![format!("--target={}", settings.target).into()];
         flags.extend(sysroot(settings)?.into_iter().flat_map(|folder| ["--sysroot".into(), folder.into()]));
+        flags.extend(settings.sanitize.map(|sanitizer| match sanitizer {
+            Sanitizer::Address => "-fsanitize=address".into(),
+            Sanitizer::Thread => "-fsanitize=thread".into(),
+        }));
         Ok(Clang { path, installed, flags })
     }
 

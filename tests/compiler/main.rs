@@ -4,5 +4,6 @@ mod command_line;
 mod emitted;
 mod growth;
 mod project;
+mod sanitizers;
 #[path = "../support/mod.rs"]
 mod support;

@@ -23,6 +23,12 @@ pub const MODES: &[Mode] = &[
     Mode { name: "release-arm", backend: "--release", architecture: "aarch64" },
 ];
 
+/// These run only on this machine's architecture.
+pub const SANITIZED: &[Mode] = &[
+    Mode { name: "address", backend: "--sanitize=address", architecture: ARCH },
+    Mode { name: "thread", backend: "--sanitize=thread", architecture: ARCH },
+];
+
 const SHOWN_LINES: usize = 40;
 
 #[derive(Clone)]
@@ -74,18 +80,19 @@ impl Case {
             let mut process = Process::new(launcher, scratch);
             process.command().args(emulated.then_some("./program")).args(&self.expected.args);
             process.command().env("BIDE_THREADS", threads.to_string());
+            process.command().env("TSAN_OPTIONS", "halt_on_error=1 atexit_sleep_ms=0");
             if let Some(name) = &self.expected.stdin {
                 process.read_from(&path.with_file_name(name))?;
             }
             let ended = process.run()?;
-            if let Some(fault) = self.fault(&ended, emulated) {
+            if let Some(fault) = self.fault(&ended, emulated || mode.backend.starts_with("--sanitize")) {
                 return Err(format!("with BIDE_THREADS={threads}: {fault}\n{}", excerpt(&ended.stderr)).into());
             }
         }
         Ok(())
     }
 
-    fn fault(&self, ended: &Ended, emulated: bool) -> Option<String> {
+    fn fault(&self, ended: &Ended, is_inflated: bool) -> Option<String> {
         let expected = &self.expected;
         let wrong_lines = expected.stdout.as_ref().filter(|lines| !ended.stdout.lines().eq(lines.iter()));
         let difference = wrong_lines.map(|lines| {
@@ -99,7 +106,7 @@ impl Case {
         } else if let Some(text) = expected.stderr.iter().find(|text| !ended.stderr.contains(*text)) {
             Some(format!("standard error lacks {text:?}"))
         } else {
-            let limit = expected.memory_mb.filter(|&limit| !emulated && ended.peak_mb >= limit)?;
+            let limit = expected.memory_mb.filter(|&limit| !is_inflated && ended.peak_mb >= limit)?;
             Some(format!("peak memory is {} MB, not below {limit}", ended.peak_mb))
         }
     }

@@ -6,7 +6,7 @@
 //! //! stderr TEXT    standard error contains TEXT
 //! //! args A B       command-line arguments
 //! //! stdin FILE     standard input, from a file beside the program
-//! //! memory MB      peak resident memory stays below MB (not checked under emulation)
+//! //! memory MB      peak resident memory stays below MB (not checked under emulation or a sanitizer)
 //! //! threads N...   the values of BIDE_THREADS to run with (default 1 2)
 //! //! error [TEXT]   ends a line at which the program is refused, with TEXT in the message
 //! ```

@@ -3,6 +3,7 @@
 //! It takes `tests/programs/**/*.bide` and `examples/*.bide` that have expectations (the rest are modules), and the
 //! `bide` blocks of `README.md` and `docs/*.md` that hold `fn main`. `expect.rs` lists the comments. A test is named
 //! by its path and mode, so `cargo test --release --test programs -- frames/ --skip arm` picks some.
+//! Programs that use tasks or I/O also run under both sanitizers; with `BIDE_SANITIZE_ALL` set, all do.
 
 mod case;
 mod expect;
@@ -17,7 +18,7 @@ use std::process::ExitCode;
 use libtest_mimic::{Arguments, Trial};
 use walkdir::WalkDir;
 
-use crate::case::{Case, MODES, Source};
+use crate::case::{Case, MODES, SANITIZED, Source};
 use crate::expect::Expectations;
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
@@ -52,7 +53,9 @@ fn trials_for(name: &str, source: Source, expected: Result<Expectations, String>
     let trial = |(mode, case): (&'static case::Mode, Case)| {
         Trial::test(format!("{name} [{}]", mode.name), move || case.check_run(mode))
     };
-    MODES.iter().zip(std::iter::repeat(case)).map(trial).collect()
+    let is_concurrent = ["/tasks/", "/io/"].iter().any(|folder| name.contains(folder));
+    let sanitized = if is_concurrent || std::env::var_os("BIDE_SANITIZE_ALL").is_some() { SANITIZED } else { &[] };
+    MODES.iter().chain(sanitized).zip(std::iter::repeat(case)).map(trial).collect()
 }
 
 /// The files at or under `place`, each with its path from the project's root.

@@ -9,7 +9,9 @@ mod symbols;
 use std::sync::Once;
 
 use inkwell::OptimizationLevel;
+use inkwell::attributes::{Attribute, AttributeLoc};
 use inkwell::context::Context;
+use inkwell::module::Module;
 use inkwell::passes::PassBuilderOptions;
 use inkwell::targets::{CodeModel, FileType, InitializationConfig, RelocMode, Target, TargetMachine, TargetTriple};
 use target_lexicon::{Architecture, Triple};
@@ -25,12 +27,19 @@ pub enum Output {
     Ir,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Sanitizer {
+    Address,
+    Thread,
+}
+
 pub struct Options<'a> {
     /// Linux on x86-64 or AArch64.
     pub target: &'a Triple,
     /// A name that LLVM knows for this target, or `native`.
     pub cpu: Option<&'a str>,
     pub output: Output,
+    pub sanitizer: Option<Sanitizer>,
     /// Whether LLVM checks its IR before optimising it.
     pub verify: bool,
 }
@@ -50,7 +59,8 @@ pub fn compile(lir: &bide_lir::Module, options: &Options) -> Result<Vec<u8>, Str
     if options.verify {
         module.verify().map_err(|fault| fault.to_string())?;
     }
-    module.run_passes("default<O3>", &machine, pass_options()).map_err(|fault| fault.to_string())?;
+    let passes = options.sanitizer.map_or("default<O3>", |sanitizer| instrument(&context, &module, sanitizer));
+    module.run_passes(passes, &machine, pass_options()).map_err(|fault| fault.to_string())?;
 
     let file_type = match options.output {
         Output::Ir => return Ok(module.to_string().into_bytes()),
@@ -59,6 +69,19 @@ pub fn compile(lir: &bide_lir::Module, options: &Options) -> Result<Vec<u8>, Str
     };
     let buffer = machine.write_to_memory_buffer(&module, file_type).map_err(|fault| fault.to_string())?;
     Ok(buffer.as_slice().to_vec())
+}
+
+/// Marks every function for the sanitizer, and gives the passes to run.
+fn instrument(context: &Context, module: &Module, sanitizer: Sanitizer) -> &'static str {
+    let (attribute, passes) = match sanitizer {
+        Sanitizer::Address => ("sanitize_address", "default<O1>,asan"),
+        Sanitizer::Thread => ("sanitize_thread", "default<O1>,tsan-module,function(tsan)"),
+    };
+    let attribute = context.create_enum_attribute(Attribute::get_named_enum_kind_id(attribute), 0);
+    for function in module.get_functions().filter(|function| function.count_basic_blocks() > 0) {
+        function.add_attribute(AttributeLoc::Function, attribute);
+    }
+    passes
 }
 
 fn target_machine(options: &Options) -> Result<TargetMachine, String> {
