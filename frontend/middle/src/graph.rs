@@ -9,9 +9,10 @@ pub(crate) type Successors<B> = SmallVec<[B; 4]>;
 
 /// The nodes reachable from `root`, each after those that it leads to, back edges apart.
 pub(crate) fn postorder<B: EntityRef>(root: B, successors: impl Fn(B) -> Successors<B>) -> Vec<B> {
-    let (mut order, mut seen) = (Vec::new(), EntitySet::new());
+    let (mut order, mut seen) = (Vec::with_capacity(16), EntitySet::with_capacity(64));
     seen.insert(root);
-    let mut stack = vec![(root, successors(root))];
+    let mut stack = Vec::with_capacity(16);
+    stack.push((root, successors(root)));
     while let Some((node, rest)) = stack.last_mut() {
         match rest.pop() {
             Some(next) if seen.insert(next) => stack.push((next, successors(next))),

@@ -71,7 +71,7 @@ impl Checked<'_> {
             let entry = entry_point(&self.analysis.types);
             lower::lower(&mut self.analysis, &entry, options)
         });
-        timings.time("inlining", || flow::optimise(&mut program, options.optimise));
+        timings.time("inlining", || flow::optimise(&mut program));
         timings.time("machines", || flow::make_machines(&mut program));
         let fragments = timings.time("split", || flow::split(&mut program, options.describe));
         let module = timings.time("pruning", || flow::finish(program));

@@ -63,6 +63,9 @@ impl<'b> Cursor<'b> {
 
     /// Sets `to` to the low bits of `value`.
     pub fn copy(&mut self, to: Var, value: Value) {
+        if value == Value::Var(to) {
+            return;
+        }
         let same = self.ty(value) == self.body.vars[to];
         self.emit(if same { Op::COPY } else { Op::Low(lir::Op::Convert(Conversion::Bits)) }, [value], [to]);
     }

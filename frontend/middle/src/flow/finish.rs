@@ -12,10 +12,17 @@ pub(crate) fn finish(mut program: Program) -> Module {
     let funcs = (0..).zip(&order).map(|(number, &id)| (id, FuncId::from_u32(number))).collect();
     let mut copier =
         Copier { module: Module::default(), funcs, data: FxHashMap::default(), names: FxHashMap::default() };
+    program.edit_all(&order, |_, _, func| {
+        if func.linkage != Linkage::Import {
+            compact(func, entry());
+            spread_cold(&mut func.body);
+        }
+    });
     for id in order {
         let function = program.edit(id, |program, func| copier.function(program, func));
         copier.module.functions.push(function);
     }
+    std::mem::forget(program);
     copier.module
 }
 
@@ -30,8 +37,6 @@ struct Copier {
 impl Copier {
     fn function(&mut self, program: &Program, func: &mut Func) -> lir::Function {
         let body = (func.linkage != Linkage::Import).then(|| {
-            compact(func, entry());
-            spread_cold(&mut func.body);
             let lir::Body { params, vars, slots, blocks } = std::mem::take(&mut func.body);
             let blocks = blocks.into_iter().map(|(_, block)| self.block(program, block)).collect();
             lir::Body { params, vars, slots, blocks }

@@ -14,39 +14,42 @@ use super::{Cursor, Func, Inline, Inst, Kind, Op, Program, references, simplify}
 const CALLER_LIMIT: usize = 8000;
 const UNROLLING_LIMIT: usize = 200;
 
-pub(crate) fn optimise(program: &mut Program, thorough: bool) {
-    let order = program.reachable();
-    let mut policy = Policy { thorough, uses: SecondaryMap::new(), sizes: SecondaryMap::new() };
-    for &id in &order {
+pub(crate) fn optimise(program: &mut Program) {
+    let mut policy = Policy { uses: SecondaryMap::new(), sizes: SecondaryMap::new() };
+    // A function's height is above those of all that it refers to, cycles apart.
+    let (mut heights, mut by_height): (SecondaryMap<FuncId, usize>, Vec<Vec<FuncId>>) = Default::default();
+    for id in program.reachable() {
+        let mut below = 0;
         for reference in references(&program.funcs[id]) {
             if let Value::Func(used) = reference {
                 policy.uses[used] += 1;
+                below = below.max(heights[used]);
             }
         }
+        heights[id] = below + 1;
+        by_height.resize_with(by_height.len().max(below + 1), Vec::new);
+        by_height[below].extend(Some(id).filter(|&id| !program.funcs[id].body.blocks.is_empty()));
     }
-    for id in order {
-        if program.funcs[id].body.blocks.is_empty() {
-            continue;
-        }
-        program.edit(id, |program, func| {
-            if inline_calls(program, func, &policy) {
-                simplify(func);
-            }
-            while promote_slots(func)
-                || (thorough && localise(program, func, |generator| policy.sizes[generator].is_some()))
-            {
-                simplify(func);
-            }
-            if thorough && unroll_recursion(id, func) {
-                simplify(func);
-            }
-        });
-        policy.sizes[id] = Some(size(&program.funcs[id].body));
+    for level in by_height {
+        program.edit_all(&level, |program, id, func| improve(program, id, func, &policy));
+        level.into_iter().for_each(|id| policy.sizes[id] = Some(size(&program.funcs[id].body)));
+    }
+}
+
+fn improve(program: &Program, id: FuncId, func: &mut Func, policy: &Policy) {
+    if inline_calls(program, func, policy) {
+        simplify(program, func);
+    }
+    let is_ready = |generator| policy.sizes[generator].is_some();
+    while promote_slots(func) || (program.thorough && localise(program, func, is_ready)) {
+        simplify(program, func);
+    }
+    if program.thorough && unroll_recursion(id, func) {
+        simplify(program, func);
     }
 }
 
 struct Policy {
-    thorough: bool,
     uses: SecondaryMap<FuncId, u32>,
     /// Of the functions that are finished.
     sizes: SecondaryMap<FuncId, Option<usize>>,
@@ -61,14 +64,14 @@ impl Policy {
         }
         let limit = match callee.inline {
             _ if caller_size > CALLER_LIMIT => 3,
-            Inline::Always if !self.thorough => {
+            Inline::Always if !program.thorough => {
                 if is_cold {
                     3
                 } else {
                     12
                 }
             }
-            _ if !self.thorough => 3,
+            _ if !program.thorough => 3,
             Inline::Specialised => 600,
             Inline::Always if is_cold => 20,
             Inline::Always => 600,
@@ -131,7 +134,7 @@ fn inline(func: &mut Func, callee: &Func, call: &Inst, block: BlockId, after: Bl
             let param = renaming.var(cursor.body, param);
             cursor.copy(param, arg);
         } else {
-            renaming.vars.insert(param, arg);
+            *renaming.replacement(param) = Some(arg);
         }
     }
     let first = renaming.append(cursor.body, &callee.body);

@@ -143,7 +143,7 @@ fn extract(program: &Program, func: &mut Func, mut body: Body, homes: &FxHashMap
     }
     (func.body, func.kind) = (body, if waits { Kind::Waiting } else { Kind::Plain });
     compact(func, start);
-    simplify(func);
+    simplify(program, func);
 }
 
 /// Loads each saved variable where it is read, and stores it where it is set.

@@ -15,10 +15,11 @@ mod rewrite;
 mod simplify;
 mod split;
 
-use std::rc::Rc;
+use std::sync::Arc;
 
 use bide_lir::{self as lir, Convention, DataId, FuncId, Hint, Linkage, Signature, Slot, Type, Value, Var};
 use cranelift_entity::PrimaryMap;
+use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 pub(crate) use cursor::{Cursor, int};
@@ -41,11 +42,15 @@ pub(crate) const AT_INIT: u64 = 1;
 pub(crate) const ENDED: u64 = 2;
 pub(crate) const CANCELLED: u64 = 3;
 
+const PARALLEL_FUNCTIONS: usize = 600;
+
 #[derive(Default)]
 pub(crate) struct Program {
     pub funcs: PrimaryMap<FuncId, Func>,
     pub data: PrimaryMap<DataId, lir::Data>,
     pub exports: Vec<FuncId>,
+    /// Whether to spend time on better code.
+    pub thorough: bool,
     pub frame: FrameOffsets,
     pub machine_header_size: u32,
     imports: FxHashMap<(String, Signature), FuncId>,
@@ -73,7 +78,7 @@ pub(crate) struct Func {
     /// Of its context or machine, once that is laid out.
     pub size: u32,
     /// The variables of the source, kept only for describing contexts.
-    pub names: FxHashMap<Stored, Rc<str>>,
+    pub names: FxHashMap<Stored, Arc<str>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -210,12 +215,30 @@ impl Program {
     }
 
     /// Runs `change` on a function, beside the rest of the program.
-    pub fn edit<R>(&mut self, id: FuncId, change: impl FnOnce(&mut Program, &mut Func) -> R) -> R {
-        let (body, names) = (std::mem::take(&mut self.funcs[id].body), std::mem::take(&mut self.funcs[id].names));
-        let mut func = Func { body, names, ..self.funcs[id].clone() };
+    pub fn edit<R>(&mut self, id: FuncId, change: impl FnOnce(&Program, &mut Func) -> R) -> R {
+        let mut func = self.take(id);
         let result = change(self, &mut func);
         self.funcs[id] = func;
         result
+    }
+
+    /// The same for many at once. None of them sees the body of another.
+    pub fn edit_all(&mut self, ids: &[FuncId], change: impl Fn(&Program, FuncId, &mut Func) + Sync) {
+        let mut taken: Vec<(FuncId, Func)> = ids.iter().map(|&id| (id, self.take(id))).collect();
+        // Starting the threads would cost a small program more than it saves.
+        if self.funcs.len() < PARALLEL_FUNCTIONS || taken.len() < 8 {
+            taken.iter_mut().for_each(|(id, func)| change(self, *id, func));
+        } else {
+            taken.par_iter_mut().for_each(|(id, func)| change(self, *id, func));
+        }
+        taken.into_iter().for_each(|(id, func)| self.funcs[id] = func);
+    }
+
+    /// Leaves all but the body and the names.
+    fn take(&mut self, id: FuncId) -> Func {
+        let func = &mut self.funcs[id];
+        let (body, names, name) = (std::mem::take(&mut func.body), std::mem::take(&mut func.names), std::mem::take(&mut func.name));
+        Func { body, names, name, ..func.clone() }
     }
 }
 

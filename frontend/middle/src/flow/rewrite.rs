@@ -1,10 +1,11 @@
 //! Walking, renumbering and copying bodies.
 
-use std::rc::Rc;
+use std::sync::Arc;
 
 use bide_lir::{self as lir, BlockId, End, Slot, Value, Var};
 use cranelift_entity::{EntityRef, PrimaryMap};
 use rustc_hash::FxHashMap;
+use smallvec::smallvec;
 
 use super::{Block, Body, Func, Inst, Kind, Op, Stored};
 use crate::graph::{self, Successors};
@@ -14,7 +15,11 @@ pub(super) fn entry() -> BlockId {
 }
 
 pub(super) fn successors(body: &Body, block: BlockId) -> Successors<BlockId> {
-    body.blocks[block].end.targets().collect()
+    match body.blocks[block].end {
+        End::Jump(next) => smallvec![next],
+        End::Branch(_, yes, no) => smallvec![yes, no],
+        ref other => other.targets().collect(),
+    }
 }
 
 pub(super) fn postorder(body: &Body) -> Vec<BlockId> {
@@ -81,8 +86,9 @@ pub(crate) fn references(func: &Func) -> Vec<Value> {
 pub(super) struct Renaming<'a> {
     from_vars: &'a PrimaryMap<Var, lir::Type>,
     from_slots: &'a PrimaryMap<Slot, u32>,
-    /// Seed this to replace a variable that is never set by a value.
-    pub vars: FxHashMap<Var, Value>,
+    /// The first variables by number, and the rest in a map, so that a small part of a huge body costs little.
+    first_vars: Vec<Option<Value>>,
+    later_vars: FxHashMap<Var, Option<Value>>,
     pub slots: FxHashMap<Slot, Slot>,
 }
 
@@ -91,9 +97,14 @@ impl<'a> Renaming<'a> {
         Renaming {
             from_vars: &from.vars,
             from_slots: &from.slots,
-            vars: FxHashMap::default(),
+            first_vars: vec![None; from.vars.len().min(1024)], later_vars: FxHashMap::default(),
             slots: FxHashMap::default(),
         }
+    }
+
+    /// Set this to replace by a value a variable that is never assigned.
+    pub fn replacement(&mut self, var: Var) -> &mut Option<Value> {
+        self.first_vars.get_mut(var.index()).unwrap_or_else(|| self.later_vars.entry(var).or_default())
     }
 
     pub fn var(&mut self, into: &mut Body, var: Var) -> Var {
@@ -109,7 +120,10 @@ impl<'a> Renaming<'a> {
 
     pub fn value(&mut self, into: &mut Body, value: Value) -> Value {
         match value {
-            Value::Var(var) => *self.vars.entry(var).or_insert_with(|| Value::Var(into.vars.push(self.from_vars[var]))),
+            Value::Var(var) => {
+                let ty = self.from_vars[var];
+                *self.replacement(var).get_or_insert_with(|| Value::Var(into.vars.push(ty)))
+            }
             Value::Slot(slot, offset) => Value::Slot(self.slot(into, slot), offset),
             other => other,
         }
@@ -138,11 +152,11 @@ impl<'a> Renaming<'a> {
         first
     }
 
-    pub fn names(&self, from: &FxHashMap<Stored, Rc<str>>, into: &mut FxHashMap<Stored, Rc<str>>) {
+    pub fn names(&mut self, from: &FxHashMap<Stored, Arc<str>>, into: &mut FxHashMap<Stored, Arc<str>>) {
         for (stored, name) in from {
             let renamed = match stored {
                 Stored::Var(var) => {
-                    self.vars.get(var).and_then(|v| if let Value::Var(v) = v { Some(Stored::Var(*v)) } else { None })
+                    self.replacement(*var).and_then(|v| if let Value::Var(v) = v { Some(Stored::Var(v)) } else { None })
                 }
                 Stored::Slot(slot) => self.slots.get(slot).copied().map(Stored::Slot),
             };
@@ -160,6 +174,8 @@ pub(super) fn compact(func: &mut Func, start: BlockId) {
     order.iter().enumerate().for_each(|(number, block)| numbers[block.index()] = BlockId::new(number));
     let mut blocks = std::mem::take(&mut old.blocks);
     let (mut renaming, body) = (Renaming::new(&old), &mut func.body);
+    body.vars.reserve(old.vars.len());
+    body.blocks.reserve(order.len());
     body.params = old.params.iter().map(|&param| renaming.var(body, param)).collect();
     for id in order {
         let mut block =

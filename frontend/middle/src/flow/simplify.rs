@@ -9,14 +9,14 @@ use rustc_hash::FxHashMap;
 
 use super::fold::{Known, destination, fold, is_foldable, known_values};
 use super::rewrite::{compact, entry, insts, operands_mut, retarget, spread_cold, successors, values, values_mut};
-use super::{Body, Func, Inst, Op, Stored};
+use super::{Body, Func, Inst, Op, Program, Stored};
 
 /// A block this small is copied into a predecessor that decides its branch.
 const THREADING_SIZE: usize = 12;
 const THREADING_STEPS: u32 = 24;
 
-pub(crate) fn simplify(func: &mut Func) {
-    for _ in 0..4 {
+pub(crate) fn simplify(program: &Program, func: &mut Func) {
+    for _ in 0..if program.thorough { 4 } else { 1 } {
         name_sources(func);
         let body = &mut func.body;
         substitute_known(body);
@@ -110,10 +110,11 @@ impl Forwarding<'_> {
         for block in super::rewrite::postorder(body) {
             body.blocks[block].end.targets().for_each(|target| predecessors[target] += 1);
         }
+        let facts = SecondaryMap::with_capacity(body.vars.len());
         let mut this = Forwarding {
             body,
             predecessors,
-            facts: SecondaryMap::new(),
+            facts,
             undo: Vec::new(),
             clock: 0,
             changed_course: false,
@@ -168,8 +169,15 @@ impl Forwarding<'_> {
 
     fn inst(&mut self, mut inst: Inst, out: &mut Vec<Inst>) {
         inst.args.iter_mut().for_each(|arg| *arg = self.current(*arg));
+        if inst.op == Op::COPY {
+            if inst.args[0] != Value::Var(inst.results[0]) {
+                self.record(inst.results[0], Some(inst.args[0]), true);
+                out.push(inst);
+            }
+            return;
+        }
         let vars = &self.body.vars;
-        let folded: Option<lir::Values> = (is_foldable(&inst.op))
+        let folded: Option<lir::Values> = (is_foldable(&inst.op) && (inst.args.len() == 1 || inst.args.iter().any(|arg| !matches!(arg, Value::Var(_)))))
             .then(|| {
                 (0..inst.results.len()).map(|at| fold(&inst.op, &inst.args, at, vars[inst.results[at]], vars)).collect()
             })
@@ -197,8 +205,10 @@ impl Forwarding<'_> {
             let block = &mut self.body.blocks[source];
             let (insts, mut end) =
                 (std::mem::take(&mut block.insts), std::mem::replace(&mut block.end, End::Unreachable));
+            out.reserve(insts.len());
             insts.into_iter().for_each(|inst| self.inst(inst, &mut out));
             operands_mut(&mut end).for_each(|value| *value = self.current(*value));
+            skip_negation(&out, &mut end);
             let decided = end.operands().next().and_then(|tested| destination(&end, tested));
             if let Some(target) = decided {
                 end.targets().for_each(|lost| self.predecessors[lost] -= 1);
@@ -253,6 +263,18 @@ impl Forwarding<'_> {
             out.truncate(length);
         }
         found
+    }
+}
+
+/// Branches on a value itself if the block has just negated it.
+fn skip_negation(insts: &[Inst], end: &mut End) {
+    if let End::Branch(Value::Var(test), yes, no) = *end
+        && let Some(last) = insts.iter().rfind(|inst| inst.op != Op::COPY || inst.results[0] == test)
+        && let (Op::Low(lir::Op::Binary(lir::BinaryOp::Xor)), &[value @ Value::Var(source), Value::Const(_, 1)]) = (&last.op, &last.args[..])
+        && last.results[0] == test
+        && insts.iter().rev().take_while(|inst| inst.op == Op::COPY).chain([last]).all(|inst| inst.results[0] != source)
+    {
+        *end = End::Branch(value, no, yes);
     }
 }
 

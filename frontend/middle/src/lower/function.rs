@@ -1,6 +1,7 @@
 //! One instance: where its locals live, and its blocks.
 
 use std::rc::Rc;
+use std::sync::Arc;
 
 use bide_lir::{self as lir, Comparison, FuncId, Slot, Type, Value, Var, Vars};
 use bide_syntax::Span;
@@ -307,10 +308,10 @@ impl Function<'_, '_, '_> {
         self.cursor.block = next;
     }
 
-    fn names(&self) -> FxHashMap<Stored, Rc<str>> {
+    fn names(&self) -> FxHashMap<Stored, Arc<str>> {
         let mut names = FxHashMap::default();
         for (local, decl) in self.body.locals.iter().filter(|(_, decl)| self.cx.keeps_names && !decl.name.is_empty()) {
-            let name: Rc<str> = decl.name.as_str().into();
+            let name: Arc<str> = decl.name.as_str().into();
             match &self.storage[local] {
                 Some(Storage::Vars(vars)) => names.extend(vars.iter().map(|&var| (Stored::Var(var), name.clone()))),
                 Some(Storage::Pointer(var)) => _ = names.insert(Stored::Var(*var), format!("address of {name}").into()),

@@ -12,7 +12,7 @@ mod statements;
 
 use std::rc::Rc;
 
-use bide_lir::{Convention, DataId, End, FuncId, Hint, Linkage, Type, Value};
+use bide_lir::{Convention, End, FuncId, Hint, Linkage, Type, Value};
 use bide_types::ty::Ty;
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
@@ -43,25 +43,12 @@ pub(crate) fn lower(analysis: &mut Analysis, entry: &Def, options: &Options) -> 
     let main = lowerer.analysis.require(entry);
     let main = lowerer.func(main);
     lowerer.export_main(main);
-    let (mut work, mut seen_data) = (vec![Value::Func(main)], SecondaryMap::<DataId, bool>::new());
-    while let Some(reference) = work.pop() {
-        match reference {
-            Value::Func(id) if let Kind::Entry { generator, .. } = lowerer.program.funcs[id].kind => {
-                work.push(Value::Func(generator))
-            }
-            Value::Func(id) if let Some(instance) = lowerer.unlowered.remove(&id) => {
-                function::lower(&mut lowerer, instance, id);
-                flow::simplify(&mut lowerer.program.funcs[id]);
-                work.extend(flow::references(&lowerer.program.funcs[id]));
-            }
-            Value::Func(id) if lowerer.program.funcs[id].signature.convention == Convention::C => {
-                work.extend(flow::references(&lowerer.program.funcs[id]));
-            }
-            Value::Data(id, _) if !std::mem::replace(&mut seen_data[id], true) => {
-                work.extend(lowerer.program.data[id].addresses.iter().map(|address| address.1));
-            }
-            _ => {}
-        }
+    lowerer.program.thorough = options.optimise && std::env::var_os("QUICK").is_none();
+    let mut named = vec![Value::Func(main)];
+    while !named.is_empty() {
+        let wave = lowerer.lower_all(named);
+        lowerer.program.edit_all(&wave, |program, _, func| flow::simplify(program, func));
+        named = wave.into_iter().flat_map(|id| flow::references(&lowerer.program.funcs[id])).collect();
     }
     lowerer.program
 }
@@ -80,6 +67,26 @@ struct Lowerer<'a, 'p> {
 }
 
 impl Lowerer<'_, '_> {
+    /// Lowers, and gives, each function that these values name and that has no body yet.
+    fn lower_all(&mut self, mut named: Vec<Value>) -> Vec<FuncId> {
+        let mut lowered = Vec::new();
+        while let Some(value) = named.pop() {
+            match value {
+                Value::Func(id) if let Some(instance) = self.unlowered.remove(&id) => {
+                    function::lower(self, instance, id);
+                    lowered.push(id);
+                }
+                // An entry of a machine, or a thunk.
+                Value::Func(id) if let func = &self.program.funcs[id] && (matches!(func.kind, Kind::Entry { .. }) || func.signature.convention == Convention::C) => {
+                    named.extend(flow::references(func));
+                }
+                Value::Data(id, _) => named.extend(self.program.data[id].addresses.iter().map(|address| address.1)),
+                _ => {}
+            }
+        }
+        lowered
+    }
+
     fn layout(&self, ty: Ty) -> Rc<Layout> {
         self.layouts.of(&self.types, ty)
     }

@@ -45,6 +45,7 @@ impl Function<'_, '_, '_> {
 
     pub fn local(&mut self, local: Local) -> Location {
         match self.storage(local) {
+            Storage::Vars(vars) if vars.len() <= 1 => Location::Scalars(vars.into_iter().map(|var| (0, Value::Var(var))).collect(), 0),
             Storage::Vars(vars) => self.holding(self.body.locals[local].ty, vars.into_iter().map(Value::Var)),
             Storage::Slot(slot) => Location::Memory(Value::Slot(slot, 0), 0),
             Storage::Pointer(var) => Location::Memory(Value::Var(var), 0),
@@ -210,6 +211,9 @@ impl Function<'_, '_, '_> {
         let constant = match operand {
             Operand::Const(constant) => constant,
             Operand::Read(local) | Operand::Move(local) => {
+                if let Some(Storage::Vars(vars)) = &self.storage[*local] {
+                    return vars.iter().map(|&var| Value::Var(var)).collect();
+                }
                 let location = self.local(*local);
                 return self.read(&location, self.body.locals[*local].ty);
             }

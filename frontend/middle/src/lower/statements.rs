@@ -30,11 +30,16 @@ impl Function<'_, '_, '_> {
                 let args: lir::Values = args.iter().map(|arg| self.scalar(arg)).collect();
                 let types: Vec<Type> =
                     results.iter().filter_map(|&r| crate::build::scalar_type(self.body.locals[r].ty)).collect();
-                let vars = self.cursor.vars(&types);
+                let own = |(&result, ty)| match self.storage(result) {
+                    Storage::Vars(vars) => vars[0],
+                    _ => self.cursor.var(ty),
+                };
+                let vars: lir::Vars = results.iter().zip(types).map(own).collect();
                 self.cursor.emit(Op::Low(op.clone()), args, vars.clone());
                 for (&result, var) in results.iter().zip(vars) {
-                    let to = self.local(result);
-                    self.write_scalar(&to, 0, Value::Var(var));
+                    if let to @ Location::Memory(..) = self.local(result) {
+                        self.write_scalar(&to, 0, Value::Var(var));
+                    }
                 }
             }
             Statement::Hold if self.waits => self.hold(),

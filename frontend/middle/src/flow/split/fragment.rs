@@ -3,14 +3,14 @@
 //! A fragment loads only the saved variables that it reads, and stores only those that it may have changed, so a
 //! value that merely outlives a suspension costs that fragment nothing.
 
-use bide_lir::{BlockId, End, FuncId, Signature, Type, Value, Var};
+use bide_lir::{self as lir, BlockId, End, FuncId, Signature, Type, Value, Var};
 use rustc_hash::FxHashMap;
 
 use super::transfer::{self, Registers, Support};
 use super::{Plan, WORDS};
 use crate::flow::liveness::live_vars;
 use crate::flow::rewrite::{Renaming, entry, operands_mut, postorder, retarget};
-use crate::flow::{Body, Cursor, Func, Kind, Op, Program, Stored, int, simplify};
+use crate::flow::{Body, Cursor, Func, Kind, Op, Program, Stored, int};
 use crate::graph::solve_forward;
 use crate::idset::IdSet;
 
@@ -60,7 +60,6 @@ pub(super) fn write_all(
         let func = &mut program.funcs[fragment];
         (func.body, func.signature) = (own, Signature::fragment());
         func.names.clear();
-        simplify(func);
     }
     ids
 }
@@ -179,6 +178,14 @@ impl Writer<'_> {
             match inst.op {
                 Op::Frame => cursor.copy(inst.results[0], self.registers.frame),
                 Op::Dead(_) => {}
+                Op::Low(ref op @ (lir::Op::Load(offset) | lir::Op::Store(offset)))
+                    if let Value::Slot(slot, at) = inst.args[0]
+                        && let Some(home) = self.plan.homes.offsets.get(&Stored::Slot(slot)) =>
+                {
+                    let (offset, stored) = (home + at + offset, self.located(cursor, &inst.args[1..]));
+                    let op = if let lir::Op::Load(_) = op { lir::Op::Load(offset) } else { lir::Op::Store(offset) };
+                    cursor.emit(Op::Low(op), [self.registers.context].into_iter().chain(stored), inst.results.clone());
+                }
                 _ => {
                     let args = self.located(cursor, &inst.args);
                     cursor.emit(inst.op.clone(), args, inst.results.clone());

@@ -18,7 +18,7 @@ mod homes;
 mod regions;
 mod transfer;
 
-use bide_lir::{BlockId, End, FuncId, Type, Value};
+use bide_lir::{BlockId, Convention, End, FuncId, Type, Value};
 use cranelift_entity::SecondaryMap;
 use petgraph::graphmap::DiGraphMap;
 use rustc_hash::FxBuildHasher;
@@ -65,23 +65,21 @@ pub(crate) fn split(program: &mut Program, describe: bool) -> String {
         plans.extend(cycle.iter().map(|&id| (id, program.edit(id, |program, func| plan(program, func, &is_sized)))));
         cycle.iter().for_each(|&id| is_sized[id] = true);
     }
-    let (support, mut text) = (transfer::Support::new(program), String::new());
+    let (support, mut text, mut all) = (transfer::Support::new(program), String::new(), reachable);
     for (id, plan) in plans {
         let fragments = fragment::write_all(program, id, &plan, &support, |program, func, fragments| {
             if describe {
                 describe::describe(program, func, &plan, fragments, &mut text).expect("a string takes any text");
             }
         });
-        fragments
-            .into_iter()
-            .for_each(|id| program.edit(id, |program, func| transfer::finish_plain(program, func, &support)));
+        all.extend(&fragments[1..]);
     }
-    for id in reachable.into_iter().filter(|&id| !is_sized[id]) {
-        program.edit(id, |program, func| {
-            embed_frames(program, func, &is_sized);
-            transfer::finish_plain(program, func, &support);
-        });
-    }
+    program.edit_all(&all, |program, _, func| {
+        if embed_frames(program, func, &is_sized) || func.signature.convention == Convention::Fragment {
+            simplify(program, func);
+        }
+        transfer::finish_plain(program, func, &support);
+    });
     text
 }
 
@@ -93,7 +91,8 @@ fn contained(program: &Program, inst: &Inst) -> Option<FuncId> {
     }
 }
 
-fn embed_frames(program: &Program, func: &mut Func, is_sized: &SecondaryMap<FuncId, bool>) {
+/// Says whether the function starts any `@Frame`.
+fn embed_frames(program: &Program, func: &mut Func, is_sized: &SecondaryMap<FuncId, bool>) -> bool {
     let (Body { blocks, slots, .. }, mut any) = (&mut func.body, false);
     for inst in blocks.values_mut().flat_map(|block| &mut block.insts) {
         if let Op::Embed { root, slot, header } = inst.op {
@@ -103,13 +102,13 @@ fn embed_frames(program: &Program, func: &mut Func, is_sized: &SecondaryMap<Func
             inst.args.push(Value::Const(Type::I8, fits.into()));
         }
     }
-    if any {
-        simplify(func);
-    }
+    any
 }
 
 fn plan(program: &Program, func: &mut Func, is_sized: &SecondaryMap<FuncId, bool>) -> Plan {
-    embed_frames(program, func, is_sized);
+    if embed_frames(program, func, is_sized) {
+        simplify(program, func);
+    }
     isolate_cuts(program, &mut func.body);
     compact(func, entry());
     spread_cold(&mut func.body);
@@ -121,7 +120,7 @@ fn plan(program: &Program, func: &mut Func, is_sized: &SecondaryMap<FuncId, bool
         Some(Cut { block, resume: contents.end.targets().next()?, is_inside })
     };
     let cuts: Vec<Cut> = func.body.blocks.iter().filter_map(cut).collect();
-    let regions = Regions::find(&func.body, &cuts);
+    let regions = Regions::find(&func.body, &cuts, program.thorough);
     let homes = Homes::assign(func, &cuts, &regions, &liveness);
     let needs = |(cut, &offset): (&Cut, &u32)| match &func.body.blocks[cut.block].insts[0].op {
         Op::SwitchOut => 0,

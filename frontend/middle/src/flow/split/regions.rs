@@ -52,10 +52,11 @@ struct Finder<'a> {
 }
 
 impl Regions {
-    pub fn find(body: &Body, cuts: &[Cut]) -> Regions {
+    pub fn find(body: &Body, cuts: &[Cut], thorough: bool) -> Regions {
         let mut finder = Finder { body, cuts, is_cut: EntitySet::new(), components: Vec::new() };
         finder.is_cut.extend(cuts.iter().map(|cut| cut.block));
-        let budget = 3 * body.blocks.keys().map(|block| finder.weight(block)).sum::<usize>() + 200;
+        let weight: usize = body.blocks.keys().map(|block| finder.weight(block)).sum();
+        let budget = if thorough { 3 * weight + 200 } else { weight + weight / 4 + 24 };
         finder.attempt(Sharing::Nothing, budget).unwrap_or_else(|| {
             finder.find_components();
             let cold = finder.attempt(Sharing::Cold, budget);
