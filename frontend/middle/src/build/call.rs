@@ -171,7 +171,8 @@ impl Builder<'_> {
             FnKind::Intrinsic => self.intrinsic(dest, &callee, args),
             FnKind::Extern => self.call_target(dest, Target::Extern(callee.func), args),
             FnKind::Defined | FnKind::Required => {
-                let callee = if function.attrs.has("untyped") { Callee { args: vec![Ty::u8()], ..callee } } else { callee };
+                let callee =
+                    if function.attrs.has("untyped") { Callee { args: vec![Ty::u8()], ..callee } } else { callee };
                 args.extend(function.attrs.has("track").then_some(Operand::Const(Const::Site(self.span))));
                 self.call_target(dest, target(Def::Function(callee)), args);
             }

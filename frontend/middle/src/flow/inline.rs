@@ -8,6 +8,7 @@ use cranelift_entity::{EntityRef, SecondaryMap};
 use super::fuse::localise;
 use super::promote::promote_slots;
 use super::rewrite::{Renaming, insts, size, split_after};
+use super::specialise::specialise;
 use super::{Cursor, Func, Inline, Inst, Kind, Op, Program, references, simplify};
 
 /// A caller this big takes in only what must be inlined.
@@ -41,7 +42,13 @@ fn improve(program: &Program, id: FuncId, func: &mut Func, policy: &Policy) {
         simplify(program, func);
     }
     let is_ready = |generator| policy.sizes[generator].is_some();
+    let machines = |func: &Func| insts(&func.body).filter(|inst| matches!(inst.op, Op::Size(_))).count();
+    let before = machines(func);
     while promote_slots(func) || (program.thorough && localise(program, func, is_ready)) {
+        simplify(program, func);
+    }
+    if machines(func) < before {
+        specialise(&mut func.body);
         simplify(program, func);
     }
     if program.thorough && unroll_recursion(id, func) {

@@ -13,6 +13,7 @@ mod machine;
 mod promote;
 mod rewrite;
 mod simplify;
+mod specialise;
 mod split;
 
 use std::sync::Arc;
@@ -237,7 +238,8 @@ impl Program {
     /// Leaves all but the body and the names.
     fn take(&mut self, id: FuncId) -> Func {
         let func = &mut self.funcs[id];
-        let (body, names, name) = (std::mem::take(&mut func.body), std::mem::take(&mut func.names), std::mem::take(&mut func.name));
+        let (body, names, name) =
+            (std::mem::take(&mut func.body), std::mem::take(&mut func.names), std::mem::take(&mut func.name));
         Func { body, names, name, ..func.clone() }
     }
 }

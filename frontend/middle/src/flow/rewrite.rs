@@ -97,7 +97,8 @@ impl<'a> Renaming<'a> {
         Renaming {
             from_vars: &from.vars,
             from_slots: &from.slots,
-            first_vars: vec![None; from.vars.len().min(1024)], later_vars: FxHashMap::default(),
+            first_vars: vec![None; from.vars.len().min(1024)],
+            later_vars: FxHashMap::default(),
             slots: FxHashMap::default(),
         }
     }

@@ -111,14 +111,7 @@ impl Forwarding<'_> {
             body.blocks[block].end.targets().for_each(|target| predecessors[target] += 1);
         }
         let facts = SecondaryMap::with_capacity(body.vars.len());
-        let mut this = Forwarding {
-            body,
-            predecessors,
-            facts,
-            undo: Vec::new(),
-            clock: 0,
-            changed_course: false,
-        };
+        let mut this = Forwarding { body, predecessors, facts, undo: Vec::new(), clock: 0, changed_course: false };
         let (mut seen, mut heads) = (EntitySet::new(), vec![entry()]);
         while let Some(head) = heads.pop() {
             let mut tree = vec![(head, 0, None)];
@@ -177,11 +170,12 @@ impl Forwarding<'_> {
             return;
         }
         let vars = &self.body.vars;
-        let folded: Option<lir::Values> = (is_foldable(&inst.op) && (inst.args.len() == 1 || inst.args.iter().any(|arg| !matches!(arg, Value::Var(_)))))
-            .then(|| {
-                (0..inst.results.len()).map(|at| fold(&inst.op, &inst.args, at, vars[inst.results[at]], vars)).collect()
-            })
-            .flatten();
+        let folded: Option<lir::Values> = (is_foldable(&inst.op)
+            && (inst.args.len() == 1 || inst.args.iter().any(|arg| !matches!(arg, Value::Var(_)))))
+        .then(|| {
+            (0..inst.results.len()).map(|at| fold(&inst.op, &inst.args, at, vars[inst.results[at]], vars)).collect()
+        })
+        .flatten();
         let Some(folded) = folded else {
             inst.results.iter().for_each(|&result| self.record(result, None, true));
             return out.push(inst);
@@ -270,7 +264,8 @@ impl Forwarding<'_> {
 fn skip_negation(insts: &[Inst], end: &mut End) {
     if let End::Branch(Value::Var(test), yes, no) = *end
         && let Some(last) = insts.iter().rfind(|inst| inst.op != Op::COPY || inst.results[0] == test)
-        && let (Op::Low(lir::Op::Binary(lir::BinaryOp::Xor)), &[value @ Value::Var(source), Value::Const(_, 1)]) = (&last.op, &last.args[..])
+        && let (Op::Low(lir::Op::Binary(lir::BinaryOp::Xor)), &[value @ Value::Var(source), Value::Const(_, 1)]) =
+            (&last.op, &last.args[..])
         && last.results[0] == test
         && insts.iter().rev().take_while(|inst| inst.op == Op::COPY).chain([last]).all(|inst| inst.results[0] != source)
     {

@@ -151,7 +151,7 @@ impl Function<'_, '_, '_> {
             if unwinds {
                 // A cancellation's flag is the lowest bit, and its state is the one after `ENDED`.
                 let cancelled = self.cursor.binary(lir::BinaryOp::And, exit[0], int(1));
-                let state = self.cursor.binary(lir::BinaryOp::Add, cancelled, int(ENDED as i64));
+                let state = self.cursor.binary(lir::BinaryOp::Or, cancelled, int(ENDED as i64));
                 self.set_state(state);
                 let values = self.outcome(true);
                 self.hand_out(CANCELLED, values);

@@ -77,7 +77,10 @@ impl Lowerer<'_, '_> {
                     lowered.push(id);
                 }
                 // An entry of a machine, or a thunk.
-                Value::Func(id) if let func = &self.program.funcs[id] && (matches!(func.kind, Kind::Entry { .. }) || func.signature.convention == Convention::C) => {
+                Value::Func(id)
+                    if let func = &self.program.funcs[id]
+                        && (matches!(func.kind, Kind::Entry { .. }) || func.signature.convention == Convention::C) =>
+                {
                     named.extend(flow::references(func));
                 }
                 Value::Data(id, _) => named.extend(self.program.data[id].addresses.iter().map(|address| address.1)),

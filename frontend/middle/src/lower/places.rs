@@ -45,7 +45,9 @@ impl Function<'_, '_, '_> {
 
     pub fn local(&mut self, local: Local) -> Location {
         match self.storage(local) {
-            Storage::Vars(vars) if vars.len() <= 1 => Location::Scalars(vars.into_iter().map(|var| (0, Value::Var(var))).collect(), 0),
+            Storage::Vars(vars) if vars.len() <= 1 => {
+                Location::Scalars(vars.into_iter().map(|var| (0, Value::Var(var))).collect(), 0)
+            }
             Storage::Vars(vars) => self.holding(self.body.locals[local].ty, vars.into_iter().map(Value::Var)),
             Storage::Slot(slot) => Location::Memory(Value::Slot(slot, 0), 0),
             Storage::Pointer(var) => Location::Memory(Value::Var(var), 0),
