@@ -4,7 +4,7 @@
 //! made to throw or made to panic at each suspension point in turn, and made to drop a generator at each item in turn.
 //! Its whole output must equal what `model/` predicts.
 //!
-//! `BIDE_SEEDS=100..400` picks other seeds. `BIDE_COMPILER`, read when this test is built, names another compiler.
+//! `support/seeded.rs` says how to pick other seeds or another compiler.
 
 mod ast;
 #[expect(dead_code, reason = "no program here is refused or read from a file")]
@@ -17,23 +17,14 @@ mod model;
 mod print;
 #[path = "../harness/process.rs"]
 mod process;
-#[path = "../support/mod.rs"]
-mod shared;
+#[path = "../support/seeded.rs"]
+mod support;
 
-mod support {
-    pub use crate::shared::ENVIRONMENT;
-
-    pub const BIDE: &str = match option_env!("BIDE_COMPILER") {
-        Some(path) => path,
-        None => crate::shared::BIDE,
-    };
-}
-
+use std::fs;
 use std::ops::Range;
 use std::path::Path;
 use std::process::ExitCode;
 use std::rc::Rc;
-use std::{env, fs};
 
 use libtest_mimic::{Arguments, Failed, Trial};
 
@@ -42,21 +33,12 @@ use crate::expect::Expectations;
 
 const DEFAULT_SEEDS: Range<u64> = 0..3;
 
-fn main() -> ExitCode {
-    let Some(seeds) = seeds() else {
-        eprintln!("BIDE_SEEDS must be a range that is not empty, such as 100..400");
-        return ExitCode::FAILURE;
-    };
+fn main() -> Result<ExitCode, &'static str> {
+    let seeds = support::seeds(DEFAULT_SEEDS)?;
     let trial =
         |seed, mode: &'static Mode| Trial::test(format!("seed {seed} [{}]", mode.name), move || check(seed, mode));
     let trials = seeds.flat_map(|seed| MODES.iter().map(move |mode| trial(seed, mode)));
-    libtest_mimic::run(&Arguments::from_args(), trials.collect()).exit_code()
-}
-
-fn seeds() -> Option<Range<u64>> {
-    let Ok(text) = env::var("BIDE_SEEDS") else { return Some(DEFAULT_SEEDS) };
-    let (from, to) = text.split_once("..")?;
-    Some(from.parse().ok()?..to.parse().ok()?).filter(|seeds| !seeds.is_empty())
+    Ok(libtest_mimic::run(&Arguments::from_args(), trials.collect()).exit_code())
 }
 
 fn check(seed: u64, mode: &Mode) -> Result<(), Failed> {

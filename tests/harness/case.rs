@@ -64,6 +64,11 @@ impl Case {
     }
 
     pub fn check_run(&self, mode: &Mode) -> Result<(), Failed> {
+        self.checked_output(mode).map(drop)
+    }
+
+    /// What the last run printed, if every run meets the expectations.
+    pub fn checked_output(&self, mode: &Mode) -> Result<String, Failed> {
         let scratch = tempfile::tempdir()?;
         let scratch = scratch.path();
         let (path, emulated) = (self.path(scratch)?, mode.architecture != ARCH);
@@ -75,6 +80,7 @@ impl Case {
         if built.status != 0 {
             return Err(format!("did not compile\n{}", built.stderr).into());
         }
+        let mut output = String::new();
         for threads in &self.expected.threads {
             let launcher = if emulated { format!("qemu-{}", mode.architecture) } else { "./program".to_owned() };
             let mut process = Process::new(launcher, scratch);
@@ -88,8 +94,9 @@ impl Case {
             if let Some(fault) = self.fault(&ended, emulated || mode.backend.starts_with("--sanitize")) {
                 return Err(format!("with BIDE_THREADS={threads}: {fault}\n{}", excerpt(&ended.stderr)).into());
             }
+            output = ended.stdout;
         }
-        Ok(())
+        Ok(output)
     }
 
     fn fault(&self, ended: &Ended, is_inflated: bool) -> Option<String> {
