@@ -1,45 +1,113 @@
 //! The one place that knows which back ends there are, and which of them serves a command.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use bide_lir::Module;
+use clap::error::ErrorKind;
+use target_lexicon::Triple;
 
 use crate::cli::{Settings, Stage};
 
-#[derive(Clone, Copy)]
+/// LLVM's passes recurse over a function. Only the pages that they touch cost memory.
+const WORKER_STACK_BYTES: usize = 64 << 20;
+
+#[derive(Clone, Copy, Hash)]
 pub struct Backend {
-    pub name: &'static str,
-    /// Whether the earlier stages should spend time on better code too.
-    pub optimises: bool,
-    /// Gives the text or code of a stage after `Lir`. The flag asks the back end to check its own IR.
-    pub generate: fn(&Module, &Settings, Stage, bool) -> Vec<u8>,
+    generator: Generator,
+    /// Whether the low-level IR and the back end's own are checked.
+    pub verifies: bool,
 }
 
-/// The preferred one comes first.
-const BACKENDS: &[Backend] = &[
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Generator {
+    Cranelift,
     #[cfg(feature = "llvm")]
-    Backend { name: "llvm", optimises: true, generate: llvm },
-];
-
-impl Backend {
-    pub fn choose(settings: &Settings) -> Result<Backend> {
-        let suitable = BACKENDS.iter().find(|backend| backend.optimises || !settings.release);
-        suitable.copied().context("this `bide` has no back end for the command; build it with the `llvm` feature")
-    }
+    Llvm,
 }
 
 #[cfg(feature = "llvm")]
-fn llvm(module: &Module, settings: &Settings, stage: Stage, verify: bool) -> Vec<u8> {
-    use bide_llvm::{Options, Output};
-    let output = match stage {
-        Stage::LlvmIr => Output::Ir,
-        Stage::Asm => Output::Assembly,
-        _ => Output::Object,
-    };
-    let sanitizer = settings.sanitize.map(|sanitizer| match sanitizer {
-        crate::cli::Sanitizer::Address => bide_llvm::Sanitizer::Address,
-        crate::cli::Sanitizer::Thread => bide_llvm::Sanitizer::Thread,
-    });
-    let target = &settings.target.to_string().parse().expect("a target prints as a triple");
-    bide_llvm::compile(module, &Options { target, cpu: settings.cpu.as_deref(), output, sanitizer, verify })
-        .unwrap_or_else(|fault| panic!("LLVM refused the program: {fault}"))
+const OPTIMISER: Option<Generator> = Some(Generator::Llvm);
+#[cfg(not(feature = "llvm"))]
+const OPTIMISER: Option<Generator> = None;
+
+impl Backend {
+    /// `prefers_release` decides when no flag does.
+    pub fn choose(settings: &Settings, emit: Option<Stage>, prefers_release: bool) -> Result<Backend> {
+        let first = |flags: &[(bool, &'static str)]| flags.iter().find(|flag| flag.0).map(|flag| flag.1);
+        let for_cranelift = first(&[(settings.quick, "--quick"), (emit == Some(Stage::Clif), "--emit clif")]);
+        let for_llvm = first(&[
+            (settings.release, "--release"),
+            (settings.sanitize.is_some(), "--sanitize"),
+            (settings.cpu.is_some(), "--cpu"),
+            (emit == Some(Stage::LlvmIr), "--emit llvm-ir"),
+            (emit == Some(Stage::Asm), "--emit asm"),
+        ]);
+        let generator = match (for_cranelift, for_llvm) {
+            (Some(quick), Some(release)) => {
+                let message = format!("`{release}` needs LLVM, but `{quick}` needs Cranelift; leave one out\n");
+                bail!(clap::Error::raw(ErrorKind::ArgumentConflict, message))
+            }
+            (None, Some(flag)) => OPTIMISER.with_context(|| {
+                format!("`{flag}` needs LLVM, and this `bide` was built without the `llvm` feature; use `--quick`")
+            })?,
+            (None, None) if prefers_release => OPTIMISER.unwrap_or(Generator::Cranelift),
+            (_, None) => Generator::Cranelift,
+        };
+        Ok(Backend { generator, verifies: cfg!(debug_assertions) || std::env::var_os("BIDE_VERIFY").is_some() })
+    }
+
+    pub fn name(self) -> &'static str {
+        if self.optimises() { "llvm" } else { "cranelift" }
+    }
+
+    /// Whether the earlier stages should spend time on better code too.
+    pub fn optimises(self) -> bool {
+        self.generator != Generator::Cranelift
+    }
+
+    /// Gives the one text or object of a stage after `Lir`, or without one, the objects to link.
+    pub fn generate(self, module: &Module, settings: &Settings, emit: Option<Stage>) -> Vec<Vec<u8>> {
+        let target = &settings.target.to_string().parse().expect("a target prints as a triple");
+        let generated = match self.generator {
+            Generator::Cranelift => self.cranelift(module, target, emit),
+            #[cfg(feature = "llvm")]
+            Generator::Llvm => self.llvm(module, target, settings, emit),
+        };
+        generated.unwrap_or_else(|fault| panic!("{} refused the program: {fault}", self.name()))
+    }
+
+    fn cranelift(self, module: &Module, target: &Triple, emit: Option<Stage>) -> Result<Vec<Vec<u8>>, String> {
+        use bide_cranelift::{Options, Output};
+        let output = if emit == Some(Stage::Clif) { Output::Ir } else { Output::Object };
+        Ok(vec![bide_cranelift::compile(module, &Options { target, output, verify: self.verifies })?])
+    }
+
+    #[cfg(feature = "llvm")]
+    fn llvm(
+        self,
+        module: &Module,
+        target: &Triple,
+        settings: &Settings,
+        emit: Option<Stage>,
+    ) -> Result<Vec<Vec<u8>>, String> {
+        use bide_llvm::{Options, Output};
+        let output = match emit {
+            Some(Stage::LlvmIr) => Output::Ir,
+            Some(Stage::Asm) => Output::Assembly,
+            _ => Output::Object,
+        };
+        let sanitizer = settings.sanitize.map(|sanitizer| match sanitizer {
+            crate::cli::Sanitizer::Address => bide_llvm::Sanitizer::Address,
+            crate::cli::Sanitizer::Thread => bide_llvm::Sanitizer::Thread,
+        });
+        let options = &Options { target, cpu: settings.cpu.as_deref(), output, sanitizer, verify: self.verifies };
+        match emit {
+            Some(_) => Ok(vec![bide_llvm::compile(module, options)?]),
+            None => bide_llvm::compile_in_parts(module, options),
+        }
+    }
+}
+
+/// Starts the threads that the back ends and the linker share.
+pub fn start_workers() -> Result<()> {
+    rayon::ThreadPoolBuilder::new().stack_size(WORKER_STACK_BYTES).build_global().context("cannot start threads")
 }

@@ -1,59 +1,134 @@
-//! Keeps files that are slow to make, under names that hold a digest of all that they depend on.
+//! Keeps what is slow to make, under names that hold a digest of what it depends on.
 //!
-//! An entry appears by renaming, so reading one needs no lock; the lock only spares other compilers the same work.
-//! Where the cache cannot be written, an entry lives in the build's scratch folder instead.
+//! An entry appears by renaming and ends in a checksum, so reading one needs no lock and a damaged one counts as
+//! absent. A cache that cannot be written stays empty. Entries lie on shelves of bounded size, which keeps the
+//! listing after each write short; the least recently used go first.
 
+use std::cmp::Reverse;
 use std::env;
 use std::fs::{self, File};
 use std::hash::Hash;
+use std::io::{self, Read};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use etcetera::BaseStrategy;
-use xxhash_rust::xxh3::Xxh3Default;
+use xxhash_rust::xxh3::{Xxh3Default, xxh3_64};
 
 use crate::output;
 
-pub struct Cache<'a> {
-    folder: Option<PathBuf>,
-    scratch: &'a Path,
+const PROGRAM_SHELVES: u128 = 8;
+const SHELF_BYTES: u64 = 32 << 20;
+/// What even an empty file counts for.
+const MIN_FILE_BYTES: u64 = 64 << 10;
+const DIGEST_DIGITS: usize = 32;
+
+pub struct Cache(Option<PathBuf>);
+
+/// A place in the cache, which may be empty.
+pub struct Entry(Option<PathBuf>);
+
+/// Changes whenever a file is written or replaced.
+pub type Stamp = u128;
+
+pub fn stamp(path: &Path) -> Stamp {
+    digest(fs::metadata(path).ok().map(|found| (found.ino(), found.size(), found.modified().ok())))
 }
 
-impl<'a> Cache<'a> {
+pub fn digest(key: impl Hash) -> u128 {
+    let mut digest = Xxh3Default::new();
+    key.hash(&mut digest);
+    digest.digest128()
+}
+
+impl Cache {
     /// In `BIDE_CACHE`, or else in the user's cache folder.
-    pub fn open(scratch: &'a Path) -> Self {
+    pub fn open() -> Cache {
         let chosen = env::var_os("BIDE_CACHE").filter(|folder| !folder.is_empty()).map(PathBuf::from);
-        let folder = chosen.or_else(|| Some(etcetera::choose_base_strategy().ok()?.cache_dir().join("bide")));
-        Cache { folder, scratch }
+        Cache(chosen.or_else(|| Some(etcetera::choose_base_strategy().ok()?.cache_dir().join("bide"))))
     }
 
-    /// The path of a file that holds what `make` gives, or once gave for the same `name` and `key`.
-    pub fn entry(&self, name: &str, key: impl Hash, make: impl FnOnce() -> Result<Vec<u8>>) -> Result<PathBuf> {
-        let mut digest = Xxh3Default::new();
-        key.hash(&mut digest);
-        let name = format!("{:032x}-{name}", digest.digest128());
-        let kept = self.folder.as_ref().map(|folder| folder.join(&name));
-        let existing = || kept.clone().filter(|path| path.is_file());
-        if let Some(path) = existing() {
-            return Ok(path);
-        }
-        let _lock = self.lock(&name);
-        if let Some(path) = existing() {
-            return Ok(path);
-        }
-        let bytes = make()?;
-        if let Some(path) = kept.filter(|path| output::replace(path, &bytes, false).is_ok()) {
-            return Ok(path);
-        }
-        let path = self.scratch.join(name);
-        fs::write(&path, bytes).with_context(|| format!("cannot write `{}`", path.display()))?;
-        Ok(path)
+    /// These have a shelf of their own, so that programs never push a runtime out.
+    pub fn toolchain_entry(&self, kind: &str, key: impl Hash) -> Entry {
+        self.entry("toolchain", digest(key), kind)
     }
 
-    fn lock(&self, name: &str) -> Option<File> {
-        let folder = self.folder.as_ref()?;
-        fs::create_dir_all(folder).ok()?;
-        let file = File::create(folder.join(format!("{name}.lock"))).ok()?;
+    pub fn program_entry(&self, key: impl Hash) -> Entry {
+        let digest = digest(key);
+        self.entry(&format!("programs-{}", digest % PROGRAM_SHELVES), digest, "program")
+    }
+
+    fn entry(&self, shelf: &str, digest: u128, kind: &str) -> Entry {
+        Entry(self.0.as_ref().map(|folder| folder.join(shelf).join(format!("{digest:0DIGEST_DIGITS$x}.{kind}"))))
+    }
+}
+
+impl Entry {
+    pub fn read(&self) -> Option<Vec<u8>> {
+        let mut file = File::open(self.0.as_ref()?).ok()?;
+        let mut bytes = Vec::new();
+        file.read_to_end(&mut bytes).ok()?;
+        let _ = file.set_modified(SystemTime::now());
+        let (contents, checksum) = bytes.split_last_chunk()?;
+        let length = (xxh3_64(contents).to_le_bytes() == *checksum).then_some(contents.len())?;
+        bytes.truncate(length);
+        Some(bytes)
+    }
+
+    pub fn write(&self, contents: &[u8]) {
+        let Some((path, shelf)) = self.prepare() else { return };
+        if output::replace(path, &[contents, &xxh3_64(contents).to_le_bytes()].concat(), false).is_ok() {
+            let _ = prune(shelf, path);
+        }
+    }
+
+    pub fn remove(&self) {
+        if let Some(path) = &self.0 {
+            let _ = fs::remove_file(path);
+        }
+    }
+
+    pub fn read_or_make(&self, make: impl FnOnce() -> Result<Vec<u8>>) -> Result<Vec<u8>> {
+        if let Some(contents) = self.read() {
+            return Ok(contents);
+        }
+        let _lock = self.lock();
+        self.read().map_or_else(|| make().inspect(|contents| self.write(contents)), Ok)
+    }
+
+    /// Only spares other compilers the same work.
+    fn lock(&self) -> Option<File> {
+        let file = File::create(self.prepare()?.0.with_added_extension("lock")).ok()?;
         file.lock().ok().map(|()| file)
     }
+
+    /// Gives the entry's path and its shelf, which then exists.
+    fn prepare(&self) -> Option<(&Path, &Path)> {
+        let path = self.0.as_deref()?;
+        let shelf = path.parent()?;
+        fs::create_dir_all(shelf).ok().map(|()| (path, shelf))
+    }
+}
+
+/// Touches only entries, their locks, and the temporary files of compilers that were killed.
+fn prune(shelf: &Path, spared: &Path) -> io::Result<()> {
+    let is_ours = |name: &str| {
+        name.starts_with(output::TEMPORARY_PREFIX)
+            || name.split_once('.').is_some_and(|(digest, _)| {
+                digest.len() == DIGEST_DIGITS && digest.bytes().all(|digit| digit.is_ascii_hexdigit())
+            })
+    };
+    let listed = fs::read_dir(shelf)?.flatten().filter(|file| file.file_name().to_str().is_some_and(is_ours));
+    let mut files: Vec<_> = listed.filter_map(|file| Some((file.metadata().ok()?, file.path()))).collect();
+    files.sort_by_key(|(found, _)| Reverse(found.modified().ok()));
+    let mut total = 0;
+    for (found, path) in files {
+        total += found.size().max(MIN_FILE_BYTES);
+        if total > SHELF_BYTES && path != spared {
+            let _ = fs::remove_file(path);
+        }
+    }
+    Ok(())
 }

@@ -52,9 +52,12 @@ pub struct Input {
     pub timings: bool,
 }
 
-#[derive(Args)]
+#[derive(Args, Hash)]
 pub struct Settings {
-    /// Optimise with LLVM
+    /// Compile quickly with Cranelift [default for `run`]
+    #[arg(long, conflicts_with = "release")]
+    pub quick: bool,
+    /// Optimise with LLVM [default for `build`]
     #[arg(long)]
     pub release: bool,
     /// x86_64-linux-gnu or aarch64-linux-gnu
@@ -71,10 +74,10 @@ pub struct Settings {
     pub sysroot: Option<PathBuf>,
     /// Link a C library
     #[arg(short = 'l', value_name = "LIB")]
-    pub libraries: Vec<OsString>,
+    pub libraries: Vec<String>,
     /// Look for C libraries in this folder too
     #[arg(short = 'L', value_name = "DIR")]
-    pub library_folders: Vec<PathBuf>,
+    pub library_folders: Vec<String>,
     /// Make the program exit 102 if it ends with an allocation still live
     #[arg(long)]
     pub check_leaks: bool,
@@ -83,7 +86,7 @@ pub struct Settings {
     pub sanitize: Option<Sanitizer>,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
+#[derive(Clone, Copy, Hash, ValueEnum)]
 pub enum Sanitizer {
     Address,
     Thread,
@@ -94,6 +97,7 @@ pub enum Stage {
     Mir,
     Fragments,
     Lir,
+    Clif,
     LlvmIr,
     Asm,
     Obj,

@@ -9,31 +9,41 @@ use anyhow::Result;
 use bide_middle::{Checked, Options, Timings};
 use bide_types::Program;
 
-use crate::backend::Backend;
+use crate::backend::{self, Backend};
 use crate::cli::{Command, Input, Settings, Stage};
 use crate::launch::Launcher;
+use crate::loader::Import;
 use crate::output::Destination;
+use crate::reuse::Reuse;
 use crate::{link, loader, report, toolchain};
 
 pub fn execute(command: Command) -> Result<()> {
     match command {
         Command::Check { input } => {
-            let mut job = Job::load(&input)?;
+            let mut job = Job::new(&input)?;
             job.check(false)?;
             job.finish();
             Ok(())
         }
         Command::Build { input, settings, output, emit } => {
-            let mut job = Job::load(&input)?;
-            let destination = Destination::new(output.or_else(|| default_output(&input.file, emit)), &job.files)?;
-            destination.write(&job.compile(&settings, emit)?, emit.is_none())?;
+            let backend = Backend::choose(&settings, emit, true)?;
+            let mut job = Job::new(&input)?;
+            let output = output.or_else(|| default_output(&input.file, emit));
+            // Asked twice: to refuse before a long build, and again once the imports are known.
+            job.destination(&output)?;
+            let product = match emit {
+                None => job.executable(&settings, backend)?,
+                Some(_) => job.compile(&settings, backend, emit)?.concat(),
+            };
+            job.destination(&output)?.write(&product, emit.is_none())?;
             job.finish();
             Ok(())
         }
         Command::Run { input, settings, args } => {
-            let mut job = Job::load(&input)?;
+            let backend = Backend::choose(&settings, None, false)?;
+            let mut job = Job::new(&input)?;
             let launcher = Launcher::new(&settings)?;
-            let executable = job.compile(&settings, None)?;
+            let executable = job.executable(&settings, backend)?;
             job.finish();
             match launcher.become_program(&executable, &input.file, &args)? {}
         }
@@ -46,57 +56,76 @@ fn default_output(file: &Path, emit: Option<Stage>) -> Option<PathBuf> {
     match emit {
         None => Some(name),
         Some(Stage::Obj) => Some(name.with_added_extension("o")),
-        Some(Stage::Mir | Stage::Fragments | Stage::Lir | Stage::LlvmIr | Stage::Asm) => None,
+        Some(Stage::Mir | Stage::Fragments | Stage::Lir | Stage::Clif | Stage::LlvmIr | Stage::Asm) => None,
     }
 }
 
 struct Job<'a> {
     input: &'a Input,
-    program: &'static Program,
-    /// The source files that were read.
-    files: Vec<PathBuf>,
+    /// Of the root file, which may be a pipe and so is read once.
+    text: String,
+    /// Known once the program has been checked, or found in the cache.
+    imports: Vec<Import>,
     timings: Timings,
 }
 
 impl<'a> Job<'a> {
-    fn load(input: &'a Input) -> Result<Self> {
-        let mut timings = Timings::default();
-        let (program, files) = timings.time("load", || loader::load(&input.file))?;
-        Ok(Job { input, program: Box::leak(Box::new(program)), files, timings })
+    fn new(input: &'a Input) -> Result<Self> {
+        Ok(Job { input, text: loader::read(&input.file)?, imports: Vec::new(), timings: Timings::default() })
+    }
+
+    fn destination(&self, output: &Option<PathBuf>) -> Result<Destination> {
+        let imports = self.imports.iter().map(|import| import.0.clone());
+        Destination::new(output.clone(), &imports.chain([self.input.file.clone()]).collect::<Vec<_>>())
     }
 
     fn check(&mut self, needs_main: bool) -> Result<ManuallyDrop<Checked<'static>>> {
-        match bide_middle::check(self.program, needs_main, &mut self.timings) {
+        let (program, imports) = self.timings.time("load", || loader::load(&self.input.file, self.text.clone()));
+        let program: &'static Program = Box::leak(Box::new(program));
+        self.imports = imports;
+        match bide_middle::check(program, needs_main, &mut self.timings) {
             Ok(checked) => Ok(ManuallyDrop::new(checked)),
-            Err(errors) => Err(report::diagnostics(&errors, &self.program.sources, self.input.message_format)),
+            Err(errors) => Err(report::diagnostics(&errors, &program.sources, self.input.message_format)),
         }
     }
 
-    /// Gives the text or code of the stage `emit`, or else an executable.
-    fn compile(&mut self, settings: &Settings, emit: Option<Stage>) -> Result<Vec<u8>> {
-        let backend = Backend::choose(settings)?;
+    fn executable(&mut self, settings: &Settings, backend: Backend) -> Result<Vec<u8>> {
+        let reuse = Reuse::new(&self.input.file, &self.text, settings, backend);
+        if let Some((executable, imports)) = self.timings.time("cache", || reuse.as_ref()?.find()) {
+            self.imports = imports;
+            return Ok(executable);
+        }
+        let objects = self.compile(settings, backend, None)?;
+        let linked = link::executable(objects, settings, &mut self.timings)?;
+        if let Some(reuse) = reuse {
+            self.timings.time("keep", || reuse.keep(&linked, &self.imports));
+        }
+        Ok(linked.executable)
+    }
+
+    /// Gives the one text or object of the stage `emit`, or else the objects to link.
+    fn compile(&mut self, settings: &Settings, backend: Backend, emit: Option<Stage>) -> Result<Vec<Vec<u8>>> {
         toolchain::check_cpu(settings)?;
+        backend::start_workers()?;
         let checked = ManuallyDrop::into_inner(self.check(true)?);
         if emit == Some(Stage::Mir) {
-            return Ok(checked.mir_text().into());
+            return Ok(vec![checked.mir_text().into()]);
         }
         let lowered = ManuallyDrop::new(checked.lower(
-            &Options { optimise: backend.optimises, describe: emit == Some(Stage::Fragments) },
+            &Options { optimise: backend.optimises(), describe: emit == Some(Stage::Fragments) },
             &mut self.timings,
         ));
         match emit {
-            Some(Stage::Fragments) => return Ok(lowered.fragments.clone().into()),
-            Some(Stage::Lir) => return Ok(lowered.module.to_string().into()),
+            Some(Stage::Fragments) => return Ok(vec![lowered.fragments.clone().into()]),
+            Some(Stage::Lir) => return Ok(vec![lowered.module.to_string().into()]),
             _ => {}
         }
-        if verifies()
+        if backend.verifies
             && let Err(fault) = self.timings.time("verify", || bide_lir::verify(&lowered.module))
         {
             panic!("malformed low-level IR {fault}");
         }
-        let stage = emit.unwrap_or(Stage::Obj);
-        let code = self.timings.time(backend.name, || (backend.generate)(&lowered.module, settings, stage, verifies()));
-        if emit.is_some() { Ok(code) } else { link::executable(&code, settings, &mut self.timings) }
+        Ok(self.timings.time(backend.name(), || backend.generate(&lowered.module, settings, emit)))
     }
 
     fn finish(self) {
@@ -104,8 +133,4 @@ impl<'a> Job<'a> {
             report::timings(&self.timings);
         }
     }
-}
-
-fn verifies() -> bool {
-    cfg!(debug_assertions) || std::env::var_os("BIDE_VERIFY").is_some()
 }

@@ -1,11 +1,9 @@
-//! Makes an executable from a program's object file and the runtime.
+//! Makes an executable from a program's object files and the runtime.
 //!
-//! The runtime is compiled from embedded source on first use, so any sysroot works. The linker runs directly, with
-//! the arguments that clang would give it; once both are cached, a build never starts clang.
+//! The runtime is compiled from embedded source on first use, so any sysroot works. The linker gets
+//! the arguments that clang would give one; once both are cached, a build never starts clang.
 
-use std::fs;
-use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::path::Path;
 
 use anyhow::{Context, Result, bail};
 use bide_middle::Timings;
@@ -13,6 +11,7 @@ use bide_middle::Timings;
 use crate::cache::Cache;
 use crate::cli::Settings;
 use crate::embedded::{MIMALLOC, RUNTIME};
+use crate::linker::{self, Linked};
 use crate::toolchain::{self, Clang};
 
 /// The object goes only into executables, where a thread-local is one instruction away and no symbol is preempted.
@@ -40,59 +39,47 @@ const MIMALLOC_FLAGS: &[&str] = &[
 ];
 const LINK_FLAGS: &[&str] = &["-pthread", "-Wl,--gc-sections,--build-id=none,--as-needed", "-lm"];
 
-/// Stand for the inputs and the output in the cached linker arguments. clang wants an input that exists.
+/// Stands for the inputs in the cached linker arguments. clang wants an input that exists.
 const INPUTS: &str = "/dev/null";
-const OUTPUT: &str = "OUTPUT";
 
-pub fn executable(object: &[u8], settings: &Settings, timings: &mut Timings) -> Result<Vec<u8>> {
-    let scratch = tempfile::tempdir().context("cannot make a temporary folder")?;
-    let scratch = scratch.path();
-    let (linker, clang) = (toolchain::linker()?, Clang::find(settings)?);
-    let build = Build { settings, linker, clang, cache: Cache::open(scratch), scratch };
+pub fn executable(objects: Vec<Vec<u8>>, settings: &Settings, timings: &mut Timings) -> Result<Linked> {
+    let build = Build { settings, clang: Clang::find(settings)?, cache: Cache::open() };
     let (arguments, runtime) = timings.time("runtime", || anyhow::Ok((build.linker_arguments()?, build.runtime()?)))?;
-    timings.time("link", || build.link(object, &runtime, &arguments))
+    timings.time("link", || build.link(objects, runtime, arguments)).context("cannot link the program")
 }
 
 struct Build<'a> {
     settings: &'a Settings,
-    linker: PathBuf,
     clang: Clang,
-    cache: Cache<'a>,
-    scratch: &'a Path,
+    cache: Cache,
 }
 
 impl Build<'_> {
-    fn link(&self, object: &[u8], runtime: &Path, arguments: &[String]) -> Result<Vec<u8>> {
-        let (input, output) = (self.scratch.join("program.o"), self.scratch.join("program"));
-        fs::write(&input, object).with_context(|| format!("cannot write `{}`", input.display()))?;
-        let mut linker = Command::new(&self.linker);
-        for folder in &self.settings.library_folders {
-            linker.arg("-L").arg(folder);
+    fn link(&self, objects: Vec<Vec<u8>>, runtime: Vec<u8>, template: Vec<String>) -> Result<Linked> {
+        let names = (0..).map(|part| format!("/<program>/{part}.o"));
+        let objects: Vec<_> = names.zip(objects).chain([("/<runtime>/runtime.o".to_owned(), runtime)]).collect();
+        let mut arguments: Vec<_> =
+            self.settings.library_folders.iter().flat_map(|folder| ["-L".to_owned(), folder.clone()]).collect();
+        for argument in template {
+            if argument == INPUTS {
+                arguments.extend(objects.iter().map(|object| object.0.clone()));
+                arguments.extend(self.settings.libraries.iter().map(|name| format!("-l{name}")));
+            } else {
+                arguments.push(argument);
+            }
         }
-        for argument in arguments {
-            match argument.as_str() {
-                INPUTS => {
-                    linker.arg(&input).arg(runtime);
-                    linker.args(self.settings.libraries.iter().flat_map(|name| ["-l".as_ref(), name.as_os_str()]))
-                }
-                OUTPUT => linker.arg(&output),
-                _ => linker.arg(argument),
-            };
-        }
-        toolchain::run(&mut linker).context("cannot link the program")?;
-        fs::read(&output).context("cannot read the linker's output")
+        linker::link(&arguments, objects)
     }
 
     fn linker_arguments(&self) -> Result<Vec<String>> {
         let mut ask = self.clang.command();
-        ask.args(["-###", "-fuse-ld=lld", "-o", OUTPUT, INPUTS]).args(LINK_FLAGS);
-        ask.arg(format!("--ld-path={}", self.linker.display())).args(self.settings.is_static.then_some("-static"));
-        let key = format!("{ask:?}");
+        ask.args(["-###", INPUTS]).args(LINK_FLAGS).args(self.settings.is_static.then_some("-static"));
+        let entry = self.cache.toolchain_entry("link", (&self.clang, format!("{ask:?}")));
         let mut missing = String::new();
         // The second round is for an entry that names files of a package since upgraded or removed.
         for _ in 0..2 {
-            let entry = self.cache.entry("link.txt", (&self.clang, &key), || Ok(toolchain::run(&mut ask)?.stderr))?;
-            let answer = fs::read_to_string(&entry).with_context(|| format!("cannot read `{}`", entry.display()))?;
+            let answer = entry.read_or_make(|| Ok(toolchain::run(&mut ask)?.stderr))?;
+            let answer = String::from_utf8_lossy(&answer);
             let words =
                 answer.lines().last().and_then(shlex::split).context("cannot understand clang's link command")?;
             match words.iter().find(|word| (word.ends_with(".o") || word.ends_with(".a")) && !Path::new(word).is_file())
@@ -100,7 +87,7 @@ impl Build<'_> {
                 None => return Ok(words.into_iter().skip(1).collect()),
                 Some(file) => missing.clone_from(file),
             }
-            let _ = fs::remove_file(entry);
+            entry.remove();
         }
         let (target, packages) = (self.settings.target, self.settings.target.packages());
         if missing.contains("clang_rt") {
@@ -111,14 +98,15 @@ impl Build<'_> {
         bail!("the C library for {target} lacks `{missing}`; install the packages {packages}, or name a whole sysroot")
     }
 
-    fn runtime(&self) -> Result<PathBuf> {
+    fn runtime(&self) -> Result<Vec<u8>> {
         let leaks = self.settings.check_leaks.then_some("-DBIDE_CHECK_LEAKS");
         let key = (&self.clang, RUNTIME.digest, MIMALLOC.digest, C_FLAGS, MIMALLOC_FLAGS, leaks);
-        let object = self.cache.entry("runtime.o", key, || {
-            RUNTIME.unpack(self.scratch)?;
-            MIMALLOC.unpack(self.scratch)?;
+        let object = self.cache.toolchain_entry("runtime", key).read_or_make(|| {
+            let scratch = tempfile::tempdir().context("cannot make a temporary folder")?;
+            RUNTIME.unpack(scratch.path())?;
+            MIMALLOC.unpack(scratch.path())?;
             let mut clang = self.clang.command();
-            clang.current_dir(self.scratch).args(C_FLAGS).args(leaks);
+            clang.current_dir(scratch.path()).args(C_FLAGS).args(leaks);
             // A sanitizer brings its own allocator.
             clang.args(if self.settings.sanitize.is_some() { &["-g", "-D_GNU_SOURCE="] } else { MIMALLOC_FLAGS });
             Ok(toolchain::run(clang.args(["-c", "runtime.c", "-o", "-"]))?.stdout)

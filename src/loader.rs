@@ -8,23 +8,31 @@ use anyhow::{Context, Result, bail};
 use bide_syntax::{Sources, Span};
 use bide_types::{Loader, Program};
 
+use crate::cache;
 use crate::embedded::LIBRARY;
 
 /// Places in a file are 32-bit offsets, and a device such as `/dev/zero` never ends.
 const MAX_FILE_MB: u64 = 256;
 
-/// Also gives the paths of the files that it read.
-pub fn load(root: &Path) -> Result<(Program, Vec<PathBuf>)> {
+/// A file that was read, with a digest of its text, or `None` if that failed.
+pub type Import = (PathBuf, Option<u128>);
+
+/// `text` is that of `root`.
+pub fn load(root: &Path, text: String) -> (Program, Vec<Import>) {
     let mut files = Files { folder: root.parent().unwrap_or(root), read: Vec::new() };
-    let (name, text) = files.read(root.to_owned())?;
-    let program = bide_types::load(name, text, &mut files);
-    Ok((program, files.read))
+    let program = bide_types::load(root.display().to_string(), text, &mut files);
+    (program, files.read)
+}
+
+pub fn read(path: &Path) -> Result<String> {
+    let name = path.display().to_string();
+    read_text(path, &name).with_context(|| format!("cannot read `{name}`"))
 }
 
 struct Files<'a> {
     /// That of the root file, from which imports start.
     folder: &'a Path,
-    read: Vec<PathBuf>,
+    read: Vec<Import>,
 }
 
 impl Loader for Files<'_> {
@@ -33,17 +41,10 @@ impl Loader for Files<'_> {
     }
 
     fn module(&mut self, path: &[&str]) -> Result<(String, String), String> {
-        self.read(self.folder.join(path.join("/") + ".bide")).map_err(|error| format!("{error:#}"))
-    }
-}
-
-impl Files<'_> {
-    /// Gives the file's name for messages, and its text.
-    fn read(&mut self, path: PathBuf) -> Result<(String, String)> {
-        let name = path.display().to_string();
-        let text = read_text(&path, &name).with_context(|| format!("cannot read `{name}`"));
-        self.read.push(path);
-        Ok((name, text?))
+        let path = self.folder.join(path.join("/") + ".bide");
+        let (name, text) = (path.display().to_string(), read(&path));
+        self.read.push((path, text.as_ref().ok().map(cache::digest)));
+        Ok((name, text.map_err(|error| format!("{error:#}"))?))
     }
 }
 

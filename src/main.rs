@@ -9,9 +9,11 @@ mod driver;
 mod embedded;
 mod launch;
 mod link;
+mod linker;
 mod loader;
 mod output;
 mod report;
+mod reuse;
 mod target;
 mod toolchain;
 
@@ -42,6 +44,9 @@ fn main() -> ExitCode {
             anyhow::Error::new(cause).context("cannot reserve 1 GB of address space for the compiler's stack")
         }
     };
+    if let Some(usage) = error.downcast_ref::<clap::Error>() {
+        usage.exit();
+    }
     report::error(&error);
     ExitCode::FAILURE
 }

@@ -7,6 +7,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 
+pub const TEMPORARY_PREFIX: &str = ".bide-partial-";
+
 pub enum Destination {
     Stdout,
     /// A device or a pipe, which renaming would replace.
@@ -50,7 +52,10 @@ impl Destination {
 /// Writes a temporary file beside `path`, and renames it.
 pub fn replace(path: &Path, bytes: &[u8], executable: bool) -> io::Result<()> {
     let permissions = Permissions::from_mode(if executable { 0o777 } else { 0o666 });
-    let temporary = tempfile::Builder::new().permissions(permissions).tempfile_in(path.parent().unwrap_or(path));
+    let temporary = tempfile::Builder::new()
+        .prefix(TEMPORARY_PREFIX)
+        .permissions(permissions)
+        .tempfile_in(path.parent().unwrap_or(path));
     // The cause alone, without the temporary's random name.
     let mut temporary = temporary.map_err(|cause| cause.kind())?;
     temporary.write_all(bytes)?;

@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use target_lexicon::{Aarch64Architecture, Architecture, Environment, OperatingSystem, Triple};
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Target {
     X86_64,
     Aarch64,

@@ -39,10 +39,6 @@ impl Clang {
     }
 }
 
-pub fn linker() -> Result<PathBuf> {
-    find("the linker", &["ld.lld-22", "ld.lld"], "lld-22")
-}
-
 pub fn emulator(target: Target) -> Result<PathBuf> {
     let name = format!("qemu-{}", target.architecture());
     find("the emulator", &[&name, &format!("{name}-static")], "qemu-user")

@@ -19,6 +19,8 @@ pub struct Mode {
 }
 
 pub const MODES: &[Mode] = &[
+    Mode { name: "quick", backend: "--quick", architecture: "x86_64" },
+    Mode { name: "quick-arm", backend: "--quick", architecture: "aarch64" },
     Mode { name: "release", backend: "--release", architecture: "x86_64" },
     Mode { name: "release-arm", backend: "--release", architecture: "aarch64" },
 ];

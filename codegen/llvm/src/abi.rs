@@ -76,7 +76,7 @@ pub(crate) fn definition_attributes(context: &Context, function: &Function, tune
             set.flags(AttributeLoc::Param(index), &["noalias"]);
         }
     }
-    if matches!(function.hint, Hint::Cold | Hint::Stops) {
+    if function.hint.is_cold() {
         set.flags(AttributeLoc::Function, &["noinline", "optsize"]);
     }
     set.hint(function.hint);

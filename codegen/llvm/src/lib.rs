@@ -4,6 +4,7 @@
 mod abi;
 mod body;
 mod ops;
+mod partition;
 mod symbols;
 
 use std::sync::Once;
@@ -14,8 +15,10 @@ use inkwell::context::Context;
 use inkwell::module::Module;
 use inkwell::passes::PassBuilderOptions;
 use inkwell::targets::{CodeModel, FileType, InitializationConfig, RelocMode, Target, TargetMachine, TargetTriple};
+use rayon::prelude::*;
 use target_lexicon::{Architecture, Triple};
 
+use crate::partition::{Item, Part, Role};
 use crate::symbols::Symbols;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -46,15 +49,27 @@ pub struct Options<'a> {
 
 /// `lir` must pass `bide_lir::verify`, so an error here is a fault of the compiler.
 pub fn compile(lir: &bide_lir::Module, options: &Options) -> Result<Vec<u8>, String> {
+    compile_part(lir, &partition::whole(lir), options)
+}
+
+/// Like `compile`, but faster for a big module, which gives several objects to link together. It uses rayon's threads.
+pub fn compile_in_parts(lir: &bide_lir::Module, options: &Options) -> Result<Vec<Vec<u8>>, String> {
+    partition::split(lir).par_iter().with_max_len(1).map(|part| compile_part(lir, part, options)).collect()
+}
+
+fn compile_part(lir: &bide_lir::Module, part: &Part, options: &Options) -> Result<Vec<u8>, String> {
     let machine = target_machine(options)?;
     let context = Context::create();
     let module = context.create_module("program");
     module.set_triple(&machine.get_triple());
     module.set_data_layout(&machine.get_target_data().get_data_layout());
 
-    let symbols = Symbols::declare(&context, &module, lir, options);
-    for (id, function) in &lir.functions {
-        body::translate(&symbols, id).map_err(|fault| format!("in function `{}`: {fault}", function.name))?;
+    let symbols = Symbols::declare(&context, &module, lir, part, options);
+    for &(item, role) in part {
+        if let (Item::Func(id), Role::Private | Role::Shared | Role::Copied) = (item, role) {
+            body::translate(&symbols, id)
+                .map_err(|fault| format!("in function `{}`: {fault}", lir.functions[id].name))?;
+        }
     }
     if options.verify {
         module.verify().map_err(|fault| fault.to_string())?;
@@ -87,8 +102,9 @@ fn instrument(context: &Context, module: &Module, sanitizer: Sanitizer) -> &'sta
 fn target_machine(options: &Options) -> Result<TargetMachine, String> {
     static REGISTER: Once = Once::new();
     REGISTER.call_once(|| {
-        Target::initialize_x86(&InitializationConfig::default());
-        Target::initialize_aarch64(&InitializationConfig::default());
+        let config = InitializationConfig { disassembler: false, ..InitializationConfig::default() };
+        Target::initialize_x86(&config);
+        Target::initialize_aarch64(&config);
     });
     // The second level of x86-64 counts bits and rounds floats in one instruction. Outlined atomics use those of
     // ARMv8.1 where the processor has them.

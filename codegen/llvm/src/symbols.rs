@@ -1,26 +1,26 @@
-//! Declares a module's functions and defines its data.
+//! Declares one part's functions and defines its data.
 //!
 //! Local names get a prefix that no C name has. Otherwise LLVM would take a program's own `strlen` for the C
 //! library's, and bind the calls that it makes up to a program's own `memcpy`.
 
-use bide_lir::{self as lir, DataId, FuncId, Linkage, Value};
+use bide_lir::{self as lir, DataId, FuncId, LOCAL_PREFIX, Linkage, Value};
 use cranelift_entity::SecondaryMap;
+use inkwell::GlobalVisibility;
 use inkwell::context::Context;
 use inkwell::module::{self, Module};
 use inkwell::types::BasicTypeEnum;
 use inkwell::values::{BasicValueEnum, FunctionValue, GlobalValue, PointerValue};
 use target_lexicon::Architecture;
 
+use crate::partition::{Item, Part, Role};
 use crate::{Options, abi};
-
-const LOCAL_PREFIX: &str = "bide.";
 
 pub(crate) struct Symbols<'a, 'c> {
     pub context: &'c Context,
     pub module: &'a Module<'c>,
     pub lir: &'a lir::Module,
     pub architecture: Architecture,
-    /// `None` for an import.
+    /// `None` unless this part holds the body.
     pub definitions: SecondaryMap<FuncId, Option<FunctionValue<'c>>>,
     functions: SecondaryMap<FuncId, Option<GlobalValue<'c>>>,
     data: SecondaryMap<DataId, Option<GlobalValue<'c>>>,
@@ -33,16 +33,32 @@ enum Piece<'a> {
 }
 
 impl<'a, 'c> Symbols<'a, 'c> {
-    pub fn declare(context: &'c Context, module: &'a Module<'c>, lir: &'a lir::Module, options: &Options) -> Self {
+    pub fn declare(
+        context: &'c Context,
+        module: &'a Module<'c>,
+        lir: &'a lir::Module,
+        part: &Part,
+        options: &Options,
+    ) -> Self {
         let (definitions, functions, data) = Default::default();
         let architecture = options.target.architecture;
         let mut symbols = Symbols { context, module, lir, architecture, definitions, functions, data };
+        let (imports, others): (Part, Part) = part.iter().partition(|pair| pair.0.linkage(lir) == Linkage::Import);
+        for &(item, role) in &others {
+            match item {
+                Item::Func(id) => symbols.declare_function(id, role, options.cpu.is_none()),
+                Item::Data(id) => symbols.declare_datum(id, role),
+            }
+        }
         // Imports come last, since one may name an export.
-        symbols.declare_definitions(options.cpu.is_none());
-        symbols.declare_imports();
-        for (id, data) in lir.data.iter().filter(|(_, data)| data.linkage != Linkage::Import) {
-            let fields: Vec<_> = pieces(data).iter().map(|piece| symbols.constant(piece)).collect();
-            symbols.datum(id).set_initializer(&context.const_struct(&fields, true));
+        for (item, _) in imports {
+            symbols.import(item);
+        }
+        for (item, role) in others {
+            if let (Item::Data(id), Role::Private | Role::Shared | Role::Copied) = (item, role) {
+                let fields: Vec<_> = pieces(&lir.data[id]).iter().map(|piece| symbols.constant(piece)).collect();
+                symbols.datum(id).set_initializer(&context.const_struct(&fields, true));
+            }
         }
         symbols
     }
@@ -61,44 +77,48 @@ impl<'a, 'c> Symbols<'a, 'c> {
         self.data[id].expect("every datum is declared")
     }
 
-    fn declare_definitions(&mut self, tune_generic: bool) {
-        for (id, function) in self.lir.functions.iter().filter(|(_, function)| function.linkage != Linkage::Import) {
-            // Internal rather than private, so that profilers and debuggers see the name.
-            let (name, linkage) = symbol(&function.name, function.linkage, module::Linkage::Internal);
-            let ty = abi::function_type(self.context, &function.signature);
-            let defined = self.module.add_function(&name, ty, Some(linkage));
-            defined.set_call_conventions(abi::convention(function.signature.convention));
-            for (place, attribute) in abi::definition_attributes(self.context, function, tune_generic) {
-                defined.add_attribute(place, attribute);
-            }
-            self.definitions[id] = Some(defined);
-            self.functions[id] = Some(defined.as_global_value());
+    fn declare_function(&mut self, id: FuncId, role: Role, tune_generic: bool) {
+        let function = &self.lir.functions[id];
+        let ty = abi::function_type(self.context, &function.signature);
+        let declared = self.module.add_function(&symbol(&function.name, function.linkage), ty, None);
+        // Internal rather than private, so that profilers and debuggers see the name.
+        restrict(declared.as_global_value(), function.linkage, role, module::Linkage::Internal);
+        declared.set_call_conventions(abi::convention(function.signature.convention));
+        for (place, attribute) in abi::definition_attributes(self.context, function, tune_generic) {
+            declared.add_attribute(place, attribute);
         }
-        for (id, data) in self.lir.data.iter().filter(|(_, data)| data.linkage != Linkage::Import) {
-            let (name, linkage) = symbol(&data.name, data.linkage, module::Linkage::Private);
-            let fields: Vec<_> = pieces(data).iter().map(|piece| self.piece_type(piece)).collect();
-            let global = self.module.add_global(self.context.struct_type(&fields, true), None, &name);
-            global.set_linkage(linkage);
-            global.set_constant(!data.writable);
-            global.set_alignment(abi::ALIGNMENT);
-            self.data[id] = Some(global);
-        }
+        self.definitions[id] = Some(declared).filter(|_| role != Role::Declared);
+        self.functions[id] = Some(declared.as_global_value());
     }
 
-    fn declare_imports(&mut self) {
+    fn declare_datum(&mut self, id: DataId, role: Role) {
+        let data = &self.lir.data[id];
+        let fields: Vec<_> = pieces(data).iter().map(|piece| self.piece_type(piece)).collect();
+        let global =
+            self.module.add_global(self.context.struct_type(&fields, true), None, &symbol(&data.name, data.linkage));
+        restrict(global, data.linkage, role, module::Linkage::Private);
+        global.set_constant(!data.writable);
+        global.set_alignment(abi::ALIGNMENT);
+        self.data[id] = Some(global);
+    }
+
+    fn import(&mut self, item: Item) {
         let module = self.module;
         let known = |name| module.get_function(name).map(FunctionValue::as_global_value).or(module.get_global(name));
-        for (id, function) in self.lir.functions.iter().filter(|(_, function)| function.linkage == Linkage::Import) {
-            self.functions[id] = known(&function.name).or_else(|| {
-                let ty = abi::function_type(self.context, &function.signature);
-                let declared = module.add_function(&function.name, ty, None);
-                declared.set_call_conventions(abi::convention(function.signature.convention));
-                Some(declared.as_global_value())
-            });
-        }
-        for (id, data) in self.lir.data.iter().filter(|(_, data)| data.linkage == Linkage::Import) {
-            let unknown_size = self.context.i8_type().array_type(0);
-            self.data[id] = known(&data.name).or_else(|| Some(module.add_global(unknown_size, None, &data.name)));
+        match item {
+            Item::Func(id) => {
+                let function = &self.lir.functions[id];
+                self.functions[id] = known(&function.name).or_else(|| {
+                    let ty = abi::function_type(self.context, &function.signature);
+                    let declared = module.add_function(&function.name, ty, None);
+                    declared.set_call_conventions(abi::convention(function.signature.convention));
+                    Some(declared.as_global_value())
+                });
+            }
+            Item::Data(id) => {
+                let (name, unknown_size) = (&self.lir.data[id].name, self.context.i8_type().array_type(0));
+                self.data[id] = known(name).or_else(|| Some(module.add_global(unknown_size, None, name)));
+            }
         }
     }
 
@@ -119,11 +139,21 @@ impl<'a, 'c> Symbols<'a, 'c> {
     }
 }
 
-fn symbol(name: &str, linkage: Linkage, local: module::Linkage) -> (String, module::Linkage) {
-    match linkage {
-        Linkage::Local => (format!("{LOCAL_PREFIX}{name}"), local),
-        Linkage::Export | Linkage::Import => (name.to_owned(), module::Linkage::External),
+fn symbol(name: &str, linkage: Linkage) -> String {
+    // To a linker, `@` in a name that parts share would start a version.
+    let escaped = || name.replace('%', "%25").replace('@', "%40");
+    if linkage == Linkage::Local { format!("{LOCAL_PREFIX}{}", escaped()) } else { name.to_owned() }
+}
+
+/// Shows a local symbol to no more than the parts that use it.
+fn restrict(global: GlobalValue, linkage: Linkage, role: Role, private: module::Linkage) {
+    match role {
+        _ if linkage != Linkage::Local => return,
+        Role::Private => return global.set_linkage(private),
+        Role::Copied => global.set_linkage(module::Linkage::AvailableExternally),
+        Role::Shared | Role::Declared => {}
     }
+    global.set_visibility(GlobalVisibility::Hidden);
 }
 
 fn pieces(data: &lir::Data) -> Vec<Piece<'_>> {

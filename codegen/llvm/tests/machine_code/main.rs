@@ -1,4 +1,5 @@
 //! Compiles hand-built low-level IR, links it with a C program that checks it, and runs that on both targets.
+//! Whatever runs is compiled by the quick back end too.
 
 mod calls;
 mod draft;
@@ -21,6 +22,12 @@ fn compile(module: &Module, architecture: &str, cpu: Option<&str>, output: Outpu
     bide_llvm::compile(module, &Options { target, cpu, output, sanitizer: None, verify: true }).unwrap()
 }
 
+fn compile_quickly(module: &Module, architecture: &str) -> Vec<u8> {
+    use bide_cranelift::{Options, Output};
+    let target = &format!("{architecture}-linux-gnu").parse().unwrap();
+    bide_cranelift::compile(module, &Options { target, output: Output::Object, verify: true }).unwrap()
+}
+
 fn text(module: &Module, architecture: &str, cpu: Option<&str>, output: Output) -> String {
     String::from_utf8(compile(module, architecture, cpu, output)).unwrap()
 }
@@ -30,8 +37,12 @@ fn run_on_both_targets(module: &Module, checks: &str) {
     let folder = tempfile::tempdir().unwrap();
     let path = |name| folder.path().join(name);
     fs::write(path("checks.c"), format!("{C_HEADERS}{checks}")).unwrap();
-    for architecture in ARCHITECTURES {
-        fs::write(path("module.o"), compile(module, architecture, None, Output::Object)).unwrap();
+    let both = |architecture| {
+        [compile(module, architecture, None, Output::Object), compile_quickly(module, architecture)]
+            .map(|object| (architecture, object))
+    };
+    for (architecture, object) in ARCHITECTURES.into_iter().flat_map(both) {
+        fs::write(path("module.o"), object).unwrap();
         let mut link = Command::new("clang-22");
         link.arg(format!("--target={architecture}-linux-gnu")).args(["-O1", "-fuse-ld=lld", "-lm", "-o"]);
         succeed(link.args(["program", "checks.c", "module.o"].map(path)));

@@ -1,0 +1,150 @@
+//! Lays compiled functions and a module's data out as an ELF object.
+
+use bide_lir::{Data, FuncId, LOCAL_PREFIX, Linkage, Module, Value};
+use cranelift_codegen::binemit::Reloc;
+use cranelift_codegen::ir::{self, ExternalName};
+use cranelift_codegen::{CompiledCode, FinalizedMachReloc, FinalizedRelocTarget};
+use object::write::{self, Object, Relocation, SectionId, StandardSection, SymbolId, SymbolSection};
+use object::{BinaryFormat, Endianness, RelocationFlags, SectionKind, SymbolFlags, SymbolKind, SymbolScope, elf};
+use rustc_hash::FxHashMap;
+use target_lexicon::Architecture;
+
+use crate::abi::{ALIGNMENT, Symbol};
+
+const FUNCTION_ALIGNMENT: u64 = 16;
+
+/// One function's machine code.
+pub(crate) struct Code {
+    id: FuncId,
+    bytes: Vec<u8>,
+    alignment: u64,
+    references: Vec<Reference>,
+}
+
+struct Reference {
+    offset: u32,
+    target: Symbol,
+    addend: i64,
+    flags: RelocationFlags,
+}
+
+impl Code {
+    pub fn new(id: FuncId, compiled: &CompiledCode, function: &ir::Function) -> Result<Code, String> {
+        let reference = |reloc: &FinalizedMachReloc| {
+            let unexpected = || format!("there is no relocation for {reloc:?}");
+            let FinalizedRelocTarget::ExternalName(ExternalName::User(name)) = reloc.target else {
+                return Err(unexpected());
+            };
+            let r_type = match reloc.kind {
+                Reloc::X86CallPCRel4 => elf::R_X86_64_PLT32,
+                // This kind lets the linker turn the load into an `lea`.
+                Reloc::X86GOTPCRel4 => elf::R_X86_64_REX_GOTPCRELX,
+                Reloc::Arm64Call => elf::R_AARCH64_CALL26,
+                Reloc::Aarch64AdrGotPage21 => elf::R_AARCH64_ADR_GOT_PAGE,
+                Reloc::Aarch64Ld64GotLo12Nc => elf::R_AARCH64_LD64_GOT_LO12_NC,
+                _ => return Err(unexpected()),
+            };
+            let target = Symbol::named(&function.params.user_named_funcs()[name]);
+            Ok(Reference { offset: reloc.offset, target, addend: reloc.addend, flags: RelocationFlags::Elf { r_type } })
+        };
+        let references = compiled.buffer.relocs().iter().map(reference).collect::<Result<_, _>>()?;
+        let alignment = FUNCTION_ALIGNMENT.max(compiled.buffer.alignment.into());
+        Ok(Code { id, bytes: compiled.code_buffer().to_vec(), alignment, references })
+    }
+}
+
+pub(crate) fn write(lir: &Module, architecture: Architecture, functions: &[Code]) -> write::Result<Vec<u8>> {
+    let (architecture, r_type) = match architecture {
+        Architecture::X86_64 => (object::Architecture::X86_64, elf::R_X86_64_64),
+        _ => (object::Architecture::Aarch64, elf::R_AARCH64_ABS64),
+    };
+    let mut object = Object::new(BinaryFormat::Elf, architecture, Endianness::Little);
+    // Says that the stack need not be executable.
+    object.add_section(Vec::new(), b".note.GNU-stack".to_vec(), SectionKind::Other);
+    let mut writer = Writer { lir, object, symbols: FxHashMap::default() };
+
+    // Everything is defined before anything is referred to, since an import may name an export.
+    let code_places: Vec<_> = functions.iter().map(|code| writer.define_function(code)).collect();
+    let defined_data = lir.data.iter().filter(|(_, data)| data.linkage != Linkage::Import);
+    let data_places: Vec<_> =
+        defined_data.map(|(id, data)| (data, writer.define_data(Symbol::Data(id), data))).collect();
+    for (code, place) in functions.iter().zip(code_places) {
+        code.references.iter().try_for_each(|reference| writer.refer(place, reference))?;
+    }
+    for (data, place) in data_places {
+        for &(offset, value) in &data.addresses {
+            let (target, addend) = match value {
+                Value::Func(id) => (Symbol::Func(id), 0),
+                Value::Data(id, addend) => (Symbol::Data(id), addend.into()),
+                other => unreachable!("a datum holds {other}, which is not a constant address"),
+            };
+            writer.refer(place, &Reference { offset, target, addend, flags: RelocationFlags::Elf { r_type } })?;
+        }
+    }
+    writer.object.write()
+}
+
+/// A section, and an offset in it.
+type Place = (SectionId, u64);
+
+struct Writer<'a> {
+    lir: &'a Module,
+    object: Object<'a>,
+    symbols: FxHashMap<Symbol, SymbolId>,
+}
+
+impl Writer<'_> {
+    fn define_function(&mut self, code: &Code) -> Place {
+        self.define(Symbol::Func(code.id), StandardSection::Text, &code.bytes, code.alignment)
+    }
+
+    fn define_data(&mut self, symbol: Symbol, data: &Data) -> Place {
+        let section = match (data.writable, data.addresses.is_empty()) {
+            (true, _) => StandardSection::Data,
+            (false, true) => StandardSection::ReadOnlyData,
+            (false, false) => StandardSection::ReadOnlyDataWithRel,
+        };
+        self.define(symbol, section, &data.bytes, ALIGNMENT)
+    }
+
+    fn define(&mut self, symbol: Symbol, section: StandardSection, bytes: &[u8], alignment: u64) -> Place {
+        let (symbol, section) = (self.symbol(symbol), self.object.section_id(section));
+        (section, self.object.add_symbol_data(symbol, section, bytes, alignment))
+    }
+
+    fn refer(&mut self, (section, start): Place, reference: &Reference) -> write::Result<()> {
+        let (offset, symbol) = (start + u64::from(reference.offset), self.symbol(reference.target));
+        self.object
+            .add_relocation(section, Relocation { offset, symbol, addend: reference.addend, flags: reference.flags })
+    }
+
+    fn symbol(&mut self, symbol: Symbol) -> SymbolId {
+        *self.symbols.entry(symbol).or_insert_with(|| {
+            let (name, linkage, kind) = match symbol {
+                Symbol::Func(id) => (&*self.lir.functions[id].name, self.lir.functions[id].linkage, SymbolKind::Text),
+                Symbol::Data(id) => (&*self.lir.data[id].name, self.lir.data[id].linkage, SymbolKind::Data),
+                Symbol::MemMove => ("memmove", Linkage::Import, SymbolKind::Text),
+            };
+            let (prefix, scope) = match (linkage, kind) {
+                // The linker leaves such names out of the executable.
+                (Linkage::Local, SymbolKind::Data) => (".L", SymbolScope::Compilation),
+                (Linkage::Local, _) => (LOCAL_PREFIX, SymbolScope::Compilation),
+                (Linkage::Export | Linkage::Import, _) => ("", SymbolScope::Dynamic),
+            };
+            let name = [prefix, name].concat().into_bytes();
+            self.object.symbol_id(&name).filter(|_| linkage == Linkage::Import).unwrap_or_else(|| {
+                let (section, flags) = (SymbolSection::Undefined, SymbolFlags::None);
+                self.object.add_symbol(write::Symbol {
+                    name,
+                    value: 0,
+                    size: 0,
+                    kind,
+                    scope,
+                    weak: false,
+                    section,
+                    flags,
+                })
+            })
+        })
+    }
+}

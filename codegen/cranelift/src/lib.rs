@@ -1,0 +1,110 @@
+//! The quick back end: turns a module of low-level IR into machine code through Cranelift. It knows nothing of the
+//! language, and touches no file.
+//!
+//! Functions are compiled on rayon's threads and laid out in the module's order, so the threads leave no trace.
+
+mod abi;
+mod body;
+mod elf;
+mod flow;
+mod ops;
+
+use bide_lir::{Body, FuncId, Module};
+use cranelift_codegen::Context;
+use cranelift_codegen::control::ControlPlane;
+use cranelift_codegen::isa::{self, OwnedTargetIsa, TargetIsa};
+use cranelift_codegen::settings::{self, Configurable};
+use cranelift_frontend::FunctionBuilderContext;
+use rayon::prelude::*;
+use target_lexicon::{Architecture, Triple};
+
+use crate::elf::Code;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Output {
+    /// Position-independent ELF.
+    Object,
+    /// Cranelift's own text.
+    Ir,
+}
+
+pub struct Options<'a> {
+    /// Linux on x86-64 or AArch64.
+    pub target: &'a Triple,
+    pub output: Output,
+    /// Whether Cranelift checks its IR.
+    pub verify: bool,
+}
+
+/// `lir` must pass `bide_lir::verify`, so an error here is a fault of the compiler.
+pub fn compile(lir: &Module, options: &Options) -> Result<Vec<u8>, String> {
+    let isa = &*target_isa(options).map_err(|fault| fault.to_string())?;
+    let bodies: Vec<_> =
+        lir.functions.iter().filter_map(|(id, function)| Some((id, function.body.as_ref()?))).collect();
+    let new_worker = || Worker { lir, isa, context: Context::new(), builder: FunctionBuilderContext::new() };
+    match options.output {
+        Output::Ir => {
+            let texts = bodies.par_iter().map_init(new_worker, |worker, &(id, body)| worker.text(id, body));
+            Ok(texts.collect::<String>().into_bytes())
+        }
+        Output::Object => {
+            let code = bodies.par_iter().map_init(new_worker, |worker, &(id, body)| worker.code(id, body));
+            elf::write(lir, options.target.architecture, &code.collect::<Result<Vec<_>, _>>()?)
+                .map_err(|fault| fault.to_string())
+        }
+    }
+}
+
+/// Keeps Cranelift's tables from one function to the next.
+struct Worker<'a> {
+    lir: &'a Module,
+    isa: &'a dyn TargetIsa,
+    context: Context,
+    builder: FunctionBuilderContext,
+}
+
+impl Worker<'_> {
+    fn text(&mut self, id: FuncId, body: &Body) -> String {
+        self.translate(id, body);
+        format!("; {}\n{}\n", self.lir.functions[id].name, self.context.func.display())
+    }
+
+    fn code(&mut self, id: FuncId, body: &Body) -> Result<Code, String> {
+        self.translate(id, body);
+        if let Err(fault) = self.context.compile(self.isa, &mut ControlPlane::default()) {
+            return Err(format!("in function `{}`: {:?}", self.lir.functions[id].name, fault.inner));
+        }
+        let compiled = self.context.compiled_code().expect("the function was just compiled");
+        Code::new(id, compiled, &self.context.func)
+    }
+
+    fn translate(&mut self, id: FuncId, body: &Body) {
+        self.context.clear();
+        body::translate(self.lir, id, body, self.isa, &mut self.context.func, &mut self.builder);
+    }
+}
+
+fn target_isa(options: &Options) -> Result<OwnedTargetIsa, Box<dyn std::error::Error>> {
+    let mut flags = settings::builder();
+    for (name, value) in [
+        ("opt_level", "none"),
+        ("regalloc_algorithm", "backtracking"),
+        ("enable_verifier", if options.verify { "true" } else { "false" }),
+        ("is_pic", "true"),
+        // Tail calls need these, and debuggers follow them in place of unwind tables.
+        ("preserve_frame_pointers", "true"),
+        ("unwind_info", "false"),
+        // A large frame must not step over the guard page.
+        ("enable_probestack", "true"),
+        ("probestack_strategy", "inline"),
+        ("enable_multi_ret_implicit_sret", "true"),
+    ] {
+        flags.set(name, value)?;
+    }
+    let mut isa = isa::lookup(options.target.clone())?;
+    if options.target.architecture == Architecture::X86_64 {
+        // This level counts bits and rounds floats in one instruction.
+        isa.enable("x86-64-v2")?;
+    }
+    Ok(isa.finish(settings::Flags::new(flags))?)
+}

@@ -1,0 +1,113 @@
+//! Runs the Wild linker inside this process, on objects in memory. Starting a linker would take longer than linking.
+
+use std::collections::HashMap;
+use std::fs::File;
+use std::mem::ManuallyDrop;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, mpsc};
+
+use anyhow::{Context, Result, anyhow};
+use libwild::error::Result as Outcome;
+use libwild::{Args, FileSystem, FileType, InputFileData, Linker, OsFileSystem, OutputFileData, OutputOptions};
+
+use crate::cache::{self, Stamp};
+
+pub struct Linked {
+    pub executable: Vec<u8>,
+    /// The libraries and start-up files that went into it, as they were before they were read.
+    pub inputs: Vec<(PathBuf, Stamp)>,
+}
+
+/// `arguments` are those of `ld`, and may use the names of `objects`.
+pub fn link(arguments: &[String], objects: Vec<(String, Vec<u8>)>) -> Result<Linked> {
+    let explain = |error: libwild::error::Error| anyhow!("{}", error.to_string().trim_end());
+    let words = || ["ld"].into_iter().chain(arguments.iter().map(String::as_str));
+    let mut args = Args::new(words).map_err(explain)?;
+    args.parse(words).map_err(explain)?;
+
+    let objects = objects.into_iter().map(|(name, bytes)| (name.into(), Arc::new(bytes))).collect();
+    let (finished, outputs) = mpsc::channel();
+    // The process is about to end, and that frees the linker's tables faster.
+    let linker = ManuallyDrop::new(Linker::with_file_system(Files { objects, finished, opened: Mutex::default() }));
+    let _tables = ManuallyDrop::new(linker.run(&args).map_err(explain)?);
+    let inputs = std::mem::take(&mut *linker.file_system().opened.lock().expect("no holder of the lock panics"));
+    Ok(Linked { executable: outputs.try_recv().context("the linker made nothing")?, inputs })
+}
+
+/// The real files, read-only, with the objects laid over them.
+struct Files {
+    objects: HashMap<PathBuf, Arc<Vec<u8>>>,
+    opened: Mutex<Vec<(PathBuf, Stamp)>>,
+    finished: mpsc::Sender<Vec<u8>>,
+}
+
+#[derive(Debug)]
+enum Input {
+    Object(Arc<Vec<u8>>),
+    File(<OsFileSystem as FileSystem>::Input),
+}
+
+struct Output {
+    bytes: Vec<u8>,
+    finished: mpsc::Sender<Vec<u8>>,
+}
+
+impl FileSystem for Files {
+    type Input = Input;
+    type Output = Output;
+
+    fn open_input(&self, path: &Path, populate: bool) -> Outcome<(Input, Option<Arc<File>>)> {
+        if let Some(bytes) = self.objects.get(path) {
+            return Ok((Input::Object(bytes.clone()), None));
+        }
+        self.opened.lock().expect("no holder of the lock panics").push((path.to_owned(), cache::stamp(path)));
+        OsFileSystem.open_input(path, populate).map(|(input, file)| (Input::File(input), file))
+    }
+
+    fn file_type(&self, path: &Path) -> Outcome<FileType> {
+        if self.objects.contains_key(path) { Ok(FileType::File) } else { OsFileSystem.file_type(path) }
+    }
+
+    fn canonicalize(&self, path: &Path) -> Outcome<PathBuf> {
+        if self.objects.contains_key(path) { Ok(path.to_owned()) } else { OsFileSystem.canonicalize(path) }
+    }
+
+    fn create_output(&self, _: Arc<Path>, options: OutputOptions) -> Outcome<Output> {
+        Ok(Output { bytes: vec![0; options.size as usize], finished: self.finished.clone() })
+    }
+
+    fn remove_file(&self, _: &Path) -> Outcome {
+        Ok(())
+    }
+
+    fn rename_file(&self, _: &Path, _: &Path) -> Outcome {
+        Ok(())
+    }
+
+    fn write_auxiliary(&self, _: &Path, _: &[u8]) -> Outcome {
+        Ok(())
+    }
+}
+
+impl InputFileData for Input {
+    fn bytes(&self) -> &[u8] {
+        match self {
+            Input::Object(bytes) => bytes,
+            Input::File(file) => file.bytes(),
+        }
+    }
+}
+
+impl OutputFileData for Output {
+    fn bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
+    fn bytes_mut(&mut self) -> &mut [u8] {
+        &mut self.bytes
+    }
+
+    fn finish(self) -> Outcome {
+        Ok(self.finished.send(self.bytes)?)
+    }
+}

@@ -1,0 +1,51 @@
+//! Skips a build whose executable is in the cache.
+//!
+//! The key holds what is known beforehand: the compiler, clang, the flags and the root file. Only a build shows which
+//! files are imported and linked, so the entry lists those, and is good while they are unchanged.
+//!
+//! ```text
+//! one line of JSON: [[[import, digest], …], [[linker input, stamp], …]]
+//! the executable
+//! ```
+
+use std::path::{Path, PathBuf};
+
+use crate::backend::Backend;
+use crate::cache::{self, Cache, Entry, Stamp};
+use crate::cli::Settings;
+use crate::linker::Linked;
+use crate::loader::{self, Import};
+use crate::toolchain::Clang;
+
+pub struct Reuse(Entry);
+
+impl Reuse {
+    /// `None` for a build that depends on more than an entry can list: a search for libraries, or the processor.
+    pub fn new(root: &Path, text: &str, settings: &Settings, backend: Backend) -> Option<Reuse> {
+        let searches = !settings.libraries.is_empty() || !settings.library_folders.is_empty();
+        if searches || settings.cpu.as_deref() == Some("native") {
+            return None;
+        }
+        let compiler = Path::new("/proc/self/exe");
+        let tools = (compiler.exists().then(|| cache::stamp(compiler))?, Clang::find(settings).ok()?);
+        // A program's messages spell the root's path as it was given.
+        Some(Reuse(Cache::open().program_entry((tools, settings, backend, root.as_os_str(), text))))
+    }
+
+    /// Gives the executable, and the files that the program imports.
+    pub fn find(&self) -> Option<(Vec<u8>, Vec<Import>)> {
+        let mut bytes = self.0.read()?;
+        let end = bytes.iter().position(|&byte| byte == b'\n')?;
+        let (imports, inputs): (Vec<Import>, Vec<(PathBuf, Stamp)>) = serde_json::from_slice(&bytes[..end]).ok()?;
+        let is_current = inputs.iter().all(|(path, stamp)| cache::stamp(path) == *stamp)
+            && imports.iter().all(|(path, digest)| loader::read(path).ok().map(cache::digest) == *digest);
+        is_current.then(|| (bytes.split_off(end + 1), imports))
+    }
+
+    pub fn keep(&self, linked: &Linked, imports: &[Import]) {
+        // This fails for a path that is not UTF-8, and such a program is built each time.
+        if let Ok(header) = serde_json::to_vec(&(imports, &linked.inputs)) {
+            self.0.write(&[&header[..], b"\n", &linked.executable].concat());
+        }
+    }
+}
