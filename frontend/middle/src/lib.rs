@@ -8,6 +8,7 @@ mod build;
 mod flow;
 mod graph;
 mod idset;
+mod interface;
 mod layout;
 mod lower;
 mod mir;
@@ -15,4 +16,5 @@ mod ownership;
 mod passes;
 mod types;
 
+pub use interface::{Export, ExportKind, HostType, Interface, NamedType, Shape};
 pub use passes::{Checked, Lowered, Options, Timings, check};
