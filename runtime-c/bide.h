@@ -356,6 +356,7 @@ static void solo_revoke(void);
 
 // stack.c
 bool bide_stack_low(void);
+bool bide_may_nest(void);
 void bide_on_fresh_stack(void (*run)(void *argument), void *argument);
 static void main_thread_start(Worker *worker);
 static bool thread_start(Worker *worker, void (*run)(Worker *worker));

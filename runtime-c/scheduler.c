@@ -104,7 +104,7 @@ __attribute__((noinline)) static void poll_clock(Worker *worker) {
 bool bide_hand_over(Frame *frame) {
     Worker *worker = this_worker;
     Frame *caller = worker->current;
-    if (likely((char *)__builtin_frame_address(0) > worker->nest_limit) ||
+    if (likely(bide_may_nest()) ||
         caller->bits & NOSUSPEND) {
         bide_run_nested(frame);
         return false;

@@ -23,6 +23,8 @@ static size_t stack_size;
 
 bool bide_stack_low(void) { return (char *)__builtin_frame_address(0) < this_worker->stack_limit; }
 
+bool bide_may_nest(void) { return (char *)__builtin_frame_address(0) > this_worker->nest_limit; }
+
 #ifdef BIDE_SANITIZED
 
 // The sanitizer's own report of a fault says more.

@@ -3,7 +3,7 @@
 //! `into` leaves its destination with no owner, so whoever runs cleanup while it is set names it as the result.
 
 use bide_lir as lir;
-use bide_types::hir::{ExprId, ExprKind, Pattern, PatternKind, StartKind, Stmt};
+use bide_types::hir::{ExprId, ExprKind, LocalId, Pattern, PatternKind, StartKind, Stmt};
 use bide_types::ty::Ty;
 
 use super::arithmetic::{float_constant, integer_constant};
@@ -85,13 +85,7 @@ impl Builder<'_> {
             Tuple(parts) => self.aggregate(dest, 0, (0..).zip(parts.iter().copied())),
             Adt { variant, fields } => self.aggregate(dest, *variant, fields.iter().copied()),
             List(items) => self.list(dest, expr, items),
-            Format { out, steps } => {
-                let text = self.variable(*out, LocalKind::Owned, Role::Variable);
-                self.store(text, Operand::Const(Const::Str("".into())));
-                let text = self.owned(text);
-                steps.iter().for_each(|&step| self.discard(step));
-                self.store(dest, text);
-            }
+            Format { out, steps } => self.format(dest, *out, steps),
             Unary(op, operand) => self.unary(dest, *op, *operand),
             Binary(op, left, right) => self.binary(dest, expr, *op, *left, *right),
             And(left, right) => self.short_circuit(dest, *left, *right, false),
@@ -147,6 +141,21 @@ impl Builder<'_> {
     pub(super) fn make(&mut self, dest: Local, value: Rvalue) {
         let made = self.compute(self.body.locals[dest].ty, value);
         self.assign(dest, Rvalue::Use(Operand::Move(made)));
+    }
+
+    /// A string that comes first is taken rather than appended, so that `s = "{s}…"` extends it in place.
+    fn format(&mut self, dest: Local, out: LocalId, mut steps: &[ExprId]) {
+        let text = self.variable(out, LocalKind::Owned, Role::Variable);
+        match steps.first().map(|&step| &self.expr(step).kind) {
+            Some(ExprKind::Call(call)) if call.args.len() == 2 && self.ty(call.args[1]) == self.types.str => {
+                self.into(text, call.args[1]);
+                steps = &steps[1..];
+            }
+            _ => self.store(text, Operand::Const(Const::Str("".into()))),
+        }
+        let text = self.owned(text);
+        steps.iter().for_each(|&step| self.discard(step));
+        self.store(dest, text);
     }
 
     fn aggregate(&mut self, dest: Local, variant: u32, fields: impl Iterator<Item = (u32, ExprId)>) {

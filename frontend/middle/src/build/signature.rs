@@ -64,7 +64,7 @@ pub(super) fn passing(types: &Types, callee: &Callee) -> Vec<Passing> {
     function.params.iter().enumerate().map(each).collect()
 }
 
-/// Whether the function begins by copying this read-only parameter to a variable of its own.
+/// Whether the function gives back a value like this read-only parameter, or begins by copying it to a variable.
 ///
 /// Taking it instead lets `list = step(list)` hand over the only reference, so that writing copies nothing.
 fn is_worth_taking(types: &Types, callee: &Callee, index: usize) -> bool {
@@ -75,6 +75,10 @@ fn is_worth_taking(types: &Types, callee: &Callee, index: usize) -> bool {
     let facts = types.facts(function.params[index].ty.subst(&callee.args));
     if !facts.needs_drop || facts.observable {
         return false;
+    }
+    let (ty, result) = (function.params[index].ty, function.result);
+    if result == ty || (matches!(result.kind(), TyKind::Tuple(_)) && result.kind().parts().any(|part| part == ty)) {
+        return true;
     }
     let body = types.program.body(callee.func);
     let ExprKind::Block(statements, _) = &body.exprs[body.value].kind else { return false };

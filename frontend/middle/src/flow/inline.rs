@@ -47,7 +47,8 @@ fn improve(program: &Program, id: FuncId, func: &mut Func, policy: &Policy) {
     while promote_slots(func) || (program.thorough && localise(program, func, is_ready)) {
         simplify(program, func);
     }
-    if machines(func) < before {
+    // Each `yield` must stay in one place.
+    if machines(func) < before && !matches!(func.kind, Kind::Generator(_)) {
         specialise(&mut func.body);
         simplify(program, func);
     }

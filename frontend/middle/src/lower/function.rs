@@ -11,6 +11,7 @@ use rustc_hash::FxHashMap;
 use super::Lowerer;
 use super::abi::{Abi, Pass};
 use super::generator::Machine;
+use super::reuse::{self, Reuse};
 use crate::analysis::InstanceId;
 use crate::bodies::Built;
 use crate::flow::{self, Cursor, Op, Stored, int};
@@ -29,6 +30,7 @@ pub(super) struct Function<'f, 'a, 'p> {
     pub frame_slots: FxHashMap<Local, Slot>,
     pub blocks: SecondaryMap<BlockId, Option<lir::BlockId>>,
     pub live_edges: EntitySet<BlockId>,
+    pub reuse: Reuse,
     /// Whether any entry of it waits.
     pub waits: bool,
     pub machine: Machine,
@@ -64,6 +66,7 @@ pub(super) fn lower(cx: &mut Lowerer, instance: InstanceId, id: FuncId) {
     let order: Vec<BlockId> = built.order.iter().copied().filter(|&block| live.contains(block)).collect();
     let mut this = Function {
         abi: cx.abi(instance),
+        reuse: reuse::find(&cx.types, &built.body, &order, &live_edges),
         cx,
         instance,
         body: &built.body,
@@ -84,9 +87,14 @@ pub(super) fn lower(cx: &mut Lowerer, instance: InstanceId, id: FuncId) {
     this.jump(ENTRY);
     for &block in &order {
         this.cursor.block = this.target(block);
-        for (statement, span) in &built.body.blocks[block].statements {
+        for (index, (statement, span)) in built.body.blocks[block].statements.iter().enumerate() {
             this.span = *span;
-            this.statement(statement);
+            match statement {
+                Statement::Assign(dest, Rvalue::Copy(from)) if this.reuse.copies.contains(&(block, index)) => {
+                    this.statement(&Statement::Assign(dest.clone(), Rvalue::Bits(from.clone())));
+                }
+                _ => this.statement(statement),
+            }
         }
         this.end(block, &built.def);
     }
@@ -234,6 +242,7 @@ impl Function<'_, '_, '_> {
             }
             End::Finish | End::Unreachable => {}
             End::Call(call) => self.call(id, call),
+            End::Drop(drop) if self.reuse.drops.contains(id) => self.jump(drop.next),
             End::Drop(drop) => self.drop(id, drop),
             End::Check { failed, message, next, unwind } => {
                 let (cold, end) = (self.cursor.cold_block(), self.target(*next));

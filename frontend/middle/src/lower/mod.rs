@@ -8,6 +8,7 @@ mod constants;
 mod function;
 mod generator;
 mod places;
+mod reuse;
 mod statements;
 
 use std::rc::Rc;
@@ -43,7 +44,7 @@ pub(crate) fn lower(analysis: &mut Analysis, entry: &Def, options: &Options) -> 
     let main = lowerer.analysis.require(entry);
     let main = lowerer.func(main);
     lowerer.export_main(main);
-    lowerer.program.thorough = options.optimise && std::env::var_os("QUICK").is_none();
+    lowerer.program.thorough = options.optimise;
     let mut named = vec![Value::Func(main)];
     while !named.is_empty() {
         let wave = lowerer.lower_all(named);

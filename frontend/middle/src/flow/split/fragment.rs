@@ -3,9 +3,10 @@
 //! A fragment loads only the saved variables that it reads, and stores only those that it may have changed, so a
 //! value that merely outlives a suspension costs that fragment nothing.
 
-use bide_lir::{self as lir, BlockId, End, FuncId, Signature, Type, Value, Var};
+use bide_lir::{BlockId, End, FuncId, Signature, Type, Value, Var};
 use rustc_hash::FxHashMap;
 
+use super::direct::{self, Directs};
 use super::transfer::{self, Registers, Support};
 use super::{Plan, WORDS};
 use crate::flow::liveness::live_vars;
@@ -20,6 +21,7 @@ pub(super) fn write_all(
     id: FuncId,
     plan: &Plan,
     support: &Support,
+    directs: &Directs,
     before: impl FnOnce(&Program, &Func, &[FuncId]),
 ) -> Vec<FuncId> {
     let name = program.funcs[id].name.clone();
@@ -60,6 +62,11 @@ pub(super) fn write_all(
         let func = &mut program.funcs[fragment];
         (func.body, func.signature) = (own, Signature::fragment());
         func.names.clear();
+    }
+    if let Some(&direct) = directs.get(&id) {
+        program.funcs[direct].body =
+            direct::Writer { program, support, directs, plan, source: &source, fragments: &ids }.write();
+        program.funcs[id].body = direct::entry_fragment(program, direct);
     }
     ids
 }
@@ -175,44 +182,19 @@ impl Writer<'_> {
         let store_now = self.plan.regions.stores_early && !self.plan.regions.in_loop.contains(original);
         let (block, mut late) = (&self.source.blocks[original], IdSet::default());
         for inst in &block.insts {
-            match inst.op {
-                Op::Frame => cursor.copy(inst.results[0], self.registers.frame),
-                Op::Dead(_) => {}
-                Op::Low(ref op @ (lir::Op::Load(offset) | lir::Op::Store(offset)))
-                    if let Value::Slot(slot, at) = inst.args[0]
-                        && let Some(home) = self.plan.homes.offsets.get(&Stored::Slot(slot)) =>
-                {
-                    let (offset, stored) = (home + at + offset, self.located(cursor, &inst.args[1..]));
-                    let op = if let lir::Op::Load(_) = op { lir::Op::Load(offset) } else { lir::Op::Store(offset) };
-                    cursor.emit(Op::Low(op), [self.registers.context].into_iter().chain(stored), inst.results.clone());
-                }
-                _ => {
-                    let args = self.located(cursor, &inst.args);
-                    cursor.emit(inst.op.clone(), args, inst.results.clone());
-                }
-            }
+            self.plan.homes.emit(cursor, inst, self.registers.context, self.registers.frame);
             if inst.op != Op::Undefined {
                 self.note_assigned(cursor, &inst.results, store_now, &mut late);
             }
         }
         let mut end = block.end.clone();
-        operands_mut(&mut end).for_each(|value| *value = self.located(cursor, &[*value])[0]);
+        operands_mut(&mut end)
+            .for_each(|value| *value = self.plan.homes.located(cursor, &[*value], self.registers.context)[0]);
         match end {
             End::Return(values) if self.kind != Kind::Root => transfer::give_outcome(cursor, &self.registers, &values),
             other => cursor.finish(other),
         }
         late
-    }
-
-    /// The values, with each slot that lives in the context replaced by its address there.
-    fn located(&self, cursor: &mut Cursor, values: &[Value]) -> Vec<Value> {
-        let locate = |&value: &Value| match value {
-            Value::Slot(slot, at) if let Some(home) = self.plan.homes.offsets.get(&Stored::Slot(slot)) => {
-                cursor.offset(self.registers.context, home + at)
-            }
-            other => other,
-        };
-        values.iter().map(locate).collect()
     }
 
     fn leave(&self, cursor: &mut Cursor, exit: Exit, unsaved: &IdSet<Var>) {
@@ -230,11 +212,15 @@ impl Writer<'_> {
                 let (cut, continuation) = (&self.plan.cuts[index], Value::Func(self.ids[index + 1]));
                 let inst = &self.source.blocks[cut.block].insts[0];
                 if inst.op == Op::SwitchOut {
-                    cursor.store(self.registers.frame, self.program.frame.resume, continuation);
-                    cursor.store(self.registers.frame, self.program.frame.context, self.registers.context);
+                    transfer::switch_out(
+                        cursor,
+                        self.program,
+                        (self.registers.context, self.registers.frame),
+                        continuation,
+                    );
                     return cursor.finish(End::Return(Default::default()));
                 }
-                let args = self.located(cursor, &inst.args);
+                let args = self.plan.homes.located(cursor, &inst.args, self.registers.context);
                 let context = cursor.offset(self.registers.context, self.plan.homes.callee_offsets[index] as i32);
                 let call = transfer::Call::of(self.program, &inst.op, &args, cut.is_inside);
                 let (code, args) =

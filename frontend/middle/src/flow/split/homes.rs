@@ -2,7 +2,7 @@
 //!
 //! Two values share a home if there is no point at which both need it.
 
-use bide_lir::BlockId;
+use bide_lir::{self as lir, BlockId, Value, Values};
 use cranelift_entity::{EntityRef, entity_impl};
 use indexmap::IndexMap;
 use rustc_hash::{FxBuildHasher, FxHashMap};
@@ -10,7 +10,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use super::Cut;
 use super::regions::Regions;
 use crate::flow::liveness::{Liveness, step_slots};
-use crate::flow::{Body, Func, Kind, Op, Stored};
+use crate::flow::{Body, Cursor, Func, Inst, Kind, Op, Stored};
 use crate::idset::IdSet;
 
 /// Bounds the search for a home to share, which would otherwise be quadratic.
@@ -59,6 +59,37 @@ impl Homes {
         needs.sort_by_cached_key(|&stored, _| std::cmp::Reverse(size_of(body, stored).min(8)));
         homes.place(body, needs);
         homes
+    }
+
+    /// Copies an instruction into a fragment.
+    pub fn emit(&self, cursor: &mut Cursor, inst: &Inst, context: Value, frame: Value) {
+        match inst.op {
+            Op::Frame => cursor.copy(inst.results[0], frame),
+            Op::Dead(_) => {}
+            Op::Low(ref op @ (lir::Op::Load(offset) | lir::Op::Store(offset)))
+                if let Value::Slot(slot, at) = inst.args[0]
+                    && let Some(home) = self.offsets.get(&Stored::Slot(slot)) =>
+            {
+                let (offset, stored) = (home + at + offset, self.located(cursor, &inst.args[1..], context));
+                let op = if let lir::Op::Load(_) = op { lir::Op::Load(offset) } else { lir::Op::Store(offset) };
+                cursor.emit(Op::Low(op), [context].into_iter().chain(stored), inst.results.clone());
+            }
+            _ => {
+                let args = self.located(cursor, &inst.args, context);
+                cursor.emit(inst.op.clone(), args, inst.results.clone());
+            }
+        }
+    }
+
+    /// The values, with each slot that lives in the context replaced by its address there.
+    pub fn located(&self, cursor: &mut Cursor, values: &[Value], context: Value) -> Values {
+        let locate = |&value: &Value| match value {
+            Value::Slot(slot, at) if let Some(home) = self.offsets.get(&Stored::Slot(slot)) => {
+                cursor.offset(context, home + at)
+            }
+            other => other,
+        };
+        values.iter().map(locate).collect()
     }
 
     fn place(&mut self, body: &Body, needs: IndexMap<Stored, IdSet<Point>, FxBuildHasher>) {

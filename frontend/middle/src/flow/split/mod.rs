@@ -13,6 +13,7 @@
 //! continuation in its context. A continuation's are an exit's tag, then its payload or the results.
 
 mod describe;
+mod direct;
 mod fragment;
 mod homes;
 mod regions;
@@ -66,8 +67,11 @@ pub(crate) fn split(program: &mut Program, describe: bool) -> String {
         cycle.iter().for_each(|&id| is_sized[id] = true);
     }
     let (support, mut text, mut all) = (transfer::Support::new(program), String::new(), reachable);
+    let directs: direct::Directs =
+        plans.iter().filter_map(|(id, plan)| Some((*id, direct::declare(program, *id, plan)?))).collect();
     for (id, plan) in plans {
-        let fragments = fragment::write_all(program, id, &plan, &support, |program, func, fragments| {
+        all.extend(directs.get(&id));
+        let fragments = fragment::write_all(program, id, &plan, &support, &directs, |program, func, fragments| {
             if describe {
                 describe::describe(program, func, &plan, fragments, &mut text).expect("a string takes any text");
             }
@@ -124,6 +128,7 @@ fn plan(program: &Program, func: &mut Func, is_sized: &SecondaryMap<FuncId, bool
     let homes = Homes::assign(func, &cuts, &regions, &liveness);
     let needs = |(cut, &offset): (&Cut, &u32)| match &func.body.blocks[cut.block].insts[0].op {
         Op::SwitchOut => 0,
+        Op::WaitIndirect { .. } => offset + transfer::SPARE_BYTES,
         op => offset + op.callee().filter(|_| cut.is_inside).map_or(8, |callee| program.funcs[callee].size),
     };
     let arguments = transfer::argument_offset(func.kind, func.body.params.len()).unwrap_or(8);

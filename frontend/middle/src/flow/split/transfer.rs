@@ -8,6 +8,8 @@ use super::WORDS;
 use crate::flow::rewrite::{insts, split_after};
 use crate::flow::{Body, Cursor, Func, Inst, Kind, Op, Program, int, signature};
 
+/// The room that an indirect call keeps for its callee's context, so that a small one needs no slab.
+pub(super) const SPARE_BYTES: u32 = 48;
 /// What the runtime's `bide_now_begin` saves.
 const SAVED_BYTES: u32 = 32;
 const OUTCOME_BYTES: i32 = 8 * WORDS as i32;
@@ -22,6 +24,8 @@ pub(super) struct Registers {
 
 pub(super) struct Support {
     slab_enter: FuncId,
+    pub slab_leave: FuncId,
+    pub may_nest: FuncId,
     /// The continuation at the start of a slab.
     slab_shim: FuncId,
     now_begin: FuncId,
@@ -29,6 +33,8 @@ pub(super) struct Support {
     /// The continuation of a call on the native stack: it leaves the outcome just below the context.
     now_done: FuncId,
     running_frame: FuncId,
+    /// Only returns to the run loop.
+    pub stop: FuncId,
 }
 
 impl Registers {
@@ -53,6 +59,13 @@ impl Registers {
 }
 
 impl Support {
+    /// Gives a context of this size in a fresh slab, in place of one that would not fit.
+    pub fn enter_slab(&self, cursor: &mut Cursor, (wanted, frame): (Value, Value), size: Value) -> Value {
+        let context = cursor.value(Op::call(self.slab_enter), [frame, wanted, size], Type::Ptr);
+        cursor.store(context, 0, Value::Func(self.slab_shim));
+        context
+    }
+
     pub fn new(program: &mut Program) -> Support {
         use Type::{I64, Ptr};
         let slab_leave = program.runtime("bide_slab_leave", &[Ptr, Ptr], &[Ptr]);
@@ -70,10 +83,13 @@ impl Support {
         export_trampoline(program);
         Support {
             slab_enter: program.runtime("bide_slab_enter", &[Ptr, Ptr, I64], &[Ptr]),
+            slab_leave,
+            may_nest: program.runtime("bide_may_nest", &[], &[Type::I8]),
             slab_shim,
             now_begin: program.runtime("bide_now_begin", &[Ptr], &[Ptr]),
             now_end: program.runtime("bide_now_end", &[Ptr], &[]),
             now_done,
+            stop: fragment(program, "switched_out", |cursor, _| cursor.finish(End::Return(Values::new()))),
             running_frame: program.runtime("bide_running_frame", &[], &[Ptr]),
         }
     }
@@ -137,6 +153,28 @@ pub(super) fn give_outcome(cursor: &mut Cursor, registers: &Registers, values: &
     cursor.finish(End::TailCall(continuation, registers.passing(registers.context, words)));
 }
 
+pub(super) fn switch_out(
+    cursor: &mut Cursor,
+    program: &Program,
+    (context, frame): (Value, Value),
+    continuation: Value,
+) {
+    cursor.store(frame, program.frame.resume, continuation);
+    cursor.store(frame, program.frame.context, context);
+}
+
+/// Whether a context of this size would pass the end of the frame's slab.
+pub(super) fn overflows(
+    cursor: &mut Cursor,
+    program: &Program,
+    (context, frame): (Value, Value),
+    size: Value,
+) -> Value {
+    let end = cursor.value(Op::Low(lir::Op::Offset), [context, size], Type::Ptr);
+    let limit = cursor.load(frame, program.frame.limit, Type::Ptr);
+    cursor.compare(Comparison::Gt, end, limit)
+}
+
 /// A call of a waiting function.
 pub(super) struct Call<'a> {
     code: Value,
@@ -168,12 +206,14 @@ impl<'a> Call<'a> {
         let context = cursor.var(Type::Ptr);
         cursor.copy(context, wanted);
         if let Some(size) = self.size {
-            let end = cursor.value(Op::Low(lir::Op::Offset), [wanted, size], Type::Ptr);
-            let limit = cursor.load(frame, program.frame.limit, Type::Ptr);
-            let overflows = cursor.compare(Comparison::Gt, end, limit);
+            let mut overflows = overflows(cursor, program, (wanted, frame), size);
+            if let Value::Var(_) = size {
+                let is_large = cursor.compare(Comparison::Gt, size, int(SPARE_BYTES));
+                overflows = cursor.binary(lir::BinaryOp::And, overflows, is_large);
+            }
             cursor.unlikely(overflows, |cursor, next| {
-                cursor.emit(Op::call(support.slab_enter), [frame, wanted, size], [context]);
-                cursor.store(Value::Var(context), 0, Value::Func(support.slab_shim));
+                let slab = support.enter_slab(cursor, (wanted, frame), size);
+                cursor.copy(context, slab);
                 cursor.goto(next);
             });
         }
@@ -212,7 +252,7 @@ pub(super) fn finish_plain(program: &Program, func: &mut Func, support: &Support
 }
 
 fn call_now(cursor: &mut Cursor, program: &Program, support: &Support, inst: &Inst, after: BlockId) {
-    let size = if let Op::CallNow(callee) = inst.op { program.funcs[callee].size } else { 8 };
+    let size = if let Op::CallNow(callee) = inst.op { program.funcs[callee].size } else { SPARE_BYTES };
     let saved = Value::Slot(cursor.body.slots.push(SAVED_BYTES), 0);
     let context = Value::Slot(cursor.body.slots.push(OUTCOME_BYTES as u32 + size), OUTCOME_BYTES);
     let frame = cursor.value(Op::call(support.now_begin), [saved], Type::Ptr);
