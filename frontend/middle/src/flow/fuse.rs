@@ -16,8 +16,8 @@ use super::rewrite::{Renaming, insts, size, split_after};
 use super::{AT_INIT, Body, CANCELLED, CREATED, Cursor, Func, Inst, Kind, MachineEntry, Op, Program, int};
 
 const LARGEST_LOCAL_ALLOCATION: u64 = 256;
-const LARGEST_FUSED_GENERATOR: usize = 3000;
-const LARGEST_HOST: usize = 20_000;
+const LARGEST_FUSED_GENERATOR: usize = 1200;
+const LARGEST_HOST: usize = 3000;
 
 /// Says whether anything moved. Only a generator that `is_ready` has been optimised and can be copied.
 pub(super) fn localise(program: &Program, func: &mut Func, is_ready: impl Fn(FuncId) -> bool) -> bool {

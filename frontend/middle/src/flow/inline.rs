@@ -12,7 +12,7 @@ use super::specialise::specialise;
 use super::{Cursor, Func, Inline, Inst, Kind, Op, Program, references, simplify};
 
 /// A caller this big takes in only what must be inlined.
-const CALLER_LIMIT: usize = 8000;
+const CALLER_LIMIT: usize = 2500;
 const UNROLLING_LIMIT: usize = 200;
 
 pub(crate) fn optimise(program: &mut Program) {
@@ -84,7 +84,7 @@ impl Policy {
             Inline::Always if is_cold => 20,
             Inline::Always => 600,
             Inline::IfSmall if is_cold => 3,
-            Inline::IfSmall if callee.waits() && self.uses[id] == 1 => 1500,
+            Inline::IfSmall if callee.waits() && self.uses[id] == 1 => 600,
             Inline::IfSmall if callee.waits() => {
                 if caller.kind == Kind::Root {
                     150

@@ -8,14 +8,14 @@ use cranelift_entity::{EntitySet, SecondaryMap};
 use rustc_hash::FxHashMap;
 
 use super::fold::{destination, fold};
-use super::rewrite::{entry, insts, postorder, retarget, size, successors};
+use super::rewrite::{entry, insts, postorder, retarget, successors};
 use super::{Block, Body, Inst, Op};
 use crate::graph::solve_backward;
 use crate::idset::IdSet;
 
 /// Past either limit, a block is entered with nothing known.
 const COPIES_OF_A_BLOCK: u32 = 12;
-const GROWTH: usize = 2;
+const COPIED_INSTRUCTIONS: usize = 600;
 
 /// Sorted by variable.
 type Known = Vec<(Var, Value)>;
@@ -27,7 +27,7 @@ pub(super) fn specialise(body: &mut Body) {
         |block| successors(body, block),
         |block, live| tested(body, block, &states, live),
     );
-    let mut budget = GROWTH * size(body) + 200;
+    let mut budget = COPIED_INSTRUCTIONS;
     let old = std::mem::take(&mut body.blocks);
     let (mut copies, mut counts) = (FxHashMap::default(), SecondaryMap::<BlockId, u32>::new());
     let empty = |block: &Block| Block { insts: Vec::new(), end: End::Unreachable, cold: block.cold };
@@ -37,7 +37,6 @@ pub(super) fn specialise(body: &mut Body) {
         block.insts.iter().for_each(|inst| step(body, inst, &states, &mut known));
         let decided = block.end.operands().next().and_then(|value| destination(&block.end, value_of(&known, value)));
         block.end = decided.map_or(block.end, End::Jump);
-        budget = budget.saturating_sub(block.insts.iter().filter(|inst| inst.op != Op::COPY).count());
         retarget(&mut block.end, |target| {
             let mut key =
                 (target, known.iter().copied().filter(|fact| live[target].contains(fact.0)).collect::<Known>());
@@ -45,6 +44,8 @@ pub(super) fn specialise(body: &mut Body) {
                 key.1.clear();
             }
             *copies.entry(key).or_insert_with_key(|(_, known)| {
+                let cost = old[target].insts.iter().filter(|inst| !is_followed(&inst.op) && !matches!(inst.op, Op::Undefined | Op::Dead(_)));
+                budget = budget.saturating_sub(if counts[target] > 0 { cost.count() + usize::from(counts[target] > 2) } else { 0 });
                 counts[target] += 1;
                 let copy = body.blocks.push(empty(&old[target]));
                 work.push((target, known.clone(), copy));
