@@ -1,7 +1,7 @@
 # `make demo` runs a first program, and `make test` every check. Both first install what is missing.
 
 TOOLS := target/python-tools
-PYTHON_SOURCES := $(shell grep -rlsIE '^.!/usr/bin/env python' bench scripts) $(shell find bench scripts -name '*.py')
+PYTHON_SOURCES := $(shell grep -rlsIE '^.!/usr/bin/env python' bench scripts) $(shell find bench scripts src -name '*.py')
 C_CHECK := clang-22 -std=gnu11 -O2 -Wall -Wextra -Werror -c runtime-c/runtime.c -o /dev/null
 
 .PHONY: build demo model test lint
