@@ -44,6 +44,8 @@ pub(crate) enum Tag {
 impl Layouts {
     /// `copies` are the types of all the copies in the program.
     pub fn new(types: &Types, mut copies: Vec<Ty>) -> Layouts {
+        // `Bytes` shares with `str`, and the lowering itself calls code that copies errors.
+        copies.extend([Ty::u8(), types.error].map(|item| types.lang_type("List", &[item])));
         let mut copied = FxHashSet::default();
         while let Some(ty) = copies.pop() {
             if copied.insert(ty) && !types.facts(ty).boxed {

@@ -63,6 +63,7 @@ impl<'a> Builder<'a> {
             _ if let Some(known) = self.ask_about_types(callee) => return self.store(dest, Operand::bool(known)),
             "type_id" => return self.store(dest, Operand::int(self.types.id(ty).into())),
             "size_of" => Const::SizeOf(ty),
+            "is_copied" => Const::IsCounted(ty),
             "has_threads" => Const::HasThreads,
             "caller" => Const::Site(self.span),
             "null" => return self.store(dest, Operand::null()),

@@ -146,7 +146,7 @@ pub(crate) enum Const {
     Suspends,
     /// Whether this drop glue may recurse without bound on the native stack.
     DropsNatively,
-    /// Whether the boxes of this enum have counts.
+    /// Whether the program ever copies a value of this type, so that its count matters.
     IsCounted(Ty),
     /// The descriptor of the generator that this body is.
     OwnDescriptor,
