@@ -14,7 +14,7 @@ demo: build
 	target/release/bide run examples/hello.bide
 
 test: lint model
-	cargo test --release --locked --workspace
+	cargo test --locked --workspace
 
 model:
 	scripts/install-tools test $(TOOLS)
@@ -23,7 +23,7 @@ model:
 lint:
 	scripts/install-tools test $(TOOLS)
 	cargo fmt --all --check
-	cargo clippy --release --locked --workspace --all-targets -- -D warnings
+	cargo clippy --locked --workspace --all-targets -- -D warnings
 	for target in x86_64-linux-gnu aarch64-linux-gnu; do \
 	    $(C_CHECK) --target=$$target && $(C_CHECK) --target=$$target -DBIDE_CHECK_LEAKS || exit; \
 	done
