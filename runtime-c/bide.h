@@ -12,6 +12,13 @@
 #endif
 #endif
 
+// In a library the process, with its signals and its end, is the host's.
+#ifdef BIDE_LIBRARY
+enum { IS_LIBRARY = true };
+#else
+enum { IS_LIBRARY = false };
+#endif
+
 #define COLD __attribute__((cold, noinline))
 
 static inline int64_t smaller(int64_t a, int64_t b) { return a < b ? a : b; }
@@ -185,6 +192,7 @@ struct Worker {
     uint32_t unyielding; // `nosuspend` calls and starting selects in progress
     int32_t until_poll, poll_interval;
     bool is_outside; // not of the pool: it runs no tasks, and injects those that it wakes
+    bool has_answered; // a host's call, since it last ran out of tasks
     _Atomic int64_t polled_at;
     int64_t io_polled_at;
     _Atomic intptr_t frames_made, frames_ended; // heap frames; each only grows
@@ -251,6 +259,8 @@ int64_t bide_group_take(Group *group, int64_t most, Frame **kept);
 Frame *bide_group_cancel(Group *group);
 static void child_ended(void *link);
 
+// host.h has the entry points of host.c and mailbox.c, which only a library holds.
+
 // leaks.c
 bool bide_report_leaks(const char *globals, size_t size);
 static void *track(void *block, size_t size);
@@ -294,6 +304,7 @@ static void visit_slots(void (*visit)(Frame *frame, size_t size, void *data), vo
 void bide_outside_hold(void);
 void bide_outside_release(void);
 static void pool_init(Worker *first);
+static inline Worker *pool_first(void);
 static void pool_start(void);
 static bool pool_find_work(Worker *worker);
 static void pool_tick(Worker *worker, int64_t now);

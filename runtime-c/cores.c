@@ -22,6 +22,7 @@ static void read_thread_setting(void) {
     while (*at >= '0' && *at <= '9' && count <= MOST_THREADS) count = 10 * count + (*at++ - '0');
     if (*at || count < 1 || count > MOST_THREADS) {
         report("error: BIDE_THREADS is `%s`, but must be a whole number from 1 to %d\n", text, MOST_THREADS);
+        if (IS_LIBRARY) return;
         _exit(USAGE_STATUS);
     }
     threads_asked_for = count;

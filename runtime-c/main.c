@@ -10,6 +10,7 @@
 static int argument_count;
 static char **arguments_given;
 
+#ifndef BIDE_LIBRARY
 int main(int count, char **arguments) {
     argument_count = count;
     arguments_given = arguments;
@@ -26,6 +27,7 @@ int main(int count, char **arguments) {
     bide_flush();
     return status;
 }
+#endif
 
 int64_t bide_arg_count(void) { return argument_count; }
 

@@ -93,7 +93,7 @@ COLD _Noreturn void bide_panic(const char *message, size_t length, const char *s
 
 static void output_start(void) {
     output.is_terminal = isatty(STDOUT_FILENO);
-    signal(SIGPIPE, SIG_IGN); // a closed pipe or socket is an error of that write
+    if (!IS_LIBRARY) signal(SIGPIPE, SIG_IGN); // a closed pipe or socket is an error of that write
 }
 
 static bool output_is_pending(void) { return load_relaxed(&output.used) != 0; }
@@ -124,7 +124,7 @@ static void report(const char *format, ...) {
 
 static void write_output(const char *text, size_t length) {
     int error = write_all(STDOUT_FILENO, text, length);
-    if (likely(!error)) return;
+    if (likely(!error) || IS_LIBRARY) return;
     if (error == EPIPE) _exit(128 + SIGPIPE); // the reader has seen enough, as with `head`
     dprintf(STDERR_FILENO, "error: cannot write to standard output: %s\n", strerror(error));
     _exit(1);

@@ -111,7 +111,8 @@ static void add_page(Worker *worker, unsigned index) {
     pool.chunk += size;
     pool.chunk_left -= size;
     uint32_t count = size == PAGE_BYTES ? (size - sizeof(Page)) / slot_size : 1;
-    *page = (Page){load_relaxed(&pool.pages), worker, slot_size, index, count};
+    Worker *home = worker->is_outside ? pool_first() : worker; // nobody looks at an outside thread's timers
+    *page = (Page){load_relaxed(&pool.pages), home, slot_size, index, count};
     store_release(&pool.pages, page); // releases the header to `visit_slots`
     worker->bins[index].unused = (char *)(page + 1);
     worker->bins[index].unused_count = count;

@@ -13,6 +13,7 @@ enum {
     STUCK_NS = 200000,         // a turn this long keeps its worker from polling
     IO_PERIOD_NS = 250000,     // how often a busy worker polls the reactor
     SOLO_DELAY_NS = 2000000,   // before going solo again, since ending that interrupts a core
+    LINGER_NS = 100000,        // how long a worker that has answered a host looks out for its next call
 };
 
 // The mutex guards all of it, with each worker's `role` and `sample`. Atomics are also read as hints.
@@ -28,6 +29,7 @@ static struct {
     Ring injected;              // tasks that threads outside the pool woke
     uint64_t polls;             // how often a poller has begun to wait
     int64_t nap;                // the watcher's, which doubles while it finds nothing
+    _Atomic bool lingering;     // the last busy worker is about to look at `injected`
     _Atomic int64_t joined_at;  // when a thread last joined in
 } workforce = {.mutex = PTHREAD_MUTEX_INITIALIZER, .busy = 1, .started = 1, .nap = PATIENCE_NS};
 
@@ -40,6 +42,22 @@ static inline void pool_lock(void) { pthread_mutex_lock(&workforce.mutex); }
 static inline void pool_unlock(void) { pthread_mutex_unlock(&workforce.mutex); }
 
 static void pool_init(Worker *first) { workforce.first = first; }
+
+static inline Worker *pool_first(void) { return workforce.first; }
+
+#ifdef BIDE_LIBRARY
+// The first worker is a thread of its own, which is never recalled, and the host has a hold for good.
+static void pool_start_for_host(void) {
+    Worker *first = worker_new();
+    has_spawned = true;
+    workforce.limit = thread_limit();
+    store_relaxed(&workforce.holds, 1);
+    store_relaxed(&awaited_frames, 1);
+    worker_enlist(first);
+    pool_init(first);
+    if (!thread_start(first, run_for_ever)) STOP("panic: cannot start a thread\n");
+}
+#endif
 
 COLD static void pool_start(void) {
     has_spawned = true;
@@ -72,9 +90,20 @@ static bool steal(Worker *thief, int64_t now) {
     return false;
 }
 
+// A host that has its answer often calls again at once, and waking a worker would cost it more than the call.
+static void linger(Worker *worker) {
+    worker->has_answered = false;
+    if (load_relaxed(&workforce.busy) > 1 || reactor_has_waiters()) return;
+    int64_t until = smaller(bide_clock() + LINGER_NS, next_timer_due());
+    store_relaxed(&workforce.lingering, true);
+    while (ring_is_empty(&workforce.injected) && bide_clock() < until) sched_yield();
+    store_relaxed(&workforce.lingering, false);
+}
+
 // Returns once the worker has a task, or is the first and has nothing more to await. False means
 // that nothing can wake any frame.
 __attribute__((noinline)) static bool pool_find_work(Worker *worker) {
+    if (IS_LIBRARY && worker->has_answered) linger(worker);
     // The last busy worker is about to wait in the reactor anyway.
     if (load_relaxed(&workforce.busy) > 1 && reactor_has_waiters()) reactor_poll(0);
     for (bool alive = true; alive;) {
@@ -338,7 +367,8 @@ COLD static void pool_inject(Task *task) {
     pool_lock();
     ring_push(&workforce.injected, task);
     rouse_poller();
-    if (!workforce.poller && workforce.watcher) pthread_cond_signal(&workforce.watcher->alarm);
+    bool is_seen = workforce.poller || load_relaxed(&workforce.lingering);
+    if (!is_seen && workforce.watcher) pthread_cond_signal(&workforce.watcher->alarm);
     pool_unlock();
 }
 

@@ -27,3 +27,8 @@
 #include "text.c"
 #include "timer.c"
 #include "wake.c"
+
+#ifdef BIDE_LIBRARY
+#include "host.c"
+#include "mailbox.c"
+#endif

@@ -9,7 +9,7 @@
 
 #include "bide.h"
 
-bool bide_shared;
+bool bide_shared = IS_LIBRARY;
 
 static bool can_fence_others;
 

@@ -25,9 +25,9 @@ bool bide_stack_low(void) { return (char *)__builtin_frame_address(0) < this_wor
 
 bool bide_may_nest(void) { return (char *)__builtin_frame_address(0) > this_worker->nest_limit; }
 
-#ifdef BIDE_SANITIZED
+#if defined(BIDE_SANITIZED) || defined(BIDE_LIBRARY)
 
-// The sanitizer's own report of a fault says more.
+// The sanitizer's own report of a fault says more, and a host's handlers are its own.
 static void catch_overflow(Worker *worker) { (void)worker; }
 
 #else
@@ -54,11 +54,20 @@ static void catch_overflow(Worker *worker) {
 
 #endif
 
+// A host's stack may be small, or not be its thread's at all.
+static void bound_stack(Worker *worker, char *stack_end) {
+    char *here = __builtin_frame_address(0);
+    size_t room = (uintptr_t)here - (uintptr_t)stack_end;
+    if (IS_LIBRARY && room > LARGEST_STACK_BYTES) stack_end = here - (room = NESTING_BYTES / 4);
+    size_t quarter = (IS_LIBRARY ? room : stack_size) / 4;
+    worker->stack_end = stack_end;
+    worker->stack_limit = stack_end + smaller(LOW_STACK_BYTES, IS_LIBRARY ? 3 * quarter : quarter);
+    worker->nest_limit = here - smaller(NESTING_BYTES, quarter);
+}
+
 static void adopt_thread(Worker *worker, char *stack_end) {
     this_worker = worker;
-    worker->stack_end = stack_end;
-    worker->stack_limit = stack_end + smaller(LOW_STACK_BYTES, stack_size / 4);
-    worker->nest_limit = (char *)__builtin_frame_address(0) - smaller(NESTING_BYTES, stack_size / 4);
+    bound_stack(worker, stack_end);
     catch_overflow(worker);
 }
 
@@ -74,17 +83,30 @@ static void main_thread_start(Worker *worker) {
     adopt_thread(worker, (char *)getauxval(AT_EXECFN) - stack_size);
 }
 
-static void *run_thread(void *data) {
-    Worker *worker = data;
+static char *find_stack_end(void) {
     pthread_attr_t attributes;
     void *end;
     size_t size;
     if (pthread_getattr_np(pthread_self(), &attributes)) out_of_memory();
     pthread_attr_getstack(&attributes, &end, &size);
     pthread_attr_destroy(&attributes);
-    adopt_thread(worker, end);
+    return end;
+}
+
+static void *run_thread(void *data) {
+    Worker *worker = data;
+    adopt_thread(worker, find_stack_end());
     worker->run(worker);
     return NULL;
+}
+
+// With SIGPIPE blocked too, a closed pipe is an error of that write.
+static void leave_signals_to_host(pthread_attr_t *attributes) {
+    static const int faults[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP};
+    sigset_t blocked;
+    sigfillset(&blocked);
+    for (size_t index = 0; index < sizeof faults / sizeof *faults; index++) sigdelset(&blocked, faults[index]);
+    pthread_attr_setsigmask_np(attributes, &blocked);
 }
 
 // Nothing joins the thread. False if the system has no more to give.
@@ -95,6 +117,7 @@ static bool thread_start(Worker *worker, void (*run)(Worker *worker)) {
     pthread_attr_setstacksize(&attributes, stack_size);
     pthread_attr_setguardsize(&attributes, GUARD_BYTES);
     pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
+    if (IS_LIBRARY) leave_signals_to_host(&attributes);
     pthread_t thread;
     int error = pthread_create(&thread, &attributes, run_thread, worker);
     pthread_attr_destroy(&attributes);

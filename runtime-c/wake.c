@@ -2,19 +2,19 @@
 
 #include "bide.h"
 
-void bide_task_start(Frame *root) {
-    if (unlikely(!has_spawned)) pool_start();
-    bide_enqueue(root);
-    queue_push(&this_worker->queue, root->task, true);
-}
-
-// The caller has taken the task from IDLE.
+// The caller has made the task, or taken it from IDLE.
 static inline void schedule(Worker *worker, Task *task, bool fresh) {
     if (unlikely(worker->is_outside)) {
         pool_inject(task);
     } else {
         queue_push(&worker->queue, task, fresh);
     }
+}
+
+void bide_task_start(Frame *root) {
+    if (unlikely(!has_spawned)) pool_start();
+    bide_enqueue(root);
+    schedule(this_worker, root->task, true);
 }
 
 // The caller must own the frame's task.

@@ -20,7 +20,7 @@ pub enum Command {
         #[arg(last = true)]
         args: Vec<OsString>,
     },
-    /// Compile a program into an executable
+    /// Compile a program into an executable, or a library
     Build {
         #[command(flatten)]
         input: Input,
@@ -32,6 +32,12 @@ pub enum Command {
         /// Stop at this stage, and write it instead of an executable
         #[arg(long, value_name = "STAGE")]
         emit: Option<Stage>,
+        /// Write a shared library and its C header, into the folder OUT [default: the current one]
+        #[arg(long, conflicts_with_all = ["is_static", "check_leaks"])]
+        lib: bool,
+        /// Write the library's bindings for these languages too
+        #[arg(long, value_name = "LANGUAGES", value_delimiter = ',', requires = "lib", conflicts_with = "emit")]
+        bind: Vec<Language>,
     },
     /// Report a program's errors without compiling it
     Check {
@@ -90,6 +96,13 @@ pub struct Settings {
 pub enum Sanitizer {
     Address,
     Thread,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Language {
+    C,
+    Python,
+    Csharp,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]

@@ -6,28 +6,34 @@ use std::mem::ManuallyDrop;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use bide_middle::{Checked, Options, Timings};
+use bide_middle::{Checked, Goal, Options, Timings};
 use bide_types::Program;
 
 use crate::backend::{self, Backend};
-use crate::cli::{Command, Input, Settings, Stage};
+use crate::cli::{Command, Input, Language, Settings, Stage};
 use crate::launch::Launcher;
 use crate::loader::Import;
-use crate::output::Destination;
+use crate::output::{self, Destination};
 use crate::reuse::Reuse;
-use crate::{link, loader, report, toolchain};
+use crate::{bind, link, loader, report, toolchain};
 
 pub fn execute(command: Command) -> Result<()> {
     match command {
         Command::Check { input } => {
             let mut job = Job::new(&input)?;
-            job.check(false)?;
+            job.check(Goal::Check)?;
             job.finish();
             Ok(())
         }
-        Command::Build { input, settings, output, emit } => {
+        Command::Build { input, settings, output, emit, lib, bind } => {
             let backend = Backend::choose(&settings, emit, true)?;
             let mut job = Job::new(&input)?;
+            job.library = lib.then(|| bind::library_name(&input.file)).transpose()?;
+            if let (Some(name), None) = (job.library.clone(), emit) {
+                job.write_library(&name, &bind, &output.unwrap_or(".".into()), &settings, backend)?;
+                job.finish();
+                return Ok(());
+            }
             let output = output.or_else(|| default_output(&input.file, emit));
             // Asked twice: to refuse before a long build, and again once the imports are known.
             job.destination(&output)?;
@@ -66,12 +72,14 @@ struct Job<'a> {
     text: String,
     /// Known once the program has been checked, or found in the cache.
     imports: Vec<Import>,
+    /// Set when the product is a library of this name.
+    library: Option<String>,
     timings: Timings,
 }
 
 impl<'a> Job<'a> {
     fn new(input: &'a Input) -> Result<Self> {
-        Ok(Job { input, text: loader::read(&input.file)?, imports: Vec::new(), timings: Timings::default() })
+        Ok(Job { input, text: loader::read(&input.file)?, imports: Vec::new(), library: None, timings: Timings::default() })
     }
 
     fn destination(&self, output: &Option<PathBuf>) -> Result<Destination> {
@@ -79,11 +87,11 @@ impl<'a> Job<'a> {
         Destination::new(output.clone(), &imports.chain([self.input.file.clone()]).collect::<Vec<_>>())
     }
 
-    fn check(&mut self, needs_main: bool) -> Result<ManuallyDrop<Checked<'static>>> {
+    fn check(&mut self, goal: Goal) -> Result<ManuallyDrop<Checked<'static>>> {
         let (program, imports) = self.timings.time("load", || loader::load(&self.input.file, self.text.clone()));
         let program: &'static Program = Box::leak(Box::new(program));
         self.imports = imports;
-        match bide_middle::check(program, needs_main, &mut self.timings) {
+        match bide_middle::check(program, goal, &mut self.timings) {
             Ok(checked) => Ok(ManuallyDrop::new(checked)),
             Err(errors) => Err(report::diagnostics(&errors, &program.sources, self.input.message_format)),
         }
@@ -103,16 +111,47 @@ impl<'a> Job<'a> {
         Ok(linked.executable)
     }
 
+    fn write_library(
+        &mut self,
+        name: &str,
+        languages: &[Language],
+        folder: &Path,
+        settings: &Settings,
+        backend: Backend,
+    ) -> Result<()> {
+        output::check_folder(folder)?;
+        let checked = self.prepare(settings)?;
+        let mut files = bind::files(name, &checked.interface, languages)?;
+        let objects = self.generate(checked, settings, backend, None)?;
+        files.push((bind::shared_object(name), link::library(name, objects, settings, &mut self.timings)?));
+        output::write_folder(folder, &files)
+    }
+
     /// Gives the one text or object of the stage `emit`, or else the objects to link.
     fn compile(&mut self, settings: &Settings, backend: Backend, emit: Option<Stage>) -> Result<Vec<Vec<u8>>> {
+        let checked = self.prepare(settings)?;
+        self.generate(checked, settings, backend, emit)
+    }
+
+    fn prepare(&mut self, settings: &Settings) -> Result<Checked<'static>> {
         toolchain::check_cpu(settings)?;
         backend::start_workers()?;
-        let checked = ManuallyDrop::into_inner(self.check(true)?);
+        let goal = if self.library.is_some() { Goal::Library } else { Goal::Executable };
+        self.check(goal).map(ManuallyDrop::into_inner)
+    }
+
+    fn generate(
+        &mut self,
+        checked: Checked,
+        settings: &Settings,
+        backend: Backend,
+        emit: Option<Stage>,
+    ) -> Result<Vec<Vec<u8>>> {
         if emit == Some(Stage::Mir) {
             return Ok(vec![checked.mir_text().into()]);
         }
         let lowered = ManuallyDrop::new(checked.lower(
-            &Options { optimise: backend.optimises(), describe: emit == Some(Stage::Fragments) },
+            &Options { optimise: backend.optimises(), describe: emit == Some(Stage::Fragments), library: self.library.clone() },
             &mut self.timings,
         ));
         match emit {

@@ -1,4 +1,4 @@
-//! Makes an executable from a program's object files and the runtime.
+//! Makes an executable or a shared library from a program's object files and the runtime.
 //!
 //! The runtime is compiled from embedded source on first use, so any sysroot works. The linker gets
 //! the arguments that clang would give one; once both are cached, a build never starts clang.
@@ -8,22 +8,25 @@ use std::path::Path;
 use anyhow::{Context, Result, bail};
 use bide_middle::Timings;
 
+use crate::bind;
 use crate::cache::Cache;
 use crate::cli::Settings;
 use crate::embedded::{MIMALLOC, RUNTIME};
 use crate::linker::{self, Linked};
 use crate::toolchain::{self, Clang};
 
-/// The object goes only into executables, where a thread-local is one instruction away and no symbol is preempted.
 const C_FLAGS: &[&str] = &[
     "-std=gnu11",
     "-O2",
     "-fPIC",
     "-ffunction-sections",
     "-fdata-sections",
-    "-ftls-model=local-exec",
     "-fvisibility=hidden",
 ];
+/// In an executable a thread-local is one instruction away.
+const EXECUTABLE_FLAGS: &[&str] = &["-ftls-model=local-exec"];
+/// A host may load any number of libraries, and their workers outlive its exit handlers.
+const LIBRARY_FLAGS: &[&str] = &["-ftls-model=local-dynamic", "-DBIDE_LIBRARY", "-DMI_SKIP_COLLECT_ON_EXIT=1"];
 /// mimalloc shares the runtime's translation unit, so that its fast path is the body of `bide_alloc`.
 const MIMALLOC_FLAGS: &[&str] = &[
     "-Iinclude",
@@ -41,15 +44,25 @@ const LINK_FLAGS: &[&str] = &["-pthread", "-Wl,--gc-sections,--build-id=none,--a
 
 /// Stands for the inputs in the cached linker arguments. clang wants an input that exists.
 const INPUTS: &str = "/dev/null";
+const SYMBOL_LIST: &str = "/<program>/symbols";
 
 pub fn executable(objects: Vec<Vec<u8>>, settings: &Settings, timings: &mut Timings) -> Result<Linked> {
-    let build = Build { settings, clang: Clang::find(settings)?, cache: Cache::open() };
+    link(None, objects, settings, timings)
+}
+
+pub fn library(name: &str, objects: Vec<Vec<u8>>, settings: &Settings, timings: &mut Timings) -> Result<Vec<u8>> {
+    Ok(link(Some(name), objects, settings, timings)?.executable)
+}
+
+fn link(library: Option<&str>, objects: Vec<Vec<u8>>, settings: &Settings, timings: &mut Timings) -> Result<Linked> {
+    let build = Build { settings, library, clang: Clang::find(settings)?, cache: Cache::open() };
     let (arguments, runtime) = timings.time("runtime", || anyhow::Ok((build.linker_arguments()?, build.runtime()?)))?;
     timings.time("link", || build.link(objects, runtime, arguments)).context("cannot link the program")
 }
 
 struct Build<'a> {
     settings: &'a Settings,
+    library: Option<&'a str>,
     clang: Clang,
     cache: Cache,
 }
@@ -57,7 +70,7 @@ struct Build<'a> {
 impl Build<'_> {
     fn link(&self, objects: Vec<Vec<u8>>, runtime: Vec<u8>, template: Vec<String>) -> Result<Linked> {
         let names = (0..).map(|part| format!("/<program>/{part}.o"));
-        let objects: Vec<_> = names.zip(objects).chain([("/<runtime>/runtime.o".to_owned(), runtime)]).collect();
+        let mut objects: Vec<_> = names.zip(objects).chain([("/<runtime>/runtime.o".to_owned(), runtime)]).collect();
         let mut arguments: Vec<_> =
             self.settings.library_folders.iter().flat_map(|folder| ["-L".to_owned(), folder.clone()]).collect();
         for argument in template {
@@ -68,12 +81,21 @@ impl Build<'_> {
                 arguments.push(argument);
             }
         }
+        if let Some(name) = self.library {
+            // Its threads are never joined, so it may not be unloaded. A sanitizer's symbols come from the host.
+            arguments.extend(["-Bsymbolic", "-znodelete", "--version-script", SYMBOL_LIST, "-soname"].map(String::from));
+            arguments.push(bind::shared_object(name));
+            arguments.extend(self.settings.sanitize.is_none().then(|| "--no-undefined".to_owned()));
+            let list = format!("{{ global: {name}_*; bide_task_*; bide_export_*; bide_mailbox_*; local: *; }};");
+            objects.push((SYMBOL_LIST.to_owned(), list.into()));
+        }
         linker::link(&arguments, objects)
     }
 
     fn linker_arguments(&self) -> Result<Vec<String>> {
         let mut ask = self.clang.command();
         ask.args(["-###", INPUTS]).args(LINK_FLAGS).args(self.settings.is_static.then_some("-static"));
+        ask.args(self.library.map(|_| "-shared"));
         let entry = self.cache.toolchain_entry("link", (&self.clang, format!("{ask:?}")));
         let mut missing = String::new();
         // The second round is for an entry that names files of a package since upgraded or removed.
@@ -100,13 +122,14 @@ impl Build<'_> {
 
     fn runtime(&self) -> Result<Vec<u8>> {
         let leaks = self.settings.check_leaks.then_some("-DBIDE_CHECK_LEAKS");
-        let key = (&self.clang, RUNTIME.digest, MIMALLOC.digest, C_FLAGS, MIMALLOC_FLAGS, leaks);
+        let product = if self.library.is_some() { LIBRARY_FLAGS } else { EXECUTABLE_FLAGS };
+        let key = (&self.clang, RUNTIME.digest, MIMALLOC.digest, C_FLAGS, MIMALLOC_FLAGS, product, leaks);
         let object = self.cache.toolchain_entry("runtime", key).read_or_make(|| {
             let scratch = tempfile::tempdir().context("cannot make a temporary folder")?;
             RUNTIME.unpack(scratch.path())?;
             MIMALLOC.unpack(scratch.path())?;
             let mut clang = self.clang.command();
-            clang.current_dir(scratch.path()).args(C_FLAGS).args(leaks);
+            clang.current_dir(scratch.path()).args(C_FLAGS).args(product).args(leaks);
             // A sanitizer brings its own allocator.
             clang.args(if self.settings.sanitize.is_some() { &["-g", "-D_GNU_SOURCE="] } else { MIMALLOC_FLAGS });
             Ok(toolchain::run(clang.args(["-c", "runtime.c", "-o", "-"]))?.stdout)

@@ -3,6 +3,7 @@
 //! It exits 1 for an error in the program or its surroundings, 2 for bad usage, and 70 for a fault of its own.
 
 mod backend;
+mod bind;
 mod cache;
 mod cli;
 mod driver;

@@ -6,6 +6,7 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
+use tempfile::NamedTempFile;
 
 pub const TEMPORARY_PREFIX: &str = ".bide-partial-";
 
@@ -49,8 +50,35 @@ impl Destination {
     }
 }
 
+pub fn check_folder(folder: &Path) -> Result<()> {
+    if folder.exists() && !folder.is_dir() {
+        bail!("the output `{}` is a file, but a library is several; name a folder with `-o`", folder.display());
+    }
+    Ok(())
+}
+
+/// No file appears until all of them have been written.
+pub fn write_folder(folder: &Path, files: &[(String, Vec<u8>)]) -> Result<()> {
+    fs::create_dir_all(folder).with_context(|| format!("cannot make the folder `{}`", folder.display()))?;
+    let failure = |path: &Path| format!("cannot write `{}`", path.display());
+    let mut written = Vec::new();
+    for (name, bytes) in files {
+        let path = folder.join(name);
+        if path.is_dir() {
+            bail!("{}: it is a folder", failure(&path));
+        }
+        written.push((write_beside(&path, bytes, name.ends_with(".so")).with_context(|| failure(&path))?, path));
+    }
+    written.into_iter().try_for_each(|(file, path)| file.persist(&path).map(drop).with_context(|| failure(&path)))
+}
+
 /// Writes a temporary file beside `path`, and renames it.
 pub fn replace(path: &Path, bytes: &[u8], executable: bool) -> io::Result<()> {
+    write_beside(path, bytes, executable)?.persist(path)?;
+    Ok(())
+}
+
+fn write_beside(path: &Path, bytes: &[u8], executable: bool) -> io::Result<NamedTempFile> {
     let permissions = Permissions::from_mode(if executable { 0o777 } else { 0o666 });
     let temporary = tempfile::Builder::new()
         .prefix(TEMPORARY_PREFIX)
@@ -59,6 +87,5 @@ pub fn replace(path: &Path, bytes: &[u8], executable: bool) -> io::Result<()> {
     // The cause alone, without the temporary's random name.
     let mut temporary = temporary.map_err(|cause| cause.kind())?;
     temporary.write_all(bytes)?;
-    temporary.persist(path)?;
-    Ok(())
+    Ok(temporary)
 }

@@ -5,6 +5,7 @@
 mod analysis;
 mod bodies;
 mod build;
+mod exports;
 mod flow;
 mod graph;
 mod idset;
@@ -17,4 +18,4 @@ mod passes;
 mod types;
 
 pub use interface::{Export, ExportKind, HostType, Interface, NamedType, Shape};
-pub use passes::{Checked, Lowered, Options, Timings, check};
+pub use passes::{Checked, Goal, Lowered, Options, Timings, check};

@@ -6,24 +6,37 @@ use std::time::{Duration, Instant};
 use bide_syntax::{Diagnostic, Span};
 use bide_types::Program;
 use bide_types::items::{Callee, FnId, FnKind};
-use bide_types::ty::{Ty, TyKind};
+use bide_types::ty::{Mode, Ty, TyKind};
 use rustc_hash::FxHashSet;
 
 use crate::analysis::Analysis;
 use crate::bodies::Bodies;
+use crate::interface::Interface;
 use crate::mir::{self, Def};
 use crate::types::Types;
-use crate::{flow, lower};
+use crate::{exports, flow, lower};
 
 /// A program with no errors. No later pass refuses one.
 pub struct Checked<'p> {
     analysis: Analysis<'p>,
+    entry: Def,
+    pub interface: Interface,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Goal {
+    /// Only to find errors, so neither `main` nor an export is needed.
+    Check,
+    Executable,
+    Library,
 }
 
 pub struct Options {
     pub optimise: bool,
     /// Whether to fill in `Lowered::fragments`.
     pub describe: bool,
+    /// For `Goal::Library`, the name that its descriptors start with.
+    pub library: Option<String>,
 }
 
 pub struct Lowered {
@@ -48,28 +61,32 @@ impl Timings {
 
 pub fn check<'p>(
     program: &'p Program,
-    needs_main: bool,
+    goal: Goal,
     timings: &mut Timings,
 ) -> Result<Checked<'p>, Vec<Diagnostic>> {
-    refuse(timings.time("types", || type_errors(program, needs_main)))?;
+    refuse(timings.time("types", || type_errors(program, goal)))?;
     let (types, mut bodies) = (Rc::new(Types::new(program)), Bodies::default());
+    let interface = exports::interface(&types)?;
     refuse(timings.time("ownership", || ownership_errors(&types, &mut bodies)))?;
+    let entry = Def::Function(types.lang(if goal == Goal::Library { "host_launch" } else { "program" }, &[]));
     let mut analysis = Analysis::new(types, bodies);
     timings.time("effects", || {
-        analysis.require(&entry_point(&analysis.types));
+        if goal == Goal::Library {
+            add_exports(&mut analysis);
+        }
+        analysis.require(&entry);
         analysis.check_promises();
         check_unreached(&mut analysis);
     });
     refuse(std::mem::take(&mut analysis.diagnostics))?;
-    Ok(Checked { analysis })
+    Ok(Checked { analysis, entry, interface })
 }
 
 impl Checked<'_> {
     pub fn lower(mut self, options: &Options, timings: &mut Timings) -> Lowered {
         let mut program = timings.time("lowering", || {
             self.analysis.allow_recovery();
-            let entry = entry_point(&self.analysis.types);
-            lower::lower(&mut self.analysis, &entry, options)
+            lower::lower(&mut self.analysis, &self.entry, options)
         });
         timings.time("inlining", || flow::optimise(&mut program));
         timings.time("machines", || flow::make_machines(&mut program));
@@ -95,8 +112,10 @@ impl Checked<'_> {
     }
 }
 
-fn entry_point(types: &Types) -> Def {
-    Def::Function(types.lang("program", &[]))
+fn add_exports(analysis: &mut Analysis) {
+    let types = analysis.types.clone();
+    let ty = Ty::new(TyKind::Fn(vec![(Mode::Read, types.lang_type("HostCall", &[]))], Ty::void()));
+    exports::bodies(&types).iter().for_each(|body| analysis.add_constant_value(body, ty));
 }
 
 /// Fails with each error once, in source order.
@@ -111,16 +130,23 @@ fn user_functions(program: &Program) -> impl Iterator<Item = FnId> {
     program.functions.iter().filter(|(_, f)| !f.in_std && f.kind == FnKind::Defined).map(|(id, _)| id)
 }
 
-fn type_errors(program: &Program, needs_main: bool) -> Vec<Diagnostic> {
+fn type_errors(program: &Program, goal: Goal) -> Vec<Diagnostic> {
     let mut errors = program.diagnostics.clone();
     let globals = program.globals.iter().filter(|(_, global)| !global.in_std).map(|(id, _)| program.global_body(id));
     for body in user_functions(program).map(|func| program.body(func)).chain(globals) {
         errors.extend_from_slice(&body.diagnostics);
     }
-    if needs_main && program.main.is_none() && errors.is_empty() {
-        let start = Span { file: program.root, start: 0, end: 0 };
-        errors.push(Diagnostic::error(start, "this program has no `main`").help("add `fn main() { … }`"));
-    }
+    let has_exports = program.functions.values().any(|function| function.export);
+    let (message, help) = match goal {
+        _ if !errors.is_empty() => return errors,
+        Goal::Executable if program.main.is_none() => (
+            "this program has no `main`",
+            if has_exports { "to build a library, add `--lib`" } else { "add `fn main() { … }`" },
+        ),
+        Goal::Library if !has_exports => ("this library exports nothing", "write `export fn` for a host to call"),
+        _ => return errors,
+    };
+    errors.push(Diagnostic::error(Span { file: program.root, start: 0, end: 0 }, message).help(help));
     errors
 }
 
@@ -151,8 +177,9 @@ fn check_unreached(analysis: &mut Analysis) {
         let function = &types.program.functions[func];
         function.generics.is_empty() && function.params.iter().all(|param| types.facts(param.ty).carries.is_none())
     };
+    let is_exported = |&func: &FnId| reached.contains(&exports::body(func));
     let defs =
-        user_functions(types.program).filter(is_checkable).map(|func| Def::Function(Callee { func, args: Vec::new() }));
+        user_functions(types.program).filter(|func| is_checkable(func) && !is_exported(func)).map(|func| Def::Function(Callee { func, args: Vec::new() }));
     let unreached: Vec<Def> = defs.filter(|def| !reached.contains(def)).collect();
     if unreached.is_empty() {
         return;

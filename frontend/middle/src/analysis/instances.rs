@@ -151,7 +151,7 @@ impl Analysis<'_> {
                     let params = function.params.iter().map(|param| (param.mode, param.ty)).collect();
                     let ty = Ty::new(bide_types::ty::TyKind::Fn(params, function.result));
                     let key = self.key(&Def::Adapter(callee));
-                    self.value_body(key, ty, (id, span))
+                    self.value_body(key, ty, Some((id, span)))
                 });
                 self.error_functions.insert(*ty, functions);
             }
@@ -174,13 +174,13 @@ impl Analysis<'_> {
             _ => unreachable!("makes no value with a body"),
         };
         let ty = self.types.facts(self.instances[id].built.body.locals[dest].ty).carries.expect("a carrier");
-        let made = self.value_body(key, ty, (id, span));
+        let made = self.value_body(key, ty, Some((id, span)));
         self.instances[id].made.insert(dest, made);
         made
     }
 
-    fn value_body(&mut self, key: Key, ty: Ty, parent: (InstanceId, Span)) -> InstanceId {
-        let body = self.instance(key, Some(parent));
+    pub(super) fn value_body(&mut self, key: Key, ty: Ty, parent: Option<(InstanceId, Span)>) -> InstanceId {
+        let body = self.instance(key, parent);
         if !self.instances[body].classes.is_empty() {
             return body;
         }
@@ -190,7 +190,7 @@ impl Analysis<'_> {
         self.instances[body].classes = classes.into();
         let companion = |this: &mut Self, def: Def, style| {
             let key = Key { captures: key.captures.clone(), style, ..this.key(&def) };
-            let companion = this.instance(key, Some(parent));
+            let companion = this.instance(key, parent);
             this.instances[companion].users.push(body);
             Some(companion)
         };

@@ -146,6 +146,12 @@ impl<'p> Analysis<'p> {
         instance
     }
 
+    /// Has the next `require` take in a function value of type `ty` that only constant data holds.
+    pub fn add_constant_value(&mut self, def: &Def, ty: Ty) {
+        let key = self.key(def);
+        self.value_body(key, ty, None);
+    }
+
     /// Makes panics unwind in all that a `recover` reaches. This comes after the promises have been checked.
     pub fn allow_recovery(&mut self) {
         let mut work: Vec<InstanceId> =

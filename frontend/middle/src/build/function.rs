@@ -23,12 +23,17 @@ impl Builder<'_> {
             if function.attrs.has("track") {
                 this.body.caller = Some(this.parameter(this.types.address, LocalKind::Owned));
             }
-            if function.is_generator {
-                this.make_machine(callee, params);
-            } else {
-                this.scoped(RESULT, |this| this.into(RESULT, this.hir().value));
-            }
+            this.function_body(callee, params);
         });
+    }
+
+    pub(super) fn function_body(&mut self, callee: &Callee, params: Vec<Local>) {
+        let result = self.returns.value;
+        if self.types.program.functions[callee.func].is_generator {
+            self.make_machine(result, callee, params);
+        } else {
+            self.scoped(result, |this| this.into(result, this.hir().value));
+        }
     }
 
     pub(super) fn region_of(&self, callee: &Callee) -> Region {

@@ -34,7 +34,7 @@ impl<'a> Builder<'a> {
         self.compute(self.types.address, Rvalue::Bits(Place::from(machine).then(Step::Field(0))))
     }
 
-    pub(super) fn make_machine(&mut self, callee: &Callee, params: Vec<Local>) {
+    pub(super) fn make_machine(&mut self, dest: Local, callee: &Callee, params: Vec<Local>) {
         let args: Vec<Operand> = params.into_iter().map(Operand::Move).collect();
         self.consume(&args);
         let ty = self.types.lang_type("Machine", &self.machine_arguments());
@@ -47,7 +47,7 @@ impl<'a> Builder<'a> {
             self.restore(below);
         }
         let build = resolved(self.types, &self.adapters().build, self.type_arguments());
-        self.call_function(RESULT, &build, vec![Operand::Move(machine)]);
+        self.call_function(dest, &build, vec![Operand::Move(machine)]);
     }
 
     /// Runs an entry that takes no signal and hands nothing out.

@@ -7,6 +7,7 @@ mod call;
 mod closure;
 mod control;
 mod errors;
+mod export;
 mod expr;
 mod frame;
 mod function;
@@ -47,6 +48,7 @@ pub(crate) fn build(types: &Types, def: &Def, uses: &Uses) -> (Body, Vec<Diagnos
         Def::Closure(_, expr) => builder.closure_body(*expr),
         Def::ClosureDrop(_, expr) => builder.closure_drop(*expr),
         Def::Adapter(callee) => builder.adapter(callee),
+        Def::Export(callee) => builder.export(callee),
         Def::Global(_) => builder.global(),
         Def::SetGlobals => builder.set_globals(),
         Def::Root(root) => builder.root(root),

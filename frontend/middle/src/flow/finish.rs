@@ -22,6 +22,7 @@ pub(crate) fn finish(mut program: Program) -> Module {
         let function = program.edit(id, |program, func| copier.function(program, func));
         copier.module.functions.push(function);
     }
+    program.exported_data().for_each(|data| _ = copier.value(&program, data));
     std::mem::forget(program);
     copier.module
 }

@@ -197,6 +197,10 @@ impl Program {
         }
     }
 
+    pub fn exported_data(&self) -> impl Iterator<Item = Value> {
+        self.data.iter().filter(|(_, data)| data.linkage == Linkage::Export).map(|(id, _)| Value::Data(id, 0))
+    }
+
     /// What the exports reach, each after what it refers to, cycles apart.
     pub fn reachable(&self) -> Vec<FuncId> {
         // One node past the functions stands for the exports, and those after it for the data.
@@ -208,7 +212,7 @@ impl Program {
         };
         let mut order = crate::graph::postorder(FuncId::from_u32(root), |id| match id.as_u32().checked_sub(root) {
             None => references(&self.funcs[id]).into_iter().filter_map(node).collect(),
-            Some(0) => self.exports.iter().copied().collect(),
+            Some(0) => self.exports.iter().copied().chain(self.exported_data().filter_map(node)).collect(),
             Some(data) => self.data[DataId::from_u32(data - 1)].addresses.iter().filter_map(|a| node(a.1)).collect(),
         });
         order.retain(|id| id.as_u32() < root);

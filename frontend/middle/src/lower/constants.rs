@@ -26,7 +26,7 @@ pub(super) struct Constants {
 }
 
 impl Lowerer<'_, '_> {
-    fn constant_data(&mut self, name: &str, bytes: Vec<u8>, addresses: Vec<(u32, Value)>) -> DataId {
+    pub(super) fn constant_data(&mut self, name: &str, bytes: Vec<u8>, addresses: Vec<(u32, Value)>) -> DataId {
         self.program.data.push(Data { name: name.into(), linkage: Linkage::Local, writable: false, bytes, addresses })
     }
 

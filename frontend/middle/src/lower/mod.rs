@@ -5,6 +5,7 @@
 mod abi;
 mod calls;
 mod constants;
+mod exports;
 mod function;
 mod generator;
 mod places;
@@ -43,9 +44,10 @@ pub(crate) fn lower(analysis: &mut Analysis, entry: &Def, options: &Options) -> 
     lowerer.find_offsets();
     let main = lowerer.analysis.require(entry);
     let main = lowerer.func(main);
-    lowerer.export_main(main);
+    lowerer.export_entry(if options.library.is_some() { "bide_host_launch" } else { "bide_program" }, main);
     lowerer.program.thorough = options.optimise;
     let mut named = vec![Value::Func(main)];
+    named.extend(options.library.iter().flat_map(|library| lowerer.export_descriptors(library)));
     while !named.is_empty() {
         let wave = lowerer.lower_all(named);
         lowerer.program.edit_all(&wave, |program, _, func| flow::simplify(program, func));
@@ -179,13 +181,18 @@ impl Lowerer<'_, '_> {
         Some(if let Kind::Generator(entries) = self.program.funcs[id].kind { entries[entry as usize] } else { id })
     }
 
-    /// `bide_program`, which the runtime's `main` calls.
-    fn export_main(&mut self, main: FuncId) {
-        let mut func = Func::new("bide_program".into(), Kind::Plain, flow::signature(Convention::C, &[], &[Type::I32]));
+    /// The C function through which the runtime calls `main`, whose result is one scalar.
+    fn export_entry(&mut self, name: &str, main: FuncId) {
+        let inner = &self.program.funcs[main].signature;
+        let params: Vec<Type> = inner.params.iter().map(|param| param.ty).collect();
+        let signature = flow::signature(Convention::C, &params, &inner.results[inner.results.len() - 1..]);
+        let mut func = Func::new(name.into(), Kind::Plain, signature);
+        func.body.params = params.iter().map(|&ty| func.body.vars.push(ty)).collect();
+        let args: Vec<Value> = func.body.params.iter().map(|&param| Value::Var(param)).collect();
         let mut cursor = Cursor::new(&mut func.body);
         let results = cursor.vars(&self.program.funcs[main].signature.results);
         let is_waiting = self.program.funcs[main].waits();
-        cursor.emit(if is_waiting { Op::CallNow(main) } else { Op::call(main) }, [], results.clone());
+        cursor.emit(if is_waiting { Op::CallNow(main) } else { Op::call(main) }, args, results.clone());
         cursor.finish(End::Return(results.last().map(|&status| Value::Var(status)).into_iter().collect()));
         let id = self.program.funcs.push(Func { linkage: Linkage::Export, ..func });
         self.program.exports.push(id);

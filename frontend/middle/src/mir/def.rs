@@ -23,6 +23,8 @@ pub(crate) enum Def {
     ClosureDrop(Owner, ExprId),
     /// A named function as a value.
     Adapter(Callee),
+    /// A function as its host calls it.
+    Export(Callee),
     Global(GlobalId),
     SetGlobals,
     Root(Rc<Root>),
@@ -86,7 +88,7 @@ impl Def {
     /// The source that the body comes from, if any.
     pub fn owner(&self) -> Option<Owner> {
         match self {
-            Def::Function(callee) | Def::Generator(callee) | Def::GeneratorResult(callee) => {
+            Def::Function(callee) | Def::Generator(callee) | Def::GeneratorResult(callee) | Def::Export(callee) => {
                 Some(Owner::Function(callee.clone()))
             }
             Def::Closure(owner, _) | Def::ClosureDrop(owner, _) => Some(owner.clone()),
@@ -110,7 +112,7 @@ impl Def {
             }
         };
         match self {
-            Def::Function(callee) => function(callee),
+            Def::Function(callee) | Def::Export(callee) => function(callee),
             Def::Generator(callee) => format!("{}.machine", function(callee)),
             Def::GeneratorResult(callee) => format!("{}.result", function(callee)),
             Def::Closure(owner, expr) => closure(owner, *expr),

@@ -1,0 +1,46 @@
+//! The source files through which hosts call a library. docs/embedding.md has the ABI that they share.
+
+mod c;
+mod csharp;
+mod python;
+mod scope;
+
+use std::path::Path;
+
+use anyhow::{Error, Result, bail};
+use bide_middle::Interface;
+
+use crate::cli::Language;
+
+/// The root file's stem, as the identifier that starts the library's symbols: `my_svc` for `my-svc.bide`.
+pub fn library_name(root: &Path) -> Result<String> {
+    let stem = root.file_stem().unwrap_or_default().to_string_lossy();
+    let name = stem.replace(['-', '.', ' '], "_");
+    if !name.starts_with(|c: char| c.is_ascii_alphabetic()) || name.contains(|c: char| !c.is_ascii_alphanumeric() && c != '_') {
+        bail!(
+            "a library is named after its file, and `{stem}` cannot start a C symbol; \
+             rename the file to an ASCII letter followed by letters, digits, `_` or `-`"
+        );
+    }
+    if name == "bide" || name.starts_with("bide_") {
+        bail!("a library cannot be named `{name}`, as symbols that start with `bide_` are the runtime's; rename the file");
+    }
+    Ok(name)
+}
+
+pub fn shared_object(library: &str) -> String {
+    format!("lib{library}.so")
+}
+
+/// The name and contents of the C header, and of the bindings for each of `languages`.
+pub fn files(library: &str, interface: &Interface, languages: &[Language]) -> Result<Vec<(String, Vec<u8>)>> {
+    let mut files = vec![(format!("{library}.h"), c::generate(library, interface))];
+    if languages.contains(&Language::Python) {
+        files.push((format!("{library}.py"), python::generate(library, interface).map_err(Error::msg)?));
+    }
+    if languages.contains(&Language::Csharp) {
+        let text = csharp::generate(library, interface).map_err(Error::msg)?;
+        files.push((format!("{}.cs", csharp::class_name(library)), text));
+    }
+    Ok(files.into_iter().map(|(name, text)| (name, text.into_bytes())).collect())
+}
