@@ -39,7 +39,8 @@ impl Homes {
             live.into_iter().for_each(|stored| _ = needs.entry(stored).or_default().insert(Point::new(points)));
             points += 1;
         }
-        // A slot is in its home all the time, and so is a variable that is stored early.
+        // A slot is in its home all the time, and so is a variable that is stored early. Either must keep clear of
+        // the variables that are passing through in theirs.
         for (id, block) in &body.blocks {
             let mut slots = liveness.slots[id].clone();
             block
@@ -49,7 +50,8 @@ impl Homes {
                 .for_each(|inst| step_slots(inst, &mut slots));
             let assigned = block.insts.iter().flat_map(|inst| inst.results.iter().copied());
             let arguments = body.params.iter().copied().filter(|_| id.index() == 0);
-            let vars = regions.stores_early.then(|| liveness.vars[id].iter().chain(assigned).chain(arguments));
+            let is_written = regions.stores_early || slots.iter().any(|slot| needs.contains_key(&Stored::Slot(slot)));
+            let vars = is_written.then(|| liveness.vars[id].iter().chain(assigned).chain(arguments));
             for stored in slots.iter().map(Stored::Slot).chain(vars.into_iter().flatten().map(Stored::Var)) {
                 needs.get_mut(&stored).map(|needed| needed.insert(Point::new(points + id.index())));
             }
