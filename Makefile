@@ -4,7 +4,7 @@ TOOLS := target/python-tools
 PYTHON_SOURCES := $(shell grep -rlsIE '^.!/usr/bin/env python' bench scripts) $(shell find bench scripts src -name '*.py')
 C_CHECK := clang-22 -std=gnu11 -O2 -Wall -Wextra -Werror -c runtime-c/runtime.c -o /dev/null
 
-.PHONY: build demo model test lint
+.PHONY: build demo model test lint bench
 
 build:
 	scripts/install-tools build
@@ -16,6 +16,10 @@ demo: build
 test: lint model
 	cargo test --locked --workspace
 
+# PEERS may name a folder that bench/peers/build has already written.
+bench: build
+	bench/run target/release/bide "$(PEERS)"
+
 model:
 	scripts/install-tools test $(TOOLS)
 	runtime-c/model/check
@@ -25,7 +29,8 @@ lint:
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets -- -D warnings
 	for target in x86_64-linux-gnu aarch64-linux-gnu; do \
-	    $(C_CHECK) --target=$$target && $(C_CHECK) --target=$$target -DBIDE_CHECK_LEAKS || exit; \
+	    $(C_CHECK) --target=$$target && $(C_CHECK) --target=$$target -DBIDE_CHECK_LEAKS && \
+	    $(C_CHECK) --target=$$target -DBIDE_LIBRARY || exit; \
 	done
 	$(TOOLS)/bin/ruff check --no-cache $(PYTHON_SOURCES)
 	$(TOOLS)/bin/ruff format --no-cache --check $(PYTHON_SOURCES)

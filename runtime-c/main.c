@@ -10,8 +10,7 @@
 static int argument_count;
 static char **arguments_given;
 
-#ifndef BIDE_LIBRARY
-int main(int count, char **arguments) {
+__attribute__((unused)) static int run_program(int count, char **arguments) {
     argument_count = count;
     arguments_given = arguments;
     reserve_standard_descriptors();
@@ -27,6 +26,9 @@ int main(int count, char **arguments) {
     bide_flush();
     return status;
 }
+
+#ifndef BIDE_LIBRARY
+int main(int count, char **arguments) { return run_program(count, arguments); }
 #endif
 
 int64_t bide_arg_count(void) { return argument_count; }

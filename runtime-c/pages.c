@@ -98,6 +98,11 @@ static void map_chunk(size_t size) {
     munmap(mapping + slack + size, CHUNK_BYTES - slack);
     // Huge pages save most of the faults, but would cost a small program megabytes.
     if (pool.chunk) madvise(mapping + slack, size, MADV_HUGEPAGE);
+#if defined(BIDE_LIBRARY) && __has_feature(address_sanitizer)
+    // A host may exit while calls wait, and what their frames hold has not leaked.
+    void __lsan_register_root_region(const void *start, size_t size);
+    __lsan_register_root_region(mapping + slack, size);
+#endif
     pool.chunk = mapping + slack;
     pool.chunk_left = size;
 }

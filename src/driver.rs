@@ -79,7 +79,13 @@ struct Job<'a> {
 
 impl<'a> Job<'a> {
     fn new(input: &'a Input) -> Result<Self> {
-        Ok(Job { input, text: loader::read(&input.file)?, imports: Vec::new(), library: None, timings: Timings::default() })
+        Ok(Job {
+            input,
+            text: loader::read(&input.file)?,
+            imports: Vec::new(),
+            library: None,
+            timings: Timings::default(),
+        })
     }
 
     fn destination(&self, output: &Option<PathBuf>) -> Result<Destination> {
@@ -151,7 +157,11 @@ impl<'a> Job<'a> {
             return Ok(vec![checked.mir_text().into()]);
         }
         let lowered = ManuallyDrop::new(checked.lower(
-            &Options { optimise: backend.optimises(), describe: emit == Some(Stage::Fragments), library: self.library.clone() },
+            &Options {
+                optimise: backend.optimises(),
+                describe: emit == Some(Stage::Fragments),
+                library: self.library.clone(),
+            },
             &mut self.timings,
         ));
         match emit {

@@ -15,14 +15,8 @@ use crate::embedded::{MIMALLOC, RUNTIME};
 use crate::linker::{self, Linked};
 use crate::toolchain::{self, Clang};
 
-const C_FLAGS: &[&str] = &[
-    "-std=gnu11",
-    "-O2",
-    "-fPIC",
-    "-ffunction-sections",
-    "-fdata-sections",
-    "-fvisibility=hidden",
-];
+const C_FLAGS: &[&str] =
+    &["-std=gnu11", "-O2", "-fPIC", "-ffunction-sections", "-fdata-sections", "-fvisibility=hidden"];
 /// In an executable a thread-local is one instruction away.
 const EXECUTABLE_FLAGS: &[&str] = &["-ftls-model=local-exec"];
 /// A host may load any number of libraries, and their workers outlive its exit handlers.
@@ -83,7 +77,8 @@ impl Build<'_> {
         }
         if let Some(name) = self.library {
             // Its threads are never joined, so it may not be unloaded. A sanitizer's symbols come from the host.
-            arguments.extend(["-Bsymbolic", "-znodelete", "--version-script", SYMBOL_LIST, "-soname"].map(String::from));
+            arguments
+                .extend(["-Bsymbolic", "-znodelete", "--version-script", SYMBOL_LIST, "-soname"].map(String::from));
             arguments.push(bind::shared_object(name));
             arguments.extend(self.settings.sanitize.is_none().then(|| "--no-undefined".to_owned()));
             let list = format!("{{ global: {name}_*; bide_task_*; bide_export_*; bide_mailbox_*; local: *; }};");

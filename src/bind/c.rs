@@ -44,7 +44,8 @@ fn definition(named: &NamedType, interface: &Interface) -> String {
 }
 
 fn signature(export: &Export, interface: &Interface) -> String {
-    let (name, params, result) = (&export.name, spell_fields(&export.params, interface), spell(&export.result, interface));
+    let (name, params, result) =
+        (&export.name, spell_fields(&export.params, interface), spell(&export.result, interface));
     match export.kind {
         ExportKind::Async => format!("fn {name}({params}) -> {result}"),
         ExportKind::Plain => format!("nosuspend fn {name}({params}) -> {result}"),

@@ -16,14 +16,18 @@ use crate::cli::Language;
 pub fn library_name(root: &Path) -> Result<String> {
     let stem = root.file_stem().unwrap_or_default().to_string_lossy();
     let name = stem.replace(['-', '.', ' '], "_");
-    if !name.starts_with(|c: char| c.is_ascii_alphabetic()) || name.contains(|c: char| !c.is_ascii_alphanumeric() && c != '_') {
+    if !name.starts_with(|c: char| c.is_ascii_alphabetic())
+        || name.contains(|c: char| !c.is_ascii_alphanumeric() && c != '_')
+    {
         bail!(
             "a library is named after its file, and `{stem}` cannot start a C symbol; \
              rename the file to an ASCII letter followed by letters, digits, `_` or `-`"
         );
     }
     if name == "bide" || name.starts_with("bide_") {
-        bail!("a library cannot be named `{name}`, as symbols that start with `bide_` are the runtime's; rename the file");
+        bail!(
+            "a library cannot be named `{name}`, as symbols that start with `bide_` are the runtime's; rename the file"
+        );
     }
     Ok(name)
 }

@@ -29,8 +29,13 @@ pub enum ExportKind {
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum HostType {
-    Int { bits: u8, signed: bool },
-    Float { bits: u8 },
+    Int {
+        bits: u8,
+        signed: bool,
+    },
+    Float {
+        bits: u8,
+    },
     Bool,
     Str,
     /// `List[u8]`, which is never given as a `List`.

@@ -59,11 +59,7 @@ impl Timings {
     }
 }
 
-pub fn check<'p>(
-    program: &'p Program,
-    goal: Goal,
-    timings: &mut Timings,
-) -> Result<Checked<'p>, Vec<Diagnostic>> {
+pub fn check<'p>(program: &'p Program, goal: Goal, timings: &mut Timings) -> Result<Checked<'p>, Vec<Diagnostic>> {
     refuse(timings.time("types", || type_errors(program, goal)))?;
     let (types, mut bodies) = (Rc::new(Types::new(program)), Bodies::default());
     let interface = exports::interface(&types)?;
@@ -178,8 +174,9 @@ fn check_unreached(analysis: &mut Analysis) {
         function.generics.is_empty() && function.params.iter().all(|param| types.facts(param.ty).carries.is_none())
     };
     let is_exported = |&func: &FnId| reached.contains(&exports::body(func));
-    let defs =
-        user_functions(types.program).filter(|func| is_checkable(func) && !is_exported(func)).map(|func| Def::Function(Callee { func, args: Vec::new() }));
+    let defs = user_functions(types.program)
+        .filter(|func| is_checkable(func) && !is_exported(func))
+        .map(|func| Def::Function(Callee { func, args: Vec::new() }));
     let unreached: Vec<Def> = defs.filter(|def| !reached.contains(def)).collect();
     if unreached.is_empty() {
         return;

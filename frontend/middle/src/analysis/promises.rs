@@ -107,7 +107,9 @@ impl Analysis<'_> {
     fn check_declaration(&self, id: InstanceId) -> Option<Diagnostic> {
         let program = self.types.program;
         match &self.instances[id].built.def {
-            Def::Function(callee) | Def::Generator(callee) | Def::Export(callee) if program.functions[callee.func].nothrow => {
+            Def::Function(callee) | Def::Generator(callee) | Def::Export(callee)
+                if program.functions[callee.func].nothrow =>
+            {
                 let function = &program.functions[callee.func];
                 let escaping = &self.effects(id, Entry::Call).exits.errors;
                 let thrown = self.types.show(self.types.with_id(escaping.iter().next()?.as_u32()));

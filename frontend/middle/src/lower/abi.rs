@@ -72,7 +72,12 @@ impl Lowerer<'_, '_> {
         // Whatever a descriptor points to must look the same whatever its effects.
         let is_entry = matches!(
             built.def,
-            Def::Closure(..) | Def::ClosureDrop(..) | Def::Adapter(_) | Def::Export(_) | Def::Generator(_) | Def::GeneratorResult(_)
+            Def::Closure(..)
+                | Def::ClosureDrop(..)
+                | Def::Adapter(_)
+                | Def::Export(_)
+                | Def::Generator(_)
+                | Def::GeneratorResult(_)
         );
         Abi {
             params: params.iter().map(|&param| self.pass(locals[param].ty, locals[param].kind)).collect(),

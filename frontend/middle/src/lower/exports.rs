@@ -98,7 +98,8 @@ impl Writer<'_, '_, '_> {
         }
         let types = self.cx.types.clone();
         let [next, close] = exports::stream_bodies(&types, item);
-        let pulls = [(CallKind::Task, next, types.lang_type("Option", &[item])), (CallKind::Shielded, close, Ty::void())];
+        let pulls =
+            [(CallKind::Task, next, types.lang_type("Option", &[item])), (CallKind::Shielded, close, Ty::void())];
         let pulls = pulls.map(|(kind, body, result)| {
             Value::Data(self.descriptor(kind, &body, types.lang_type("HostRecord", &[generator, result])), 0)
         });
