@@ -8,6 +8,7 @@ use bide_middle::{Export, ExportKind, HostType, Interface, NamedType, Shape};
 use unicode_normalization::UnicodeNormalization;
 
 use super::scope::Scope;
+use super::shared_object;
 
 const SUPPORT: &str = include_str!("support.py");
 const KEYWORDS: &str = "False None True and as assert async await break class continue def del elif else except \
@@ -21,7 +22,7 @@ pub fn generate(library: &str, interface: &Interface) -> Result<String, String> 
     parts.extend(interface.types.iter().zip(&module.types).map(|(named, class)| module.class(named, class)));
     parts.extend(interface.exports.iter().enumerate().map(|(index, export)| module.function(index, export)));
 
-    let mut tables = format!("_library = _Library({})\n", quoted(&format!("lib{library}.so")));
+    let mut tables = format!("_library = _Library({})\n", quoted(&shared_object(library)));
     for (named, class) in interface.types.iter().zip(&module.types) {
         tables += &format!("_named[{}] = {}\n", class.name, module.named_codec(named, class));
     }

@@ -102,7 +102,7 @@ class _Mailbox:
             at += _OUTCOME.size + size
             call = self.calls.pop(token)
             call.outcome, call.data = outcome, outcomes[at - size : at]
-            if not call.woken.done():
+            if call.woken is not None and not call.woken.done():
                 call.woken.set_result(None)
 
 
@@ -111,18 +111,24 @@ class _Call:
 
     __slots__ = ("data", "outcome", "woken")
     data: _py.bytes
-    woken: _asyncio.Future[None]
 
     def __init__(self) -> None:
         self.outcome = _PENDING
+        self.woken: _asyncio.Future[None] | None = None
 
     async def run(self, library: _Library, descriptor: _py.int, arguments: _py.bytes) -> _py.bytes:
         mailbox, token = library.mailbox(), _py.id(self)
-        self.woken = mailbox.loop.create_future()
         mailbox.calls[token] = self
         handle = library.start(mailbox.address, descriptor, arguments, _py.len(arguments), token)
         try:
-            await self.woken
+            if _py.len(mailbox.calls) == 1:
+                # A lone call is often over once a worker has had a turn, and the loop then need not go to sleep.
+                _os.sched_yield()
+                mailbox.deliver()
+                await _asyncio.sleep(0)
+            if self.outcome == _PENDING:
+                self.woken = mailbox.loop.create_future()
+                await self.woken
         except _py.BaseException as interruption:
             library.cancel(handle)
             if _py.isinstance(interruption, _asyncio.CancelledError):
