@@ -15,8 +15,19 @@ use crate::embedded::{MIMALLOC, RUNTIME};
 use crate::linker::{self, Linked};
 use crate::toolchain::{self, Clang};
 
-const C_FLAGS: &[&str] =
-    &["-std=gnu11", "-O2", "-fPIC", "-ffunction-sections", "-fdata-sections", "-fvisibility=hidden"];
+const C_FLAGS: &[&str] = &[
+    "-std=gnu11",
+    "-O2",
+    "-fPIC",
+    "-ffunction-sections",
+    "-fdata-sections",
+    "-fvisibility=hidden",
+    // Neither the temporary folder nor the clock may leave a trace in the object.
+    "-ffile-compilation-dir=.",
+    "-Wno-builtin-macro-redefined",
+    "-D__DATE__=\"\"",
+    "-D__TIME__=\"\"",
+];
 /// In an executable a thread-local is one instruction away.
 const EXECUTABLE_FLAGS: &[&str] = &["-ftls-model=local-exec"];
 /// A host may load any number of libraries, and their workers outlive its exit handlers.

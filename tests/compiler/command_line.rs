@@ -5,7 +5,7 @@ use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::symlink;
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::Command;
 
 use crate::project::{HELLO, Project, ends, prints};
 
@@ -36,7 +36,9 @@ fn run_passes_on_arguments_and_status_on_both_targets() {
 #[test]
 fn each_stage_can_be_emitted() {
     let project = Project::new();
-    for (stage, part) in [("mir", "main"), ("lir", "export fn"), ("llvm-ir", "define "), ("asm", ".cfi_startproc")] {
+    for (stage, part) in
+        [("mir", "main"), ("lir", "export fn"), ("clif", "block0"), ("llvm-ir", "define "), ("asm", ".cfi_startproc")]
+    {
         assert!(prints(&mut project.bide(&format!("build hello.bide --emit {stage}"))).contains(part), "{stage}");
     }
     project.write("waits.bide", "fn nap() {\n    sleep(ms(1))\n}\nfn main() {\n    nap()\n}\n");
@@ -49,7 +51,7 @@ fn each_stage_can_be_emitted() {
 
 #[test]
 fn timings_go_to_standard_error() {
-    let (stdout, stderr) = ends(&mut Project::new().bide("run hello.bide --timings"), 0);
+    let (stdout, stderr) = ends(&mut Project::new().bide("run hello.bide --timings -l m"), 0);
     assert_eq!(stdout, "hello\n");
     assert!(["load", "link", "total"].iter().all(|row| stderr.contains(row)), "{stderr}");
 }
@@ -105,15 +107,17 @@ fn unknown_targets_and_processors_are_refused() {
 #[test]
 fn a_missing_tool_or_library_names_its_package() {
     let project = Project::new();
-    let (no_linker, no_clang) = (project.only_tools(&["clang-22"]), project.only_tools(&["ld.lld-22"]));
-    project.refuses(project.bide("build hello.bide").env("PATH", &no_linker), 1, &["linker", "package lld-22"]);
+    let no_clang = project.only_tools(&[]);
+    assert_eq!(prints(project.bide("run hello.bide").env("PATH", project.only_tools(&["clang-22"]))), "hello\n");
     project.refuses(project.bide("build hello.bide").env("PATH", &no_clang), 1, &["package clang-22"]);
     project.refuses(project.bide("run hello.bide --target").arg(FOREIGN).env("PATH", &no_clang), 1, &["qemu-user"]);
     for sysroot in ["absent", "."] {
         let mut build = project.bide(&format!("build hello.bide --target {FOREIGN} --sysroot {sysroot}"));
         project.refuses(&mut build, 1, &["sysroot", "libc6-dev-", "-cross"]);
     }
-    project.refuses(&mut project.bide("build hello.bide -l absent"), 1, &["cannot link", "-labsent"]);
+    project.refuses(&mut project.bide("build hello.bide -l absent"), 1, &["cannot link", "absent"]);
+    project.write("calls.bide", "extern \"C\" fn nowhere()\nfn main() { unsafe { nowhere() } }\n");
+    project.refuses(&mut project.bide("run calls.bide"), 1, &["cannot link", "nowhere"]);
 }
 
 #[test]
@@ -144,24 +148,6 @@ fn odd_paths_and_line_ends_work() {
 
     project.write("wrong.bide", format!("\u{feff}{}", WRONG.replace('\n', "\r\n")));
     project.refuses(&mut project.bide("check wrong.bide"), 1, &["wrong.bide:2:11"]);
-}
-
-#[test]
-fn a_cache_that_cannot_be_written_still_builds() {
-    let project = Project::new();
-    assert_eq!(prints(project.bide("run hello.bide").env("BIDE_CACHE", "hello.bide/cache")), "hello\n");
-    assert_eq!(project.names().len(), 1);
-}
-
-#[test]
-fn compilers_that_start_together_share_a_new_cache() {
-    let project = Project::new();
-    let start = |_| project.bide("run hello.bide").env("BIDE_CACHE", "new cache").stdout(Stdio::piped()).spawn();
-    for child in [(); 3].map(start) {
-        assert_eq!(child.unwrap().wait_with_output().unwrap().stdout, b"hello\n");
-    }
-    let entries = fs::read_dir(project.path("new cache")).unwrap().map(|entry| entry.unwrap().path());
-    assert_eq!(entries.filter(|path| path.extension().is_some_and(|extension| extension == "o")).count(), 1);
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! How types, conventions and symbols are said in Cranelift.
 
-use bide_lir::{Convention, DataId, FuncId, ParamKind, Signature, Type};
+use bide_lir::{Convention, DataId, FuncId, Signature, Type};
 use cranelift_codegen::ir::{self, AbiParam, UserExternalName, types};
 use cranelift_codegen::isa::CallConv;
 
@@ -46,20 +46,23 @@ pub(crate) fn value_type(ty: Type) -> ir::Type {
     }
 }
 
+/// Of a function's definition.
 pub(crate) fn signature(signature: &Signature) -> ir::Signature {
-    let is_c = signature.convention == Convention::C;
-    let params = signature.params.iter().map(|param| {
-        let plain = AbiParam::new(value_type(param.ty));
-        match param.ty {
-            Type::I8 | Type::I16 if is_c && param.kind == ParamKind::Signed => plain.sext(),
-            Type::I8 | Type::I16 if is_c => plain.uext(),
-            _ => plain,
-        }
-    });
     ir::Signature {
-        params: params.collect(),
+        params: signature.params.iter().map(|param| AbiParam::new(value_type(param.ty))).collect(),
         returns: signature.results.iter().map(|&ty| AbiParam::new(value_type(ty))).collect(),
         // The `tail` convention also has the most registers for results.
-        call_conv: if is_c { CallConv::SystemV } else { CallConv::Tail },
+        call_conv: if signature.convention == Convention::C { CallConv::SystemV } else { CallConv::Tail },
     }
+}
+
+/// A caller widens C's narrow arguments itself, since Cranelift would not on AArch64.
+pub(crate) fn call_signature(callee: &Signature) -> ir::Signature {
+    let mut signature = signature(callee);
+    for param in signature.params.iter_mut().filter(|_| callee.convention == Convention::C) {
+        if matches!(param.value_type, types::I8 | types::I16) {
+            param.value_type = types::I32;
+        }
+    }
+    signature
 }

@@ -1,6 +1,6 @@
 //! Translates a function's variables, blocks and calls.
 
-use bide_lir::{BlockId, Body, End, FuncId, Module, Signature, Slot, Type, Value, Var};
+use bide_lir::{BlockId, Body, End, FuncId, Module, ParamKind, Signature, Slot, Type, Value, Var};
 use cranelift_codegen::ir::immediates::{Ieee32, Ieee64};
 use cranelift_codegen::ir::{
     self, ExtFuncData, ExternalName, FuncRef, GlobalValueData, InstBuilder, StackSlot, StackSlotData, StackSlotKind,
@@ -26,13 +26,13 @@ pub(crate) fn translate(
     lir: &Module,
     id: FuncId,
     body: &Body,
+    mut flow: Flow,
     isa: &dyn TargetIsa,
     function: &mut ir::Function,
     context: &mut FunctionBuilderContext,
 ) {
     function.name = UserFuncName::User(Symbol::Func(id).name());
     function.signature = abi::signature(&lir.functions[id].signature);
-    let mut flow = Flow::new(body);
     let mut translator = Translator::new(lir, body, &flow, FunctionBuilder::new(function, context));
     for &id in &flow.order {
         let block = &body.blocks[id];
@@ -174,7 +174,7 @@ impl<'a> Translator<'a> {
             }
             End::TailCall(callee, ref args) => {
                 let (callee, args) = (self.value(callee), self.values(args));
-                let signature = self.builder.import_signature(abi::signature(&Signature::fragment()));
+                let signature = self.builder.import_signature(abi::call_signature(&Signature::fragment()));
                 self.builder.ins().return_call_indirect(signature, callee, &args);
             }
             End::Unreachable => _ = self.builder.ins().trap(UNREACHABLE),
@@ -183,21 +183,31 @@ impl<'a> Translator<'a> {
 
     pub fn call(&mut self, symbol: Symbol, signature: &Signature, args: &[ir::Value]) -> Operands {
         let callee = self.callee(symbol, signature);
-        let call = self.builder.ins().call(callee, args);
+        let args = self.widen(args, signature, self.builder.func.dfg.ext_funcs[callee].signature);
+        let call = self.builder.ins().call(callee, &args);
         self.builder.inst_results(call).into()
     }
 
     pub fn call_indirect(&mut self, callee: ir::Value, signature: &Signature, args: &[ir::Value]) -> Operands {
-        let signature = self.builder.import_signature(abi::signature(signature));
-        let call = self.builder.ins().call_indirect(signature, callee, args);
+        let imported = self.builder.import_signature(abi::call_signature(signature));
+        let args = self.widen(args, signature, imported);
+        let call = self.builder.ins().call_indirect(imported, callee, &args);
         self.builder.inst_results(call).into()
+    }
+
+    fn widen(&mut self, args: &[ir::Value], signature: &Signature, imported: ir::SigRef) -> Operands {
+        let widen = |(index, &arg): (usize, _)| {
+            let to = self.builder.func.dfg.signatures[imported].params[index].value_type;
+            self.resize(arg, to, signature.params[index].kind == ParamKind::Signed)
+        };
+        args.iter().enumerate().map(widen).collect()
     }
 
     fn callee(&mut self, symbol: Symbol, signature: &Signature) -> FuncRef {
         if let Some(&known) = self.callees.get(&symbol) {
             return known;
         }
-        let (name, signature) = (self.name(symbol), self.builder.import_signature(abi::signature(signature)));
+        let (name, signature) = (self.name(symbol), self.builder.import_signature(abi::call_signature(signature)));
         // Even an import is near: the linker puts a stub in reach.
         let callee = self.builder.import_function(ExtFuncData { name, signature, colocated: true, patchable: false });
         self.callees.insert(symbol, callee);

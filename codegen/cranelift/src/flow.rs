@@ -12,6 +12,7 @@ pub(crate) struct Flow {
     pub entries: SecondaryMap<BlockId, u32>,
     /// Any other variable holds, wherever it is read, the last value that `order` gave it.
     pub merged: Vec<Var>,
+    pub has_loop: bool,
 }
 
 /// Where a variable is set. Blocks go by their places in the order.
@@ -38,8 +39,9 @@ impl Flow {
                 edges.push((places[target], from));
             }
         }
+        let has_loop = edges.iter().any(|(to, from)| to <= from);
         let merged = merged(body, &order, &Dominators::new(order.len(), edges));
-        Flow { order, entries, merged }
+        Flow { order, entries, merged, has_loop }
     }
 }
 

@@ -19,6 +19,7 @@ use rayon::prelude::*;
 use target_lexicon::{Architecture, Triple};
 
 use crate::elf::Code;
+use crate::flow::Flow;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Output {
@@ -38,10 +39,11 @@ pub struct Options<'a> {
 
 /// `lir` must pass `bide_lir::verify`, so an error here is a fault of the compiler.
 pub fn compile(lir: &Module, options: &Options) -> Result<Vec<u8>, String> {
-    let isa = &*target_isa(options).map_err(|fault| fault.to_string())?;
+    let isa = |allocator| target_isa(options, allocator).map_err(|fault| fault.to_string());
+    let (hasty, careful) = (&*isa("single_pass")?, &*isa("backtracking")?);
     let bodies: Vec<_> =
         lir.functions.iter().filter_map(|(id, function)| Some((id, function.body.as_ref()?))).collect();
-    let new_worker = || Worker { lir, isa, context: Context::new(), builder: FunctionBuilderContext::new() };
+    let new_worker = || Worker { lir, hasty, careful, context: Context::new(), builder: FunctionBuilderContext::new() };
     match options.output {
         Output::Ir => {
             let texts = bodies.par_iter().map_init(new_worker, |worker, &(id, body)| worker.text(id, body));
@@ -58,37 +60,44 @@ pub fn compile(lir: &Module, options: &Options) -> Result<Vec<u8>, String> {
 /// Keeps Cranelift's tables from one function to the next.
 struct Worker<'a> {
     lir: &'a Module,
-    isa: &'a dyn TargetIsa,
+    /// Allocates registers in one pass, which nearly halves the time but keeps nothing in one between blocks.
+    hasty: &'a dyn TargetIsa,
+    /// For functions with loops, where a program's time goes.
+    careful: &'a dyn TargetIsa,
     context: Context,
     builder: FunctionBuilderContext,
 }
 
-impl Worker<'_> {
+impl<'a> Worker<'a> {
     fn text(&mut self, id: FuncId, body: &Body) -> String {
         self.translate(id, body);
         format!("; {}\n{}\n", self.lir.functions[id].name, self.context.func.display())
     }
 
     fn code(&mut self, id: FuncId, body: &Body) -> Result<Code, String> {
-        self.translate(id, body);
-        if let Err(fault) = self.context.compile(self.isa, &mut ControlPlane::default()) {
+        let isa = self.translate(id, body);
+        if let Err(fault) = self.context.compile(isa, &mut ControlPlane::default()) {
             return Err(format!("in function `{}`: {:?}", self.lir.functions[id].name, fault.inner));
         }
         let compiled = self.context.compiled_code().expect("the function was just compiled");
         Code::new(id, compiled, &self.context.func)
     }
 
-    fn translate(&mut self, id: FuncId, body: &Body) {
+    /// Gives the settings to compile it with.
+    fn translate(&mut self, id: FuncId, body: &Body) -> &'a dyn TargetIsa {
+        let flow = Flow::new(body);
+        let isa = if flow.has_loop { self.careful } else { self.hasty };
         self.context.clear();
-        body::translate(self.lir, id, body, self.isa, &mut self.context.func, &mut self.builder);
+        body::translate(self.lir, id, body, flow, isa, &mut self.context.func, &mut self.builder);
+        isa
     }
 }
 
-fn target_isa(options: &Options) -> Result<OwnedTargetIsa, Box<dyn std::error::Error>> {
+fn target_isa(options: &Options, register_allocator: &str) -> Result<OwnedTargetIsa, Box<dyn std::error::Error>> {
     let mut flags = settings::builder();
     for (name, value) in [
         ("opt_level", "none"),
-        ("regalloc_algorithm", "backtracking"),
+        ("regalloc_algorithm", register_allocator),
         ("enable_verifier", if options.verify { "true" } else { "false" }),
         ("is_pic", "true"),
         // Tail calls need these, and debuggers follow them in place of unwind tables.

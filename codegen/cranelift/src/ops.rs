@@ -163,7 +163,7 @@ impl Translator<'_> {
         if self.type_of(value) == to { value } else { self.builder.ins().bitcast(to, MemFlagsData::new(), value) }
     }
 
-    fn resize(&mut self, value: ir::Value, to: ir::Type, signed: bool) -> ir::Value {
+    pub fn resize(&mut self, value: ir::Value, to: ir::Type, signed: bool) -> ir::Value {
         match self.type_of(value) {
             from if from == to => value,
             from if from.bits() > to.bits() => self.builder.ins().ireduce(to, value),
