@@ -84,11 +84,18 @@ class _Mailbox:
     def __init__(self, library: _Library) -> None:
         self.library = library
         self.calls: _py.dict[_py.int, _Call] = {}
+        self.queued: _py.list[_py.tuple[_Call, _py.int, _py.bytes]] = []
         self.address = library.new_mailbox()
         if not self.address:
             raise _py.OSError(_ctypes.get_errno(), _os.strerror(_ctypes.get_errno()))
         # A daemon thread may still be using it at exit.
         _weakref.finalize(self, library.release_mailbox, self.address).atexit = False
+
+    def start_queued(self) -> None:
+        queued, self.queued = self.queued, []
+        start, address = self.library.start, self.address
+        for call, descriptor, arguments in queued:
+            call.handle = start(address, descriptor, arguments, _py.len(arguments), _py.id(call))
 
     def take(self) -> _py.bytes:
         taken = self.library.take(self.address)
@@ -109,35 +116,41 @@ class _Mailbox:
 class _Call:
     """Keeps an outcome apart from the future that announces it, which a cancellation uses up."""
 
-    __slots__ = ("data", "outcome", "woken")
+    __slots__ = ("data", "handle", "outcome", "woken")
     data: _py.bytes
 
     def __init__(self) -> None:
         self.outcome = _PENDING
+        self.handle: _py.int | None = None
         self.woken: _asyncio.Future[None] | None = None
 
-    async def run(self, library: _Library, descriptor: _py.int, arguments: _py.bytes) -> _py.bytes:
-        mailbox, token = library.mailbox(), _py.id(self)
-        mailbox.calls[token] = self
-        handle = library.start(mailbox.address, descriptor, arguments, _py.len(arguments), token)
+    async def run(self, library: _Library, descriptor: _py.int, arguments: _py.bytes, result: _Codec) -> _typing.Any:
+        mailbox = library.mailbox()
+        mailbox.calls[_py.id(self)] = self
+        mailbox.queued.append((self, descriptor, arguments))
         try:
             if _py.len(mailbox.calls) == 1:
                 # A lone call is often over once a worker has had a turn, and the loop then need not go to sleep.
+                mailbox.start_queued()
                 _os.sched_yield()
                 mailbox.deliver()
                 await _asyncio.sleep(0)
+            elif _py.len(mailbox.queued) == 1:
+                # The calls of one turn start together, so that a worker is not woken for each.
+                mailbox.loop.call_soon(mailbox.start_queued)
             if self.outcome == _PENDING:
                 self.woken = mailbox.loop.create_future()
                 await self.woken
         except _py.BaseException as interruption:
-            library.cancel(handle)
+            mailbox.start_queued()
+            library.cancel(self.handle)
             if _py.isinstance(interruption, _asyncio.CancelledError):
                 await self.wait_for_cleanup(mailbox.loop)
             raise
         finally:
-            library.release(handle)
+            library.release(self.handle)
         if self.outcome == _VALUE:
-            return self.data
+            return result.read(self.data, 0)[0]
         raise BideError(self.data.decode(errors="replace")) if self.outcome == _ERROR else _asyncio.CancelledError()
 
     async def wait_for_cleanup(self, loop: _asyncio.AbstractEventLoop) -> None:
@@ -185,21 +198,21 @@ class _Export:
             raise BideError(taken[_OUTCOME.size :].decode(errors="replace"))
         return self.result.read(taken, _OUTCOME.size)[0]
 
-    async def call(self, arguments: _py.bytes) -> _typing.Any:
-        return self.result.read(await _Call().run(self.library, self.descriptor, arguments), 0)[0]
+    def call(self, arguments: _py.bytes) -> _abc.Awaitable[_typing.Any]:
+        return _Call().run(self.library, self.descriptor, arguments, self.result)
 
     async def stream(self, arguments: _py.bytes) -> _abc.AsyncGenerator[_typing.Any, None]:
         library = self.library
         opening = latest = _Call()
         try:
-            stream = await opening.run(library, self.descriptor, arguments)
-            step = library.next(self.descriptor)
-            while (item := await (latest := _Call()).run(library, step, stream))[0]:
-                yield self.result.read(item, 1)[0]
+            await opening.run(library, self.descriptor, arguments, _nothing)
+            step, boxed = library.next(self.descriptor), _option(_tuple([self.result]))
+            while box := await (latest := _Call()).run(library, step, opening.data, boxed):
+                yield box[0]
         finally:
             # The opening may have won a race with a cancellation. Only a loop's end leaves a call pending.
             if opening.outcome == _VALUE and latest.outcome != _PENDING:
-                await _Call().run(library, library.close(self.descriptor), opening.data)
+                await _Call().run(library, library.close(self.descriptor), opening.data, _nothing)
 
 
 @_dataclasses.dataclass(slots=True)
