@@ -30,8 +30,7 @@ pub struct Cache(Option<PathBuf>);
 /// A place in the cache, which may be empty.
 pub struct Entry(Option<PathBuf>);
 
-/// Changes whenever a file is written or replaced.
-pub type Stamp = u128;
+pub use bide_linker::Stamp;
 
 pub fn stamp(path: &Path) -> Stamp {
     digest(fs::metadata(path).ok().map(|found| (found.ino(), found.size(), found.modified().ok())))

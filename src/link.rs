@@ -12,8 +12,8 @@ use crate::bind;
 use crate::cache::Cache;
 use crate::cli::Settings;
 use crate::embedded::{MIMALLOC, RUNTIME};
-use crate::linker::{self, Linked};
 use crate::toolchain::{self, Clang};
+use bide_linker::Linked;
 
 const C_FLAGS: &[&str] = &[
     "-std=gnu11",
@@ -95,7 +95,7 @@ impl Build<'_> {
             let list = format!("{{ global: {name}_*; bide_task_*; bide_export_*; bide_mailbox_*; local: *; }};");
             objects.push((SYMBOL_LIST.to_owned(), list.into()));
         }
-        linker::link(&arguments, objects)
+        bide_linker::link(&arguments, objects, crate::cache::stamp)
     }
 
     fn linker_arguments(&self) -> Result<Vec<String>> {

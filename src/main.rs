@@ -10,7 +10,6 @@ mod driver;
 mod embedded;
 mod launch;
 mod link;
-mod linker;
 mod loader;
 mod output;
 mod report;

@@ -13,9 +13,9 @@ use std::path::{Path, PathBuf};
 use crate::backend::Backend;
 use crate::cache::{self, Cache, Entry, Stamp};
 use crate::cli::Settings;
-use crate::linker::Linked;
 use crate::loader::{self, Import};
 use crate::toolchain::Clang;
+use bide_linker::Linked;
 
 pub struct Reuse(Entry);
 

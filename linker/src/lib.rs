@@ -1,4 +1,6 @@
 //! Runs the Wild linker inside this process, on objects in memory. Starting a linker would take longer than linking.
+//!
+//! Most of Wild is generic, and is compiled in the crate that calls it. That is why this is a crate of its own.
 
 use std::collections::HashMap;
 use std::fs::File;
@@ -10,7 +12,8 @@ use anyhow::{Context, Result, anyhow};
 use libwild::error::Result as Outcome;
 use libwild::{Args, FileSystem, FileType, InputFileData, Linker, OsFileSystem, OutputFileData, OutputOptions};
 
-use crate::cache::{self, Stamp};
+/// Changes whenever a file is written or replaced.
+pub type Stamp = u128;
 
 pub struct Linked {
     pub executable: Vec<u8>,
@@ -19,7 +22,7 @@ pub struct Linked {
 }
 
 /// `arguments` are those of `ld`, and may use the names of `objects`.
-pub fn link(arguments: &[String], objects: Vec<(String, Vec<u8>)>) -> Result<Linked> {
+pub fn link(arguments: &[String], objects: Vec<(String, Vec<u8>)>, stamp: fn(&Path) -> Stamp) -> Result<Linked> {
     let explain = |error: libwild::error::Error| anyhow!("{}", error.to_string().trim_end());
     let words = || ["ld"].into_iter().chain(arguments.iter().map(String::as_str));
     let mut args = Args::new(words).map_err(explain)?;
@@ -28,7 +31,8 @@ pub fn link(arguments: &[String], objects: Vec<(String, Vec<u8>)>) -> Result<Lin
     let objects = objects.into_iter().map(|(name, bytes)| (name.into(), Arc::new(bytes))).collect();
     let (finished, outputs) = mpsc::channel();
     // The process is about to end, and that frees the linker's tables faster.
-    let linker = ManuallyDrop::new(Linker::with_file_system(Files { objects, finished, opened: Mutex::default() }));
+    let linker =
+        ManuallyDrop::new(Linker::with_file_system(Files { objects, finished, stamp, opened: Mutex::default() }));
     let _tables = ManuallyDrop::new(linker.run(&args).map_err(explain)?);
     let inputs = std::mem::take(&mut *linker.file_system().opened.lock().expect("no holder of the lock panics"));
     Ok(Linked { executable: outputs.try_recv().context("the linker made nothing")?, inputs })
@@ -37,6 +41,7 @@ pub fn link(arguments: &[String], objects: Vec<(String, Vec<u8>)>) -> Result<Lin
 /// The real files, read-only, with the objects laid over them.
 struct Files {
     objects: HashMap<PathBuf, Arc<Vec<u8>>>,
+    stamp: fn(&Path) -> Stamp,
     opened: Mutex<Vec<(PathBuf, Stamp)>>,
     finished: mpsc::Sender<Vec<u8>>,
 }
@@ -60,7 +65,7 @@ impl FileSystem for Files {
         if let Some(bytes) = self.objects.get(path) {
             return Ok((Input::Object(bytes.clone()), None));
         }
-        self.opened.lock().expect("no holder of the lock panics").push((path.to_owned(), cache::stamp(path)));
+        self.opened.lock().expect("no holder of the lock panics").push((path.to_owned(), (self.stamp)(path)));
         OsFileSystem.open_input(path, populate).map(|(input, file)| (Input::File(input), file))
     }
 
