@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <linux/openat2.h>
 #include <netdb.h>
 #include <netinet/tcp.h>
 #include <poll.h>
@@ -13,6 +14,8 @@
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #include "bide.h"
@@ -81,6 +84,15 @@ int64_t bide_read(int32_t descriptor, int64_t medium, char *to, size_t length) {
     return RETRIED(read(descriptor, to, length));
 }
 
+// Reads a file only if that needs no disk. Any failure is for an ordinary read to repeat and report.
+int64_t bide_read_cached(int32_t descriptor, char *to, size_t length) {
+    ssize_t count = preadv2(descriptor, &(struct iovec){to, length}, 1, -1, RWF_NOWAIT);
+    // Linux 5.9 and 5.10 may give 0 before the end.
+    struct stat status;
+    if (count == 0 && (fstat(descriptor, &status) || lseek(descriptor, 0, SEEK_CUR) != status.st_size)) return NOT_READY;
+    return count < 0 ? NOT_READY : count;
+}
+
 int64_t bide_write(int32_t descriptor, int64_t medium, const char *from, size_t length) {
     if (medium == MEDIUM_SOCKET) return RETRIED(send(descriptor, from, length, MSG_DONTWAIT | MSG_NOSIGNAL));
     if (medium == MEDIUM_DEVICE && !is_ready(descriptor, POLLOUT)) {
@@ -132,6 +144,12 @@ int64_t bide_open(const char *path, int64_t mode) {
     int64_t descriptor = RETRIED(open(path, flags[mode] | O_CLOEXEC | O_NOCTTY | O_NONBLOCK, 0666));
     if (descriptor == -ENXIO && stat(path, &status) == 0 && S_ISFIFO(status.st_mode)) return NOT_READY;
     return descriptor;
+}
+
+// Opens a file for reading only if its path can be followed with no disk. Any failure is for `bide_open` to repeat.
+int64_t bide_open_cached(const char *path) {
+    struct open_how how = {.flags = O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK, .resolve = RESOLVE_CACHED};
+    return syscall(SYS_openat2, AT_FDCWD, path, &how, sizeof how);
 }
 
 int64_t bide_metadata(const char *path, struct Metadata *metadata) {
