@@ -146,6 +146,8 @@ class _Call:
             library.cancel(self.handle)
             if _py.isinstance(interruption, _asyncio.CancelledError):
                 await self.wait_for_cleanup(mailbox.loop)
+                if self.outcome == _ERROR:
+                    raise BideError(self.data.decode(errors="replace")) from interruption
             raise
         finally:
             library.release(self.handle)

@@ -112,6 +112,14 @@ class Cleanup(unittest.IsolatedAsyncioTestCase):
         self.assertTrue(task.cancelled())
         self.assertEqual(lib.open(), 0)
 
+    async def test_an_error_in_cleanup_outranks_the_cancellation(self):
+        task = asyncio.create_task(lib.spoil(FOREVER))
+        await until_open(1)
+        task.cancel()
+        with self.assertRaisesRegex(lib.BideError, "spoilt"):
+            await task
+        self.assertEqual(lib.open(), 0)
+
     async def test_closing_waits(self):
         stream = lib.drip(FOREVER)
         self.assertEqual((await anext(stream), lib.open()), (0, 1))
