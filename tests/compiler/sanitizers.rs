@@ -17,12 +17,18 @@ fn a_read_of_freed_memory_is_reported() {
 fn a_data_race_is_reported() {
     let project = Project::new();
     let main = "
+        extern \"C\" fn usleep(micros: u32) -> i32
         fn bump(p: Ptr[int], arrived: Cell[int]) {
             arrived.update(|mut n| n += 1)
             let waiting = now()
             while arrived.get() < 2 { assert(waiting.elapsed() < secs(20)) }
-            let start = now()
-            while start.elapsed() < ms(50) { unsafe { *p += 1 } }
+            // Few steps: the sanitizer drops a report once the earlier access has left its history.
+            for _ in 0..50 {
+                unsafe {
+                    *p += 1
+                    usleep(1000)
+                }
+            }
         }
         fn main() {
             let (p, arrived) = (unsafe { malloc(8) }, Cell.new(0))
