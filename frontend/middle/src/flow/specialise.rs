@@ -44,8 +44,15 @@ pub(super) fn specialise(body: &mut Body) {
                 key.1.clear();
             }
             *copies.entry(key).or_insert_with_key(|(_, known)| {
-                let cost = old[target].insts.iter().filter(|inst| !is_followed(&inst.op) && !matches!(inst.op, Op::Undefined | Op::Dead(_)));
-                budget = budget.saturating_sub(if counts[target] > 0 { cost.count() + usize::from(counts[target] > 2) } else { 0 });
+                let cost = old[target]
+                    .insts
+                    .iter()
+                    .filter(|inst| !is_followed(&inst.op) && !matches!(inst.op, Op::Undefined | Op::Dead(_)));
+                budget = budget.saturating_sub(if counts[target] > 0 {
+                    cost.count() + usize::from(counts[target] > 2)
+                } else {
+                    0
+                });
                 counts[target] += 1;
                 let copy = body.blocks.push(empty(&old[target]));
                 work.push((target, known.clone(), copy));

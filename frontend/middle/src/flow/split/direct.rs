@@ -2,9 +2,9 @@
 //!
 //! Returns by tail call miss the processor's return predictor, which triples the cost of irregular recursion. So the
 //! entry fragment calls this form instead. It has a context like any other, but keeps its variables in registers. At a
-//! suspension point, or at the edge of a slab once the native stack is deep, it *defers*: it saves them, writes down the tail call that a fragment
-//! would make, and returns a tag on which each direct caller saves its own and returns too. The entry fragment then
-//! makes that call, and the rest happens in fragments.
+//! suspension point, or at the edge of a slab once the native stack is deep, it *defers*: it saves them, writes down
+//! the tail call that a fragment would make, and returns a tag on which each direct caller saves its own and returns
+//! too. The entry fragment then makes that call, and the rest happens in fragments.
 
 use bide_lir::{Comparison, Convention, End, FuncId, Signature, Type, Value, Values};
 use rustc_hash::FxHashMap;
