@@ -1,6 +1,7 @@
 # `make demo` runs a first program, and `make test` every check. Both first install what is missing.
 
 TOOLS := target/python-tools
+NO_DOTNET := target/dotnet.missing
 PYTHON_SOURCES := $(shell grep -rlsIE '^.!/usr/bin/env python' bench scripts) $(shell find bench scripts src -name '*.py')
 C_CHECK := clang-22 -std=gnu11 -O2 -Wall -Wextra -Werror -c runtime-c/runtime.c -o /dev/null
 
@@ -14,7 +15,8 @@ demo: build
 	target/release/bide run examples/hello.bide
 
 test: lint model
-	cargo test --locked --workspace
+	cargo test --locked --workspace -- $$(test ! -e $(NO_DOTNET) || echo --skip csharp::)
+	@test ! -e $(NO_DOTNET) || cat $(NO_DOTNET)
 
 # PEERS may name a folder that bench/peers/build has already written.
 bench: build
