@@ -106,11 +106,11 @@ static inline bool has_ended(Frame *frame) { return load_acquire(&frame->joiner)
 // Whether a joiner word names a waiting frame.
 static inline bool has_joiner(uintptr_t word) { return !(word & GROUPED) && (word & ~JOINER_FLAGS) > DETACHED; }
 
-// A list is circular and doubly linked, and is named by a pointer to its first frame.
+// A list is circular and doubly linked, and is named by a pointer to its first frame. Most hold one or none.
 
 static inline void list_append(Frame **list, Frame *frame) {
     Frame *first = *list;
-    if (!first) {
+    if (likely(!first)) {
         *list = frame->next = frame->prev = frame;
         return;
     }
@@ -122,7 +122,7 @@ static inline void list_append(Frame **list, Frame *frame) {
 
 static inline void list_remove(Frame **list, Frame *frame) {
     Frame *next = frame->next, *prev = frame->prev;
-    if (next == frame) {
+    if (likely(next == frame)) {
         *list = NULL;
         return;
     }
@@ -185,6 +185,7 @@ struct Worker {
     Frame *current;
     Task *task;          // the task being run; null between turns and once its last frame has ended
     Frame *next;         // runs as soon as `current` waits or ends; `current` itself, to go `blocking`
+    Frame *opener;       // the frame that this turn began with
     Frame *callers;      // the run-next stack: frames that switched out to hand over
     char *nest_limit;    // below this, handing over switches out instead of nesting
     char *stack_limit;   // below this, the native stack is low
@@ -195,6 +196,7 @@ struct Worker {
     bool has_answered; // a host's call, since it last ran out of tasks
     _Atomic int64_t polled_at;
     int64_t io_polled_at;
+    int64_t stole_at, collisions; // when it last took tasks, and how many locks it has found held since
     _Atomic intptr_t frames_made, frames_ended; // heap frames; each only grows
     Queue queue;
     struct Slab *slabs[SLAB_CLASSES];
@@ -346,6 +348,7 @@ Frame *bide_now_begin(void *saved);
 void bide_now_end(void *saved);
 void bide_forbid_yields(int32_t change);
 bool bide_claim_forced_yield(void);
+bool bide_yield_is_private(void);
 static void run_for_ever(Worker *worker);
 static Worker *worker_new(void);
 static void worker_enlist(Worker *worker);
@@ -402,7 +405,7 @@ void bide_task_start(Frame *root);
 void bide_enqueue(Frame *frame);
 void bide_dequeue(Frame *frame);
 void bide_park(Frame **queue, Frame *frame, bool first);
-void bide_unpark(Frame **queue);
+void bide_unpark(Frame **queue, bool urgent);
 bool bide_withdraw(Frame **queue, Frame *frame);
 static inline void wake(Frame *frame, bool fresh);
 static void post(Task *task, uintptr_t item);

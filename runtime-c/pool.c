@@ -13,6 +13,8 @@ enum {
     STUCK_NS = 200000,         // a turn this long keeps its worker from polling
     IO_PERIOD_NS = 250000,     // how often a busy worker polls the reactor
     SOLO_DELAY_NS = 2000000,   // before going solo again, since ending that interrupts a core
+    COLLISION_NS = 8000,       // a thief that finds a lock held this often costs more than it gains
+    RETREAT_NS = 4000000,      // and then nothing is stolen for so long
     LINGER_NS = 100000,        // how long a worker that has answered a host looks out for its next call
 };
 
@@ -29,6 +31,7 @@ static struct {
     Ring injected;              // tasks that threads outside the pool woke
     uint64_t polls;             // how often a poller has begun to wait
     int64_t nap;                // the watcher's, which doubles while it finds nothing
+    int64_t retreat_until;      // no worker that is idle steals before then
     _Atomic bool lingering;     // the last busy worker is about to look at `injected`
     _Atomic int64_t joined_at;  // when a thread last joined in
 } workforce = {.mutex = PTHREAD_MUTEX_INITIALIZER, .busy = 1, .started = 1, .nap = PATIENCE_NS};
@@ -80,7 +83,19 @@ static void take_injected(Worker *worker) {
     }
 }
 
+// Tasks that mostly fight over a lock run faster on one thread.
+static bool was_in_the_way(Worker *thief, int64_t now) {
+    return thief->collisions > 2 + (now - thief->stole_at) / COLLISION_NS;
+}
+
 static bool steal(Worker *thief, int64_t now) {
+    bool retreats = was_in_the_way(thief, now);
+    thief->stole_at = now;
+    thief->collisions = 0;
+    if (retreats) {
+        workforce.retreat_until = now + RETREAT_NS;
+        return false;
+    }
     for (Worker *victim = load_acquire(&workers); victim; victim = victim->older) {
         if (victim == thief || !queue_is_overdue(&victim->queue, now - PATIENCE_NS, now)) continue;
         if (!queue_steal(&thief->queue, &victim->queue)) continue;
@@ -208,9 +223,10 @@ static Outlook look(int64_t now) {
         int64_t due = load_relaxed(&worker->wheel.due);
         if (due < outlook.timer_due) outlook.timer_due = due;
         if (worker->role != BUSY) continue;
+        outlook.polling |= now - load_relaxed(&worker->polled_at) < STUCK_NS;
+        if (now < workforce.retreat_until) continue;
         outlook.overdue |= queue_is_overdue(&worker->queue, now - PATIENCE_NS, now);
         outlook.queued |= !queue_is_empty(&worker->queue);
-        outlook.polling |= now - load_relaxed(&worker->polled_at) < STUCK_NS;
     }
     outlook.overdue |= outlook.timer_due < now - PATIENCE_NS || output_is_overdue(now) ||
                        !ring_is_empty(&workforce.injected);

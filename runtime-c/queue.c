@@ -81,33 +81,48 @@ static inline bool queue_is_empty(Queue *queue) {
     return ring_is_empty(&queue->fresh) && ring_is_empty(&queue->woken);
 }
 
-COLD static void queue_grow(Queue *queue, Ring *ring) {
+COLD static void queue_push_growing(Queue *queue, Ring *ring, Task *task) {
     lock(&queue->lock);
-    ring_grow(ring);
+    ring_push(ring, task);
     unlock(&queue->lock);
 }
 
 static inline void queue_push(Queue *queue, Task *task, bool fresh) {
     Ring *ring = fresh ? &queue->fresh : &queue->woken;
-    if (unlikely(ring_is_full(ring))) queue_grow(queue, ring);
-    ring_push_into_room(ring, task);
+    if (unlikely(ring_is_full(ring))) {
+        queue_push_growing(queue, ring, task);
+    } else {
+        ring_push_into_room(ring, task);
+    }
 }
 
-static inline Task *queue_pick(Queue *queue) {
-    bool any_woken = !ring_is_empty(&queue->woken);
-    if (ring_is_empty(&queue->fresh)) return any_woken ? ring_pop_oldest(&queue->woken) : NULL;
+// Gives the oldest task and adds `newest`, if any, at the back. With the lock.
+static inline Task *ring_rotate(Ring *ring, Task *newest) {
+    size_t front = load_relaxed(&ring->front), back = load_relaxed(&ring->back), mask = ring->capacity - 1;
+    if (unlikely(front == back)) return newest;
+    Task **slots = ring->slots, *task = slots[front & mask];
+    store_release(&ring->front, front + 1);
+    if (newest) {
+        slots[back & mask] = newest;
+        store_release(&ring->back, back + 1);
+    }
+    return task;
+}
+
+// With the lock, while there is a fresh task.
+static inline Task *queue_pick(Queue *queue, Task *unfinished) {
+    if (unfinished) ring_push(&queue->woken, unfinished);
     unsigned pick = ++queue->picks;
     if (pick % OLDEST_PERIOD == 0) return ring_pop_oldest(&queue->fresh);
-    if (pick % WOKEN_PERIOD == 0 && any_woken) return ring_pop_oldest(&queue->woken);
+    if (pick % WOKEN_PERIOD == 0 && !ring_is_empty(&queue->woken)) return ring_pop_oldest(&queue->woken);
     return ring_pop_newest(&queue->fresh);
 }
 
 // Puts back the task that has just had a turn, if any, and gives the next, under one lock.
 static inline Task *queue_rotate(Queue *queue, Task *unfinished) {
-    if (unfinished && queue_is_empty(queue)) return unfinished;
     lock(&queue->lock);
-    if (unfinished) ring_push(&queue->woken, unfinished);
-    Task *task = queue_pick(queue);
+    Task *task = likely(ring_is_empty(&queue->fresh)) ? ring_rotate(&queue->woken, unfinished)
+                                                      : queue_pick(queue, unfinished);
     unlock(&queue->lock);
     return task;
 }

@@ -50,7 +50,7 @@ static inline void run_chain(Worker *worker, Frame *frame, Frame *base) {
         worker->current = frame;
         bide_enter(frame);
         Frame *next = worker->next;
-        if (next) {
+        if (unlikely(next)) {
             worker->next = NULL;
             if (likely(next != frame)) {
                 frame = next;
@@ -58,7 +58,7 @@ static inline void run_chain(Worker *worker, Frame *frame, Frame *base) {
             }
             blocking_submit(frame);
         }
-        if ((frame = worker->callers) == base) return;
+        if (likely((frame = worker->callers) == base)) return;
         worker->callers = frame->next;
     }
 }
@@ -72,9 +72,10 @@ static inline Task *take_turn(Worker *worker, Task *task) {
     if (likely(worker->task && task->ready)) {
         Frame *frame = list_pop(&task->ready);
         frame->state = RUNNING;
+        worker->opener = frame;
         run_chain(worker, frame, NULL);
     }
-    if (!worker->task) return NULL;
+    if (unlikely(!worker->task)) return NULL;
     worker->task = NULL;
     if (task->ready) return task;
     uintptr_t inbox = load_relaxed(&task->inbox);
@@ -135,6 +136,12 @@ bool bide_claim_forced_yield(void) {
     if (worker->unyielding) return false;
     worker->until_poll = 0; // the turn has been a long one
     return true;
+}
+
+// Whether yielding would let only other tasks run, and so look to this one as if its thread had paused.
+bool bide_yield_is_private(void) {
+    Worker *worker = this_worker;
+    return worker->current == worker->opener && !worker->current->task->ready;
 }
 
 // `nosuspend`.

@@ -40,6 +40,7 @@ __attribute__((noinline)) static void lock_among_threads(Lock *at) {
     unsigned attempt = 0;
     // Acquires what the last holder wrote. The inner loop only reads, to keep the line shared.
     while (unlikely(atomic_exchange_explicit(at, 1, memory_order_acquire))) {
+        if (this_worker) this_worker->collisions++;
         while (load_relaxed(at)) back_off(attempt++);
     }
 }

@@ -31,7 +31,7 @@ static inline void solo_step_end(void) { store_release(&solo.in_step, false); }
 
 // True if no other thread will touch the program's state before `solo_step_end`.
 static inline bool solo_step_begin(void) {
-    if (!load_relaxed(&solo.granted)) return false; // without a write, which would be contended
+    if (unlikely(!load_relaxed(&solo.granted))) return false; // without a write, which would be contended
     store_relaxed(&solo.in_step, true);
     atomic_signal_fence(memory_order_seq_cst);
     bool granted = load_relaxed(&solo.granted);

@@ -62,11 +62,11 @@ void bide_park(Frame **queue, Frame *frame, bool first) {
     if (first) *queue = frame;
 }
 
-// Wakes the first frame of a queue that is not empty.
-void bide_unpark(Frame **queue) {
+// Wakes the first frame of a queue that is not empty. If that is `urgent`, its task runs before the others.
+void bide_unpark(Frame **queue, bool urgent) {
     Frame *frame = list_pop(queue);
     frame->prev = NULL; // how `bide_withdraw` knows, while the frame is in an inbox
-    wake(frame, false);
+    wake(frame, urgent);
 }
 
 // Ends the wait of an interrupted frame, and tells whether it had been woken.
@@ -81,15 +81,15 @@ bool bide_withdraw(Frame **queue, Frame *frame) {
 }
 
 // The caller has taken the frame from whatever it waited in, so nobody else can wake it.
-static inline void wake(Frame *frame, bool fresh) {
+__attribute__((always_inline)) static inline void wake(Frame *frame, bool fresh) {
     Worker *worker = this_worker;
     Task *task = frame->task;
-    if (task == worker->task) {
+    if (unlikely(task == worker->task)) {
         bide_enqueue(frame);
         return;
     }
     uintptr_t inbox = load_acquire(&task->inbox);
-    if (inbox == IDLE && replace(&task->inbox, &inbox, ACTIVE)) {
+    if (likely(inbox == IDLE && replace(&task->inbox, &inbox, ACTIVE))) {
         bide_enqueue(frame);
         schedule(worker, task, fresh);
     } else {
