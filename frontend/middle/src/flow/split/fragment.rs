@@ -137,7 +137,10 @@ impl Writer<'_> {
         let needed = live_vars(body, &postorder(body), |_| true);
         let mut cursor = Cursor { body, block: entry() };
         for var in needed[prologue].iter().filter(|_| self.index > 0) {
-            self.home(var).into_iter().for_each(|home| cursor.load_into(var, self.registers.context, home));
+            if let Some(home) = self.home(var) {
+                cursor.load_into(var, self.registers.context, home);
+                self.plan.masks.restate(&mut cursor, var);
+            }
         }
     }
 

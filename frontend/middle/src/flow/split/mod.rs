@@ -16,6 +16,7 @@ mod describe;
 mod direct;
 mod fragment;
 mod homes;
+mod masks;
 mod regions;
 mod transfer;
 
@@ -28,6 +29,7 @@ use super::liveness::Liveness;
 use super::rewrite::{compact, entry, insts, split_after, spread_cold};
 use super::{Body, Cursor, Func, Inst, Kind, Op, Program, simplify};
 use homes::Homes;
+use masks::Masks;
 use regions::Regions;
 
 /// A `@Frame` bigger than this goes on the heap, so that nested frames cannot grow exponentially.
@@ -40,6 +42,7 @@ struct Plan {
     regions: Regions,
     homes: Homes,
     liveness: Liveness,
+    masks: Masks,
 }
 
 /// A suspension point: the only instruction of `block`, which jumps to `resume`.
@@ -133,7 +136,8 @@ fn plan(program: &Program, func: &mut Func, is_sized: &SecondaryMap<FuncId, bool
     };
     let arguments = transfer::argument_offset(func.kind, func.body.params.len()).unwrap_or(8);
     func.size = cuts.iter().zip(&homes.callee_offsets).map(needs).fold(homes.size.max(arguments as u32), u32::max);
-    Plan { cuts, regions, homes, liveness }
+    let masks = if program.thorough { Masks::of(&func.body) } else { Masks::unknown() };
+    Plan { cuts, regions, homes, liveness, masks }
 }
 
 /// Gives each suspension point a block of its own.
