@@ -1,7 +1,8 @@
 //! How values lie in memory and in registers.
 //!
 //! Structs and tuples are laid out as C would. An enum is a tag and then its variants' fields, overlaid. A boxed enum
-//! is one word: the variant in the top 16 bits, and below them the address of a count and the fields, or zero.
+//! is one word: a tag in the top 16 bits, and below them the address of a count and the fields, or zero. The tag is the
+//! variant, exclusive-ored with the first that has fields, so that one's word is a plain address.
 
 use std::cell::RefCell;
 use std::rc::Rc;
@@ -38,7 +39,8 @@ pub(crate) enum Tag {
     None,
     /// At offset 0.
     Inline(Type),
-    Boxed,
+    /// With the variant whose tag is zero.
+    Boxed(u32),
 }
 
 impl Layouts {
@@ -66,7 +68,10 @@ impl Layouts {
         }
         let layout = Rc::new(match scalar_type(ty) {
             Some(scalar) => single(scalar, Tag::None),
-            None if types.facts(ty).boxed => single(Type::I64, Tag::Boxed),
+            None if types.facts(ty).boxed => {
+                let first = (0..types.variant_count(ty)).find(|&variant| !types.fields(ty, variant).is_empty());
+                single(Type::I64, Tag::Boxed(first.unwrap_or(0)))
+            }
             None if types.adt(ty).is_some_and(|adt| adt.is_enum) => self.inline_enum(types, ty),
             None => self.record(types, &types.fields(ty, 0), 0),
         });

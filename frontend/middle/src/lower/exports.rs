@@ -139,17 +139,18 @@ impl Writer<'_, '_, '_> {
 
     fn choice(&mut self, ty: Ty, layout: &Layout) -> usize {
         let types = self.cx.types.clone();
-        let (kind, detail) = match layout.tag {
-            Tag::Inline(tag) => (ShapeKind::Enum, tag.size()),
-            _ => (ShapeKind::Boxed, self.cx.layouts.is_counted(ty).into()),
+        let (kind, detail, plain) = match layout.tag {
+            Tag::Inline(tag) => (ShapeKind::Enum, tag.size(), 0),
+            Tag::Boxed(plain) => (ShapeKind::Boxed, self.cx.layouts.is_counted(ty).into(), plain),
+            Tag::None => unreachable!("an enum has a tag"),
         };
         let (start, count) = (self.begin(kind, layout.size), types.variant_count(ty));
-        self.words.extend([if is_lang(&types, ty, "Option") { 1 } else { 4 }, detail, count].map(i64::from));
+        self.words.extend([if is_lang(&types, ty, "Option") { 1 } else { 4 }, detail, plain, count].map(i64::from));
         let first = self.words.len();
         self.words.resize(first + count as usize, 0);
         for (at, variant) in (first..).zip(0..count) {
             let fields = types.fields(ty, variant);
-            let record = if layout.tag == Tag::Boxed {
+            let record = if let Tag::Boxed(_) = layout.tag {
                 let contents = self.cx.layouts.in_box(&types, ty, variant);
                 self.record(contents.size, &contents.offsets[0], fields)
             } else {

@@ -63,9 +63,12 @@ impl Function<'_, '_, '_> {
             location = match step {
                 Step::Deref => Location::Memory(self.read(&location, ty)[0], 0),
                 Step::Field(field) => location.at(self.cx.layout(ty).offsets[0][field as usize]),
-                Step::Payload { variant, field } if self.cx.layout(ty).tag == Tag::Boxed => {
+                Step::Payload { variant, field } if let Tag::Boxed(plain) = self.cx.layout(ty).tag => {
                     let offset = self.cx.layouts.in_box(&self.cx.types, ty, variant).offsets[0][field as usize];
-                    Location::Memory(self.box_of(&location, ty), offset as i32)
+                    let word = self.read(&location, ty)[0];
+                    let address =
+                        if variant == plain { self.cursor.bits(word, Type::Ptr) } else { self.untagged(word) };
+                    Location::Memory(address, offset as i32)
                 }
                 Step::Payload { variant, field } => {
                     location.at(self.cx.layout(ty).offsets[variant as usize][field as usize])
@@ -88,8 +91,8 @@ impl Function<'_, '_, '_> {
         self.locate(place)
     }
 
-    pub fn box_of(&mut self, location: &Location, ty: Ty) -> Value {
-        let word = self.read(location, ty)[0];
+    /// The address in the word of a boxed enum.
+    pub fn untagged(&mut self, word: Value) -> Value {
         let address = self.cursor.binary(lir::BinaryOp::And, word, int((1i64 << BOX_TAG_SHIFT) - 1));
         self.cursor.bits(address, Type::Ptr)
     }
@@ -146,8 +149,8 @@ impl Function<'_, '_, '_> {
     /// Writes a struct, tuple or variant.
     pub fn build(&mut self, to: Location, ty: Ty, variant: u32, fields: &[Operand]) {
         let layout = self.cx.layout(ty);
-        if layout.tag == Tag::Boxed {
-            let mut word = int(i64::from(variant) << BOX_TAG_SHIFT);
+        if let Tag::Boxed(plain) = layout.tag {
+            let mut word = int(i64::from(variant ^ plain) << BOX_TAG_SHIFT);
             if !fields.is_empty() {
                 let contents = self.cx.layouts.in_box(&self.cx.types, ty, variant);
                 let memory = self.allocate(int(contents.size));

@@ -91,15 +91,18 @@ impl Function<'_, '_, '_> {
                 let (location, ty) = self.locate(place);
                 match self.cx.layout(ty).tag {
                     Tag::Inline(tag) => self.read_scalar(&location, 0, tag),
-                    _ => {
+                    Tag::Boxed(plain) => {
                         let word = self.read_scalar(&location, 0, Type::I64);
-                        self.cursor.binary(lir::BinaryOp::UShr, word, int(BOX_TAG_SHIFT as i64))
+                        let tag = self.cursor.binary(lir::BinaryOp::UShr, word, int(BOX_TAG_SHIFT as i64));
+                        self.cursor.binary(lir::BinaryOp::Xor, tag, int(plain))
                     }
+                    Tag::None => unreachable!("only an enum has a tag"),
                 }
             }
             Rvalue::BoxOf(place) => {
                 let (location, ty) = self.locate(place);
-                self.box_of(&location, ty)
+                let word = self.read(&location, ty)[0];
+                self.untagged(word)
             }
             Rvalue::Machine(_, args) => self.new_machine(self.made(dest), args),
             Rvalue::Frame(_, kind, args) => self.new_frame(dest, *kind, args),
