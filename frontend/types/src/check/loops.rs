@@ -9,7 +9,7 @@ use super::exprs::unparenthesised;
 use super::methods::Lookup;
 use super::needs::Need;
 use super::places::Access;
-use crate::hir::{ExprId, ExprKind, For, ForSource, Pattern, PatternKind};
+use crate::hir::{Call, ExprId, ExprKind, For, ForSource, Pattern, PatternKind, Target};
 use crate::items::Callee;
 use crate::suggest::OrHelp;
 use crate::ty::{IntTy, Mode, Ty};
@@ -111,6 +111,9 @@ impl Checker<'_> {
             return self.range_source(start.as_deref(), end.as_deref(), *inclusive, span);
         }
         let subject = self.infer(&syntax.source, None);
+        if !syntax.mutable {
+            self.take_in_turn(subject);
+        }
         let Some(ty) = self.known(subject, None) else {
             let item = self.skipped(subject, span);
             return (None, self.ty(item));
@@ -137,6 +140,23 @@ impl Checker<'_> {
         };
         self.errors.extend(syntax.mutable.then(|| cannot_write("a sequence")));
         (Some(ForSource::Sequence { subject, next }), item)
+    }
+
+    /// Spares a loop the list that a library method would make, if `NAME_in_turn` generates the same items.
+    fn take_in_turn(&mut self, subject: ExprId) {
+        let ExprKind::Call(Call { target: Target::Function(listing), args }) = &self.exprs[subject].kind else {
+            return;
+        };
+        let function = &self.program.functions[listing.func];
+        let (Some(&receiver), true) = (args.first(), function.in_std) else { return };
+        let (args, receiver) = (listing.args.clone(), self.ty(receiver));
+        let twins = self.fitting(receiver, &format!("{}_in_turn", function.name));
+        let Some(&func) = twins.iter().find(|&&func| self.program.functions[func].in_std) else { return };
+        let twin = Callee { func, args };
+        self.exprs[subject].ty = self.result_of(&twin);
+        if let ExprKind::Call(call) = &mut self.exprs[subject].kind {
+            call.target = Target::Function(twin);
+        }
     }
 
     fn next_method(&mut self, ty: Ty, span: Span) -> Option<(Callee, Ty)> {

@@ -104,7 +104,7 @@ impl<'p> Checker<'p> {
     }
 
     /// The inherent methods of that name whose `impl` can be for `ty`, visible or not.
-    fn fitting(&mut self, ty: Ty, name: &str) -> Vec<FnId> {
+    pub(super) fn fitting(&mut self, ty: Ty, name: &str) -> Vec<FnId> {
         let candidates = self.program.index.inherent(Head::of(ty), name);
         candidates.iter().copied().filter(|&func| self.fits(func, ty)).collect()
     }
