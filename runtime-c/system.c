@@ -84,12 +84,18 @@ int64_t bide_read(int32_t descriptor, int64_t medium, char *to, size_t length) {
     return RETRIED(read(descriptor, to, length));
 }
 
+// Set by the first sign of Linux 5.12 or later.
+static _Atomic bool kernel_is_recent;
+
 // Reads a file only if that needs no disk. Any failure is for an ordinary read to repeat and report.
 int64_t bide_read_cached(int32_t descriptor, char *to, size_t length) {
     ssize_t count = preadv2(descriptor, &(struct iovec){to, length}, 1, -1, RWF_NOWAIT);
     // Linux 5.9 and 5.10 may give 0 before the end.
     struct stat status;
-    if (count == 0 && (fstat(descriptor, &status) || lseek(descriptor, 0, SEEK_CUR) != status.st_size)) return NOT_READY;
+    if (count == 0 && !load_relaxed(&kernel_is_recent) &&
+        (fstat(descriptor, &status) || lseek(descriptor, 0, SEEK_CUR) != status.st_size)) {
+        return NOT_READY;
+    }
     return count < 0 ? NOT_READY : count;
 }
 
@@ -149,7 +155,9 @@ int64_t bide_open(const char *path, int64_t mode) {
 // Opens a file for reading only if its path can be followed with no disk. Any failure is for `bide_open` to repeat.
 int64_t bide_open_cached(const char *path) {
     struct open_how how = {.flags = O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK, .resolve = RESOLVE_CACHED};
-    return syscall(SYS_openat2, AT_FDCWD, path, &how, sizeof how);
+    int64_t descriptor = syscall(SYS_openat2, AT_FDCWD, path, &how, sizeof how);
+    if (descriptor >= 0 && !load_relaxed(&kernel_is_recent)) store_relaxed(&kernel_is_recent, true);
+    return descriptor;
 }
 
 int64_t bide_metadata(const char *path, struct Metadata *metadata) {
