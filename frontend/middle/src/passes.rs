@@ -9,7 +9,7 @@ use bide_types::items::{Callee, FnId, FnKind};
 use bide_types::ty::{Mode, Ty, TyKind};
 use rustc_hash::FxHashSet;
 
-use crate::analysis::Analysis;
+use crate::analysis::{Analysis, Behaviour, Wait};
 use crate::bodies::Bodies;
 use crate::interface::Interface;
 use crate::mir::{self, Def};
@@ -19,6 +19,8 @@ use crate::{exports, flow, lower};
 /// A program with no errors. No later pass refuses one.
 pub struct Checked<'p> {
     analysis: Analysis<'p>,
+    /// Of the functions that nothing calls.
+    unreached: Analysis<'p>,
     entry: Def,
     pub interface: Interface,
 }
@@ -66,16 +68,16 @@ pub fn check<'p>(program: &'p Program, goal: Goal, timings: &mut Timings) -> Res
     refuse(timings.time("ownership", || ownership_errors(&types, &mut bodies)))?;
     let entry = Def::Function(types.lang(if goal == Goal::Library { "host_launch" } else { "program" }, &[]));
     let mut analysis = Analysis::new(types, bodies);
-    timings.time("effects", || {
+    let unreached = timings.time("effects", || {
         if goal == Goal::Library {
             add_exports(&mut analysis);
         }
         analysis.require(&entry);
         analysis.check_promises();
-        check_unreached(&mut analysis);
+        check_unreached(&mut analysis)
     });
     refuse(std::mem::take(&mut analysis.diagnostics))?;
-    Ok(Checked { analysis, entry, interface })
+    Ok(Checked { analysis, unreached, entry, interface })
 }
 
 impl Checked<'_> {
@@ -91,6 +93,24 @@ impl Checked<'_> {
         // Freeing the analysis would only delay the back end.
         std::mem::forget(self);
         Lowered { module, fragments }
+    }
+
+    /// What the wanted functions, and the closures in them, were found to do. A generic one that nothing calls has no
+    /// instance, and so no behaviour.
+    pub fn behaviours(&self, wanted: &dyn Fn(FnId) -> bool) -> Vec<Behaviour> {
+        let mut all = self.analysis.behaviours(wanted);
+        let reached: FxHashSet<FnId> = all.iter().map(|behaviour| behaviour.function).collect();
+        all.extend(self.unreached.behaviours(&|func| wanted(func) && !reached.contains(&func)));
+        all
+    }
+
+    /// Every call and drop in the user's files that can wait, in source order.
+    pub fn waits(&self) -> Vec<Wait> {
+        let mut all = self.analysis.waits();
+        let reached: FxHashSet<Span> = all.iter().map(|wait| wait.cause.span).collect();
+        all.extend(self.unreached.waits().into_iter().filter(|wait| !reached.contains(&wait.cause.span)));
+        all.sort_by_key(|wait| wait.cause.span);
+        all
     }
 
     /// The MIR of each of the user's definitions that the program reaches.
@@ -164,9 +184,9 @@ fn ownership_errors(types: &Types, bodies: &mut Bodies) -> Vec<Diagnostic> {
     errors
 }
 
-/// Promises and copies are checked even in a function that nothing calls. These instances go in an analysis of their own, since the
-/// values that they make must not count as values of the program.
-fn check_unreached(analysis: &mut Analysis) {
+/// Promises and copies are checked even in a function that nothing calls. These instances go in an analysis of their
+/// own, since the values that they make must not count as values of the program.
+fn check_unreached<'p>(analysis: &mut Analysis<'p>) -> Analysis<'p> {
     let types = analysis.types.clone();
     let reached: FxHashSet<&Def> = analysis.instances.values().map(|instance| &instance.built.def).collect();
     let is_checkable = |&func: &FnId| {
@@ -178,12 +198,10 @@ fn check_unreached(analysis: &mut Analysis) {
         .filter(|func| is_checkable(func) && !is_exported(func))
         .map(|func| Def::Function(Callee { func, args: Vec::new() }));
     let unreached: Vec<Def> = defs.filter(|def| !reached.contains(def)).collect();
-    if unreached.is_empty() {
-        return;
-    }
     let mut apart = Analysis::new(types.clone(), std::mem::take(&mut analysis.bodies));
     unreached.iter().for_each(|def| _ = apart.require(def));
     apart.check_promises();
     analysis.diagnostics.append(&mut apart.diagnostics);
-    analysis.bodies = apart.bodies;
+    analysis.bodies = std::mem::take(&mut apart.bodies);
+    apart
 }

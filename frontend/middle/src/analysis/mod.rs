@@ -3,6 +3,8 @@
 //! An instance is a definition with the origins of its closure, generator and task arguments. Instances are found
 //! first, with no regard to effects; effects are then solved upward from "none" over the resulting graph.
 
+mod behaviour;
+mod causes;
 mod effects;
 mod instances;
 mod origins;
@@ -21,6 +23,8 @@ use smallvec::SmallVec;
 use crate::bodies::{Bodies, Built, DefId};
 use crate::mir::{BlockId, Def, DropStyle, Entry, Local};
 use crate::types::Types;
+pub use behaviour::{Behaviour, Wait};
+pub use causes::Cause;
 pub(crate) use effects::Effects;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]

@@ -1,37 +1,8 @@
 //! The errors that need instances: waiting or throwing where it is forbidden, and a move type in copying code.
 
-use std::collections::VecDeque;
-
+use super::causes::{Cause, Why};
 use super::*;
 use crate::mir::*;
-
-/// An effect to explain.
-#[derive(Clone, Copy, PartialEq)]
-enum Why {
-    Waits,
-    Suspends,
-    Throws,
-    Starts,
-}
-
-impl Why {
-    fn holds(self, effects: &Effects) -> bool {
-        match self {
-            Why::Waits => effects.waits,
-            Why::Suspends => effects.waits || effects.uses_frame,
-            Why::Throws => !effects.exits.errors.is_empty(),
-            Why::Starts => effects.starts,
-        }
-    }
-
-    fn verb(self) -> &'static str {
-        match self {
-            Why::Waits | Why::Suspends => "suspends",
-            Why::Throws => "throws",
-            Why::Starts => "starts a frame or task",
-        }
-    }
-}
 
 impl Analysis<'_> {
     pub fn check_promises(&mut self) {
@@ -136,81 +107,16 @@ impl Analysis<'_> {
         }
     }
 
-    /// The live blocks through which an instance has an effect.
-    fn causes(&self, id: InstanceId, entry: Entry, why: Why) -> Vec<BlockId> {
-        let (instance, reach) = (&self.instances[id], self.reach(id, entry));
-        let is_cause = |&block: &BlockId| {
-            let end = &instance.built.body.blocks[block].end;
-            let callee = instance.sites[block].and_then(|site| self.effects_at(site));
-            match (end, why) {
-                (End::Raise { source: Source::Error(_), .. }, Why::Throws) => true,
-                (_, Why::Throws) => {
-                    callee.is_some_and(|c| !c.exits.errors.intersection(&reach.effects.exits.errors).is_empty())
-                }
-                (End::Call(call), Why::Waits | Why::Suspends) if call.waits != Waits::Freely => false,
-                _ => callee.is_some_and(|callee| why.holds(callee)),
-            }
-        };
-        let mut found: Vec<_> =
-            instance.built.order.iter().copied().filter(|&b| reach.blocks.contains(b)).filter(is_cause).collect();
-        // What goes straight to the function's own exit is surely not caught.
-        found.sort_by_key(|&block| instance.built.body.blocks[block].end.unwind().is_none_or(|edge| edge.exit != EXIT));
-        found
-    }
-
     /// An error at the user's end of the chain of calls and drops, from this block on, that has the effect.
     fn explain(&self, message: String, id: InstanceId, block: BlockId, why: Why) -> Diagnostic {
-        let mut steps: Vec<(Span, String)> = Vec::new();
-        let (mut seen, mut queue) = (FxHashSet::default(), VecDeque::from([(id, block)]));
-        while let Some((id, block)) = queue.pop_front().filter(|_| steps.len() < 12) {
-            let instance = &self.instances[id];
-            let Block { end, span, .. } = &instance.built.body.blocks[block];
-            if !self.types.is_in_std(*span) && instance.built.def.owner().is_some() {
-                steps.push((*span, self.describe_step(id, block, end, why)));
-            }
-            let entry =
-                if let Some(Site::Value(_, entry @ Entry::Drop)) = instance.sites[block] { entry } else { Entry::Call };
-            for callee in instance.sites[block].into_iter().flat_map(|site| self.targets(site)) {
-                let entry = if self.entries(callee).contains(&entry) { entry } else { Entry::Call };
-                if queue.is_empty() && why.holds(self.effects(callee, entry)) && seen.insert(callee) {
-                    let is_new = |&block: &BlockId| {
-                        self.instances[callee].sites[block]
-                            .is_none_or(|site| self.targets(site).iter().any(|t| !seen.contains(t)))
-                    };
-                    queue.extend(self.causes(callee, entry, why).into_iter().find(is_new).map(|block| (callee, block)));
-                }
-            }
-        }
         let instance = &self.instances[id];
         let mut outward =
             [instance.built.body.blocks[block].span].into_iter().chain(self.ancestors(instance.parent).map(|a| a.1));
         let span = outward.find(|&span| !self.types.is_in_std(span)).unwrap_or_default();
         let mut error = Diagnostic::error(span, message);
-        for (at, text) in steps {
+        for Cause { span: at, text } in self.chain(id, block, why) {
             error = if at == span && error.label.is_empty() { error.label(text) } else { error.related(at, text) };
         }
         error
-    }
-
-    fn describe_step(&self, id: InstanceId, block: BlockId, end: &End, why: Why) -> String {
-        let (body, verb) = (&self.instances[id].built.body, why.verb());
-        match (end, self.instances[id].sites[block]) {
-            (End::Drop(drop), _) => {
-                let ty = self.types.show(body.place_ty(&self.types, &drop.place));
-                format!("dropping {}, of type `{ty}`, {verb}", body.describe(&self.types, &drop.place))
-            }
-            (End::Raise { .. }, _) => "thrown here".into(),
-            (_, Some(Site::Instance(callee))) => match &self.instances[callee].built.def {
-                Def::Function(callee) if self.types.program.functions[callee.func].name.starts_with("machine_") => {
-                    "this `yield` can throw, as another generator throws or the program calls `throw` on one".into()
-                }
-                Def::Function(callee) => format!("`{}` {verb}", self.types.program.functions[callee.func].path),
-                _ => format!("this {verb}"),
-            },
-            (_, Some(Site::Value(Origin::Among(_), _))) => {
-                format!("its origin is unknown, and some value of this type {verb}")
-            }
-            _ => format!("this call {verb}"),
-        }
     }
 }
