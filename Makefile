@@ -31,8 +31,10 @@ lint:
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets -- -D warnings
 	for target in x86_64-linux-gnu aarch64-linux-gnu; do \
-	    $(C_CHECK) --target=$$target && $(C_CHECK) --target=$$target -DBIDE_CHECK_LEAKS && \
-	    $(C_CHECK) --target=$$target -DBIDE_LIBRARY || exit; \
+	    headers=$$(dirname "$$(clang-22 --target=$$target -print-file-name=libbacktrace.a)")/include; \
+	    for flags in "" "-DBIDE_CHECK_LEAKS -DBIDE_TESTING" -DBIDE_LIBRARY; do \
+	        $(C_CHECK) --target=$$target -iquote "$$headers" $$flags || exit; \
+	    done; \
 	done
 	$(TOOLS)/bin/ruff check --no-cache $(PYTHON_SOURCES)
 	$(TOOLS)/bin/ruff format --no-cache --check $(PYTHON_SOURCES)

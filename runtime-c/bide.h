@@ -77,7 +77,7 @@ struct Frame {
     uint8_t bits;
     _Atomic uint8_t cancel;
     _Atomic uint8_t pause;
-    int64_t value; // until the end: a timer's deadline, or the place of any other wait
+    int64_t value; // until the end: a timer's deadline
 };
 
 // An inbox is IDLE, or a stack of frames and tagged messages that ends in ACTIVE.
@@ -139,7 +139,14 @@ static inline Frame *list_pop(Frame **list) {
 
 // Workers.
 
-enum { WHEEL_LEVELS = 9, WHEEL_SLOTS = 64, SIZE_CLASSES = 224, SLAB_CLASSES = 8 };
+// A tick of the timers is 16.384 µs. In a test it is 1 ns, so that the virtual clock stops at a deadline exactly.
+#ifdef BIDE_TESTING
+enum { TICK_SHIFT = 0, WHEEL_LEVELS = 11 };
+#else
+enum { TICK_SHIFT = 14, WHEEL_LEVELS = 9 };
+#endif
+
+enum { WHEEL_SLOTS = 64, SIZE_CLASSES = 224, SLAB_CLASSES = 8 };
 
 #define NEVER INT64_MAX
 
@@ -180,12 +187,17 @@ typedef enum {
     ASLEEP,
 } Role;
 
+typedef struct Nesting {
+    Frame *caller;
+    struct Nesting *outer;
+} Nesting;
+
 // Other threads touch only `queue`, `wheel`, the atomics, `older`, `role` and `alarm`.
 struct Worker {
     Frame *current;
     Task *task;          // the task being run; null between turns and once its last frame has ended
     Frame *next;         // runs as soon as `current` waits or ends; `current` itself, to go `blocking`
-    Frame *opener;       // the frame that this turn began with
+    Nesting *nesting;    // the frames that are running others on the native stack
     Frame *callers;      // the run-next stack: frames that switched out to hand over
     char *nest_limit;    // below this, handing over switches out instead of nesting
     char *stack_limit;   // below this, the native stack is low
@@ -203,6 +215,7 @@ struct Worker {
     Worker *older;
     Role role;
     pthread_cond_t alarm;
+    _Atomic pthread_t thread; // zero until it has started
     void *signal_stack;
     void (*run)(Worker *worker); // the body of its thread
     Task outside_task; // with `outside`, what is current while no frame of the program is
@@ -240,6 +253,10 @@ static void handle_messages(Worker *worker, uintptr_t messages);
 static void read_thread_setting(void);
 static int thread_limit(void);
 
+// dump.c
+void bide_report_deadlock(void);
+static void catch_quit(void);
+
 // frame.c
 Frame *bide_frame_new(size_t size);
 Frame *bide_task_new(size_t size);
@@ -272,6 +289,7 @@ static void *untrack(void *memory);
 int64_t bide_arg_count(void);
 const char *bide_arg(int64_t index);
 uint64_t bide_random_seed(void);
+static inline uint64_t random_step(uint64_t *state);
 _Noreturn void bide_exit(int32_t status);
 
 // memory.c
@@ -290,6 +308,8 @@ void bide_flush(void);
 _Noreturn void bide_stop(const char *text, size_t length);
 _Noreturn void bide_panic(const char *message, size_t length, const char *site);
 static void output_start(void);
+static void output_seize(int status);
+static int output_final_status(void);
 static void output_tick(int64_t now);
 static bool output_is_pending(void);
 static bool output_is_overdue(int64_t now);
@@ -356,7 +376,6 @@ static void worker_enlist(Worker *worker);
 // shutdown.c
 void bide_start_main(Frame *frame);
 bool bide_cancel_remaining(void);
-void bide_report_deadlock(void);
 
 // slab.c
 void *bide_slab_enter(Frame *frame, void *context, size_t size);
@@ -393,12 +412,43 @@ typedef struct {
 extern StandardStreams bide_standard_streams;
 static void reserve_standard_descriptors(void);
 
+// testing.c, which only a test holds.
+#ifdef BIDE_TESTING
+int64_t bide_test_index(void);
+void bide_test_lost_an_error(void);
+void bide_test_interleave(void);
+void bide_test_wait(void);
+static void testing_start(void);
+static int testing_finish(int status);
+static void testing_watch(Frame *root);
+static bool is_simulated(void);
+static int64_t virtual_clock(void);
+static void note_io(void);
+static void simulate_wait(int64_t due, bool wants_io);
+static Task *simulate_choice(Worker *worker, Task *unfinished);
+#else
+#define testing_start() ((void)0)
+#define testing_finish(status) (status)
+#define testing_watch(root) ((void)0)
+#define is_simulated() false
+#define virtual_clock() 0
+#define note_io() ((void)0)
+#define simulate_wait(due, wants_io) ((void)0)
+#define simulate_choice(worker, unfinished) (unfinished)
+#endif
+
 // timer.c
 int64_t bide_clock(void);
+static int64_t real_clock(void);
 void bide_timer_start(Frame *frame, int64_t deadline);
 void bide_timer_cancel(Frame *frame);
 static void expire_timers(int64_t now);
 static int64_t next_timer_due(void);
+
+// trace.c
+typedef struct Trace Trace;
+uintptr_t bide_error_passed(uintptr_t tag, const char *line);
+static void trace_running(const char *heading);
 
 // wake.c
 void bide_task_start(Frame *root);

@@ -49,7 +49,7 @@ COLD static void blocking_submit(Frame *frame) {
 
 // With the mutex. Null if none comes in time.
 static Frame *next_block(void) {
-    int64_t until = bide_clock() + KEEP_ALIVE_NS;
+    int64_t until = real_clock() + KEEP_ALIVE_NS;
     while (!blocking.queue && wait_until(&blocking.arrival, &blocking.mutex, until)) {}
     blocking.unoccupied--;
     if (blocking.queue) blocking.queued--;

@@ -17,11 +17,13 @@ __attribute__((unused)) static int run_program(int count, char **arguments) {
     output_start();
     prctl(PR_SET_TIMERSLACK, 1000); // the default would add 50 µs to every sleep
     read_thread_setting();
+    testing_start();
     Worker *worker = worker_new();
     worker_enlist(worker);
     main_thread_start(worker);
     pool_init(worker);
-    int status = bide_program();
+    catch_quit();
+    int status = testing_finish(bide_program());
     if (bide_shared) bide_exit(status);
     bide_flush();
     return status;
@@ -46,9 +48,13 @@ _Noreturn void bide_exit(int32_t status) {
 uint64_t bide_random_seed(void) {
     static _Thread_local uint64_t state;
     if (unlikely(state == 0) && getrandom(&state, sizeof state, GRND_NONBLOCK) != sizeof state) {
-        state = (uint64_t)bide_clock() ^ (uintptr_t)&state;
+        state = (uint64_t)real_clock() ^ (uintptr_t)&state;
     }
-    state += 0x9E3779B97F4A7C15;
-    unsigned __int128 product = (unsigned __int128)state * (state ^ 0xD1B54A32D192ED03);
+    return random_step(&state);
+}
+
+static inline uint64_t random_step(uint64_t *state) {
+    *state += 0x9E3779B97F4A7C15;
+    unsigned __int128 product = (unsigned __int128)*state * (*state ^ 0xD1B54A32D192ED03);
     return (uint64_t)product ^ (uint64_t)(product >> 64);
 }

@@ -13,13 +13,14 @@
 
 #include "bide.h"
 
-enum { OUTPUT_BYTES = 64 << 10, FLUSH_PERIOD_NS = 4000000, PANIC_STATUS = 101 };
+enum { OUTPUT_BYTES = 64 << 10, REPORT_BYTES = 8 << 10, FLUSH_PERIOD_NS = 4000000, PANIC_STATUS = 101 };
 
 static struct {
     Lock lock;
     bool is_terminal;
     _Atomic size_t used;        // read without the lock, as a hint that a flush is worthwhile
     _Atomic int64_t flushed_at; // a hint too
+    _Atomic int final_status;
     char bytes[OUTPUT_BYTES];
 } output;
 
@@ -72,23 +73,40 @@ void bide_flush(void) {
     output_unlock();
 }
 
-// Keeps the lock, so that no other thread prints after the message. A failure to write standard
-// output must not hide the message, and is ignored.
-COLD _Noreturn void bide_stop(const char *text, size_t length) {
+// From here on the process is ending with this status, and what it reports goes out with no lock. A failure to write
+// standard output must not hide the report, and is ignored.
+static void output_seize(int status) {
+    if (!atomic_exchange(&output.final_status, status)) write_all(STDOUT_FILENO, output.bytes, load_relaxed(&output.used));
+}
+
+// Zero unless the process is ending.
+static int output_final_status(void) { return load_relaxed(&output.final_status); }
+
+// Keeps the lock, so that no other thread prints after the message.
+static void begin_stopping(void) {
     if (!holds_output) output_lock();
-    write_all(STDOUT_FILENO, output.bytes, load_relaxed(&output.used));
-    write_all(STDERR_FILENO, text, length);
-    if (length && text[length - 1] != '\n') write_all(STDERR_FILENO, "\n", 1);
+    output_seize(PANIC_STATUS);
+}
+
+static _Noreturn void finish_stopping(void) {
+    trace_running(NULL);
     _exit(PANIC_STATUS);
 }
 
+COLD _Noreturn void bide_stop(const char *text, size_t length) {
+    begin_stopping();
+    if (!length) _exit(PANIC_STATUS); // all has been said
+    write_all(STDERR_FILENO, text, length);
+    if (text[length - 1] != '\n') write_all(STDERR_FILENO, "\n", 1);
+    finish_stopping();
+}
+
 COLD _Noreturn void bide_panic(const char *message, size_t length, const char *site) {
-    if (!holds_output) output_lock();
-    write_all(STDOUT_FILENO, output.bytes, load_relaxed(&output.used));
+    begin_stopping();
     write_all(STDERR_FILENO, "panic: ", 7);
     write_all(STDERR_FILENO, message, length);
-    dprintf(STDERR_FILENO, "\n  at %s\n", site);
-    _exit(PANIC_STATUS);
+    report("\n  at %s\n", site);
+    finish_stopping();
 }
 
 static void output_start(void) {
@@ -115,11 +133,16 @@ static void output_tick(int64_t now) {
 static void report(const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    output_lock();
-    flush_locked();
-    vdprintf(STDERR_FILENO, format, arguments);
-    output_unlock();
+    char text[REPORT_BYTES]; // `vdprintf` would allocate, which a signal handler may not
+    size_t length = smaller(vsnprintf(text, sizeof text, format, arguments), sizeof text - 1);
     va_end(arguments);
+    bool is_ending = output_final_status();
+    if (!is_ending) {
+        output_lock();
+        flush_locked();
+    }
+    write_all(STDERR_FILENO, text, length);
+    if (!is_ending) output_unlock();
 }
 
 static void write_output(const char *text, size_t length) {

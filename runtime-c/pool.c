@@ -64,7 +64,7 @@ static void pool_start_for_host(void) {
 
 COLD static void pool_start(void) {
     has_spawned = true;
-    workforce.limit = thread_limit();
+    workforce.limit = is_simulated() ? 1 : thread_limit();
     if (workforce.limit == 1) return;
     share();
     pool_lock();
@@ -195,6 +195,12 @@ static bool wait_as_poller(Worker *worker) {
         if (worker == workforce.first) return false;
         make_busy(workforce.first); // to find the same, and report it
         stand_down(worker);
+        return true;
+    }
+    if (is_simulated()) {
+        pool_unlock();
+        simulate_wait(due, wants_io);
+        pool_lock();
         return true;
     }
     workforce.poller = worker;

@@ -137,7 +137,10 @@ int64_t bide_source_watch(Source *source, int32_t descriptor) {
 // An edge on both sides.
 void bide_source_wake(Source *source) { source_notify(source, EPOLLHUP); }
 
-void bide_count_io_waiter(int64_t change) { add(&reactor.waiters, change); }
+void bide_count_io_waiter(int64_t change) {
+    if (is_simulated()) note_io();
+    add(&reactor.waiters, change);
+}
 
 // SIGINT and SIGTERM: each is a reading edge of one source.
 

@@ -28,6 +28,14 @@
 #include "timer.c"
 #include "wake.c"
 
+// These read what the others keep to themselves.
+#include "trace.c"
+#include "dump.c"
+
+#ifdef BIDE_TESTING
+#include "testing.c"
+#endif
+
 #ifdef BIDE_LIBRARY
 #include "host.c"
 #include "mailbox.c"

@@ -23,6 +23,7 @@ __attribute__((noinline)) static bool run(Worker *worker, _Atomic intptr_t *rema
     // Acquires the outcomes of the awaited frames.
     while (alive && load_acquire(remaining) != 0) {
         if (unlikely(--worker->until_poll < 0)) poll_clock(worker);
+        if (is_simulated()) task = simulate_choice(worker, task);
         task = queue_rotate(&worker->queue, task);
         if (likely(task)) {
             task = take_turn(worker, task);
@@ -72,7 +73,6 @@ static inline Task *take_turn(Worker *worker, Task *task) {
     if (likely(worker->task && task->ready)) {
         Frame *frame = list_pop(&task->ready);
         frame->state = RUNNING;
-        worker->opener = frame;
         run_chain(worker, frame, NULL);
     }
     if (unlikely(!worker->task)) return NULL;
@@ -118,9 +118,11 @@ bool bide_hand_over(Frame *frame) {
 
 void bide_run_nested(Frame *frame) {
     Worker *worker = this_worker;
-    Frame *caller = worker->current;
+    Nesting nesting = {worker->current, worker->nesting};
+    worker->nesting = &nesting;
     run_chain(worker, frame, worker->callers);
-    worker->current = caller;
+    worker->current = nesting.caller;
+    worker->nesting = nesting.outer;
 }
 
 Frame *bide_running_frame(void) { return this_worker->current; }
@@ -141,7 +143,7 @@ bool bide_claim_forced_yield(void) {
 // Whether yielding would let only other tasks run, and so look to this one as if its thread had paused.
 bool bide_yield_is_private(void) {
     Worker *worker = this_worker;
-    return worker->current == worker->opener && !worker->current->task->ready;
+    return !worker->nesting && !worker->callers && !worker->current->task->ready;
 }
 
 // `nosuspend`.
@@ -149,15 +151,18 @@ bool bide_yield_is_private(void) {
 typedef struct {
     Frame *frame;
     char *limit;
+    void *context; // for traces
     uint8_t was_nosuspend;
 } SavedByNow;
+
+enum { SAVED_BELOW_CONTEXT = 64 };
 
 _Static_assert(sizeof(SavedByNow) <= 32, "generated code reserves 32 bytes");
 
 Frame *bide_now_begin(void *saved) {
     Worker *worker = this_worker;
     Frame *frame = worker->current;
-    *(SavedByNow *)saved = (SavedByNow){frame, frame->limit, frame->bits & NOSUSPEND};
+    *(SavedByNow *)saved = (SavedByNow){frame, frame->limit, frame->context, frame->bits & NOSUSPEND};
     frame->limit = NULL;
     frame->bits |= NOSUSPEND;
     frame->hold++;
@@ -169,6 +174,7 @@ void bide_now_end(void *saved) {
     SavedByNow *before = saved;
     Frame *frame = before->frame;
     frame->limit = before->limit;
+    frame->context = before->context;
     frame->bits = (frame->bits & ~NOSUSPEND) | before->was_nosuspend;
     frame->hold--;
     this_worker->unyielding--;

@@ -1,4 +1,4 @@
-// What is left when `main` has ended or nothing can run, found by walking the pages.
+// What is left when `main` has ended, found by walking the pages.
 
 #include "bide.h"
 
@@ -11,12 +11,11 @@ typedef struct {
     bool found;
 } Sweep;
 
-enum { MAX_REPORTED_FRAMES = 100, MAX_REPORTED_WAITS = 16 };
-
 // Unlike a `spawn`, this starts no worker.
 void bide_start_main(Frame *frame) {
     add(&awaited_frames, 1);
     store_relaxed(&frame->joiner, NOBODY | AWAITED);
+    testing_watch(frame);
     bide_enqueue(frame);
     queue_push(&this_worker->queue, frame->task, true);
 }
@@ -47,6 +46,7 @@ static void sweep_frame(Frame *frame, size_t size, void *data) {
 
 // Cancels one round of frames, for `bide_run` to wait for. False once all have ended.
 bool bide_cancel_remaining(void) {
+    testing_watch(NULL);
     if (!any_frame_alive()) {
         pool_settle();
         return false;
@@ -55,27 +55,4 @@ bool bide_cancel_remaining(void) {
         visit_slots(sweep_frame, &sweep);
     }
     return true;
-}
-
-// No timer is pending in a deadlock, so each waiting frame's `value` is the place of its wait.
-static void report_waits(Frame *frame, size_t size, void *data) {
-    (void)size;
-    size_t *count = data;
-    if (has_ended(frame) || frame->state == NEW || ++*count > MAX_REPORTED_FRAMES) return;
-    report("frame %zu", *count);
-    for (int depth = 0; depth < MAX_REPORTED_WAITS; depth++) {
-        const char *verb = frame->state == JOINING     ? "awaits a frame"
-                           : frame->state == SUSPENDED ? "is suspended"
-                                                       : "waits";
-        report("%s %s at %s\n", depth ? "  which" : "", verb, (const char *)frame->value);
-        if (frame->state != JOINING) break;
-        frame = frame->prev;
-    }
-}
-
-void bide_report_deadlock(void) {
-    size_t count = 0;
-    report("panic: deadlock: every frame is waiting, and nothing can wake one\n");
-    visit_slots(report_waits, &count);
-    if (count > MAX_REPORTED_FRAMES) report("and %zu more frames\n", count - MAX_REPORTED_FRAMES);
 }

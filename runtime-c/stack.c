@@ -14,7 +14,7 @@ enum {
     NESTING_BYTES = 128 << 10, // how much stack frames may use by running one inside another
     GUARD_REACH = 16 << 20,    // how far past the end one big function may first touch
     GUARD_BYTES = 1 << 20,     // as the kernel leaves below the main thread's stack
-    SIGNAL_STACK_BYTES = 64 << 10,
+    SIGNAL_STACK_BYTES = 256 << 10, // enough to print a trace
     FRESH_STACK_BYTES = 4 << 20,
 };
 
@@ -34,6 +34,7 @@ static void catch_overflow(Worker *worker) { (void)worker; }
 
 static void on_fault(int number, siginfo_t *info, void *machine) {
     (void)machine;
+    if (output_final_status()) _exit(output_final_status()); // a trace has lost its way
     Worker *worker = this_worker;
     uintptr_t address = (uintptr_t)info->si_addr;
     if (worker && address < (uintptr_t)worker->stack_limit &&
@@ -48,7 +49,7 @@ static void on_fault(int number, siginfo_t *info, void *machine) {
 static void catch_overflow(Worker *worker) {
     if (!worker->signal_stack) worker->signal_stack = untracked_alloc(SIGNAL_STACK_BYTES);
     sigaltstack(&(stack_t){.ss_sp = worker->signal_stack, .ss_size = SIGNAL_STACK_BYTES}, NULL);
-    struct sigaction action = {.sa_sigaction = on_fault, .sa_flags = SA_SIGINFO | SA_ONSTACK};
+    struct sigaction action = {.sa_sigaction = on_fault, .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_NODEFER};
     sigaction(SIGSEGV, &action, NULL);
 }
 
@@ -69,6 +70,7 @@ static void adopt_thread(Worker *worker, char *stack_end) {
     this_worker = worker;
     bound_stack(worker, stack_end);
     catch_overflow(worker);
+    store_release(&worker->thread, pthread_self());
 }
 
 // An unlimited stack is given a limit, so that endless recursion ends with a message.

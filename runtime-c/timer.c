@@ -6,7 +6,7 @@
 
 #include "bide.h"
 
-enum { TICK_SHIFT = 14, DIGIT_BITS = 6 }; // a tick is 16.384 µs
+enum { DIGIT_BITS = 6 };
 
 _Static_assert(TICK_SHIFT + DIGIT_BITS * WHEEL_LEVELS > 63, "the levels cover every deadline");
 
@@ -16,7 +16,9 @@ typedef struct {
 
 static void wheel_advance(Wheel *wheel, uint64_t now);
 
-int64_t bide_clock(void) {
+int64_t bide_clock(void) { return is_simulated() ? virtual_clock() : real_clock(); }
+
+static int64_t real_clock(void) {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
     return now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
@@ -30,7 +32,7 @@ static inline uint64_t tick_of(const Wheel *wheel, const Frame *frame) {
 
 // Saturates just short of NEVER, which means that there is no timer.
 static inline int64_t time_of(uint64_t tick) {
-    return tick > NEVER >> TICK_SHIFT ? NEVER - 1 : (int64_t)(tick << TICK_SHIFT);
+    return tick >= NEVER >> TICK_SHIFT ? NEVER - 1 : (int64_t)(tick << TICK_SHIFT);
 }
 
 static inline Place place_of(const Wheel *wheel, const Frame *frame) {

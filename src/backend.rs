@@ -99,7 +99,14 @@ impl Backend {
             crate::cli::Sanitizer::Address => bide_llvm::Sanitizer::Address,
             crate::cli::Sanitizer::Thread => bide_llvm::Sanitizer::Thread,
         });
-        let options = &Options { target, cpu: settings.cpu.as_deref(), output, sanitizer, verify: self.verifies };
+        let options = &Options {
+            target,
+            cpu: settings.cpu.as_deref(),
+            output,
+            sanitizer,
+            debug: settings.debug,
+            verify: self.verifies,
+        };
         match emit {
             Some(_) => Ok(vec![bide_llvm::compile(module, options)?]),
             None => bide_llvm::compile_in_parts(module, options),

@@ -3,7 +3,8 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use clap::{Args, Parser, ValueEnum};
+use clap::{Args, Parser, ValueEnum, value_parser};
+use clap_complete::Shell;
 
 use crate::target::Target;
 
@@ -44,6 +45,66 @@ pub enum Command {
         #[command(flatten)]
         input: Input,
     },
+    /// Run `test` blocks, each in a process of its own, in virtual time
+    Test {
+        #[command(flatten)]
+        plan: TestPlan,
+        #[command(flatten)]
+        settings: Settings,
+    },
+    /// Say what waits, what throws and why, and what each function compiles to
+    Explain {
+        #[command(flatten)]
+        input: Input,
+        /// A name such as `f`, `Point.shift` or `shapes.area` [default: all in the root file]
+        function: Option<String>,
+    },
+    /// Format source files in place
+    Fmt {
+        /// Files, and folders to search [default: the current folder]
+        #[arg(conflicts_with = "stdin")]
+        paths: Vec<PathBuf>,
+        /// Change nothing; list the files that would change, and fail if there are any
+        #[arg(long)]
+        check: bool,
+        /// Format standard input to standard output
+        #[arg(long)]
+        stdin: bool,
+    },
+    /// Start a project in a new folder
+    New {
+        /// The folder
+        name: PathBuf,
+    },
+    /// Print a script that completes `bide` commands in a shell
+    Completions { shell: Shell },
+}
+
+#[derive(Args)]
+pub struct TestPlan {
+    /// A file, or a folder to search
+    #[arg(default_value = ".")]
+    pub path: PathBuf,
+    /// Run only the tests whose names contain this
+    pub filter: Option<String>,
+    /// Run each test under this many interleavings of its tasks
+    #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(1..))]
+    pub seeds: Option<u64>,
+    /// Replay one interleaving
+    #[arg(long, value_name = "S", conflicts_with = "seeds")]
+    pub seed: Option<u64>,
+    /// Run each test again for each of its waits, and cancel it there
+    #[arg(long)]
+    pub cancel_points: bool,
+    /// Replay the run that is cancelled at this wait
+    #[arg(long, value_name = "WAIT", conflicts_with = "cancel_points", value_parser = value_parser!(u32).range(1..))]
+    pub cancel_at: Option<u32>,
+    /// Use the real clock, and real threads
+    #[arg(long, conflicts_with_all = ["seeds", "seed", "cancel_points", "cancel_at"])]
+    pub real_time: bool,
+    /// Fail a run that takes this long in real time
+    #[arg(long, value_name = "SECONDS", default_value_t = 60, value_parser = value_parser!(u32).range(1..))]
+    pub timeout: u32,
 }
 
 #[derive(Args)]
@@ -60,7 +121,7 @@ pub struct Input {
 
 #[derive(Args, Hash)]
 pub struct Settings {
-    /// Compile quickly with Cranelift [default for `run`]
+    /// Compile quickly with Cranelift [default for `run` and `test`]
     #[arg(long, conflicts_with = "release")]
     pub quick: bool,
     /// Optimise with LLVM [default for `build`]
@@ -84,6 +145,9 @@ pub struct Settings {
     /// Look for C libraries in this folder too
     #[arg(short = 'L', value_name = "DIR")]
     pub library_folders: Vec<String>,
+    /// Keep what a debugger needs: lines, and with `--release`, variables
+    #[arg(short = 'g')]
+    pub debug: bool,
     /// Make the program exit 102 if it ends with an allocation still live
     #[arg(long)]
     pub check_leaks: bool,

@@ -1,7 +1,4 @@
-//! Runs a compiled program in place of the compiler's own process.
-//!
-//! Signals, the terminal and the exit status then belong to the program with nothing in between. The executable is
-//! held in memory, so no file is left to remove.
+//! Runs a compiled program. The executable is held in memory, so no file is left to remove.
 
 use std::convert::Infallible;
 use std::ffi::OsString;
@@ -35,18 +32,41 @@ impl Launcher {
     }
 
     /// `name` is what the program sees as its own.
-    pub fn become_program(self, executable: &[u8], name: &Path, args: &[OsString]) -> Result<Infallible> {
+    pub fn hold<'a>(&'a self, executable: &[u8], name: &'a Path) -> Result<Held<'a>> {
         // An emulator opens the file itself, after it has replaced this process.
         let flags = if matches!(self, Launcher::Native) { MemfdFlags::CLOEXEC } else { MemfdFlags::empty() };
         let mut file = File::from(memfd_create("program", flags).context("cannot make a file in memory")?);
         file.write_all(executable).context("cannot hold the program in memory")?;
-        let path = format!("/proc/self/fd/{}", file.as_raw_fd());
-        let cause = match self {
-            Launcher::Native => Command::new(path).arg0(name).args(args).exec(),
-            Launcher::Emulated { emulator, libraries } => {
-                Command::new(emulator).arg("-L").arg(libraries).arg("-0").arg(name).arg(path).args(args).exec()
+        Ok(Held { launcher: self, file, name })
+    }
+}
+
+/// A program that is ready to run.
+pub struct Held<'a> {
+    launcher: &'a Launcher,
+    file: File,
+    name: &'a Path,
+}
+
+impl Held<'_> {
+    pub fn command(&self) -> Command {
+        let path = format!("/proc/self/fd/{}", self.file.as_raw_fd());
+        let mut command;
+        match self.launcher {
+            Launcher::Native => {
+                command = Command::new(path);
+                command.arg0(self.name);
             }
-        };
-        Err(cause).context("cannot start the program")
+            Launcher::Emulated { emulator, libraries } => {
+                command = Command::new(emulator);
+                command.arg("-L").arg(libraries).arg("-0").arg(self.name).arg(path);
+            }
+        }
+        command
+    }
+
+    /// Signals, the terminal and the exit status then belong to the program, with nothing in between.
+    pub fn become_program(self, args: &[OsString]) -> Result<Infallible> {
+        Err(self.command().args(args).exec()).context("cannot start the program")
     }
 }

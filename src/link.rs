@@ -30,6 +30,7 @@ const C_FLAGS: &[&str] = &[
 ];
 /// In an executable a thread-local is one instruction away.
 const EXECUTABLE_FLAGS: &[&str] = &["-ftls-model=local-exec"];
+const TEST_FLAGS: &[&str] = &["-ftls-model=local-exec", "-DBIDE_TESTING"];
 /// A host may load any number of libraries, and their workers outlive its exit handlers.
 const LIBRARY_FLAGS: &[&str] = &["-ftls-model=local-dynamic", "-DBIDE_LIBRARY", "-DMI_SKIP_COLLECT_ON_EXIT=1"];
 /// mimalloc shares the runtime's translation unit, so that its fast path is the body of `bide_alloc`.
@@ -46,28 +47,30 @@ const MIMALLOC_FLAGS: &[&str] = &[
     "-DMI_NO_CXX_NEW_HANDLER",
 ];
 const LINK_FLAGS: &[&str] = &["-pthread", "-Wl,--gc-sections,--build-id=none,--as-needed", "-lm"];
+/// Traces need these, and loading the shared unwinder would slow every start.
+const TRACE_FLAGS: &[&str] = &["-lbacktrace", "-static-libgcc"];
 
 /// Stands for the inputs in the cached linker arguments. clang wants an input that exists.
 const INPUTS: &str = "/dev/null";
 const SYMBOL_LIST: &str = "/<program>/symbols";
 
-pub fn executable(objects: Vec<Vec<u8>>, settings: &Settings, timings: &mut Timings) -> Result<Linked> {
-    link(None, objects, settings, timings)
+#[derive(Clone, Copy, PartialEq)]
+pub enum Product<'a> {
+    Executable,
+    Tests,
+    /// Of this name.
+    Library(&'a str),
 }
 
-pub fn library(name: &str, objects: Vec<Vec<u8>>, settings: &Settings, timings: &mut Timings) -> Result<Vec<u8>> {
-    Ok(link(Some(name), objects, settings, timings)?.executable)
-}
-
-fn link(library: Option<&str>, objects: Vec<Vec<u8>>, settings: &Settings, timings: &mut Timings) -> Result<Linked> {
-    let build = Build { settings, library, clang: Clang::find(settings)?, cache: Cache::open() };
+pub fn link(product: Product, objects: Vec<Vec<u8>>, settings: &Settings, timings: &mut Timings) -> Result<Linked> {
+    let build = Build { settings, product, clang: Clang::find(settings)?, cache: Cache::open() };
     let (arguments, runtime) = timings.time("runtime", || anyhow::Ok((build.linker_arguments()?, build.runtime()?)))?;
     timings.time("link", || build.link(objects, runtime, arguments)).context("cannot link the program")
 }
 
 struct Build<'a> {
     settings: &'a Settings,
-    library: Option<&'a str>,
+    product: Product<'a>,
     clang: Clang,
     cache: Cache,
 }
@@ -86,7 +89,7 @@ impl Build<'_> {
                 arguments.push(argument);
             }
         }
-        if let Some(name) = self.library {
+        if let Product::Library(name) = self.product {
             // Its threads are never joined, so it may not be unloaded. A sanitizer's symbols come from the host.
             arguments
                 .extend(["-Bsymbolic", "-znodelete", "--version-script", SYMBOL_LIST, "-soname"].map(String::from));
@@ -101,7 +104,7 @@ impl Build<'_> {
     fn linker_arguments(&self) -> Result<Vec<String>> {
         let mut ask = self.clang.command();
         ask.args(["-###", INPUTS]).args(LINK_FLAGS).args(self.settings.is_static.then_some("-static"));
-        ask.args(self.library.map(|_| "-shared"));
+        ask.args(if let Product::Library(_) = self.product { &["-shared"] } else { TRACE_FLAGS });
         let entry = self.cache.toolchain_entry("link", (&self.clang, format!("{ask:?}")));
         let mut missing = String::new();
         // The second round is for an entry that names files of a package since upgraded or removed.
@@ -128,13 +131,18 @@ impl Build<'_> {
 
     fn runtime(&self) -> Result<Vec<u8>> {
         let leaks = self.settings.check_leaks.then_some("-DBIDE_CHECK_LEAKS");
-        let product = if self.library.is_some() { LIBRARY_FLAGS } else { EXECUTABLE_FLAGS };
+        let product = match self.product {
+            Product::Executable => EXECUTABLE_FLAGS,
+            Product::Tests => TEST_FLAGS,
+            Product::Library(_) => LIBRARY_FLAGS,
+        };
         let key = (&self.clang, RUNTIME.digest, MIMALLOC.digest, C_FLAGS, MIMALLOC_FLAGS, product, leaks);
         let object = self.cache.toolchain_entry("runtime", key).read_or_make(|| {
             let scratch = tempfile::tempdir().context("cannot make a temporary folder")?;
             RUNTIME.unpack(scratch.path())?;
             MIMALLOC.unpack(scratch.path())?;
             let mut clang = self.clang.command();
+            clang.arg("-iquote").arg(self.clang.gcc_headers()?);
             clang.current_dir(scratch.path()).args(C_FLAGS).args(product).args(leaks);
             // A sanitizer brings its own allocator.
             clang.args(if self.settings.sanitize.is_some() { &["-g", "-D_GNU_SOURCE="] } else { MIMALLOC_FLAGS });

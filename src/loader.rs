@@ -4,9 +4,10 @@ use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, anyhow, bail};
 use bide_syntax::{Sources, Span};
 use bide_types::{Loader, Program};
+use walkdir::{DirEntry, WalkDir};
 
 use crate::cache;
 use crate::embedded::LIBRARY;
@@ -26,7 +27,33 @@ pub fn load(root: &Path, text: String) -> (Program, Vec<Import>) {
 
 pub fn read(path: &Path) -> Result<String> {
     let name = path.display().to_string();
-    read_text(path, &name).with_context(|| format!("cannot read `{name}`"))
+    let text = File::open(path).map_err(Into::into).and_then(|file| read_text(file, &name));
+    text.with_context(|| format!("cannot read `{name}`"))
+}
+
+pub const STANDARD_INPUT: &str = "<stdin>";
+
+pub fn read_standard_input() -> Result<String> {
+    read_text(std::io::stdin(), STANDARD_INPUT).context("cannot read standard input")
+}
+
+/// Each path that is a file, and the `.bide` files under each folder, hidden ones apart.
+pub fn source_files(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
+    let is_visible = |entry: &DirEntry| entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".");
+    let mut files = Vec::new();
+    for path in paths {
+        for entry in WalkDir::new(path).sort_by_file_name().into_iter().filter_entry(is_visible) {
+            let entry = entry.map_err(|error| match (error.path(), error.io_error()) {
+                (Some(place), Some(cause)) => anyhow!("cannot read `{}`: {cause}", place.display()),
+                _ => error.into(),
+            })?;
+            let is_source = entry.depth() == 0 || entry.path().extension().is_some_and(|found| found == "bide");
+            if is_source && !entry.path().is_dir() {
+                files.push(entry.path().strip_prefix(".").unwrap_or(entry.path()).to_owned());
+            }
+        }
+    }
+    Ok(files)
 }
 
 struct Files<'a> {
@@ -48,10 +75,10 @@ impl Loader for Files<'_> {
     }
 }
 
-fn read_text(path: &Path, name: &str) -> Result<String> {
+fn read_text(source: impl Read, name: &str) -> Result<String> {
     let limit = MAX_FILE_MB << 20;
     let mut bytes = Vec::new();
-    File::open(path)?.take(limit + 1).read_to_end(&mut bytes)?;
+    source.take(limit + 1).read_to_end(&mut bytes)?;
     if bytes.len() as u64 > limit {
         bail!("a source file may hold at most {MAX_FILE_MB} MB");
     }

@@ -6,15 +6,20 @@ mod backend;
 mod bind;
 mod cache;
 mod cli;
+mod commands;
 mod driver;
 mod embedded;
+mod explain;
+mod format;
 mod launch;
 mod link;
 mod loader;
 mod output;
+mod project;
 mod report;
 mod reuse;
 mod target;
+mod testing;
 mod toolchain;
 
 use std::process::ExitCode;
@@ -35,7 +40,7 @@ const INTERNAL_ERROR: u8 = 70;
 fn main() -> ExitCode {
     let command = Command::parse();
     panic::set_hook(Box::new(report::internal_error));
-    let compiler = thread::Builder::new().stack_size(STACK_BYTES).spawn(move || driver::execute(command));
+    let compiler = thread::Builder::new().stack_size(STACK_BYTES).spawn(move || commands::execute(command));
     let error = match compiler.map(thread::JoinHandle::join) {
         Ok(Ok(Ok(()))) => return ExitCode::SUCCESS,
         Ok(Ok(Err(error))) => error,

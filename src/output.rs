@@ -72,6 +72,27 @@ pub fn write_folder(folder: &Path, files: &[(String, Vec<u8>)]) -> Result<()> {
     written.into_iter().try_for_each(|(file, path)| file.persist(&path).map(drop).with_context(|| failure(&path)))
 }
 
+/// Replaces the contents of a file that exists, keeping its permissions and any link to it.
+pub fn rewrite(path: &Path, bytes: &[u8]) -> Result<()> {
+    let attempt = || -> io::Result<()> {
+        let real = fs::canonicalize(path)?;
+        let permissions = fs::metadata(&real)?.permissions();
+        if permissions.readonly() {
+            return Err(ErrorKind::PermissionDenied.into());
+        }
+        let file = write_beside(&real, bytes, false)?;
+        file.as_file().set_permissions(permissions)?;
+        Ok(file.persist(real).map(drop)?)
+    };
+    attempt().with_context(|| format!("cannot write `{}`", path.display()))
+}
+
+/// As one word of a shell's command.
+pub fn quoted(text: impl ToString) -> String {
+    let text = text.to_string().replace('\0', "");
+    shlex::try_quote(&text).expect("only a NUL is refused").into_owned()
+}
+
 /// Writes a temporary file beside `path`, and renames it.
 pub fn replace(path: &Path, bytes: &[u8], executable: bool) -> io::Result<()> {
     write_beside(path, bytes, executable)?.persist(path)?;

@@ -14,9 +14,9 @@ use serde_json::{Value, json};
 
 use crate::cli::MessageFormat;
 
-/// The failure of a command whose program had errors, which have been shown.
+/// The failure of a command whose reasons have been shown.
 #[derive(Debug)]
-struct Refused;
+pub struct Refused;
 
 impl fmt::Display for Refused {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {

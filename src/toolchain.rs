@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 use std::fs;
+use std::os::unix::ffi::OsStringExt;
 use std::path::PathBuf;
 use std::process::{Command, Output, Stdio};
 use std::time::SystemTime;
@@ -30,6 +31,12 @@ impl Clang {
             Sanitizer::Thread => "-fsanitize=thread".into(),
         }));
         Ok(Clang { path, installed, flags })
+    }
+
+    /// The folder of `backtrace.h`, which comes with GCC's libraries.
+    pub fn gcc_headers(&self) -> Result<PathBuf> {
+        let library = run(self.command().arg("-print-file-name=libbacktrace.a"))?.stdout;
+        Ok(PathBuf::from(OsString::from_vec(library)).with_file_name("include"))
     }
 
     pub fn command(&self) -> Command {

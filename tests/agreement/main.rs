@@ -63,7 +63,7 @@ fn check(seed: u64) -> Result<(), Failed> {
 /// Holds every other mode to the output of the first.
 fn compare(source: &str) -> Result<(), Failed> {
     let blame = |mode: &Mode, failure: Failed| format!("[{}] {}", mode.name, failure.message().unwrap_or_default());
-    let expected = Expectations { stdout: None, ..Expectations::parse("")? };
+    let expected = Expectations { stdout: None, ..Expectations::parse(source)? };
     let mut case = Case { source: Source::Text(source.to_owned()), expected };
     let output = case.checked_output(&MODES[0]).map_err(|failure| blame(&MODES[0], failure))?;
     if !output.ends_with("end\n") {

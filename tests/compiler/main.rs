@@ -3,9 +3,12 @@
 mod back_ends;
 mod cache;
 mod command_line;
+mod debugging;
 mod emitted;
 mod growth;
 mod project;
 mod sanitizers;
 #[path = "../support/mod.rs"]
 mod support;
+mod testing;
+mod tools;

@@ -114,6 +114,8 @@ impl Case {
             Some(format!("wrong output\n{difference}"))
         } else if let Some(text) = expected.stderr.iter().find(|text| !ended.stderr.contains(*text)) {
             Some(format!("standard error lacks {text:?}"))
+        } else if !expected.trace.is_empty() && trace(&ended.stderr) != expected.trace {
+            Some(format!("the trace is {}", trace(&ended.stderr).join(" ")))
         } else {
             let limit = expected.memory_mb.filter(|&limit| !is_inflated && ended.peak_mb >= limit)?;
             Some(format!("peak memory is {} MB, not below {limit}", ended.peak_mb))
@@ -144,6 +146,14 @@ fn says(error: &Value, text: &str) -> bool {
     let related = list("related").map(|place| &place["label"]);
     let mut parts = ["message", "label", "help"].iter().map(|name| &error[name]).chain(list("notes")).chain(related);
     parts.any(|part| part.as_str().is_some_and(|part| part.contains(text)))
+}
+
+fn trace(stderr: &str) -> Vec<String> {
+    let step = |line: &str| match line.strip_prefix("  in ") {
+        Some(call) => Some(format!("{}:{}", call.split_once(" at ")?.0.rsplit(' ').next()?, call.rsplit(':').next()?)),
+        None => Some(format!("*{}", line.strip_prefix("  … and ")?.split(' ').next()?)),
+    };
+    stderr.lines().filter_map(step).collect()
 }
 
 fn excerpt(text: &str) -> String {

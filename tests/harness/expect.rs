@@ -4,10 +4,11 @@
 //! //> TEXT           the next line of standard output
 //! //! exit N         the exit status (default 0; a program that must exit 0 is checked for leaks)
 //! //! stderr TEXT    standard error contains TEXT
+//! //! trace A:1 *2   the next lines of all traces: a function (its last word) and a line, or a count of repeats
 //! //! args A B       command-line arguments
 //! //! stdin FILE     standard input, from a file beside the program
 //! //! memory MB      peak resident memory stays below MB (not checked under emulation or a sanitizer)
-//! //! threads N...   the values of BIDE_THREADS to run with (default 1 2)
+//! //! threads N...   the values of BIDE_THREADS to run with (default 2, and 1 too if the file spawns)
 //! //! error [TEXT]   ends a line at which the program is refused, with TEXT in the message
 //! ```
 
@@ -19,6 +20,7 @@ pub struct Expectations {
     pub stdout: Option<Vec<String>>,
     pub exit: i32,
     pub stderr: Vec<String>,
+    pub trace: Vec<String>,
     pub args: Vec<String>,
     pub stdin: Option<String>,
     pub memory_mb: Option<u64>,
@@ -29,7 +31,8 @@ pub struct Expectations {
 
 impl Expectations {
     pub fn parse(source: &str) -> Result<Expectations, String> {
-        let mut expected = Expectations { threads: vec![1, 2], ..Expectations::default() };
+        let threads = if source.contains("spawn") { vec![1, 2] } else { vec![2] };
+        let mut expected = Expectations { threads, ..Expectations::default() };
         let mut stdout = Vec::new();
         for (number, line) in (1..).zip(source.trim_start_matches('\u{feff}').lines()) {
             if let Some(text) = line.trim_start().strip_prefix("//>") {
@@ -46,6 +49,7 @@ impl Expectations {
         match name {
             "exit" => self.exit = number(value)?,
             "stderr" => self.stderr.push(value.to_owned()),
+            "trace" => self.trace.extend(value.split_whitespace().map(str::to_owned)),
             "args" => self.args = value.split_whitespace().map(str::to_owned).collect(),
             "stdin" => self.stdin = Some(value.to_owned()),
             "memory" => self.memory_mb = Some(number(value)?),

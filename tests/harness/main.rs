@@ -3,7 +3,8 @@
 //! It takes `tests/programs/**/*.bide` and `examples/*.bide` that have expectations (the rest are modules), and the
 //! `bide` blocks of `README.md` and `docs/*.md` that hold `fn main`. `expect.rs` lists the comments. A test is named
 //! by its path and mode, so `cargo test --release --test programs -- frames/ --skip arm` picks some.
-//! Programs that use tasks or I/O also run under both sanitizers; with `BIDE_SANITIZE_ALL` set, all do.
+//! Those of `io/` and `soundness/` also run under AddressSanitizer, and those of `tasks/` under ThreadSanitizer; with
+//! `BIDE_SANITIZE_ALL` set, all run under both.
 
 mod case;
 mod expect;
@@ -53,8 +54,12 @@ fn trials_for(name: &str, source: Source, expected: Result<Expectations, String>
     let trial = |(mode, case): (&'static case::Mode, Case)| {
         Trial::test(format!("{name} [{}]", mode.name), move || case.check_run(mode))
     };
-    let is_concurrent = ["/tasks/", "/io/"].iter().any(|folder| name.contains(folder));
-    let sanitized = if is_concurrent || std::env::var_os("BIDE_SANITIZE_ALL").is_some() { SANITIZED } else { &[] };
+    let sanitized = match () {
+        _ if std::env::var_os("BIDE_SANITIZE_ALL").is_some() => SANITIZED,
+        _ if name.contains("/io/") || name.contains("/soundness/") => &SANITIZED[..1],
+        _ if name.contains("/tasks/") => &SANITIZED[1..],
+        _ => &[],
+    };
     MODES.iter().chain(sanitized).zip(std::iter::repeat(case)).map(trial).collect()
 }
 

@@ -1,10 +1,10 @@
 //! Translates a function's variables, blocks and calls.
 
-use bide_lir::{BlockId, Body, End, FuncId, Module, ParamKind, Signature, Slot, Type, Value, Var};
+use bide_lir::{BlockId, Body, End, FuncId, Module, ParamKind, Signature, Slot, Trail, Type, Value, Var};
 use cranelift_codegen::ir::immediates::{Ieee32, Ieee64};
 use cranelift_codegen::ir::{
-    self, ExtFuncData, ExternalName, FuncRef, GlobalValueData, InstBuilder, StackSlot, StackSlotData, StackSlotKind,
-    TrapCode, UserFuncName,
+    self, ExtFuncData, ExternalName, FuncRef, GlobalValueData, InstBuilder, SourceLoc, StackSlot, StackSlotData,
+    StackSlotKind, TrapCode, UserFuncName,
 };
 use cranelift_codegen::isa::TargetIsa;
 use cranelift_entity::{PrimaryMap, SecondaryMap};
@@ -22,6 +22,7 @@ const MAX_SSA_PAIRS: usize = 1 << 18;
 
 const UNREACHABLE: TrapCode = TrapCode::unwrap_user(1);
 
+/// Gives the trails that its source locations number.
 pub(crate) fn translate(
     lir: &Module,
     id: FuncId,
@@ -30,14 +31,20 @@ pub(crate) fn translate(
     isa: &dyn TargetIsa,
     function: &mut ir::Function,
     context: &mut FunctionBuilderContext,
-) {
+) -> Vec<Option<&'static Trail>> {
     function.name = UserFuncName::User(Symbol::Func(id).name());
     function.signature = abi::signature(&lir.functions[id].signature);
     let mut translator = Translator::new(lir, body, &flow, FunctionBuilder::new(function, context));
+    let mut trails = Vec::new();
     for &id in &flow.order {
         let block = &body.blocks[id];
         translator.enter(id);
+        translator.builder.set_srcloc(SourceLoc::default());
         for inst in &block.insts {
+            if inst.trail.is_some() || inst.op.is_call() {
+                translator.builder.set_srcloc(SourceLoc::new(trails.len() as u32));
+                trails.push(inst.trail);
+            }
             let results = translator.instruction(inst);
             translator.set_all(&inst.results, &results);
         }
@@ -50,6 +57,7 @@ pub(crate) fn translate(
         }
     }
     translator.builder.finalize(isa.frontend_config());
+    trails
 }
 
 /// Where a variable's value is found.

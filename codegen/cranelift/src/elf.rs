@@ -1,22 +1,30 @@
 //! Lays compiled functions and a module's data out as an ELF object.
 
-use bide_lir::{Data, FuncId, LOCAL_PREFIX, Linkage, Module, Value};
+use std::error::Error;
+
+use bide_lir::{Data, FuncId, LOCAL_PREFIX, Linkage, Module, Trail, Value};
 use cranelift_codegen::binemit::Reloc;
+use cranelift_codegen::gimli::{self, write::RelocationTarget, write::Sections};
 use cranelift_codegen::ir::{self, ExternalName};
 use cranelift_codegen::{CompiledCode, FinalizedMachReloc, FinalizedRelocTarget};
 use object::write::{self, Object, Relocation, SectionId, StandardSection, SymbolId, SymbolSection};
-use object::{BinaryFormat, Endianness, RelocationFlags, SectionKind, SymbolFlags, SymbolKind, SymbolScope, elf};
+use object::{
+    BinaryFormat, Endianness, RelocationEncoding, RelocationFlags, RelocationKind, SectionKind, SymbolFlags,
+    SymbolKind, SymbolScope, elf,
+};
 use rustc_hash::FxHashMap;
 use target_lexicon::Architecture;
 
 use crate::abi::{ALIGNMENT, Symbol};
+use crate::dwarf::{self, Stretch};
 
 const FUNCTION_ALIGNMENT: u64 = 16;
 
 /// One function's machine code.
 pub(crate) struct Code {
-    id: FuncId,
-    bytes: Vec<u8>,
+    pub id: FuncId,
+    pub bytes: Vec<u8>,
+    pub stretches: Vec<Stretch>,
     alignment: u64,
     references: Vec<Reference>,
 }
@@ -29,7 +37,12 @@ struct Reference {
 }
 
 impl Code {
-    pub fn new(id: FuncId, compiled: &CompiledCode, function: &ir::Function) -> Result<Code, String> {
+    pub fn new(
+        id: FuncId,
+        compiled: &CompiledCode,
+        function: &ir::Function,
+        trails: &[Option<&'static Trail>],
+    ) -> Result<Code, String> {
         let reference = |reloc: &FinalizedMachReloc| {
             let unexpected = || format!("there is no relocation for {reloc:?}");
             let FinalizedRelocTarget::ExternalName(ExternalName::User(name)) = reloc.target else {
@@ -49,16 +62,19 @@ impl Code {
         };
         let references = compiled.buffer.relocs().iter().map(reference).collect::<Result<_, _>>()?;
         let alignment = FUNCTION_ALIGNMENT.max(compiled.buffer.alignment.into());
-        Ok(Code { id, bytes: compiled.code_buffer().to_vec(), alignment, references })
+        let located = compiled.buffer.get_srclocs_sorted().iter().filter(|it| !it.loc.is_default());
+        let stretches =
+            located.map(|it| Stretch { start: it.start, end: it.end, trail: trails[it.loc.bits() as usize] }).collect();
+        Ok(Code { id, bytes: compiled.code_buffer().to_vec(), stretches, alignment, references })
     }
 }
 
-pub(crate) fn write(lir: &Module, architecture: Architecture, functions: &[Code]) -> write::Result<Vec<u8>> {
-    let (architecture, r_type) = match architecture {
+pub(crate) fn write(lir: &Module, architecture: Architecture, functions: &[Code]) -> Result<Vec<u8>, Box<dyn Error>> {
+    let (machine, r_type) = match architecture {
         Architecture::X86_64 => (object::Architecture::X86_64, elf::R_X86_64_64),
         _ => (object::Architecture::Aarch64, elf::R_AARCH64_ABS64),
     };
-    let mut object = Object::new(BinaryFormat::Elf, architecture, Endianness::Little);
+    let mut object = Object::new(BinaryFormat::Elf, machine, Endianness::Little);
     // Says that the stack need not be executable.
     object.add_section(Vec::new(), b".note.GNU-stack".to_vec(), SectionKind::Other);
     let mut writer = Writer { lir, object, symbols: FxHashMap::default() };
@@ -68,6 +84,8 @@ pub(crate) fn write(lir: &Module, architecture: Architecture, functions: &[Code]
     let defined_data = lir.data.iter().filter(|(_, data)| data.linkage != Linkage::Import);
     let data_places: Vec<_> =
         defined_data.map(|(id, data)| (data, writer.define_data(Symbol::Data(id), data))).collect();
+    let placed: Vec<_> = code_places.iter().map(|place| place.1).zip(functions).collect();
+    writer.add_dwarf(&dwarf::sections(lir, architecture, &placed)?)?;
     for (code, place) in functions.iter().zip(code_places) {
         code.references.iter().try_for_each(|reference| writer.refer(place, reference))?;
     }
@@ -81,7 +99,7 @@ pub(crate) fn write(lir: &Module, architecture: Architecture, functions: &[Code]
             writer.refer(place, &Reference { offset, target, addend, flags: RelocationFlags::Elf { r_type } })?;
         }
     }
-    writer.object.write()
+    Ok(writer.object.write()?)
 }
 
 /// A section, and an offset in it.
@@ -110,6 +128,36 @@ impl Writer<'_> {
     fn define(&mut self, symbol: Symbol, section: StandardSection, bytes: &[u8], alignment: u64) -> Place {
         let (symbol, section) = (self.symbol(symbol), self.object.section_id(section));
         (section, self.object.add_symbol_data(symbol, section, bytes, alignment))
+    }
+
+    fn add_dwarf(&mut self, sections: &Sections<dwarf::Section>) -> write::Result<()> {
+        let (text, mut added) = (self.object.section_id(StandardSection::Text), Vec::new());
+        sections.for_each(|name, section| {
+            if !section.bytes.slice().is_empty() {
+                let (kind, alignment) = if name == gimli::SectionId::EhFrame {
+                    (SectionKind::ReadOnlyData, 8)
+                } else {
+                    (SectionKind::Debug, 1)
+                };
+                let id = self.object.add_section(Vec::new(), name.name().into(), kind);
+                self.object.append_section_data(id, section.bytes.slice(), alignment);
+                added.push((name, id, section));
+            }
+            Ok(())
+        })?;
+        for (id, found) in
+            added.iter().flat_map(|(_, id, section)| section.relocations.iter().map(|found| (*id, found)))
+        {
+            let target = match found.target {
+                RelocationTarget::Symbol(_) => text,
+                RelocationTarget::Section(name) => added.iter().find(|it| it.0 == name).expect("it has contents").1,
+            };
+            let kind = if found.eh_pe.is_some() { RelocationKind::Relative } else { RelocationKind::Absolute };
+            let flags = RelocationFlags::Generic { kind, encoding: RelocationEncoding::Generic, size: 8 * found.size };
+            let (offset, symbol) = (found.offset as u64, self.object.section_symbol(target));
+            self.object.add_relocation(id, Relocation { offset, symbol, addend: found.addend, flags })?;
+        }
+        Ok(())
     }
 
     fn refer(&mut self, (section, start): Place, reference: &Reference) -> write::Result<()> {

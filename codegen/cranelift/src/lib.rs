@@ -5,11 +5,12 @@
 
 mod abi;
 mod body;
+mod dwarf;
 mod elf;
 mod flow;
 mod ops;
 
-use bide_lir::{Body, FuncId, Module};
+use bide_lir::{Body, FuncId, Module, Trail};
 use cranelift_codegen::Context;
 use cranelift_codegen::control::ControlPlane;
 use cranelift_codegen::isa::{self, OwnedTargetIsa, TargetIsa};
@@ -75,21 +76,20 @@ impl<'a> Worker<'a> {
     }
 
     fn code(&mut self, id: FuncId, body: &Body) -> Result<Code, String> {
-        let isa = self.translate(id, body);
+        let (isa, trails) = self.translate(id, body);
         if let Err(fault) = self.context.compile(isa, &mut ControlPlane::default()) {
             return Err(format!("in function `{}`: {:?}", self.lir.functions[id].name, fault.inner));
         }
         let compiled = self.context.compiled_code().expect("the function was just compiled");
-        Code::new(id, compiled, &self.context.func)
+        Code::new(id, compiled, &self.context.func, &trails)
     }
 
-    /// Gives the settings to compile it with.
-    fn translate(&mut self, id: FuncId, body: &Body) -> &'a dyn TargetIsa {
+    /// Gives the settings to compile it with, and the trails that its source locations number.
+    fn translate(&mut self, id: FuncId, body: &Body) -> (&'a dyn TargetIsa, Vec<Option<&'static Trail>>) {
         let flow = Flow::new(body);
         let isa = if flow.has_loop { self.careful } else { self.hasty };
         self.context.clear();
-        body::translate(self.lir, id, body, flow, isa, &mut self.context.func, &mut self.builder);
-        isa
+        (isa, body::translate(self.lir, id, body, flow, isa, &mut self.context.func, &mut self.builder))
     }
 }
 
@@ -100,7 +100,7 @@ fn target_isa(options: &Options, register_allocator: &str) -> Result<OwnedTarget
         ("regalloc_algorithm", register_allocator),
         ("enable_verifier", if options.verify { "true" } else { "false" }),
         ("is_pic", "true"),
-        // Tail calls need these, and debuggers follow them in place of unwind tables.
+        // Tail calls need these, and `dwarf.rs` unwinds by them.
         ("preserve_frame_pointers", "true"),
         ("unwind_info", "false"),
         // A large frame must not step over the guard page.

@@ -132,6 +132,7 @@ impl Display for Op {
             Op::Store(offset) => write!(f, "store{}", displacement(*offset)),
             Op::Atomic(op, ordering) => write!(f, "atomic.{}.{}", lower(op), lower(ordering)),
             Op::Call(callee) => write!(f, "call {callee}"),
+            Op::Describe(variable) => write!(f, "describe {}", variable.name),
             Op::CallIndirect(signature) => write!(f, "call_indirect {signature}"),
         }
     }

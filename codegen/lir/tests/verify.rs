@@ -9,7 +9,7 @@ fn doubling() -> Module {
     let (x, y) = (body.vars.push(Type::I64), body.vars.push(Type::I64));
     body.params.push(x);
     let args = smallvec![Value::Var(x), Value::Const(Type::I64, 2)];
-    let insts = vec![Inst { op: Op::Binary(BinaryOp::Mul), args, results: smallvec![y] }];
+    let insts = vec![Inst { op: Op::Binary(BinaryOp::Mul), args, results: smallvec![y], trail: None }];
     body.blocks.push(Block { insts, end: End::Return(smallvec![Value::Var(y)]), cold: false });
     let signature = Signature { convention: Convention::C, params: vec![Type::I64.into()], results: vec![Type::I64] };
     let mut module = Module::default();

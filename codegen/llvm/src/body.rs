@@ -3,7 +3,7 @@
 //! A variable that some block reads before setting lives in an `alloca`, which LLVM turns into SSA; the others are
 //! SSA values from the start. One that was never set reads as `undef`, which unlike poison spoils no other bits.
 
-use bide_lir::{BlockId, Body, End, FuncId, Function, Signature, Slot, Type, Value, Var};
+use bide_lir::{BlockId, Body, End, FuncId, Function, Signature, Slot, Trail, Type, Value, Var, Variable};
 use cranelift_entity::{PrimaryMap, SecondaryMap};
 use inkwell::IntPredicate;
 use inkwell::basic_block::BasicBlock;
@@ -13,8 +13,10 @@ use inkwell::values::{
     BasicMetadataValueEnum, BasicValue, BasicValueEnum, CallSiteValue, FunctionValue, InstructionValue, IntValue,
     LLVMTailCallKind, PointerValue,
 };
+use rustc_hash::FxHashMap;
 
 use crate::abi;
+use crate::debug::DebugInfo;
 use crate::symbols::Symbols;
 
 pub(crate) type Built<T = ()> = Result<T, Box<dyn std::error::Error>>;
@@ -22,14 +24,19 @@ pub(crate) type Built<T = ()> = Result<T, Box<dyn std::error::Error>>;
 /// How many times likelier an ordinary block is than a cold one.
 const HOT_WEIGHT: u64 = 2000;
 
-pub(crate) fn translate(symbols: &Symbols, id: FuncId) -> Built {
+pub(crate) fn translate(symbols: &Symbols, debug: &mut DebugInfo, id: FuncId) -> Built {
     let (Some(body), Some(function)) = (&symbols.lir.functions[id].body, symbols.definitions[id]) else {
         return Ok(());
     };
-    let mut translator = Translator::new(symbols, body, function)?;
+    debug.begin_function(function, &symbols.lir.functions[id].name, body);
+    let mut translator = Translator::new(symbols, debug, body, id, function)?;
     for (id, block) in &body.blocks {
         translator.enter(id);
+        translator.locate(None);
         for inst in &block.insts {
+            if inst.trail.is_some() || inst.op.is_call() {
+                translator.locate(inst.trail);
+            }
             let results = translator.instruction(inst)?;
             translator.set_all(&inst.results, results)?;
         }
@@ -43,6 +50,10 @@ pub(crate) struct Translator<'a, 'c> {
     pub context: &'c Context,
     pub builder: Builder<'c>,
     pub body: &'a Body,
+    pub id: FuncId,
+    debug: &'a mut DebugInfo,
+    /// The memory that stands for each described variable, in each copy of its routine.
+    described: FxHashMap<(*const Variable, usize), PointerValue<'c>>,
     blocks: PrimaryMap<BlockId, BasicBlock<'c>>,
     slots: PrimaryMap<Slot, PointerValue<'c>>,
     homes: SecondaryMap<Var, Option<PointerValue<'c>>>,
@@ -52,12 +63,19 @@ pub(crate) struct Translator<'a, 'c> {
 }
 
 impl<'a, 'c> Translator<'a, 'c> {
-    fn new(symbols: &'a Symbols<'a, 'c>, body: &'a Body, function: FunctionValue<'c>) -> Built<Self> {
+    fn new(
+        symbols: &'a Symbols<'a, 'c>,
+        debug: &'a mut DebugInfo,
+        body: &'a Body,
+        id: FuncId,
+        function: FunctionValue<'c>,
+    ) -> Built<Self> {
         let context = symbols.context;
         let blocks = body.blocks.keys().map(|_| context.append_basic_block(function, "")).collect();
-        let (slots, homes, latest) = Default::default();
+        let (slots, homes, latest, described) = Default::default();
         let (builder, current) = (context.create_builder(), BlockId::from_u32(0));
-        let mut this = Translator { symbols, context, builder, body, blocks, slots, homes, latest, current };
+        let mut this =
+            Translator { symbols, context, builder, body, id, debug, described, blocks, slots, homes, latest, current };
         this.enter(current);
         for &size in body.slots.values() {
             let slot = this.builder.build_alloca(context.i8_type().array_type(size), "")?;
@@ -76,6 +94,36 @@ impl<'a, 'c> Translator<'a, 'c> {
     fn enter(&mut self, block: BlockId) {
         self.current = block;
         self.builder.position_at_end(self.blocks[block]);
+    }
+
+    fn locate(&mut self, trail: Option<&'static Trail>) {
+        self.debug.locate(&self.builder, trail);
+    }
+
+    /// Stores the values in memory that only a debugger reads, so that none is ever optimised out.
+    pub fn describe(
+        &mut self,
+        variable: &'static Variable,
+        trail: &'static Trail,
+        values: &[BasicValueEnum<'c>],
+    ) -> Built {
+        let key = (std::ptr::from_ref(variable), self.debug.copy_of_routine(trail));
+        if !self.described.contains_key(&key) {
+            let (entry, builder) = (self.blocks[BlockId::from_u32(0)], self.context.create_builder());
+            entry
+                .get_first_instruction()
+                .map_or_else(|| builder.position_at_end(entry), |first| builder.position_before(&first));
+            let size = if variable.offsets.is_some() { variable.ty.size } else { Type::Ptr.size() };
+            let home = builder.build_alloca(self.context.i8_type().array_type(size), "")?;
+            self.debug.declare(variable, trail, home, entry);
+            self.described.insert(key, home);
+        }
+        for (&offset, &value) in variable.offsets.as_deref().unwrap_or(&[0]).iter().zip(values) {
+            let store = self.builder.build_store(self.displace(self.described[&key], offset as i32)?, value)?;
+            store.set_alignment(1)?;
+            store.set_volatile(true)?;
+        }
+        Ok(())
     }
 
     fn set_all(&mut self, vars: &[Var], values: Vec<BasicValueEnum<'c>>) -> Built {
@@ -116,6 +164,10 @@ impl<'a, 'c> Translator<'a, 'c> {
 
     fn end(&mut self, end: &End) -> Built {
         let operands = self.values(end.operands())?;
+        if let End::TailCall(..) = end {
+            // The callee's context tells a trace of this call, even if LLVM inlines it.
+            self.locate(None);
+        }
         let (builder, blocks) = (&self.builder, &self.blocks);
         let instruction = match end {
             End::Jump(target) => builder.build_unconditional_branch(blocks[*target])?,

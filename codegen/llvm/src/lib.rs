@@ -3,6 +3,7 @@
 
 mod abi;
 mod body;
+mod debug;
 mod ops;
 mod partition;
 mod symbols;
@@ -18,6 +19,7 @@ use inkwell::targets::{CodeModel, FileType, InitializationConfig, RelocMode, Tar
 use rayon::prelude::*;
 use target_lexicon::{Architecture, Triple};
 
+use crate::debug::DebugInfo;
 use crate::partition::{Item, Part, Role};
 use crate::symbols::Symbols;
 
@@ -43,6 +45,8 @@ pub struct Options<'a> {
     pub cpu: Option<&'a str>,
     pub output: Output,
     pub sanitizer: Option<Sanitizer>,
+    /// Whether the module describes variables.
+    pub debug: bool,
     /// Whether LLVM checks its IR before optimising it.
     pub verify: bool,
 }
@@ -65,12 +69,14 @@ fn compile_part(lir: &bide_lir::Module, part: &Part, options: &Options) -> Resul
     module.set_data_layout(&machine.get_target_data().get_data_layout());
 
     let symbols = Symbols::declare(&context, &module, lir, part, options);
+    let mut debug = DebugInfo::new(&module, options.debug);
     for &(item, role) in part {
         if let (Item::Func(id), Role::Private | Role::Shared | Role::Copied) = (item, role) {
-            body::translate(&symbols, id)
+            body::translate(&symbols, &mut debug, id)
                 .map_err(|fault| format!("in function `{}`: {fault}", lir.functions[id].name))?;
         }
     }
+    debug.finish();
     if options.verify {
         module.verify().map_err(|fault| fault.to_string())?;
     }

@@ -1,10 +1,14 @@
 //! Translates one instruction. Nothing gets a no-wrap or fast-math flag, and only atomic accesses claim alignment.
 
-use bide_lir::{AtomicOp, BinaryOp, CheckedOp, Comparison, Conversion, Inst, Number, Op, Ordering, Type, UnaryOp};
+use bide_lir::{
+    AtomicOp, BinaryOp, CheckedOp, Comparison, Conversion, Hint, Inst, Number, Op, Ordering, Type, UnaryOp,
+};
+use inkwell::attributes::{Attribute, AttributeLoc};
 use inkwell::intrinsics::Intrinsic;
 use inkwell::types::BasicTypeEnum;
 use inkwell::values::{
-    BasicMetadataValueEnum, BasicValue, BasicValueEnum, InstructionOpcode, InstructionValue, IntValue, PointerValue,
+    BasicMetadataValueEnum, BasicValue, BasicValueEnum, CallSiteValue, InstructionOpcode, InstructionValue, IntValue,
+    LLVMTailCallKind, PointerValue,
 };
 use inkwell::{AtomicOrdering, AtomicRMWBinOp, FloatPredicate, IntPredicate};
 use target_lexicon::Architecture;
@@ -46,11 +50,28 @@ impl<'c> Translator<'_, 'c> {
             }
             Op::Call(id) => {
                 let (address, callee) = (self.symbols.function_address(*id), &self.symbols.lir.functions[*id]);
-                return self.results(self.call(address, &callee.signature, Some(callee), &args)?);
+                return self.traced(self.call(address, &callee.signature, Some(callee), &args)?, inst);
             }
-            Op::CallIndirect(signature) => return self.results(self.call(pointer(0), signature, None, &args[1..])?),
+            Op::CallIndirect(signature) => {
+                return self.traced(self.call(pointer(0), signature, None, &args[1..])?, inst);
+            }
+            Op::Describe(variable) => {
+                inst.trail.into_iter().try_for_each(|trail| self.describe(variable, trail, &args))?;
+                return Ok(Vec::new());
+            }
         };
         Ok(vec![result])
+    }
+
+    /// Keeps a call of the source in traces, by giving it a return address of its own. Recursion may still be a loop.
+    fn traced(&self, call: CallSiteValue<'c>, inst: &Inst) -> Built<Vec<Operand<'c>>> {
+        let is_memory = matches!(inst.op, Op::Call(id) if matches!(self.symbols.lir.functions[id].hint, Hint::Allocates | Hint::Frees));
+        if inst.trail.is_some() && inst.op != Op::Call(self.id) && !is_memory {
+            call.set_tail_call_kind(LLVMTailCallKind::LLVMTailCallKindNoTail);
+            let apart = self.context.create_enum_attribute(Attribute::get_named_enum_kind_id("nomerge"), 0);
+            call.add_attribute(AttributeLoc::Function, apart);
+        }
+        self.results(call)
     }
 
     fn unary(&self, op: UnaryOp, value: Operand<'c>) -> Built<Operand<'c>> {

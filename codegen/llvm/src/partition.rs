@@ -70,6 +70,8 @@ fn postorder(lir: &Module) -> Vec<Item> {
     let (mut order, mut seen) = (Vec::new(), FxHashSet::default());
     let exports = items(lir).filter(|item| item.linkage(lir) == Linkage::Export);
     let mut stack: Vec<_> = exports.map(|item| (item, false)).collect();
+    // Functions first: a table that names many of them says nothing of which belong together.
+    stack.reverse();
     while let Some((item, is_finished)) = stack.pop() {
         if is_finished {
             order.push(item);

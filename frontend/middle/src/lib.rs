@@ -18,5 +18,6 @@ mod passes;
 mod types;
 
 pub use analysis::{Behaviour, Cause, Wait};
+pub use flow::Compiled;
 pub use interface::{Export, ExportKind, HostType, Interface, NamedType, Shape};
 pub use passes::{Checked, Goal, Lowered, Options, Timings, check};

@@ -11,6 +11,7 @@ use rustc_hash::FxHashSet;
 
 use crate::analysis::{Analysis, Behaviour, Wait};
 use crate::bodies::Bodies;
+use crate::flow::Compiled;
 use crate::interface::Interface;
 use crate::mir::{self, Def};
 use crate::types::Types;
@@ -31,20 +32,26 @@ pub enum Goal {
     Check,
     Executable,
     Library,
+    /// An executable that runs one of `Program::tests`, by its index.
+    Tests,
 }
 
 pub struct Options {
     pub optimise: bool,
-    /// Whether to fill in `Lowered::fragments`.
+    /// Whether to keep what a debugger needs.
+    pub debug: bool,
+    /// Whether to fill in `Lowered::functions`.
     pub describe: bool,
+    /// Whether to compile each of the user's functions by itself too, even if it is inlined or nothing calls it.
+    pub keep_all: bool,
     /// For `Goal::Library`, the name that its descriptors start with.
     pub library: Option<String>,
 }
 
 pub struct Lowered {
     pub module: bide_lir::Module,
-    /// The fragments and context of each suspending function, as text.
-    pub fragments: String,
+    /// Of each function, with `Options::describe`.
+    pub functions: Vec<Compiled>,
 }
 
 #[derive(Default)]
@@ -63,7 +70,9 @@ impl Timings {
 
 pub fn check<'p>(program: &'p Program, goal: Goal, timings: &mut Timings) -> Result<Checked<'p>, Vec<Diagnostic>> {
     refuse(timings.time("types", || type_errors(program, goal)))?;
-    let (types, mut bodies) = (Rc::new(Types::new(program)), Bodies::default());
+    let (mut types, mut bodies) = (Types::new(program), Bodies::default());
+    types.tests.extend(program.tests.iter().filter(|_| goal == Goal::Tests));
+    let types = Rc::new(types);
     let interface = exports::interface(&types)?;
     refuse(timings.time("ownership", || ownership_errors(&types, &mut bodies)))?;
     let entry = Def::Function(types.lang(if goal == Goal::Library { "host_launch" } else { "program" }, &[]));
@@ -83,16 +92,22 @@ pub fn check<'p>(program: &'p Program, goal: Goal, timings: &mut Timings) -> Res
 impl Checked<'_> {
     pub fn lower(mut self, options: &Options, timings: &mut Timings) -> Lowered {
         let mut program = timings.time("lowering", || {
+            for instance in self.unreached.instances.values().filter(|it| options.keep_all && it.parent.is_none()) {
+                self.analysis.require(&instance.built.def);
+            }
             self.analysis.allow_recovery();
+            self.analysis.find_uncaught();
             lower::lower(&mut self.analysis, &self.entry, options)
         });
         timings.time("inlining", || flow::optimise(&mut program));
         timings.time("machines", || flow::make_machines(&mut program));
-        let fragments = timings.time("split", || flow::split(&mut program, options.describe));
+        let functions = if options.describe { flow::list_functions(&program) } else { Vec::new() };
+        let contexts = timings.time("split", || flow::split(&mut program, options.describe));
+        let functions = flow::with_contexts(functions, contexts);
         let module = timings.time("pruning", || flow::finish(program));
         // Freeing the analysis would only delay the back end.
         std::mem::forget(self);
-        Lowered { module, fragments }
+        Lowered { module, functions }
     }
 
     /// What the wanted functions, and the closures in them, were found to do. A generic one that nothing calls has no

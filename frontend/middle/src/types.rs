@@ -6,7 +6,7 @@ use std::cell::RefCell;
 
 use bide_syntax::Span;
 use bide_types::Program;
-use bide_types::items::{Adt, AdtId, Callee, GlobalId};
+use bide_types::items::{Adt, AdtId, Callee, FnId, GlobalId};
 use bide_types::ty::{Ty, TyKind};
 use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
@@ -16,6 +16,8 @@ pub(crate) const TYPE_LIMIT: u32 = 10_000;
 
 pub(crate) struct Types<'p> {
     pub program: &'p Program,
+    /// Those that run in place of `main`.
+    pub tests: Vec<FnId>,
     pub str: Ty,
     pub exit: Ty,
     pub error: Ty,
@@ -58,6 +60,7 @@ impl<'p> Types<'p> {
         let plain = |name| Ty::new(TyKind::Adt(program.lang_adt(name), Vec::new()));
         Types {
             program,
+            tests: Vec::new(),
             str: plain("str"),
             exit: plain("Exit"),
             error: plain("Error"),

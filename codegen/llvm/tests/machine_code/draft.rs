@@ -41,7 +41,7 @@ impl Draft {
     }
 
     pub fn set(&mut self, results: &[Var], op: Op, args: &[Value]) {
-        self.body.blocks[self.current].insts.push(Inst { op, args: args.into(), results: results.into() });
+        self.body.blocks[self.current].insts.push(Inst { op, args: args.into(), results: results.into(), trail: None });
     }
 
     pub fn ops(&mut self, op: Op, args: &[Value], results: &[Type]) -> Vec<Value> {

@@ -64,7 +64,7 @@ impl Analysis<'_> {
     }
 
     /// The instances of bodies that the user wrote. A generator is its machine, not the function that makes one.
-    fn written_instances(&self) -> impl Iterator<Item = (InstanceId, FnId)> {
+    pub fn written_instances(&self) -> impl Iterator<Item = (InstanceId, FnId)> {
         self.instances.iter().filter_map(|(id, instance)| {
             let Owner::Function(Callee { func, .. }) = instance.built.def.owner()? else { return None };
             let function = &self.types.program.functions[func];

@@ -10,6 +10,7 @@ mod instances;
 mod origins;
 mod promises;
 mod reach;
+mod uncaught;
 
 use std::collections::BTreeSet;
 use std::rc::Rc;
@@ -21,6 +22,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 use crate::bodies::{Bodies, Built, DefId};
+use crate::idset::IdSet;
 use crate::mir::{BlockId, Def, DropStyle, Entry, Local};
 use crate::types::Types;
 pub use behaviour::{Behaviour, Wait};
@@ -53,6 +55,8 @@ pub(crate) struct Analysis<'p> {
     /// Instances from this one on have not had their calls resolved.
     discovered: usize,
     unsolved: BTreeSet<InstanceId>,
+    /// The types of error that may be reported.
+    uncaught: IdSet<effects::ErrorType>,
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -138,6 +142,7 @@ impl<'p> Analysis<'p> {
             thrown_into: FxHashSet::default(),
             discovered: 0,
             unsolved: BTreeSet::new(),
+            uncaught: IdSet::default(),
         }
     }
 

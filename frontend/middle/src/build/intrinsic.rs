@@ -62,6 +62,7 @@ impl<'a> Builder<'a> {
         let constant = match name {
             _ if let Some(known) = self.ask_about_types(callee) => return self.store(dest, Operand::bool(known)),
             "type_id" => return self.store(dest, Operand::int(self.types.id(ty).into())),
+            "is_testing" => return self.store(dest, Operand::bool(!self.types.tests.is_empty())),
             "size_of" => Const::SizeOf(ty),
             "is_copied" => Const::IsCounted(ty),
             "has_threads" => Const::HasThreads,
@@ -156,6 +157,15 @@ impl<'a> Builder<'a> {
             "machine_result" => self.call_target(dest, Target::Entry(source, Entry::Result), args.split_off(1)),
             "machine_unwind" => self.enter_machine(source, args.remove(1), Entry::Drop),
             "set_globals" => self.call_target(VOID, Target::Def(Def::SetGlobals), Vec::new()),
+            "call_main" if !self.types.tests.is_empty() => {
+                let chosen = self.call_lang("bide_test_index", &[], []);
+                for (index, &func) in (0..).zip(&self.types.tests) {
+                    let is_chosen = self.test(Comparison::Eq, Operand::Read(chosen), Operand::int(index), Ty::int());
+                    self.when(is_chosen, |this| {
+                        this.call_function(VOID, &Callee { func, args: Vec::new() }, Vec::new())
+                    });
+                }
+            }
             "call_main" => {
                 if let Some(func) = self.types.program.main {
                     self.call_function(VOID, &Callee { func, args: Vec::new() }, Vec::new());

@@ -1,6 +1,6 @@
 //! Appends instructions to a body.
 
-use bide_lir::{self as lir, BlockId, Comparison, Conversion, End, Number, Type, Value, Var, Vars};
+use bide_lir::{self as lir, BlockId, Comparison, Conversion, End, Number, Trail, Type, Value, Var, Vars};
 
 use super::{Block, Body, Inst, Op};
 
@@ -43,8 +43,16 @@ impl<'b> Cursor<'b> {
     }
 
     pub fn emit(&mut self, op: Op, args: impl IntoIterator<Item = Value>, results: impl IntoIterator<Item = Var>) {
-        let inst = Inst { op, args: args.into_iter().collect(), results: results.into_iter().collect() };
+        self.push(Inst { op, args: args.into_iter().collect(), results: results.into_iter().collect(), trail: None });
+    }
+
+    pub fn push(&mut self, inst: Inst) {
         self.body.blocks[self.block].insts.push(inst);
+    }
+
+    /// Says where the newest instruction comes from.
+    pub fn locate(&mut self, trail: Option<&'static Trail>) {
+        self.body.blocks[self.block].insts.last_mut().expect("an instruction").trail = trail;
     }
 
     pub fn value(&mut self, op: Op, args: impl IntoIterator<Item = Value>, ty: Type) -> Value {

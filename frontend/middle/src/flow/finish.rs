@@ -9,6 +9,7 @@ use super::{Func, Kind, Op, Program};
 pub(crate) fn finish(mut program: Program) -> Module {
     let mut order = program.reachable();
     order.reverse();
+    super::trace::add_table(&mut program, &order);
     let funcs = (0..).zip(&order).map(|(number, &id)| (id, FuncId::from_u32(number))).collect();
     let mut copier =
         Copier { module: Module::default(), funcs, data: FxHashMap::default(), names: FxHashMap::default() };
@@ -48,6 +49,8 @@ impl Copier {
 
     fn block(&mut self, program: &Program, mut block: super::Block) -> lir::Block {
         values_mut(&mut block).for_each(|value| *value = self.value(program, *value));
+        // A signal may stop a frame anywhere, and the first trail of a block serves until the next.
+        let mut is_first = true;
         let low = |inst: super::Inst| {
             let op = match inst.op {
                 Op::Low(lir::Op::Call(callee)) => lir::Op::Call(self.funcs[&callee]),
@@ -55,7 +58,8 @@ impl Copier {
                 Op::Undefined | Op::Dead(_) => return None,
                 other => unreachable!("{other:?} is left after the split"),
             };
-            Some(lir::Inst { op, args: inst.args, results: inst.results })
+            let trail = inst.trail.filter(|_| std::mem::take(&mut is_first) || program.debug || op.is_call());
+            Some(lir::Inst { op, args: inst.args, results: inst.results, trail })
         };
         lir::Block { insts: block.insts.into_iter().filter_map(low).collect(), end: block.end, cold: block.cold }
     }

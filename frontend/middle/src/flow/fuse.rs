@@ -132,7 +132,7 @@ fn rewrite_uses(program: &Program, body: &mut Body, local_slot: impl Fn(Value) -
                         cursor.store(inst.args[0], 0, sum);
                     }
                 }
-                _ => cursor.emit(inst.op, inst.args, inst.results),
+                _ => cursor.push(inst),
             }
         }
     }
@@ -158,8 +158,12 @@ fn fuse(func: &mut Func, generator: &Func, sites: &[Site]) {
     let body = &mut func.body;
     let mut renaming = Renaming::new(&generator.body);
     let params: Vec<Var> = generator.body.params.iter().map(|&param| renaming.var(body, param)).collect();
-    let first = renaming.append(body, &generator.body);
+    // The one copy has one caller in a trace: the step if there is just one, and otherwise the creation.
+    let of_kind = |entry| sites.iter().filter(move |site| site.entry == entry);
+    let caller = if of_kind(MachineEntry::Step).count() == 1 { MachineEntry::Step } else { MachineEntry::Create };
+    let first = renaming.inline(body, &generator.body, &of_kind(caller).next().unwrap_or(&sites[0]).call);
     renaming.names(&generator.names, &mut func.names);
+    func.fused.extend([generator.name.clone()].into_iter().chain(generator.fused.iter().cloned()));
     let pauses = take_pauses(body, first);
     let return_site = body.vars.push(Type::I64);
     let step_results =

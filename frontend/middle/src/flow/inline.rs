@@ -145,7 +145,7 @@ fn inline(func: &mut Func, callee: &Func, call: &Inst, block: BlockId, after: Bl
             *renaming.replacement(param) = Some(arg);
         }
     }
-    let first = renaming.append(cursor.body, &callee.body);
+    let first = renaming.inline(cursor.body, &callee.body, call);
     cursor.finish(End::Jump(BlockId::new(first)));
     let mut slots: Vec<_> = renaming.slots.values().copied().collect();
     slots.sort();
@@ -159,4 +159,5 @@ fn inline(func: &mut Func, callee: &Func, call: &Inst, block: BlockId, after: Bl
         cursor.finish(End::Jump(after));
     }
     renaming.names(&callee.names, &mut func.names);
+    func.fused.extend(callee.fused.iter().cloned());
 }

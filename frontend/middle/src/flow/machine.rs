@@ -91,7 +91,7 @@ fn lay_out(body: &mut Body, header_size: u32) -> (FxHashMap<Stored, i32>, u32) {
     let pauses = take_pauses(body, 0);
     for pause in &pauses {
         let mut cursor = Cursor { body, block: pause.before };
-        cursor.emit(pause.inst.op.clone(), pause.inst.args.clone(), pause.inst.results.clone());
+        cursor.push(pause.inst.clone());
         cursor.finish(End::Jump(pause.after));
     }
     let liveness = Liveness::of(body);
@@ -157,9 +157,9 @@ fn move_into_machine(mut cursor: Cursor, header: Value, homes: &FxHashMap<Stored
     };
     for mut inst in std::mem::take(&mut cursor.body.blocks[cursor.block].insts) {
         inst.args.iter_mut().for_each(|arg| *arg = read(&mut cursor, *arg));
-        let stores = inst.op != Op::Undefined;
-        cursor.emit(inst.op, inst.args, inst.results.clone());
-        for result in inst.results.into_iter().filter(|_| stores) {
+        let (stores, results) = (inst.op != Op::Undefined, inst.results.clone());
+        cursor.push(inst);
+        for result in results.into_iter().filter(|_| stores) {
             if let Some(&home) = homes.get(&Stored::Var(result)) {
                 cursor.store(header, home, Value::Var(result));
             }

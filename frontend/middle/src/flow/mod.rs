@@ -3,6 +3,7 @@
 //! Types, drops and unwinding are gone by now. A function that can unwind returns an exit's two words before its
 //! results, and its caller branches on the first.
 
+mod compiled;
 mod cursor;
 mod finish;
 mod fold;
@@ -15,6 +16,7 @@ mod rewrite;
 mod simplify;
 mod specialise;
 mod split;
+mod trace;
 
 use std::sync::Arc;
 
@@ -23,6 +25,8 @@ use cranelift_entity::PrimaryMap;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
+pub use compiled::Compiled;
+pub(crate) use compiled::{list_functions, with_contexts};
 pub(crate) use cursor::{Cursor, int};
 pub(crate) use finish::finish;
 pub(crate) use inline::optimise;
@@ -31,6 +35,7 @@ pub(crate) use machine::make_machines;
 pub(crate) use rewrite::references;
 pub(crate) use simplify::simplify;
 pub(crate) use split::split;
+pub(crate) use trace::trace_lines;
 
 pub(crate) type Body = lir::Body<Op>;
 pub(crate) type Block = lir::Block<Op>;
@@ -52,6 +57,8 @@ pub(crate) struct Program {
     pub exports: Vec<FuncId>,
     /// Whether to spend time on better code.
     pub thorough: bool,
+    /// Whether every instruction keeps its trail.
+    pub debug: bool,
     pub frame: FrameOffsets,
     pub machine_header_size: u32,
     imports: FxHashMap<(String, Signature), FuncId>,
@@ -80,6 +87,29 @@ pub(crate) struct Func {
     pub size: u32,
     /// The variables of the source, kept only for describing contexts.
     pub names: FxHashMap<Stored, Arc<str>>,
+    /// The names of the generators that have been fused into it.
+    pub fused: Vec<String>,
+    /// Set if it is a fragment whose address a frame or a context may hold.
+    pub continuation: Option<Continuation>,
+}
+
+/// What a trace needs to know in order to get from a continuation to the next.
+#[derive(Clone, Copy)]
+pub(crate) struct Continuation {
+    pub link: Link,
+    /// From the context that it is given back to its own.
+    pub distance: u32,
+    /// Of the suspension point before it.
+    pub trail: Option<&'static lir::Trail>,
+}
+
+/// What lies beyond a continuation. runtime-c/trace.c mirrors this.
+#[derive(Clone, Copy)]
+pub(crate) enum Link {
+    Caller,
+    Nothing,
+    EarlierSlab,
+    NativeStack,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -163,6 +193,8 @@ impl Func {
             body: Body::default(),
             size: 0,
             names: FxHashMap::default(),
+            fused: Vec::new(),
+            continuation: None,
         }
     }
 
@@ -267,7 +299,7 @@ impl Op {
     pub fn is_pure(&self) -> bool {
         use lir::Op::*;
         match self {
-            Op::Low(op) => !matches!(op, Store(_) | MemMove | Atomic(..) | Call(_) | CallIndirect(_)),
+            Op::Low(op) => !matches!(op, Store(_) | MemMove | Atomic(..) | Call(_) | CallIndirect(_) | Describe(_)),
             Op::Undefined | Op::Frame | Op::Size(_) | Op::Embed { .. } => true,
             _ => false,
         }

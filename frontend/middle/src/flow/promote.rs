@@ -55,7 +55,7 @@ pub(super) fn promote_slots(func: &mut Func) -> bool {
                 (None, &Op::Dead(slot)) if !vars[slot].is_empty() => {
                     cursor.emit(Op::Undefined, [], vars[slot].iter().map(|cell| cell.1))
                 }
-                (None, _) => cursor.emit(inst.op, inst.args, inst.results),
+                (None, _) => cursor.push(inst),
             }
         }
     }

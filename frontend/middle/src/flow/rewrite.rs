@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use bide_lir::{self as lir, BlockId, End, Slot, Value, Var};
+use bide_lir::{self as lir, BlockId, End, Slot, Trail, Value, Var};
 use cranelift_entity::{EntityRef, PrimaryMap};
 use rustc_hash::FxHashMap;
 use smallvec::smallvec;
@@ -32,7 +32,9 @@ pub(super) fn insts(body: &Body) -> impl Iterator<Item = &Inst> {
 
 /// Roughly, how much code a body is.
 pub(super) fn size(body: &Body) -> usize {
-    let counts = |inst: &&Inst| !matches!(inst.op, Op::Undefined | Op::Dead(_) | Op::Frame | Op::COPY);
+    let counts = |inst: &&Inst| {
+        !matches!(inst.op, Op::Undefined | Op::Dead(_) | Op::Frame | Op::COPY | Op::Low(lir::Op::Describe(_)))
+    };
     insts(body).filter(counts).count() + body.blocks.len() / 2
 }
 
@@ -149,6 +151,22 @@ impl<'a> Renaming<'a> {
             self.block(into, &mut block);
             retarget(&mut block.end, |target| BlockId::new(first + target.index()));
             into.blocks.push(block);
+        }
+        first
+    }
+
+    /// `append`, for a body that takes the place of a call.
+    pub fn inline(&mut self, into: &mut Body, from: &Body, call: &Inst) -> usize {
+        let (first, mut trails) = (self.append(into, from), FxHashMap::default());
+        for block in (first..into.blocks.len()).map(BlockId::new) {
+            for inst in &mut into.blocks[block].insts {
+                let Some(inner) = inst.trail else {
+                    inst.trail = call.trail;
+                    continue;
+                };
+                inst.trail =
+                    *trails.entry(std::ptr::from_ref(inner)).or_insert_with(|| Trail::inlined(inst.trail, call.trail));
+            }
         }
         first
     }

@@ -188,6 +188,7 @@ impl Forwarding<'_> {
                 op: Op::COPY,
                 args: [value].into_iter().collect(),
                 results: [result].into_iter().collect(),
+                trail: inst.trail,
             });
         }
     }

@@ -53,6 +53,7 @@ impl Function<'_, '_, '_> {
             (Some(_), _) => {}
             (None, _) => self.write(&to, ty, values),
         }
+        self.describe_set(call.dest);
         self.jump(call.next);
     }
 

@@ -69,9 +69,9 @@ impl Lowerer<'_, '_> {
         Value::Data(id, 0)
     }
 
-    /// The library's `ErrorRecord`: the type's id, the site, and two function values with no environment.
+    /// The library's `ErrorRecord`: the type's id, the site, two function values with no environment, and no trace.
     pub(super) fn error_record(&mut self, ty: Ty, site: Span) -> Value {
-        let mut bytes = vec![0; 48];
+        let mut bytes = vec![0; 72];
         bytes[..4].copy_from_slice(&self.types.id(ty).to_le_bytes());
         let [show, release] = self.analysis.error_functions[&ty].map(|body| self.descriptor(body));
         let addresses = vec![(8, self.site(site)), (24, show), (40, release)];

@@ -12,6 +12,7 @@ use super::Lowerer;
 use super::abi::{Abi, Pass};
 use super::generator::Machine;
 use super::reuse::{self, Reuse};
+use super::source::Marks;
 use crate::analysis::InstanceId;
 use crate::bodies::Built;
 use crate::flow::{self, Cursor, Op, Stored, int};
@@ -34,6 +35,7 @@ pub(super) struct Function<'f, 'a, 'p> {
     /// Whether any entry of it waits.
     pub waits: bool,
     pub machine: Machine,
+    pub marks: Marks,
     /// Of the statement being lowered.
     pub span: Span,
 }
@@ -66,6 +68,7 @@ pub(super) fn lower(cx: &mut Lowerer, instance: InstanceId, id: FuncId) {
     let order: Vec<BlockId> = built.order.iter().copied().filter(|&block| live.contains(block)).collect();
     let mut this = Function {
         abi: cx.abi(instance),
+        marks: cx.marks(instance),
         reuse: reuse::find(&cx.types, &built.body, &order, &live_edges),
         cx,
         instance,
@@ -87,16 +90,22 @@ pub(super) fn lower(cx: &mut Lowerer, instance: InstanceId, id: FuncId) {
     this.jump(ENTRY);
     for &block in &order {
         this.cursor.block = this.target(block);
-        for (index, (statement, span)) in built.body.blocks[block].statements.iter().enumerate() {
+        let Block { statements, span: last, .. } = &built.body.blocks[block];
+        this.located(statements.first().map_or(*last, |first| first.1), |this| this.describe_at_start(block));
+        for (index, (statement, span)) in statements.iter().enumerate() {
             this.span = *span;
-            match statement {
-                Statement::Assign(dest, Rvalue::Copy(from)) if this.reuse.copies.contains(&(block, index)) => {
-                    this.statement(&Statement::Assign(dest.clone(), Rvalue::Bits(from.clone())));
+            this.located(*span, |this| {
+                match statement {
+                    Statement::Assign(dest, Rvalue::Copy(from)) if this.reuse.copies.contains(&(block, index)) => {
+                        this.statement(&Statement::Assign(dest.clone(), Rvalue::Bits(from.clone())));
+                    }
+                    _ => this.statement(statement),
                 }
-                _ => this.statement(statement),
-            }
+                this.describe_after(statement);
+            });
         }
-        this.end(block, &built.def);
+        this.located(*last, |this| this.end(block, &built.def));
+        this.pass_scope_on(block);
     }
     this.finish_machine();
     let names = this.names();
@@ -299,6 +308,7 @@ impl Function<'_, '_, '_> {
             return self.cursor.finish(lir::End::Unreachable);
         }
         let mut exit = exit.to_vec();
+        exit[0] = self.passing(from, exit[0]);
         if edge.merges {
             let first = self.scalars(&Operand::Read(edge.exit));
             exit = self.call_support("exit_merge", first.into_iter().chain(exit));

@@ -5,16 +5,18 @@
 mod abi;
 mod calls;
 mod constants;
+mod debug_types;
 mod exports;
 mod function;
 mod generator;
 mod places;
 mod reuse;
+mod source;
 mod statements;
 
 use std::rc::Rc;
 
-use bide_lir::{Convention, End, FuncId, Hint, Linkage, Type, Value};
+use bide_lir::{Convention, DebugType, End, FuncId, Hint, Linkage, Type, Value};
 use bide_types::ty::Ty;
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
@@ -34,6 +36,8 @@ pub(crate) fn lower(analysis: &mut Analysis, entry: &Def, options: &Options) -> 
         types: analysis.types.clone(),
         analysis,
         keeps_names: options.describe,
+        describes_variables: options.debug && options.optimise,
+        debug_types: FxHashMap::default(),
         layouts,
         program: Program::default(),
         funcs: SecondaryMap::new(),
@@ -45,9 +49,12 @@ pub(crate) fn lower(analysis: &mut Analysis, entry: &Def, options: &Options) -> 
     let main = lowerer.analysis.require(entry);
     let main = lowerer.func(main);
     lowerer.export_entry(if options.library.is_some() { "bide_host_launch" } else { "bide_program" }, main);
-    lowerer.program.thorough = options.optimise;
+    (lowerer.program.thorough, lowerer.program.debug) = (options.optimise, options.debug);
     let mut named = vec![Value::Func(main)];
     named.extend(options.library.iter().flat_map(|library| lowerer.export_descriptors(library)));
+    if options.keep_all {
+        named.extend(lowerer.keep_written());
+    }
     while !named.is_empty() {
         let wave = lowerer.lower_all(named);
         lowerer.program.edit_all(&wave, |program, _, func| flow::simplify(program, func));
@@ -60,6 +67,9 @@ struct Lowerer<'a, 'p> {
     analysis: &'a mut Analysis<'p>,
     types: Rc<Types<'p>>,
     keeps_names: bool,
+    describes_variables: bool,
+    /// `None` while one is being made.
+    debug_types: FxHashMap<Ty, Option<&'static DebugType>>,
     layouts: Layouts,
     program: Program,
     funcs: SecondaryMap<InstanceId, Option<FuncId>>,
@@ -91,6 +101,14 @@ impl Lowerer<'_, '_> {
             }
         }
         lowered
+    }
+
+    /// Keeps the user's functions alive, whether or not anything else does.
+    fn keep_written(&mut self) -> Vec<Value> {
+        let written: Vec<InstanceId> = self.analysis.written_instances().map(|found| found.0).collect();
+        let kept: Vec<FuncId> = written.into_iter().filter_map(|id| self.entry_func(id, Entry::Call)).collect();
+        self.program.exports.extend(&kept);
+        kept.into_iter().map(Value::Func).collect()
     }
 
     fn layout(&self, ty: Ty) -> Rc<Layout> {

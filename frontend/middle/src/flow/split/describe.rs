@@ -1,4 +1,4 @@
-//! A function's context and fragments as text, for `--emit fragments`.
+//! A function's context and fragments as text.
 
 use std::fmt::{self, Write};
 
@@ -16,7 +16,7 @@ pub(super) fn describe(
     out: &mut String,
 ) -> fmt::Result {
     let name = |stored: &Stored| func.names.get(stored).map_or("temporary", |name| name);
-    writeln!(out, "fn {}: context of {} bytes", func.name, func.size)?;
+    writeln!(out, "context of {} bytes", func.size)?;
     if func.kind != Kind::Root {
         writeln!(out, "  {:>6}  the caller's continuation (8)", 0)?;
     }
@@ -46,5 +46,5 @@ pub(super) fn describe(
         kept.dedup();
         writeln!(out, "; keeps {}", if kept.is_empty() { "nothing".into() } else { kept.join(", ") })?;
     }
-    writeln!(out)
+    Ok(())
 }

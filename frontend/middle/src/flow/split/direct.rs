@@ -46,6 +46,7 @@ pub(super) fn entry_fragment(program: &Program, direct: FuncId) -> Body {
     let registers = Registers::new(&mut body);
     let mut cursor = Cursor::new(&mut body);
     registers.find_context(&mut cursor, 0);
+    registers.record_context(&mut cursor, program, Kind::Waiting);
     let params: Vec<_> = signature.params[3..].iter().map(|param| cursor.var(param.ty)).collect();
     transfer::receive_arguments(&mut cursor, &registers, Kind::Waiting, &params);
     let (pending, results) = (Value::Slot(cursor.body.slots.push(PENDING_BYTES), 0), cursor.vars(&signature.results));
@@ -106,6 +107,7 @@ impl Writer<'_> {
                     let results = cursor.vars(&self.program.funcs[direct].signature.results);
                     let args = [callee_context, frame, pending].into_iter().chain(args.iter().copied());
                     cursor.emit(Op::call(direct), args, results.clone());
+                    cursor.locate(inst.trail);
                     let is_deferred = cursor.compare(Comparison::Eq, Value::Var(results[0]), int(DEFERRED));
                     cursor.unlikely(is_deferred, |cursor, _| {
                         cursor.store(inner, 0, continuation);

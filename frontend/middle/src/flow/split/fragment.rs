@@ -11,7 +11,7 @@ use super::transfer::{self, Registers, Support};
 use super::{Plan, WORDS};
 use crate::flow::liveness::live_vars;
 use crate::flow::rewrite::{Renaming, entry, operands_mut, postorder, retarget};
-use crate::flow::{Body, Cursor, Func, Kind, Op, Program, Stored, int};
+use crate::flow::{Body, Continuation, Cursor, Func, Kind, Link, Op, Program, Stored, int};
 use crate::graph::solve_forward;
 use crate::idset::IdSet;
 
@@ -63,12 +63,22 @@ pub(super) fn write_all(
         (func.body, func.signature) = (own, Signature::fragment());
         func.names.clear();
     }
+    let link = if program.funcs[id].kind == Kind::Root { Link::Nothing } else { Link::Caller };
+    for (index, cut) in plan.cuts.iter().enumerate() {
+        let (distance, trail) = (distance_back(plan, &source, index), source.blocks[cut.block].insts[0].trail);
+        program.funcs[ids[index + 1]].continuation = Some(Continuation { link, distance, trail });
+    }
     if let Some(&direct) = directs.get(&id) {
         program.funcs[direct].body =
             direct::Writer { program, support, directs, plan, source: &source, fragments: &ids }.write();
         program.funcs[id].body = direct::entry_fragment(program, direct);
     }
     ids
+}
+
+/// A continuation is given its callee's context, if it has a callee.
+fn distance_back(plan: &Plan, source: &Body, cut: usize) -> u32 {
+    if source.blocks[plan.cuts[cut].block].insts[0].op == Op::SwitchOut { 0 } else { plan.homes.callee_offsets[cut] }
 }
 
 struct Writer<'a> {
@@ -144,11 +154,13 @@ impl Writer<'_> {
         }
     }
 
-    /// A continuation is given its callee's context.
     fn find_context(&self, cursor: &mut Cursor) {
-        let cut = self.index.checked_sub(1).and_then(|index| Some((index, self.plan.cuts.get(index)?)));
-        let after_call = cut.filter(|(_, cut)| self.source.blocks[cut.block].insts[0].op != Op::SwitchOut);
-        self.registers.find_context(cursor, after_call.map_or(0, |(index, _)| self.plan.homes.callee_offsets[index]));
+        let cut = self.index.checked_sub(1).filter(|&cut| cut < self.plan.cuts.len());
+        self.registers.find_context(cursor, cut.map_or(0, |cut| distance_back(self.plan, self.source, cut)));
+        // A shared fragment follows another of the same function.
+        if self.index <= self.plan.cuts.len() {
+            self.registers.record_context(cursor, self.program, self.kind);
+        }
     }
 
     /// Takes the arguments or results that the fragment is given. Gives those that still need saving.

@@ -75,10 +75,11 @@ impl Homes {
                 let (offset, stored) = (home + at + offset, self.located(cursor, &inst.args[1..], context));
                 let op = if let lir::Op::Load(_) = op { lir::Op::Load(offset) } else { lir::Op::Store(offset) };
                 cursor.emit(Op::Low(op), [context].into_iter().chain(stored), inst.results.clone());
+                cursor.locate(inst.trail);
             }
             _ => {
                 let args = self.located(cursor, &inst.args, context);
-                cursor.emit(inst.op.clone(), args, inst.results.clone());
+                cursor.push(Inst { args, ..inst.clone() });
             }
         }
     }

@@ -23,7 +23,7 @@ mod transfer;
 use bide_lir::{BlockId, Convention, End, FuncId, Type, Value};
 use cranelift_entity::SecondaryMap;
 use petgraph::graphmap::DiGraphMap;
-use rustc_hash::FxBuildHasher;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::liveness::Liveness;
 use super::rewrite::{compact, entry, insts, split_after, spread_cold};
@@ -53,8 +53,8 @@ struct Cut {
     is_inside: bool,
 }
 
-/// Gives a description of the result, if asked for one.
-pub(crate) fn split(program: &mut Program, describe: bool) -> String {
+/// Gives a description of each context, if asked to.
+pub(crate) fn split(program: &mut Program, describe: bool) -> FxHashMap<FuncId, String> {
     let reachable = program.reachable();
     let mut graph = DiGraphMap::<FuncId, (), FxBuildHasher>::default();
     for &id in reachable.iter().filter(|&&id| matches!(program.funcs[id].kind, Kind::Waiting | Kind::Root)) {
@@ -69,14 +69,15 @@ pub(crate) fn split(program: &mut Program, describe: bool) -> String {
         plans.extend(cycle.iter().map(|&id| (id, program.edit(id, |program, func| plan(program, func, &is_sized)))));
         cycle.iter().for_each(|&id| is_sized[id] = true);
     }
-    let (support, mut text, mut all) = (transfer::Support::new(program), String::new(), reachable);
+    let (support, mut texts, mut all) = (transfer::Support::new(program), FxHashMap::default(), reachable);
     let directs: direct::Directs =
         plans.iter().filter_map(|(id, plan)| Some((*id, direct::declare(program, *id, plan)?))).collect();
     for (id, plan) in plans {
         all.extend(directs.get(&id));
         let fragments = fragment::write_all(program, id, &plan, &support, &directs, |program, func, fragments| {
             if describe {
-                describe::describe(program, func, &plan, fragments, &mut text).expect("a string takes any text");
+                describe::describe(program, func, &plan, fragments, texts.entry(id).or_default())
+                    .expect("a string takes any text");
             }
         });
         all.extend(&fragments[1..]);
@@ -87,7 +88,7 @@ pub(crate) fn split(program: &mut Program, describe: bool) -> String {
         }
         transfer::finish_plain(program, func, &support);
     });
-    text
+    texts
 }
 
 /// The function whose context this instruction would like to place inside its own.
@@ -147,7 +148,7 @@ fn isolate_cuts(program: &Program, body: &mut Body) {
             if program.suspends(&body.blocks[block].insts[index].op) {
                 let (inst, after) = split_after(body, block, index);
                 let mut cursor = Cursor::new(body);
-                cursor.emit(inst.op, inst.args, inst.results);
+                cursor.push(inst);
                 cursor.finish(End::Jump(after));
                 let cut = cursor.block;
                 body.blocks[block].end = End::Jump(cut);

@@ -6,12 +6,13 @@ use bide_lir::{
 
 use super::WORDS;
 use crate::flow::rewrite::{insts, split_after};
-use crate::flow::{Body, Cursor, Func, Inst, Kind, Op, Program, int, signature};
+use crate::flow::trace::entering_fragments;
+use crate::flow::{Body, Continuation, Cursor, Func, Inst, Kind, Link, Op, Program, int, signature};
 
 /// The room that an indirect call keeps for its callee's context, so that a small one needs no slab.
 pub(super) const SPARE_BYTES: u32 = 48;
-/// What the runtime's `bide_now_begin` saves.
-const SAVED_BYTES: u32 = 32;
+/// What the runtime's `bide_now_begin` saves. A trace finds it below the outcome, which is below the context.
+const SAVED_BYTES: i32 = 32;
 const OUTCOME_BYTES: i32 = 8 * WORDS as i32;
 
 /// A fragment's parameters.
@@ -53,6 +54,12 @@ impl Registers {
         cursor.copy(context, found);
     }
 
+    /// Lets a trace find the callers of the running fragment. A root has none.
+    pub fn record_context(&self, cursor: &mut Cursor, program: &Program, kind: Kind) {
+        let context = if kind == Kind::Root { Value::Const(Type::Ptr, 0) } else { self.context };
+        cursor.store(self.frame, program.frame.context, context);
+    }
+
     fn passing(&self, context: Value, words: impl IntoIterator<Item = Value>) -> Values {
         [context, self.frame].into_iter().chain(words).collect()
     }
@@ -80,6 +87,9 @@ impl Support {
                 .for_each(|(at, word)| cursor.store(given.given_context, 8 * at - OUTCOME_BYTES, word));
             cursor.finish(End::Return(Values::new()));
         });
+        for (id, link) in [(slab_shim, Link::EarlierSlab), (now_done, Link::NativeStack)] {
+            program.funcs[id].continuation = Some(Continuation { link, distance: 0, trail: None });
+        }
         export_trampoline(program);
         Support {
             slab_enter: program.runtime("bide_slab_enter", &[Ptr, Ptr, I64], &[Ptr]),
@@ -112,6 +122,7 @@ fn export_trampoline(program: &mut Program) {
         [program.frame.resume, program.frame.context].map(|at| cursor.load(Value::Var(frame), at, Type::Ptr));
     let words: Vec<Value> = (0..WORDS).map(|_| cursor.undefined(Type::I64)).collect();
     cursor.emit(call_fragment(), [code, context, Value::Var(frame)].into_iter().chain(words), []);
+    cursor.locate(entering_fragments(None));
     cursor.finish(End::Return(Values::new()));
     let id = program.funcs.push(Func { linkage: Linkage::Export, ..func });
     program.exports.push(id);
@@ -253,12 +264,13 @@ pub(super) fn finish_plain(program: &Program, func: &mut Func, support: &Support
 
 fn call_now(cursor: &mut Cursor, program: &Program, support: &Support, inst: &Inst, after: BlockId) {
     let size = if let Op::CallNow(callee) = inst.op { program.funcs[callee].size } else { SPARE_BYTES };
-    let saved = Value::Slot(cursor.body.slots.push(SAVED_BYTES), 0);
-    let context = Value::Slot(cursor.body.slots.push(OUTCOME_BYTES as u32 + size), OUTCOME_BYTES);
+    let slot = cursor.body.slots.push((SAVED_BYTES + OUTCOME_BYTES) as u32 + size);
+    let (saved, context) = (Value::Slot(slot, 0), Value::Slot(slot, SAVED_BYTES + OUTCOME_BYTES));
     let frame = cursor.value(Op::call(support.now_begin), [saved], Type::Ptr);
     let call = Call::of(program, &inst.op, &inst.args, true);
     let (code, args) = call.prepare(cursor, program, support, (context, frame), Value::Func(support.now_done));
     cursor.emit(call_fragment(), [code].into_iter().chain(args), []);
+    cursor.locate(entering_fragments(inst.trail));
     cursor.emit(Op::call(support.now_end), [saved], []);
     let words = std::array::from_fn(|at| cursor.load(context, 8 * at as i32 - OUTCOME_BYTES, Type::I64));
     receive_outcome(cursor, &words, &inst.results);

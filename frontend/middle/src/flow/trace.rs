@@ -1,0 +1,52 @@
+//! What lets the runtime print a trace: the table of continuations, and a mark on each call of a fragment.
+//!
+//! The native stack is read through the back end's debugging information. Where that shows the mark, a fragment was
+//! running, and its callers are in contexts. runtime-c/trace.c follows those with the table.
+
+use std::sync::LazyLock;
+
+use bide_lir::{Data, FuncId, Linkage, Position, Routine, Trail, Value};
+use rustc_hash::FxHashMap;
+
+use super::Program;
+
+const ROW_BYTES: usize = 24;
+
+static FRAGMENTS: LazyLock<Routine> =
+    LazyLock::new(|| Routine { name: "<fragments>".into(), file: "<runtime>".into(), line: 1 });
+
+/// The trail of a native call of a fragment, made at `call`.
+pub(super) fn entering_fragments(call: Option<&'static Trail>) -> Option<&'static Trail> {
+    Trail::inlined(Some(Trail::at(Position { routine: &FRAGMENTS, line: 1, column: 0 })), call)
+}
+
+/// As the runtime prints them, innermost first.
+pub(crate) fn trace_lines(trail: &Trail) -> String {
+    let line = |at: &Position| format!("  in {} at {}:{}\n", at.routine.name, at.routine.file, at.line);
+    trail.positions().iter().rev().map(line).collect()
+}
+
+/// Adds `bide_continuations`. This comes last, so that the table keeps nothing alive.
+///
+/// ```text
+/// row:  | fragment | offset of its text from the table | distance (32 bits) | link (32 bits) |
+/// ```
+///
+/// A row of zeros follows the last, and then the texts.
+pub(super) fn add_table(program: &mut Program, reached: &[FuncId]) {
+    let rows: Vec<_> = reached.iter().filter_map(|&id| Some((id, program.funcs[id].continuation?))).collect();
+    let (mut bytes, mut addresses) = (vec![0; (rows.len() + 1) * ROW_BYTES], Vec::new());
+    let mut texts = FxHashMap::default();
+    for (start, (id, row)) in (0..).step_by(ROW_BYTES).zip(rows) {
+        let text = *texts.entry(row.trail.map(trace_lines).unwrap_or_default()).or_insert_with_key(|text| {
+            bytes.extend(text.bytes().chain([0]));
+            bytes.len() - text.len() - 1
+        });
+        addresses.push((start as u32, Value::Func(id)));
+        bytes[start + 8..][..8].copy_from_slice(&(text as u64).to_le_bytes());
+        bytes[start + 16..][..4].copy_from_slice(&row.distance.to_le_bytes());
+        bytes[start + 20] = row.link as u8;
+    }
+    let name = "bide_continuations".into();
+    program.data.push(Data { name, linkage: Linkage::Export, writable: false, bytes, addresses });
+}

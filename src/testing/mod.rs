@@ -1,0 +1,134 @@
+//! `bide test`: finds the tests, builds them, and reports on them.
+
+mod trial;
+
+use std::collections::HashSet;
+use std::fs;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use bide_types::Program;
+use clap::builder::styling::AnsiColor;
+use rayon::prelude::*;
+
+use crate::backend::{self, Backend};
+use crate::cli::{Input, MessageFormat, Settings, TestPlan};
+use crate::driver::Job;
+use crate::launch::Launcher;
+use crate::output::quoted;
+use crate::report::{self, Refused};
+use crate::{loader, toolchain};
+use trial::Failure;
+
+pub fn run(plan: &TestPlan, settings: Settings) -> Result<()> {
+    let settings = Settings { check_leaks: true, ..settings };
+    let (backend, launcher) = (Backend::choose(&settings, None, false)?, Launcher::new(&settings)?);
+    toolchain::check_cpu(&settings)?;
+    backend::start_workers()?;
+    let mut session = Session { plan, settings, backend, launcher, covered: HashSet::new(), tally: Tally::default() };
+    // A program runs the tests of its modules too, and only its root knows where their imports are.
+    let mut files = loader::source_files(std::slice::from_ref(&plan.path))?;
+    files.sort_by_key(|file| file.components().count());
+    for file in files {
+        if let Err(error) = session.file(&file) {
+            report::error(&error);
+            session.tally.unbuilt += 1;
+        }
+    }
+    session.tally.finish()
+}
+
+struct Session<'a> {
+    plan: &'a TestPlan,
+    settings: Settings,
+    backend: Backend,
+    launcher: Launcher,
+    /// The files whose tests have been dealt with.
+    covered: HashSet<PathBuf>,
+    tally: Tally,
+}
+
+#[derive(Default)]
+struct Tally {
+    passed: usize,
+    filtered: usize,
+    unbuilt: usize,
+    /// A report on each test that failed.
+    failures: Vec<String>,
+}
+
+struct Test<'a> {
+    index: usize,
+    file: &'a str,
+    name: &'a str,
+}
+
+fn identity(file: &Path) -> PathBuf {
+    fs::canonicalize(file).unwrap_or_else(|_| file.to_owned())
+}
+
+impl Session<'_> {
+    fn file(&mut self, root: &Path) -> Result<()> {
+        if self.covered.contains(&identity(root)) {
+            return Ok(());
+        }
+        let input = Input { file: root.to_owned(), message_format: MessageFormat::Human, timings: false };
+        let mut job = Job::new(&input)?;
+        let program = job.load();
+        let tests = self.choose(program);
+        if tests.is_empty() {
+            // An error may have hidden the tests of a file that was asked for by name.
+            return if root == self.plan.path {
+                job.check(program, bide_middle::Goal::Check).map(drop)
+            } else {
+                Ok(())
+            };
+        }
+        let executable = job.tests(program, &self.settings, self.backend)?;
+        let held = self.launcher.hold(&executable, root)?;
+        let outcomes: Vec<_> =
+            tests.par_iter().with_max_len(1).map(|test| trial::run(&held, test.index, self.plan)).collect();
+        for (test, outcome) in tests.iter().zip(outcomes) {
+            self.tally.add(test, root, outcome?);
+        }
+        Ok(())
+    }
+
+    fn choose(&mut self, program: &'static Program) -> Vec<Test<'static>> {
+        let all = program.tests.iter().enumerate().map(|(index, &func)| {
+            let function = &program.functions[func];
+            Test { index, file: program.sources.name(function.span.file), name: &function.name }
+        });
+        let fresh: Vec<Test> = all.filter(|test| !self.covered.contains(&identity(test.file.as_ref()))).collect();
+        self.covered.extend(fresh.iter().map(|test| identity(test.file.as_ref())));
+        let (chosen, others): (Vec<_>, Vec<_>) =
+            fresh.into_iter().partition(|test| test.name.contains(self.plan.filter.as_deref().unwrap_or_default()));
+        self.tally.filtered += others.len();
+        chosen
+    }
+}
+
+impl Tally {
+    fn add(&mut self, test: &Test, root: &Path, failure: Option<Failure>) {
+        let (word, colour) = if failure.is_some() { ("FAIL", AnsiColor::Red) } else { ("ok", AnsiColor::Green) };
+        let style = colour.on_default().bold();
+        let _ = writeln!(anstream::stdout(), "{style}{word:<4}{style:#}  {}: {}", test.file, test.name);
+        let Some(Failure { what, flags, output }) = failure else { return self.passed += 1 };
+        let replay = match &*flags {
+            "" => String::new(),
+            _ => format!("replay: bide test {} {}{flags}\n", quoted(root.display()), quoted(test.name)),
+        };
+        let end = if output.is_empty() || output.ends_with('\n') { "" } else { "\n" };
+        self.failures.push(format!("\n--- {}: {}: {what}\n{output}{end}{replay}", test.file, test.name));
+    }
+
+    fn finish(self) -> Result<()> {
+        let mut summary = format!("{} passed, {} failed", self.passed, self.failures.len());
+        for (count, what) in [(self.filtered, "filtered out"), (self.unbuilt, "of the programs did not build")] {
+            summary.extend((count > 0).then(|| format!(", {count} {what}")));
+        }
+        let _ = writeln!(std::io::stdout(), "{}\n{summary}", self.failures.concat());
+        if self.failures.is_empty() && self.unbuilt == 0 { Ok(()) } else { Err(anyhow::Error::msg(Refused)) }
+    }
+}
