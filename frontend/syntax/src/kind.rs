@@ -10,7 +10,7 @@ macro_rules! kinds {
         pub enum Kind { $($keyword,)* $($symbol,)* $($(#[$doc])* $other,)* }
 
         impl Kind {
-            pub(crate) const ALL: &[Kind] = &[$(Kind::$keyword,)* $(Kind::$symbol,)* $(Kind::$other,)*];
+            pub const ALL: &[Kind] = &[$(Kind::$keyword,)* $(Kind::$symbol,)* $(Kind::$other,)*];
 
             pub(crate) fn of_word(word: &str) -> Kind {
                 match word {

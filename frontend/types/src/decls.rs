@@ -109,7 +109,8 @@ pub(crate) struct GlobalInfo {
 
 pub(crate) struct Alias {
     pub generics: Vec<String>,
-    /// Absent for a built-in type.
+    /// Absent for a built-in type, as is `syntax`.
+    pub span: Option<Span>,
     pub syntax: Option<ast::Type>,
     pub ty: OnceLock<Ty>,
 }

@@ -18,15 +18,17 @@ pub trait Loader {
 
 /// Reads a program and resolves its declarations.
 pub fn load(root_name: String, root_text: String, loader: &mut dyn Loader) -> Program {
+    load_into(Program::default(), root_name, root_text, loader)
+}
+
+/// Like `load`, and keeps a record of what each name means.
+pub fn load_recording(root_name: String, root_text: String, loader: &mut dyn Loader) -> Program {
+    load_into(Program { record: Some(<_>::default()), ..Program::default() }, root_name, root_text, loader)
+}
+
+fn load_into(program: Program, root_name: String, root_text: String, loader: &mut dyn Loader) -> Program {
     let library = loader.library().to_vec();
-    let mut state = Loading {
-        loader,
-        library,
-        program: Program::default(),
-        files: Files::default(),
-        seen: <_>::default(),
-        open: vec![],
-    };
+    let mut state = Loading { loader, library, program, files: Files::default(), seen: <_>::default(), open: vec![] };
     state.add_module(String::new(), true);
     for (name, text) in state.library.clone() {
         if name.starts_with("core/") {
@@ -87,6 +89,12 @@ impl Loading<'_> {
                     self.program.diagnostics.push(*error);
                     Def::Error
                 });
+                import
+                    .path
+                    .last()
+                    .into_iter()
+                    .chain(&import.alias)
+                    .for_each(|name| self.program.note_def(name.span, def));
                 self.files.imports.insert(item.span, def);
             }
         }

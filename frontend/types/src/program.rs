@@ -11,10 +11,12 @@ use rustc_hash::FxHashSet;
 
 use crate::check;
 use crate::decls::{
-    AdtInfo, Alias, AliasId, Def, FnInfo, GlobalInfo, Head, Impl, ImplId, Index, Module, ModuleId, Trait, TraitId,
+    AdtInfo, Alias, AliasId, Def, FnInfo, GlobalInfo, Head, Impl, ImplId, Index, Module, ModuleId, Owner, Trait,
+    TraitId,
 };
 use crate::hir::Body;
 use crate::items::{Adt, AdtId, FnId, Function, Global, GlobalId};
+use crate::record::Record;
 use crate::ty::{Ty, TyKind};
 
 #[derive(Default)]
@@ -45,11 +47,23 @@ pub struct Program {
     /// Concrete types that are known to implement a trait.
     pub(crate) proven: Mutex<FxHashSet<(Ty, TraitId)>>,
     pub(crate) suggestions: AtomicU32,
+    pub(crate) record: Option<Mutex<Record>>,
 }
 
 impl Program {
     pub fn is_library(&self, file: FileId) -> bool {
         self.modules[self.file_modules[file.0 as usize]].in_std
+    }
+
+    /// Whether only the library and the compiler can name the function.
+    pub fn is_internal(&self, function: FnId) -> bool {
+        let info = &self.fn_info[function];
+        let of_trait = match info.owner {
+            Owner::Free => None,
+            Owner::Impl(id) => self.impls[id].of_trait,
+            Owner::Trait(id) => Some(id),
+        };
+        self.functions[function].in_std && !of_trait.map_or(info.public, |id| self.traits[id].public)
     }
 
     /// A function that is not `FnKind::Defined` has its parameters, and `ExprKind::Error` as its value.

@@ -16,7 +16,7 @@ impl Program {
 }
 
 /// The word before a parameter, with its space.
-pub(crate) fn mode_prefix(mode: Mode) -> &'static str {
+pub fn mode_prefix(mode: Mode) -> &'static str {
     match mode {
         Mode::Read => "",
         Mode::Mut => "mut ",

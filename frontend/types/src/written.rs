@@ -1,11 +1,12 @@
 //! Resolves what is written in type position: types, bounds and the paths in them.
 
-use bide_syntax::ast::{self, Ident, TypeKind};
-use bide_syntax::{Diagnostic, Span};
+use bide_syntax::ast::{self, Ident, Name, TypeKind};
+use bide_syntax::{Diagnostic, FileId, Span};
 
 use crate::Program;
 use crate::decls::{AliasId, Bounds, Def, Head, ModuleId, TraitId};
 use crate::items::FnId;
+use crate::record::Symbol;
 use crate::suggest::{OrHelp, count, did_you_mean, name_habit};
 use crate::ty::{MAX_DEPTH, MAX_NODES, Mode, Ty, TyKind};
 
@@ -77,6 +78,7 @@ impl TypeScope<'_> {
     pub fn path(&mut self, names: &[Ident], args: &[ast::Type], span: Span) -> Ty {
         let last = &names[names.len() - 1].name;
         if let Some(ty) = self.parameter(last).filter(|_| names.len() == 1) {
+            self.program.note_parameter(&names[0], ty);
             self.arguments(last, 0, args, span);
             return ty;
         }
@@ -180,8 +182,9 @@ impl TypeScope<'_> {
         };
         let index = &self.program.index;
         let method = index.inherent(head, &last.name).iter().chain(index.provided(head, &last.name)).next();
-        if method.is_none() {
-            self.fail(Diagnostic::error(last.span, format!("this type has no method `{}`", last.name)));
+        match method {
+            Some(&method) => self.program.note_def(last.span, Def::Function(method)),
+            None => _ = self.fail(Diagnostic::error(last.span, format!("this type has no method `{}`", last.name))),
         }
         method.copied()
     }
@@ -192,7 +195,9 @@ impl TypeScope<'_> {
         let def = if before.is_empty() {
             let meanings = || self.program.meanings(last.span.file, &last.name);
             let found = meanings().find(|&def| wanted(def) || def == Def::Error).or_else(|| meanings().next());
-            found.unwrap_or_else(|| {
+            found.inspect(|&def| self.program.note_def(last.span, def)).unwrap_or_else(|| {
+                let may_start_path = |def| wanted(def) || matches!(def, Def::Module(_));
+                self.program.offer(last, false, || self.choices(last.span.file, &may_start_path));
                 self.errors.push(self.program.unknown_name(
                     last,
                     noun,
@@ -212,6 +217,14 @@ impl TypeScope<'_> {
         Def::Error
     }
 
+    /// The type parameters, and the wanted names at the top level of `file`.
+    pub fn choices(&self, file: FileId, wanted: &dyn Fn(Def) -> bool) -> Vec<(Name, Symbol)> {
+        let parameters = self.generics.iter().map(String::as_str).chain(self.self_ty.map(|_| "Self"));
+        let declared = self.program.names_in_scope(file).filter(|&(_, def)| wanted(def));
+        let declared = declared.filter_map(|(name, def)| self.program.choice(name, def));
+        parameters.map(|name| (name.into(), Symbol::TypeParameter)).chain(declared).collect()
+    }
+
     fn module(&mut self, names: &[Ident]) -> Def {
         self.def(names, "module", (|def| matches!(def, Def::Module(_))) as fn(Def) -> bool)
     }
@@ -220,12 +233,19 @@ impl TypeScope<'_> {
         let module = &self.program.modules[module];
         let path = format_args!("{}{}", module.prefix, name.name);
         let error = match module.names.get(&name.name).filter(|entry| !matches!(entry.def, Def::Module(_))) {
-            Some(entry) if entry.public || self.program.sees_private(name.span.file, entry.span) => return entry.def,
+            Some(entry) if entry.public || self.program.sees_private(name.span.file, entry.span) => {
+                self.program.note_def(name.span, entry.def);
+                return entry.def;
+            }
             Some(entry) if !module.in_std => Diagnostic::error(name.span, format!("`{path}` is private to its file"))
                 .related(entry.span, "declared here")
                 .help("declare it with `pub`"),
             _ => {
-                let public = module.names.iter().filter(|(_, entry)| entry.public).map(|(name, _)| name.as_str());
+                let public = module.names.iter().filter(|(_, entry)| entry.public);
+                self.program.offer(name, false, || {
+                    public.clone().filter_map(|(name, entry)| self.program.choice(name, entry.def)).collect()
+                });
+                let public = public.map(|(name, _)| name.as_str());
                 Diagnostic::error(name.span, format!("cannot find `{path}`")).or_help(did_you_mean(&name.name, public))
             }
         };

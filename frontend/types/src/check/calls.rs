@@ -94,6 +94,7 @@ impl Checker<'_> {
         let site = Site { name_span: name.span, ..site };
         let receiver = self.infer(base, None);
         let Some(ty) = self.known(receiver, None) else { return self.skip_call(receiver, site) };
+        self.offer_value_members(ty, name);
         let field = self.struct_field(ty, &name.name).filter(|&(adt, _, field)| self.sees_field(adt, field));
         let field = field.map(|(_, _, field)| field.ty.kind());
         let found = match brackets {
@@ -102,6 +103,9 @@ impl Checker<'_> {
             None if matches!(field, Some(TyKind::Fn(..))) && !self.has_method(ty, &name.name) => Lookup::Missing,
             _ => self.lookup(ty, name, self.exprs[receiver].span),
         };
+        if let Lookup::Found(callee) = &found {
+            self.program.note_declared(name.span, self.program.functions[callee.func].span);
+        }
         let error = match found {
             Lookup::Found(callee) if self.program.fn_info[callee.func].has_self => {
                 if let Some((args, span)) = brackets {

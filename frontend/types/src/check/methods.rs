@@ -154,7 +154,7 @@ impl<'p> Checker<'p> {
         }
     }
 
-    fn sees_method(&self, func: FnId) -> bool {
+    pub(super) fn sees_method(&self, func: FnId) -> bool {
         let (program, function) = (self.program, &self.program.functions[func]);
         match program.fn_info[func].owner {
             _ if program.in_std(self.context.file) => function.in_std,
@@ -193,7 +193,7 @@ impl<'p> Checker<'p> {
         if !program.may_suggest() {
             return error;
         }
-        let methods = self.visible_methods(ty);
+        let methods: Vec<_> = self.visible_methods(ty).map(|func| program.functions[func].name.as_str()).collect();
         let fields: Vec<_> = match ty.kind() {
             TyKind::Adt(id, _) if program.adts[*id].is_enum => {
                 program.adts[*id].variants.iter().map(|it| it.name.as_str()).collect()
@@ -234,16 +234,12 @@ impl<'p> Checker<'p> {
             .or_help(by_trait)
     }
 
-    fn visible_methods(&self, ty: Ty) -> Vec<&'p str> {
+    pub(super) fn visible_methods(&self, ty: Ty) -> impl Iterator<Item = FnId> {
         let (program, head) = (self.program, Head::of(ty));
         let indexed = program.index.inherent.iter().chain(&program.index.provided);
-        let indexed = indexed.filter(|((of, _), _)| *of == head).flat_map(|(_, methods)| methods);
+        let indexed = indexed.filter(move |((of, _), _)| *of == head).flat_map(|(_, methods)| methods);
         let bounded = self.bounds_of(ty).iter().flat_map(|&of| &program.traits[of].methods);
-        indexed
-            .chain(bounded)
-            .filter(|&&func| self.sees_method(func))
-            .map(|&func| program.functions[func].name.as_str())
-            .collect()
+        indexed.chain(bounded).copied().filter(|&func| self.sees_method(func))
     }
 }
 

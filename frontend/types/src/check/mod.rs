@@ -4,6 +4,7 @@
 //! place and goes on. It then starts again, told what it had learnt about those places by the end.
 
 mod calls;
+mod choices;
 mod closures;
 mod control;
 mod coverage;

@@ -8,6 +8,7 @@ use super::{Checker, Subject};
 use crate::decls::{Def, ModuleId, TraitId};
 use crate::hir::{ExprId, ExprKind};
 use crate::items::{AdtId, Callee, Field, GlobalId};
+use crate::record::Symbol;
 use crate::suggest::{OrHelp, did_you_mean};
 use crate::ty::{FloatTy, Ty, TyKind};
 
@@ -34,7 +35,7 @@ pub(super) struct Constructor {
 }
 
 impl Constructor {
-    fn of(ty: Ty, variant: u32) -> Option<Constructor> {
+    pub fn of(ty: Ty, variant: u32) -> Option<Constructor> {
         let TyKind::Adt(adt, args) = ty.kind() else { return None };
         Some(Constructor { ty, adt: *adt, args, variant })
     }
@@ -46,7 +47,11 @@ impl<'p> Checker<'p> {
             return self.named_value(named, want, expr.span);
         }
         match &expr.kind {
-            ast::ExprKind::Name(name) => self.use_local(self.in_scope[name], expr.span),
+            ast::ExprKind::Name(name) => {
+                let local = self.in_scope[name];
+                self.program.note(expr.span, || Some(Symbol::Local(self.locals[local].span)));
+                self.use_local(local, expr.span)
+            }
             ast::ExprKind::Field { base, name } => self.field(base, name, expr.span),
             ast::ExprKind::Index { base, args } => self.index(base, args, expr.span),
             _ => unreachable!("not a path"),
@@ -98,11 +103,16 @@ impl<'p> Checker<'p> {
 
     pub(super) fn top_level(&mut self, name: &Ident, noun: &str) -> Named {
         if let Some(ty) = self.with_types(|scope| scope.parameter(&name.name)) {
+            self.program.note_parameter(name, ty);
             return Named::Type(ty, None);
         }
         match self.program.meanings(self.context.file, &name.name).next() {
-            Some(def) => self.meaning(def, name),
+            Some(def) => {
+                self.program.note_def(name.span, def);
+                self.meaning(def, name)
+            }
             None => {
+                self.offer_scope(name);
                 let locals = self.shadowed.iter().rev().map(|(name, _)| name.as_str());
                 let member = self.context.self_ty.is_some_and(|ty| self.has_member(ty, &name.name));
                 let mut error = self.program.unknown_name(name, noun, locals, &|_| true);
@@ -139,8 +149,14 @@ impl<'p> Checker<'p> {
             }
             Named::Type(ty, _) if !ty.is_error() => self.type_member(ty, name),
             Named::Trait(id) => match self.program.trait_member(id, &name.name) {
-                Some(method) => Named::Function(self.instance(method, None)),
+                Some(method) => {
+                    self.program.note_def(name.span, Def::Function(method));
+                    Named::Function(self.instance(method, None))
+                }
                 None => {
+                    let program = self.program;
+                    let choice = |&method| program.choice(&program.functions[method].name, Def::Function(method));
+                    program.offer(name, false, || program.traits[id].methods.iter().filter_map(choice).collect());
                     let message = format!("the trait `{}` has no method `{}`", self.program.traits[id].name, name.name);
                     self.refuse_name(Diagnostic::error(name.span, message))
                 }
@@ -151,9 +167,11 @@ impl<'p> Checker<'p> {
     }
 
     fn type_member(&mut self, ty: Ty, name: &Ident) -> Named {
+        self.offer_type_members(ty, name);
         if let TyKind::Adt(id, _) = ty.kind()
             && let Some(&variant) = self.program.adt_info[*id].variants.get(&name.name)
         {
+            self.program.note_def(name.span, Def::Variant(*id, variant));
             return Constructor::of(ty, variant).map_or(Named::Error, Named::Variant);
         }
         if let Some(value) = constant(ty, &name.name) {
@@ -161,7 +179,10 @@ impl<'p> Checker<'p> {
         }
         let ty = self.apply_hint(ty, name.span);
         match self.lookup(ty, name, name.span) {
-            Lookup::Found(callee) => Named::Function(callee),
+            Lookup::Found(callee) => {
+                self.program.note_def(name.span, Def::Function(callee.func));
+                Named::Function(callee)
+            }
             Lookup::Stuck | Lookup::Refused => Named::Error,
             Lookup::Missing => {
                 let is_enum = matches!(ty.kind(), TyKind::Adt(id, _) if self.program.adts[*id].is_enum);
@@ -323,6 +344,7 @@ impl<'p> Checker<'p> {
         let mut misspelt = false;
         let found = names.map(|name| {
             let Some(&index) = self.program.adt_info[it.adt].fields[it.variant as usize].get(&name.name) else {
+                self.program.offer(name, false, || self.field_choices(it));
                 let similar = did_you_mean(&name.name, fields.iter().map(|field| field.name.as_str()));
                 misspelt |= similar.is_some();
                 let message = format!("`{}` has no field `{}`", self.constructor_name(it), name.name);
@@ -340,6 +362,7 @@ impl<'p> Checker<'p> {
 
     /// The type of a field that is used at `span`, where it must be visible.
     pub(super) fn field_ty(&mut self, id: AdtId, field: &Field, args: &[Ty], span: Span) -> Ty {
+        self.program.note_declared(span, field.span);
         if !self.sees_field(id, field) {
             let adt = &self.program.adts[id];
             let error =
@@ -354,7 +377,7 @@ impl<'p> Checker<'p> {
     }
 }
 
-fn constant(ty: Ty, name: &str) -> Option<ExprKind> {
+pub(super) fn constant(ty: Ty, name: &str) -> Option<ExprKind> {
     let (max, epsilon) = match (ty.kind(), name) {
         (TyKind::Int(int), "MAX") => return Some(ExprKind::Int(int.max())),
         (TyKind::Int(int), "MIN") => return Some(ExprKind::Int(int.min())),

@@ -57,6 +57,9 @@ impl Checker<'_> {
     }
 
     fn name_pattern(&mut self, name: &Ident, ty: Ty, binder: &mut Binder) -> PatternKind {
+        if binder.refutable {
+            self.offer_scope(name);
+        }
         if name.name.starts_with(char::is_uppercase) {
             if let TyKind::Adt(id, _) = self.table.shallow(ty).kind()
                 && self.program.adt_info[*id].variants.contains_key(&name.name)

@@ -39,6 +39,7 @@ impl<'p> Checker<'p> {
 
     pub(super) fn field_of(&mut self, base: ExprId, name: &Ident, span: Span) -> ExprId {
         let Some(ty) = self.known(base, None) else { return self.skipped(base, span) };
+        self.offer_value_members(ty, name);
         let field = self.struct_field(ty, &name.name);
         let field = field.filter(|&(adt, _, field)| {
             self.sees_field(adt, field) || !self.program.in_std(self.program.adts[adt].span.file)

@@ -59,8 +59,9 @@ impl Collector<'_> {
 
     fn numbered_variant(&mut self, id: AdtId, name: &Ident, types: &[ast::Type]) {
         let types = self.field_types(id, types.iter()).into_iter().enumerate();
-        let fields = types.map(|(index, ty)| Field { name: index.to_string(), ty, public: true }).collect();
-        self.program.adts[id].variants.push(Variant { name: name.name.to_string(), fields });
+        let fields =
+            types.map(|(index, ty)| Field { name: index.to_string(), span: name.span, ty, public: true }).collect();
+        self.program.adts[id].variants.push(Variant { name: name.name.to_string(), span: name.span, fields });
         self.program.adt_info[id].fields.push(Default::default());
     }
 
@@ -69,10 +70,10 @@ impl Collector<'_> {
         for (field, ty) in syntax.iter().zip(self.field_types(id, syntax.iter().map(|field| &field.ty))) {
             self.check_attributes(&field.header, false);
             let public = field.header.public || self.program.adts[id].is_enum;
-            fields.push(Field { name: field.name.name.to_string(), ty, public });
+            fields.push(Field { name: field.name.name.to_string(), span: field.name.span, ty, public });
         }
         let numbers = self.distinct(syntax.iter().map(|field| &field.name));
-        self.program.adts[id].variants.push(Variant { name: name.name.to_string(), fields });
+        self.program.adts[id].variants.push(Variant { name: name.name.to_string(), span: name.span, fields });
         self.program.adt_info[id].fields.push(numbers);
     }
 

@@ -81,7 +81,7 @@ impl Collector<'_> {
         }
         for (name, ty) in types {
             let generics = if ty.has_params() { vec!["T".to_owned()] } else { Vec::new() };
-            let id = self.program.aliases.push(Alias { generics, syntax: None, ty: OnceLock::from(ty) });
+            let id = self.program.aliases.push(Alias { generics, span: None, syntax: None, ty: OnceLock::from(ty) });
             self.declare_built_in(&name, Def::Alias(id));
         }
     }
@@ -123,8 +123,12 @@ impl Collector<'_> {
             ItemKind::Enum(it) => (&it.name, Def::Adt(self.declare_adt(&it.name, &it.generics, &item.header, true))),
             ItemKind::Trait(it) => (&it.name, Def::Trait(self.declare_trait(it, item.header.public))),
             ItemKind::Alias(it) => {
-                let alias =
-                    Alias { generics: generic_names(&it.generics), syntax: Some(it.ty.clone()), ty: OnceLock::new() };
+                let alias = Alias {
+                    generics: generic_names(&it.generics),
+                    span: Some(it.name.span),
+                    syntax: Some(it.ty.clone()),
+                    ty: OnceLock::new(),
+                };
                 (&it.name, Def::Alias(self.program.aliases.push(alias)))
             }
             ItemKind::Test(test) => {
