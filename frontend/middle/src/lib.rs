@@ -17,6 +17,6 @@ mod ownership;
 mod passes;
 mod types;
 
-pub use analysis::{Behaviour, Cause, Wait};
+pub use analysis::{Behaviour, Cause, Outcome, Wait};
 pub use interface::{Export, ExportKind, HostType, Interface, NamedType, Shape};
 pub use passes::{Checked, Goal, Lowered, Options, Timings, check};

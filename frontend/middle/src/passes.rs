@@ -9,7 +9,7 @@ use bide_types::items::{Callee, FnId, FnKind};
 use bide_types::ty::{Mode, Ty, TyKind};
 use rustc_hash::FxHashSet;
 
-use crate::analysis::{Analysis, Behaviour, Wait};
+use crate::analysis::{Analysis, Behaviour, Outcome, Wait};
 use crate::bodies::Bodies;
 use crate::interface::Interface;
 use crate::mir::{self, Def};
@@ -102,6 +102,12 @@ impl Checked<'_> {
         let reached: FxHashSet<FnId> = all.iter().map(|behaviour| behaviour.function).collect();
         all.extend(self.unreached.behaviours(&|func| wanted(func) && !reached.contains(&func)));
         all
+    }
+
+    /// What each instance of a function does; with `name`, only those run by the call that names it there.
+    pub fn outcomes(&self, function: FnId, name: Option<Span>) -> Vec<Outcome> {
+        let reached = self.analysis.outcomes(function, name);
+        if reached.is_empty() { self.unreached.outcomes(function, name) } else { reached }
     }
 
     /// Every call and drop in the user's files that can wait, in source order.

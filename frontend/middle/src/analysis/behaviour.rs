@@ -30,25 +30,34 @@ pub struct Wait {
     pub is_drop: bool,
     /// Whether a cancellation can make the frame leave there.
     pub cancels: bool,
+    /// Set for a drop that only an error, a cancellation or a dropped generator leads to.
+    pub only_unwinding: bool,
+}
+
+/// The effects of one instance of any function. Those of a generator include those of its body.
+#[derive(PartialEq, Eq)]
+pub struct Outcome {
+    pub suspends: bool,
+    /// As in `Behaviour`.
+    pub errors: Vec<String>,
 }
 
 impl Analysis<'_> {
     pub fn behaviours(&self, wanted: &dyn Fn(FnId) -> bool) -> Vec<Behaviour> {
         let mut all: Vec<Behaviour> = Vec::new();
-        for (id, function) in self.written_instances().filter(|found| wanted(found.1)) {
+        for (id, owner) in self.written_instances() {
+            let function = match owner {
+                Owner::Function(Callee { func, .. }) if wanted(func) => func,
+                _ => continue,
+            };
             let def = &self.instances[id].built.def;
-            let errors = self.entries(id).iter().flat_map(|&entry| self.effects(id, entry).exits.errors.iter());
-            let mut errors: Vec<String> =
-                errors.map(|error| self.types.show(self.types.with_id(error.as_u32()))).collect();
-            errors.sort();
-            errors.dedup();
             let behaviour = Behaviour {
                 function,
                 name: def.name(&self.types),
                 is_closure: matches!(def, Def::Closure(..)),
                 suspends: self.reason(id, Why::Suspends),
                 throws: self.reason(id, Why::Throws),
-                errors,
+                errors: self.errors(&[id]),
                 waits: merged(self.waits_in(id)),
             };
             if !all.iter().rev().take(RECENT).any(|earlier| *earlier == behaviour) {
@@ -63,17 +72,58 @@ impl Analysis<'_> {
         merged(self.written_instances().flat_map(|(id, _)| self.waits_in(id)).collect())
     }
 
+    /// The instances of `function` that the call whose callee is named at `name` runs, or else all of them.
+    fn instances_of(&self, function: FnId, name: Option<Span>) -> Vec<InstanceId> {
+        let is_wanted = |&id: &InstanceId| matches!(&self.instances[id].built.def, Def::Function(callee) if callee.func == function);
+        let Some(name) = name else { return self.instances.keys().filter(is_wanted).collect() };
+        let mut calls = Vec::new();
+        for instance in self.instances.values() {
+            for (block, site) in instance.sites.iter() {
+                if let Some(Site::Instance(callee)) = *site
+                    && is_wanted(&callee)
+                {
+                    calls.push((instance.built.body.blocks[block].span, callee));
+                }
+            }
+        }
+        calls.retain(|(span, _)| span.contains(name));
+        let innermost = calls.iter().map(|call| call.0).min_by_key(|span| span.end - span.start);
+        calls.into_iter().filter(|call| Some(call.0) == innermost).map(|call| call.1).collect()
+    }
+
+    /// One for each of `instances_of`.
+    pub fn outcomes(&self, function: FnId, name: Option<Span>) -> Vec<Outcome> {
+        let outcome = |id: InstanceId| {
+            let is_machine = |&&made: &&InstanceId| matches!(self.instances[made].built.def, Def::Generator(_));
+            let bodies: Vec<_> = self.instances[id].made.values().filter(is_machine).copied().chain([id]).collect();
+            let suspends = |&id| self.entries(id).iter().any(|&entry| Why::Suspends.holds(self.effects(id, entry)));
+            Outcome { suspends: bodies.iter().any(suspends), errors: self.errors(&bodies) }
+        };
+        self.instances_of(function, name).into_iter().map(outcome).collect()
+    }
+
+    fn errors(&self, bodies: &[InstanceId]) -> Vec<String> {
+        let effects = bodies.iter().flat_map(|&id| self.entries(id).iter().map(move |&entry| self.effects(id, entry)));
+        let errors = effects.flat_map(|effects| effects.exits.errors.iter());
+        let names: BTreeSet<_> = errors.map(|error| self.types.show(self.types.with_id(error.as_u32()))).collect();
+        names.into_iter().collect()
+    }
+
     /// The instances of bodies that the user wrote. A generator is its machine, not the function that makes one.
-    fn written_instances(&self) -> impl Iterator<Item = (InstanceId, FnId)> {
-        self.instances.iter().filter_map(|(id, instance)| {
-            let Owner::Function(Callee { func, .. }) = instance.built.def.owner()? else { return None };
-            let function = &self.types.program.functions[func];
-            let is_written = match instance.built.def {
-                Def::Function(_) | Def::Export(_) => !function.is_generator,
+    fn written_instances(&self) -> impl Iterator<Item = (InstanceId, Owner)> {
+        let program = self.types.program;
+        self.instances.iter().filter_map(move |(id, instance)| {
+            let owner = instance.built.def.owner()?;
+            let is_written = match &instance.built.def {
+                Def::Function(callee) | Def::Export(callee) => !program.functions[callee.func].is_generator,
                 Def::Generator(_) | Def::Closure(..) => true,
                 _ => false,
             };
-            (is_written && !function.in_std).then_some((id, func))
+            let in_std = match &owner {
+                Owner::Function(callee) => program.functions[callee.func].in_std,
+                Owner::Global(global) => program.globals[*global].in_std,
+            };
+            (is_written && !in_std).then_some((id, owner))
         })
     }
 
@@ -87,12 +137,20 @@ impl Analysis<'_> {
         for &entry in self.entries(id).iter().filter(|&&entry| self.effects(id, entry).waits) {
             let held = held_blocks(&instance.built.body, &instance.built.order);
             for block in self.causes(id, entry, Why::Waits) {
-                let Block { end, span, .. } = &instance.built.body.blocks[block];
+                let end = &instance.built.body.blocks[block].end;
+                // The `select` stands for the drops of its arms.
+                if matches!(end, End::Drop(drop) if self.is_select_arm(id, &drop.place)) {
+                    continue;
+                }
                 let is_drop = matches!(end, End::Drop(_));
                 let effects = instance.sites[block].and_then(|site| self.effects_at(site));
                 let cancels = !is_drop && held[block] == 0 && effects.is_some_and(|effects| effects.exits.cancels);
-                let cause = Cause { span: *span, text: self.describe_step(id, block, Why::Waits) };
-                waits.push(Wait { cause, is_drop, cancels: cancels && !self.is_destructor(id) });
+                waits.push(Wait {
+                    cause: self.cause(id, block, Why::Waits),
+                    is_drop,
+                    cancels: cancels && !self.is_destructor(id),
+                    only_unwinding: matches!(end, End::Drop(drop) if drop.unwind.merges),
+                });
             }
         }
         waits
@@ -130,6 +188,7 @@ fn merged(mut waits: Vec<Wait>) -> Vec<Wait> {
         let same_kind = next.is_drop == kept.is_drop && (!kept.is_drop || next.cause.text == kept.cause.text);
         let same = same_kind && next.cause.span == kept.cause.span;
         kept.cancels |= same && next.cancels;
+        kept.only_unwinding &= !same || next.only_unwinding;
         same
     });
     waits

@@ -2,10 +2,16 @@
 
 use std::collections::VecDeque;
 
+use bide_types::ty::TyKind;
+
 use super::*;
 use crate::mir::*;
 
 const LONGEST_CHAIN: usize = 12;
+
+/// The forms that compile to calls of the library. A cause points at just the keyword of one that ends in a block.
+const BRACED: [&str; 4] = ["for", "select", "blocking", "suspend"];
+const PREFIXES: [&str; 6] = ["await", "async", "spawn", "resume", "yield", "@frame"];
 
 /// One call or drop in the user's source.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -73,7 +79,7 @@ impl Analysis<'_> {
             let instance = &self.instances[id];
             let Block { span, .. } = &instance.built.body.blocks[block];
             if !self.types.is_in_std(*span) && instance.built.def.owner().is_some() {
-                steps.push(Cause { span: *span, text: self.describe_step(id, block, why) });
+                steps.push(self.cause(id, block, why));
             }
             let entry =
                 if let Some(Site::Value(_, entry @ Entry::Drop)) = instance.sites[block] { entry } else { Entry::Call };
@@ -91,25 +97,61 @@ impl Analysis<'_> {
         steps
     }
 
-    pub(super) fn describe_step(&self, id: InstanceId, block: BlockId, why: Why) -> String {
-        let (body, verb) = (&self.instances[id].built.body, why.verb());
-        match (&body.blocks[block].end, self.instances[id].sites[block]) {
-            (End::Drop(drop), _) => {
-                let ty = self.types.show(body.place_ty(&self.types, &drop.place));
-                format!("dropping {}, of type `{ty}`, {verb}", body.describe(&self.types, &drop.place))
-            }
-            (End::Raise { .. }, _) => "thrown here".into(),
-            (_, Some(Site::Instance(callee))) => match &self.instances[callee].built.def {
-                Def::Function(callee) if self.types.program.functions[callee.func].name.starts_with("machine_") => {
+    /// Speaks of what is written there, never of the library functions that a form such as `select` is made of.
+    pub(super) fn cause(&self, id: InstanceId, block: BlockId, why: Why) -> Cause {
+        let (program, instance, verb) = (self.types.program, &self.instances[id], why.verb());
+        let Block { end, span, .. } = &instance.built.body.blocks[block];
+        let keyword = leading_keyword(program.sources.snippet(*span));
+        // All else that such a form does has a span of its own.
+        let braced = keyword.filter(|(_, word)| BRACED.contains(word) && program.sources.snippet(*span).ends_with('}'));
+        let text = match (end, instance.sites[block], braced) {
+            (End::Raise { .. }, ..) => "thrown here".into(),
+            (End::Drop(_), _, Some((_, "for"))) => format!("dropping what is left when this `for` ends {verb}"),
+            (End::Drop(drop), ..) => format!("{} {verb}", self.describe_drop(id, &drop.place)),
+            (.., Some((_, word))) => format!("this `{word}` {verb}"),
+            (_, Some(Site::Instance(callee)), _) => match (&self.instances[callee].built.def, keyword) {
+                (Def::Function(callee), _) if !program.is_internal(callee.func) => {
+                    format!("`{}` {verb}", program.functions[callee.func].path)
+                }
+                (_, Some((_, "yield"))) if why == Why::Throws => {
                     "this `yield` can throw, as another generator throws or the program calls `throw` on one".into()
                 }
-                Def::Function(callee) => format!("`{}` {verb}", self.types.program.functions[callee.func].path),
+                (Def::Function(_), Some((_, word))) => format!("this `{word}` {verb}"),
                 _ => format!("this {verb}"),
             },
-            (_, Some(Site::Value(Origin::Among(_), _))) => {
+            (End::Yield(_), ..) => format!("this `yield foreach` {verb}"),
+            (_, Some(Site::Value(Origin::Among(_), _)), _) => {
                 format!("its origin is unknown, and some value of this type {verb}")
             }
             _ => format!("this call {verb}"),
-        }
+        };
+        let narrowed = braced.map(|(at, word)| (span.start + at, span.start + at + word.len() as u32));
+        Cause { span: narrowed.map_or(*span, |(start, end)| Span { start, end, ..*span }), text }
     }
+
+    fn describe_drop(&self, id: InstanceId, place: &Place) -> String {
+        let body = &self.instances[id].built.body;
+        if self.is_select_arm(id, place) {
+            return "cancelling this arm".into();
+        }
+        let ty = self.types.show(body.place_ty(&self.types, place));
+        format!("dropping {}, of type `{ty}`,", body.describe(&self.types, place))
+    }
+
+    /// Every other frame is a variable.
+    pub(super) fn is_select_arm(&self, id: InstanceId, place: &Place) -> bool {
+        let (body, frame) = (&self.instances[id].built.body, self.types.program.lang_adt("Frame"));
+        place.whole().map(|local| &body.locals[local]).is_some_and(|local| {
+            local.name.is_empty() && matches!(local.ty.kind(), TyKind::Adt(adt, _) if *adt == frame)
+        })
+    }
+}
+
+/// The word among `BRACED` and `PREFIXES` that an expression starts with, after any label, and its offset.
+fn leading_keyword(text: &str) -> Option<(u32, &str)> {
+    let is_in_word = |c: char| c == '_' || c == '@' || c.is_ascii_alphanumeric() || !c.is_ascii();
+    let labelled = text.trim_start_matches(is_in_word).trim_start().strip_prefix(':');
+    let rest = labelled.map_or(text, str::trim_start);
+    let word = rest.split(|c| !is_in_word(c)).next()?;
+    (BRACED.contains(&word) || PREFIXES.contains(&word)).then_some(((text.len() - rest.len()) as u32, word))
 }

@@ -23,7 +23,7 @@ use smallvec::SmallVec;
 use crate::bodies::{Bodies, Built, DefId};
 use crate::mir::{BlockId, Def, DropStyle, Entry, Local};
 use crate::types::Types;
-pub use behaviour::{Behaviour, Wait};
+pub use behaviour::{Behaviour, Outcome, Wait};
 pub use causes::Cause;
 pub(crate) use effects::Effects;
 

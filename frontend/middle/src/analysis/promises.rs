@@ -111,7 +111,7 @@ impl Analysis<'_> {
     fn explain(&self, message: String, id: InstanceId, block: BlockId, why: Why) -> Diagnostic {
         let instance = &self.instances[id];
         let mut outward =
-            [instance.built.body.blocks[block].span].into_iter().chain(self.ancestors(instance.parent).map(|a| a.1));
+            [self.cause(id, block, why).span].into_iter().chain(self.ancestors(instance.parent).map(|a| a.1));
         let span = outward.find(|&span| !self.types.is_in_std(span)).unwrap_or_default();
         let mut error = Diagnostic::error(span, message);
         for Cause { span: at, text } in self.chain(id, block, why) {
