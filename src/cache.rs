@@ -59,6 +59,11 @@ impl Cache {
         self.entry(&format!("programs-{}", digest % PROGRAM_SHELVES), digest, "program")
     }
 
+    /// Where an editor is shown the source of the library that has this digest.
+    pub fn library_folder(&self, digest: u128) -> Option<PathBuf> {
+        std::path::absolute(self.0.as_ref()?.join(format!("library/{digest:0DIGEST_DIGITS$x}/std"))).ok()
+    }
+
     fn entry(&self, shelf: &str, digest: u128, kind: &str) -> Entry {
         Entry(self.0.as_ref().map(|folder| folder.join(shelf).join(format!("{digest:0DIGEST_DIGITS$x}.{kind}"))))
     }

@@ -44,6 +44,12 @@ pub enum Command {
         #[command(flatten)]
         input: Input,
     },
+    /// Serve an editor, speaking the Language Server Protocol on standard input and output
+    Lsp {
+        /// Changes nothing; some editors pass it
+        #[arg(long, hide = true)]
+        stdio: bool,
+    },
 }
 
 #[derive(Args)]

@@ -25,6 +25,7 @@ pub fn execute(command: Command) -> Result<()> {
             job.finish();
             Ok(())
         }
+        Command::Lsp { .. } => crate::lsp::serve(),
         Command::Build { input, settings, output, emit, lib, bind } => {
             let backend = Backend::choose(&settings, emit, true)?;
             let mut job = Job::new(&input)?;

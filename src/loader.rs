@@ -29,6 +29,11 @@ pub fn read(path: &Path) -> Result<String> {
     read_text(path, &name).with_context(|| format!("cannot read `{name}`"))
 }
 
+/// The file that `import a.b` reads, in a program whose root file is in `folder`.
+pub fn module_path(folder: &Path, names: &[&str]) -> PathBuf {
+    folder.join(names.join("/") + ".bide")
+}
+
 struct Files<'a> {
     /// That of the root file, from which imports start.
     folder: &'a Path,
@@ -41,7 +46,7 @@ impl Loader for Files<'_> {
     }
 
     fn module(&mut self, path: &[&str]) -> Result<(String, String), String> {
-        let path = self.folder.join(path.join("/") + ".bide");
+        let path = module_path(self.folder, path);
         let (name, text) = (path.display().to_string(), read(&path));
         self.read.push((path, text.as_ref().ok().map(cache::digest)));
         Ok((name, text.map_err(|error| format!("{error:#}"))?))

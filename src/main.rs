@@ -11,6 +11,7 @@ mod embedded;
 mod launch;
 mod link;
 mod loader;
+mod lsp;
 mod output;
 mod report;
 mod reuse;

@@ -1,0 +1,197 @@
+//! Lists what a file declares outside its bodies, as an editor shows it.
+
+use bide_syntax::ast::{self, Ident, ItemKind, VariantFields};
+use bide_syntax::{FileId, Span};
+use bide_types::Program;
+
+/// How many fields or variants a type's signature shows.
+const MAX_PARTS: usize = 16;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum NameKind {
+    Keyword,
+    Module,
+    Variable,
+    Constant,
+    Function,
+    Method,
+    Field,
+    Variant,
+    Struct,
+    Enum,
+    Trait,
+    /// Or a built-in type.
+    Alias,
+    TypeParameter,
+}
+
+pub(crate) struct Declaration<'p> {
+    pub name: &'p Ident,
+    pub kind: NameKind,
+    /// The item or method that holds it.
+    pub within: Span,
+    /// The heading of the type, trait or `impl` whose member it is; or nothing.
+    pub owner: String,
+    pub signature: String,
+    pub doc: &'p str,
+}
+
+/// In source order, but for the type parameters, which follow their owner.
+pub(crate) fn declarations(program: &Program, file: FileId) -> Vec<Declaration<'_>> {
+    let mut lister = Lister { program, found: Vec::new(), within: Span::default(), owner: String::new() };
+    for item in &program.syntax(file).items {
+        (lister.within, lister.owner) = (item.span, String::new());
+        lister.item(item);
+    }
+    lister.found
+}
+
+pub(crate) fn declaration(program: &Program, name: Span) -> Option<Declaration<'_>> {
+    declarations(program, name.file).into_iter().find(|found| found.name.span == name)
+}
+
+struct Lister<'p> {
+    program: &'p Program,
+    found: Vec<Declaration<'p>>,
+    within: Span,
+    owner: String,
+}
+
+impl<'p> Lister<'p> {
+    fn item(&mut self, item: &'p ast::Item) {
+        let doc = &item.header.doc;
+        match &item.kind {
+            ItemKind::Function(function) => self.function(function, NameKind::Function, doc),
+            // Its type may have to be inferred, which waits until it is shown.
+            ItemKind::Global(global) => {
+                self.add(&global.name, NameKind::Constant, format!("let {}", global.name.name), doc)
+            }
+            ItemKind::Alias(alias) => {
+                let heading = self.heading("type ", &alias.name.name, &alias.generics);
+                self.add(&alias.name, NameKind::Alias, format!("{heading} = {}", self.text(alias.ty.span)), doc);
+                self.generics(&alias.generics);
+            }
+            ItemKind::Struct(it) => {
+                let heading = self.heading("struct ", &it.name.name, &it.generics);
+                let is_library = self.program.is_library(item.span.file);
+                let shown = it.fields.iter().filter(|field| field.header.public || !is_library);
+                let signature = heading.clone() + &braced(shown.map(|field| self.field(field)).collect());
+                self.add(&it.name, NameKind::Struct, signature, doc);
+                self.owner = heading;
+                self.generics(&it.generics);
+                self.fields(&it.fields);
+            }
+            ItemKind::Enum(it) => {
+                let heading = self.heading("enum ", &it.name.name, &it.generics);
+                let variants = it.variants.iter().map(|variant| self.variant(variant)).collect();
+                self.add(&it.name, NameKind::Enum, heading.clone() + &braced(variants), doc);
+                self.owner = heading;
+                self.generics(&it.generics);
+                for variant in &it.variants {
+                    self.add(&variant.name, NameKind::Variant, self.variant(variant), &variant.doc);
+                    if let VariantFields::Named(fields) = &variant.fields {
+                        self.fields(fields);
+                    }
+                }
+            }
+            ItemKind::Trait(it) => {
+                let heading = format!("trait {}{}", it.name.name, self.bounds(&it.supertraits));
+                self.add(&it.name, NameKind::Trait, heading.clone(), doc);
+                self.owner = heading;
+                self.methods(&it.methods);
+            }
+            ItemKind::Impl(it) => {
+                let of_trait = it.of_trait.as_ref().map_or_else(String::new, |path| self.text(path.span) + " for ");
+                self.owner = format!("{} {of_trait}{}", self.heading("impl", "", &it.generics), self.text(it.ty.span));
+                self.generics(&it.generics);
+                self.methods(&it.methods);
+            }
+            ItemKind::Import(_) | ItemKind::Test(_) | ItemKind::Error => {}
+        }
+    }
+
+    fn add(&mut self, name: &'p Ident, kind: NameKind, signature: String, doc: &'p str) {
+        self.found.push(Declaration { name, kind, within: self.within, owner: self.owner.clone(), signature, doc });
+    }
+
+    fn methods(&mut self, methods: &'p [ast::Method]) {
+        for method in methods {
+            self.within = method.span;
+            let kind = if method.function.receiver.is_some() { NameKind::Method } else { NameKind::Function };
+            self.function(&method.function, kind, &method.header.doc);
+        }
+    }
+
+    fn function(&mut self, function: &'p ast::Function, kind: NameKind, doc: &'p str) {
+        let ast::Modifiers { export, extern_c, nosuspend, nothrow } = function.modifiers;
+        let words: String =
+            [export, extern_c, nosuspend, nothrow].into_iter().flatten().map(|at| self.text(at) + " ").collect();
+        let receiver = function.receiver.map(|receiver| match receiver.mode {
+            ast::Mode::Mut => "mut self".to_owned(),
+            ast::Mode::Own => "own self".to_owned(),
+            ast::Mode::Read | ast::Mode::Once => "self".to_owned(),
+        });
+        let params: Vec<_> = receiver.into_iter().chain(function.params.iter().map(|it| self.text(it.span))).collect();
+        let result = function.result.as_ref().map_or_else(String::new, |ty| format!(" -> {}", self.text(ty.span)));
+        let heading = self.heading("fn ", &function.name.name, &function.generics);
+        self.add(&function.name, kind, format!("{words}{heading}({}){result}", params.join(", ")), doc);
+        self.generics(&function.generics);
+    }
+
+    fn fields(&mut self, fields: &'p [ast::Field]) {
+        fields.iter().for_each(|field| self.add(&field.name, NameKind::Field, self.field(field), &field.header.doc));
+    }
+
+    fn generics(&mut self, generics: &'p [ast::Generic]) {
+        generics.iter().for_each(|it| self.add(&it.name, NameKind::TypeParameter, self.generic(it), ""));
+    }
+
+    fn heading(&self, keyword: &str, name: &str, generics: &[ast::Generic]) -> String {
+        let generics: Vec<_> = generics.iter().map(|generic| self.generic(generic)).collect();
+        if generics.is_empty() {
+            format!("{keyword}{name}")
+        } else {
+            format!("{keyword}{name}[{}]", generics.join(", "))
+        }
+    }
+
+    fn generic(&self, generic: &ast::Generic) -> String {
+        format!("{}{}", generic.name.name, self.bounds(&generic.bounds))
+    }
+
+    fn bounds(&self, bounds: &[ast::Path]) -> String {
+        let bounds: Vec<_> = bounds.iter().map(|bound| self.text(bound.span)).collect();
+        if bounds.is_empty() { String::new() } else { format!(": {}", bounds.join(" + ")) }
+    }
+
+    fn field(&self, field: &ast::Field) -> String {
+        format!("{}: {}", field.name.name, self.text(field.ty.span))
+    }
+
+    fn variant(&self, variant: &ast::Variant) -> String {
+        let name = &variant.name.name;
+        match &variant.fields {
+            VariantFields::Unit => name.to_string(),
+            VariantFields::Tuple(types) => {
+                format!("{name}({})", types.iter().map(|ty| self.text(ty.span)).collect::<Vec<_>>().join(", "))
+            }
+            VariantFields::Named(fields) => {
+                format!("{name} {{ {} }}", fields.iter().map(|field| self.field(field)).collect::<Vec<_>>().join(", "))
+            }
+        }
+    }
+
+    /// On one line. The span of something that is missing may end before it starts.
+    fn text(&self, span: Span) -> String {
+        let text = self.program.sources.text(span.file).get(span.start as usize..span.end as usize);
+        text.unwrap_or_default().split_whitespace().collect::<Vec<_>>().join(" ")
+    }
+}
+
+fn braced(mut parts: Vec<String>) -> String {
+    if parts.len() > MAX_PARTS {
+        parts.truncate(MAX_PARTS);
+        parts.push("…".to_owned());
+    }
+    if parts.is_empty() { String::new() } else { format!(" {{\n    {}\n}}", parts.join("\n    ")) }
+}

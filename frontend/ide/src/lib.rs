@@ -1,0 +1,78 @@
+//! Answers an editor's questions about a loaded program. Knows no protocol, and does no input or output.
+//!
+//! A place is a byte offset. Nothing is incremental: each edit makes a new `Snapshot`.
+
+mod complete;
+mod declarations;
+mod diff;
+mod hints;
+mod hover;
+mod names;
+
+use std::cell::OnceCell;
+use std::panic::{self, AssertUnwindSafe};
+
+use bide_middle::{Checked, Goal, Timings};
+use bide_syntax::{Diagnostic, FileId, Span};
+use bide_types::Program;
+
+pub use complete::{Completion, completions};
+pub use declarations::NameKind;
+pub use diff::changed_lines;
+pub use hints::Hint;
+pub use hover::Hover;
+
+type Verdict<'p> = Result<Checked<'p>, Vec<Diagnostic>>;
+
+self_cell::self_cell! {
+    struct Analysed {
+        owner: Program,
+        #[not_covariant]
+        dependent: Verdict,
+    }
+}
+
+/// One version of a program, checked.
+pub struct Snapshot {
+    analysed: Analysed,
+    /// In source order. An editor asks for them a screen at a time.
+    hints: OnceCell<Vec<Hint>>,
+}
+
+impl Snapshot {
+    /// `program` comes from `bide_types::load_recording`.
+    pub fn new(program: Program) -> Snapshot {
+        let analysed = Analysed::new(program, |program| {
+            let check = AssertUnwindSafe(|| bide_middle::check(program, Goal::Check, &mut Timings::default()));
+            panic::catch_unwind(check).unwrap_or_else(|_| Err(vec![internal_error(program.root)]))
+        });
+        Snapshot { analysed, hints: OnceCell::new() }
+    }
+
+    pub fn program(&self) -> &Program {
+        self.analysed.borrow_owner()
+    }
+
+    pub fn diagnostics(&self) -> &[Diagnostic] {
+        self.analysed.with_dependent(|_, verdict| verdict.as_ref().err().map_or(&[][..], Vec::as_slice))
+    }
+
+    pub fn definition(&self, file: FileId, offset: u32) -> Option<Span> {
+        names::find(self.program(), file, offset)?.definition
+    }
+
+    /// `None` if the program has errors.
+    fn with_checked<R>(&self, query: impl FnOnce(&Checked) -> R) -> Option<R> {
+        self.analysed.with_dependent(|_, verdict| verdict.as_ref().ok().map(query))
+    }
+}
+
+pub fn file_named(program: &Program, name: &str) -> Option<FileId> {
+    program.files().find(|&file| program.sources.name(file) == name)
+}
+
+/// Stands for a panic of the front end.
+pub fn internal_error(file: FileId) -> Diagnostic {
+    Diagnostic::error(Span { file, start: 0, end: 0 }, "internal compiler error")
+        .note("this is a fault of the compiler, not of the program; the server's log has the details")
+}

@@ -1,0 +1,91 @@
+//! Puts the compiler's errors in the protocol's form, and keeps the editor's lists of them up to date.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::mem;
+use std::path::PathBuf;
+
+use bide_ide::Snapshot;
+use bide_syntax::{Diagnostic, FileId, Span};
+use gen_lsp_types as lsp;
+use lsp_server::Notification;
+
+use super::files::Files;
+use super::position::Lines;
+use super::transport::send;
+use super::workspace::Workspace;
+
+/// Each comes with the path of its file.
+pub fn convert(files: &Files, snapshot: &Snapshot) -> Vec<(PathBuf, lsp::Diagnostic)> {
+    let (program, mut lines) = (snapshot.program(), HashMap::new());
+    let mut range = |span: Span| {
+        lines
+            .entry(span.file)
+            .or_insert_with(|| Lines::new(program.sources.text(span.file)))
+            .range(span.start, span.end)
+    };
+    let convert = |error: &Diagnostic| {
+        // Nobody can mend the library, and its files are seldom open.
+        let is_in_library = program.is_library(error.span.file);
+        let span = if is_in_library { Span { file: program.root, start: 0, end: 0 } } else { error.span };
+        let moved = is_in_library.then(|| (error.span, "found here".to_owned()));
+        let related = moved.iter().chain(&error.related).filter_map(|(span, message)| {
+            let location = lsp::Location { uri: files.uri(program, span.file)?, range: range(*span) };
+            Some(lsp::DiagnosticRelatedInformation { location, message: message.clone() })
+        });
+        let related_information = Some(related.collect());
+        let diagnostic = lsp::Diagnostic { range: range(span), related_information, ..unplaced(error) };
+        (PathBuf::from(program.sources.name(span.file)), diagnostic)
+    };
+    snapshot.diagnostics().iter().map(convert).collect()
+}
+
+pub fn internal_error() -> lsp::Diagnostic {
+    unplaced(&bide_ide::internal_error(FileId::default()))
+}
+
+fn unplaced(error: &Diagnostic) -> lsp::Diagnostic {
+    let mut lines = vec![error.message.clone()];
+    lines.extend((!error.label.is_empty()).then(|| error.label.clone()));
+    lines.extend(error.notes.iter().map(|note| format!("note: {note}")));
+    lines.extend(error.help.iter().map(|help| format!("help: {help}")));
+    lsp::Diagnostic {
+        message: lsp::Message::String(lines.join("\n")),
+        severity: Some(lsp::DiagnosticSeverity::Error),
+        source: Some("bide".to_owned()),
+        ..Default::default()
+    }
+}
+
+#[derive(Default)]
+pub struct Publisher {
+    /// The lists that the editor has, but for the empty ones.
+    shown: BTreeMap<PathBuf, (lsp::Uri, Vec<lsp::Diagnostic>)>,
+}
+
+impl Publisher {
+    /// Sends the list of each file that was edited, and any other list that has changed.
+    pub fn publish(&mut self, workspace: &mut Workspace) {
+        let edited = mem::take(&mut workspace.edited);
+        let paths = edited.iter().filter(|path| workspace.files.open.contains_key(*path)).chain(self.shown.keys());
+        let mut lists: BTreeMap<_, _> = paths.map(|path| (path.clone(), Vec::new())).collect();
+        // Programs that share a module find the same errors in it.
+        let mut seen = HashSet::new();
+        for (path, diagnostic) in
+            workspace.diagnostics().filter(|(path, it)| seen.insert((path, it.range, &it.message)))
+        {
+            lists.entry(path.clone()).or_default().push(diagnostic.clone());
+        }
+        for (path, diagnostics) in lists {
+            let (buffer, before) = (workspace.files.open.get(&path), self.shown.remove(&path));
+            let is_news = edited.contains(&path) || before.as_ref().is_none_or(|before| before.1 != diagnostics);
+            let uri = before.filter(|_| buffer.is_none()).map_or_else(|| workspace.files.uri_of(&path), |it| it.0);
+            let params = lsp::PublishDiagnosticsParams { uri, version: buffer.map(|it| it.version), diagnostics };
+            if is_news {
+                send(Notification::new(lsp::LspNotificationMethod::TextDocumentPublishDiagnostics.into(), &params));
+            }
+            if !params.diagnostics.is_empty() {
+                self.shown.insert(path, (params.uri, params.diagnostics));
+            }
+        }
+    }
+}

@@ -1,0 +1,169 @@
+//! The text of each file, from its open buffer or else from disk, and the URIs by which the editor knows them.
+
+use std::borrow::Cow;
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs::{self, Permissions};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail};
+use bide_syntax::FileId;
+use bide_types::{Loader, Program};
+use gen_lsp_types::Uri;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
+
+use crate::cache::Cache;
+use crate::embedded::LIBRARY;
+use crate::{loader, output};
+
+const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_').remove(b'~');
+
+pub struct Buffer {
+    /// As the editor spells it.
+    pub uri: Uri,
+    pub version: i32,
+    pub text: String,
+}
+
+/// Where a program starts.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Root {
+    pub file: PathBuf,
+    /// Where its imports start.
+    pub folder: PathBuf,
+}
+
+pub struct Files {
+    pub open: BTreeMap<PathBuf, Buffer>,
+    /// Where the library's files are unpacked.
+    library: Option<PathBuf>,
+}
+
+impl Default for Files {
+    fn default() -> Files {
+        Files { open: BTreeMap::new(), library: Cache::open().library_folder(LIBRARY.digest) }
+    }
+}
+
+/// A buffer that is not a file has its URI as a path, which is not absolute.
+pub fn path_of(uri: &Uri) -> PathBuf {
+    let local = uri.0.strip_prefix("file://localhost/").or(uri.0.strip_prefix("file:/"));
+    let decoded = |path| Path::new("/").join(&*percent_decode_str(path).decode_utf8_lossy()).components().collect();
+    local.map_or_else(|| PathBuf::from(&uri.0), decoded)
+}
+
+impl Files {
+    /// An editor leaves a byte order mark out of its buffer, so that of a file on disk is no column.
+    pub fn text(&self, path: &Path) -> Result<Cow<'_, str>> {
+        if let Some(buffer) = self.open.get(path) {
+            return Ok(Cow::Borrowed(&buffer.text));
+        }
+        // Reading a pipe could wait for ever.
+        if path.exists() && !path.is_file() {
+            bail!("`{}` is not a file", path.display());
+        }
+        let text = loader::read(path)?;
+        Ok(Cow::Owned(text.strip_prefix('\u{feff}').map(str::to_owned).unwrap_or(text)))
+    }
+
+    /// The source files directly in `folder`, saved or not.
+    pub fn sources_in(&self, folder: &Path) -> BTreeSet<PathBuf> {
+        let saved = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
+        let open = self.open.keys().filter(|path| path.parent() == Some(folder)).cloned();
+        saved.chain(open).filter(|path| path.extension().is_some_and(|extension| extension == "bide")).collect()
+    }
+
+    /// Loads a program, perhaps with other text for one file, and gives the paths that it depends on.
+    pub fn load(&self, root: &Root, replaced: Option<(&Path, &str)>) -> (Program, BTreeSet<PathBuf>) {
+        let mut reader = Reader { files: self, folder: &root.folder, replaced, read: BTreeSet::new() };
+        let text = match self.library_name(&root.file).map(module_name) {
+            Some(module) => module.map_or_else(String::new, |module| format!("import {module}")),
+            None => reader.text(&root.file).unwrap_or_default(),
+        };
+        (bide_types::load_recording(root.file.display().to_string(), text, &mut reader), reader.read)
+    }
+
+    /// The file of `program` that an open buffer holds.
+    pub fn find(&self, program: &Program, path: &Path) -> Option<FileId> {
+        let Some(name) = self.library_name(path) else { return bide_ide::file_named(program, path.to_str()?) };
+        let file = bide_ide::file_named(program, &format!("std/{name}"))?;
+        (program.sources.text(file) == self.open.get(path)?.text).then_some(file)
+    }
+
+    /// Such as `core/list.bide`, if `path` is an unpacked file of the library.
+    pub fn library_name<'a>(&self, path: &'a Path) -> Option<&'a str> {
+        path.strip_prefix(self.library.as_ref()?).ok()?.to_str()
+    }
+
+    /// A file of the library is unpacked for this; `None` if that fails.
+    pub fn uri(&self, program: &Program, file: FileId) -> Option<Uri> {
+        let name = program.sources.name(file);
+        if !program.is_library(file) {
+            return Some(self.uri_of(Path::new(name)));
+        }
+        let (path, text) = (self.library.as_ref()?.join(name.strip_prefix("std/")?), program.sources.text(file));
+        if !fs::read(&path).is_ok_and(|found| found == text.as_bytes()) {
+            fs::create_dir_all(path.parent()?).and_then(|()| output::replace(&path, text.as_bytes(), false)).ok()?;
+            let _ = fs::set_permissions(&path, Permissions::from_mode(0o444));
+        }
+        Some(self.uri_of(&path))
+    }
+
+    pub fn uri_of(&self, path: &Path) -> Uri {
+        let encoded = || Uri(format!("file://{}", utf8_percent_encode(&path.to_string_lossy(), ESCAPED)));
+        self.open.get(path).map_or_else(encoded, |buffer| buffer.uri.clone())
+    }
+
+    /// The dotted paths of the library's modules, and of those in `folder` or one level down.
+    pub fn modules(&self, folder: &Path) -> Vec<String> {
+        let inner = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
+        let paths = inner.chain([folder.to_owned()]).flat_map(|folder| self.sources_in(&folder));
+        let dotted = |path: PathBuf| {
+            let path = path.strip_prefix(folder).ok()?.to_str()?.strip_suffix(".bide")?;
+            path.split('/').all(is_name).then(|| path.replace('/', "."))
+        };
+        LIBRARY.files.iter().filter_map(|(name, _)| module_name(name)).chain(paths.filter_map(dotted)).collect()
+    }
+}
+
+/// Whether an `import` could spell the name of this file or folder.
+pub fn is_name(name: &str) -> bool {
+    name.chars().all(|letter| letter == '_' || letter.is_ascii_alphanumeric() || !letter.is_ascii())
+}
+
+/// `None` for a file of the core, which needs no import.
+fn module_name(library_file: &str) -> Option<String> {
+    let path = library_file.strip_suffix(".bide").filter(|path| !path.starts_with("core/"))?;
+    Some(format!("std.{}", path.replace('/', ".")))
+}
+
+struct Reader<'a> {
+    files: &'a Files,
+    folder: &'a Path,
+    replaced: Option<(&'a Path, &'a str)>,
+    read: BTreeSet<PathBuf>,
+}
+
+impl Reader<'_> {
+    fn text(&mut self, path: &Path) -> Result<String> {
+        self.read.insert(path.to_owned());
+        match self.replaced {
+            Some((replaced, text)) if replaced == path => Ok(text.to_owned()),
+            _ => self.files.text(path).map(Cow::into_owned),
+        }
+    }
+}
+
+impl Loader for Reader<'_> {
+    fn library(&self) -> &[(&'static str, &'static str)] {
+        LIBRARY.files
+    }
+
+    fn module(&mut self, path: &[&str]) -> Result<(String, String), String> {
+        if !self.folder.is_absolute() {
+            return Err("this buffer is in no folder until it is saved".to_owned());
+        }
+        let path = loader::module_path(self.folder, path);
+        Ok((path.display().to_string(), self.text(&path).map_err(|error| format!("{error:#}"))?))
+    }
+}

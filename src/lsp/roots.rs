@@ -1,0 +1,94 @@
+//! Finds the program that a file belongs to.
+//!
+//! Imports start at the root file's folder, and nothing marks a root. So a file with no `main` belongs to whatever
+//! imports it from its own folder or one above.
+
+use std::collections::{BTreeSet, HashMap};
+use std::path::{Path, PathBuf};
+
+use bide_syntax::FileId;
+use bide_syntax::ast::{ItemKind, Name};
+
+use super::files::{Files, Root, is_name};
+use crate::loader::module_path;
+
+const MAX_FOLDERS_UP: usize = 8;
+
+/// Reads each file at most once, so it serves only until the next edit.
+pub struct Search<'a> {
+    files: &'a Files,
+    outlines: HashMap<PathBuf, Outline>,
+}
+
+#[derive(Default)]
+struct Outline {
+    has_main: bool,
+    /// Those of the user's modules.
+    imports: Vec<Vec<Name>>,
+}
+
+impl<'a> Search<'a> {
+    pub fn new(files: &'a Files) -> Self {
+        Search { files, outlines: HashMap::new() }
+    }
+
+    pub fn root_of(&mut self, file: &Path) -> Root {
+        let alone = |folder: &Path| Root { file: file.to_owned(), folder: folder.to_owned() };
+        let own_folder = file.parent().unwrap_or(file);
+        if !file.is_absolute() || self.files.library_name(file).is_some() || self.outline(file).has_main {
+            return alone(own_folder);
+        }
+        let above = |folder: &&'_ Path| folder.file_name()?.to_str().filter(|name| is_name(name)).map(drop);
+        let folders: Vec<&Path> = std::iter::successors(Some(own_folder), |folder| above(folder).and(folder.parent()))
+            .take(MAX_FOLDERS_UP + 1)
+            .collect();
+        folders.iter().find_map(|folder| self.importer(file, folder)).unwrap_or_else(|| {
+            let files = self.files;
+            let exists = |path: &PathBuf| files.open.contains_key(path) || path.is_file();
+            let missing = |folder: &&Path| self.imports(file, folder).iter().filter(|path| !exists(path)).count();
+            alone(folders.into_iter().min_by_key(missing).unwrap_or(own_folder))
+        })
+    }
+
+    /// Of the files in `folder` that lead to `file`, one with a `main`, or else the one that leads to the most.
+    fn importer(&mut self, file: &Path, folder: &Path) -> Option<Root> {
+        let candidates = self.files.sources_in(folder).into_iter().rev().filter(|candidate| candidate != file);
+        let rank = |candidate: PathBuf| {
+            let reached = self.reached(&candidate, folder);
+            reached.contains(file).then(|| ((self.outline(&candidate).has_main, reached.len()), candidate))
+        };
+        let (_, best) = candidates.filter_map(rank).max_by_key(|ranked| ranked.0)?;
+        Some(Root { file: best, folder: folder.to_owned() })
+    }
+
+    fn reached(&mut self, from: &Path, folder: &Path) -> BTreeSet<PathBuf> {
+        let (mut reached, mut work) = (BTreeSet::new(), self.imports(from, folder));
+        while let Some(next) = work.pop() {
+            if reached.insert(next.clone()) {
+                work.extend(self.imports(&next, folder));
+            }
+        }
+        reached
+    }
+
+    fn imports(&mut self, file: &Path, folder: &Path) -> Vec<PathBuf> {
+        let path = |names: &Vec<Name>| module_path(folder, &names.iter().map(Name::as_str).collect::<Vec<_>>());
+        self.outline(file).imports.iter().map(path).collect()
+    }
+
+    fn outline(&mut self, file: &Path) -> &Outline {
+        self.outlines.entry(file.to_owned()).or_insert_with(|| {
+            let mut outline = Outline::default();
+            for item in bide_syntax::parse(FileId::default(), &self.files.text(file).unwrap_or_default()).ast.items {
+                match item.kind {
+                    ItemKind::Function(function) => outline.has_main |= function.name.name == "main",
+                    ItemKind::Import(import) if import.path[0].name != "std" => {
+                        outline.imports.push(import.path.into_iter().map(|part| part.name).collect());
+                    }
+                    _ => {}
+                }
+            }
+            outline
+        })
+    }
+}
