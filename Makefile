@@ -16,6 +16,7 @@ demo: build
 
 test: lint model
 	cargo test --locked --workspace -- $$(test ! -e $(NO_DOTNET) || echo --skip csharp::)
+	BIDE=target/debug/bide $(TOOLS)/bin/python -B -m pytest tests/editor
 	@test ! -e $(NO_DOTNET) || cat $(NO_DOTNET)
 
 # PEERS may name a folder that bench/peers/build has already written.
@@ -34,6 +35,6 @@ lint:
 	    $(C_CHECK) --target=$$target && $(C_CHECK) --target=$$target -DBIDE_CHECK_LEAKS && \
 	    $(C_CHECK) --target=$$target -DBIDE_LIBRARY || exit; \
 	done
-	$(TOOLS)/bin/ruff check --no-cache $(PYTHON_SOURCES)
-	$(TOOLS)/bin/ruff format --no-cache --check $(PYTHON_SOURCES)
+	$(TOOLS)/bin/ruff check --no-cache $(PYTHON_SOURCES) tests/editor
+	$(TOOLS)/bin/ruff format --no-cache --check $(PYTHON_SOURCES) tests/editor
 	$(TOOLS)/bin/mypy --strict --scripts-are-modules --cache-dir target/mypy $(PYTHON_SOURCES)
