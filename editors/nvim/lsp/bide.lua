@@ -1,0 +1,8 @@
+return {
+  cmd = { "bide", "lsp" },
+  filetypes = { "bide" },
+  root_markers = { ".git" },
+  on_attach = function(_, buffer)
+    vim.lsp.inlay_hint.enable(true, { bufnr = buffer })
+  end,
+}
