@@ -89,7 +89,9 @@ impl Program {
     pub(crate) fn offer(&self, name: &Ident, starts_expression: bool, names: impl FnOnce() -> Vec<(Name, Symbol)>) {
         if self.record.is_some() && name.name == CURSOR {
             let choices = Choices { names: names(), starts_expression };
-            if let Some(mut record) = self.record() {
+            // In `Point { x }`, the name is looked up as a field and then as a variable.
+            let is_field = |earlier: &Choices| starts_expression && !earlier.starts_expression;
+            if let Some(mut record) = self.record().filter(|record| !record.choices.as_ref().is_some_and(is_field)) {
                 record.choices = Some(choices);
             }
         }
