@@ -25,6 +25,8 @@ fn main() {
     PAUSE()‹waits›
     drop(late)‹drop waits›
     nosuspend sleep(ms(0))
+    let frame = async unused(Session { id: 3 }, Session { id: 4 })
+    drop(frame)‹drop waits›
 }
 """
 
@@ -39,7 +41,7 @@ async def test_hints_speak_of_what_is_written(editor):
     assert await file.with_hints() == HINTED
     named = {name for hint in await file.hints() for name in re.findall("`(.*?)`", hint.tooltip.value)}
     forms, values = {"for", "await", "select", "blocking", "suspend"}, {"session", "first", "second", "late"}
-    assert named == forms | values | {"sleep", "yield_now", "Session", "Gen[int]"}
+    assert named == forms | values | {"sleep", "yield_now", "Session", "Gen[int]", "@Frame(… -> void)"}
 
 
 async def test_hints_outlast_an_error(editor):

@@ -138,12 +138,15 @@ impl Analysis<'_> {
         format!("dropping {}, of type `{ty}`,", body.describe(&self.types, place))
     }
 
-    /// Every other frame is a variable.
+    /// Every other frame is a variable where it starts.
     pub(super) fn is_select_arm(&self, id: InstanceId, place: &Place) -> bool {
-        let (body, frame) = (&self.instances[id].built.body, self.types.program.lang_adt("Frame"));
-        place.whole().map(|local| &body.locals[local]).is_some_and(|local| {
-            local.name.is_empty() && matches!(local.ty.kind(), TyKind::Adt(adt, _) if *adt == frame)
-        })
+        let (instance, frame) = (&self.instances[id], self.types.program.lang_adt("Frame"));
+        let Some(local) = place.whole().map(|local| &instance.built.body.locals[local]) else { return false };
+        let starts_here =
+            |&made: &InstanceId| matches!(&self.instances[made].built.def, Def::Root(root) if root.span == local.span);
+        local.name.is_empty()
+            && matches!(local.ty.kind(), TyKind::Adt(adt, _) if *adt == frame)
+            && instance.made.values().any(starts_here)
     }
 }
 
