@@ -71,6 +71,12 @@ pub enum Command {
         #[arg(long)]
         stdin: bool,
     },
+    /// Serve an editor, speaking the Language Server Protocol on standard input and output
+    Lsp {
+        /// Changes nothing; some editors pass it
+        #[arg(long, hide = true)]
+        stdio: bool,
+    },
     /// Start a project in a new folder
     New {
         /// The folder

@@ -12,7 +12,7 @@ use crate::cli::{Command, Stage};
 use crate::driver::Job;
 use crate::launch::Launcher;
 use crate::output::Destination;
-use crate::{bind, explain, format, project, testing};
+use crate::{bind, explain, format, lsp, project, testing};
 
 pub fn execute(command: Command) -> Result<()> {
     match command {
@@ -64,6 +64,7 @@ pub fn execute(command: Command) -> Result<()> {
         Command::Fmt { stdin: true, check, .. } => format::standard_input(check),
         Command::Fmt { paths, check, .. } if paths.is_empty() => format::files(&[".".into()], check),
         Command::Fmt { paths, check, .. } => format::files(&paths, check),
+        Command::Lsp { .. } => lsp::serve(),
         Command::New { name } => project::new(&name),
         Command::Completions { shell } => {
             let mut script = Vec::new();

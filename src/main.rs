@@ -14,6 +14,7 @@ mod format;
 mod launch;
 mod link;
 mod loader;
+mod lsp;
 mod output;
 mod project;
 mod report;

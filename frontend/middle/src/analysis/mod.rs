@@ -25,7 +25,7 @@ use crate::bodies::{Bodies, Built, DefId};
 use crate::idset::IdSet;
 use crate::mir::{BlockId, Def, DropStyle, Entry, Local};
 use crate::types::Types;
-pub use behaviour::{Behaviour, Wait};
+pub use behaviour::{Behaviour, Outcome, Wait};
 pub use causes::Cause;
 pub(crate) use effects::Effects;
 
