@@ -3,6 +3,8 @@
 TOOLS := target/python-tools
 NO_DOTNET := target/dotnet.missing
 PYTHON_SOURCES := $(shell grep -rlsIE '^.!/usr/bin/env python' bench scripts) $(shell find bench scripts src -name '*.py')
+# The tests of syntax are untidy on purpose.
+BIDE_SOURCES := $(shell find std examples bench tests frontend/types -name '*.bide' -not -path '*/syntax/*')
 C_CHECK := clang-22 -std=gnu11 -O2 -Wall -Wextra -Werror -c runtime-c/runtime.c -o /dev/null
 
 .PHONY: build demo model test lint bench
@@ -16,6 +18,7 @@ demo: build
 
 test: lint model
 	cargo test --locked --workspace -- $$(test ! -e $(NO_DOTNET) || echo --skip csharp::)
+	target/debug/bide fmt --check $(BIDE_SOURCES)
 	BIDE=target/debug/bide $(TOOLS)/bin/python -B -m pytest tests/editor
 	@test ! -e $(NO_DOTNET) || cat $(NO_DOTNET)
 

@@ -65,6 +65,13 @@ impl Case {
         Ok(())
     }
 
+    /// The program has no errors, and its `test` blocks, if any, pass.
+    pub fn check_tests(&self) -> Result<(), Failed> {
+        let scratch = tempfile::tempdir()?;
+        let ended = compile("test", &self.path(scratch.path())?, &[], scratch.path())?;
+        if ended.status == 0 { Ok(()) } else { Err(format!("{}{}", ended.stdout, ended.stderr).into()) }
+    }
+
     pub fn check_run(&self, mode: &Mode) -> Result<(), Failed> {
         self.checked_output(mode).map(drop)
     }

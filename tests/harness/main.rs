@@ -1,7 +1,8 @@
 //! Compiles and runs Bide programs on every back end and target, and compares them with their comments.
 //!
 //! It takes `tests/programs/**/*.bide` and `examples/*.bide` that have expectations (the rest are modules), and the
-//! `bide` blocks of `README.md` and `docs/*.md` that hold `fn main`. `expect.rs` lists the comments. A test is named
+//! `bide` blocks of `README.md` and `docs/*.md`; one with no `main` goes to `bide test`.
+//! `expect.rs` lists the comments. A test is named
 //! by its path and mode, so `cargo test --release --test programs -- frames/ --skip arm` picks some.
 //! Those of `io/` and `soundness/` also run under AddressSanitizer, and those of `tasks/` under ThreadSanitizer; with
 //! `BIDE_SANITIZE_ALL` set, all run under both.
@@ -34,6 +35,11 @@ fn main() -> ExitCode {
     }
     for (name, path) in files("README.md", "md").chain(files("docs", "md")) {
         for (line, text) in programs_in_page(&read(&path)) {
+            if !text.contains("fn main") {
+                let case = Case { source: Source::Text(text), expected: Expectations::default() };
+                trials.push(Trial::test(format!("{name}:{line} [test]"), move || case.check_tests()));
+                continue;
+            }
             // A page need not spell out what its program prints.
             let expected = Expectations::parse(&text)
                 .map(|expected| Expectations { stdout: expected.stdout.filter(|lines| !lines.is_empty()), ..expected });
@@ -77,7 +83,7 @@ fn read(path: &Path) -> String {
     fs::read_to_string(path).unwrap_or_else(|cause| panic!("cannot read {}: {cause}", path.display()))
 }
 
-/// The whole programs of a Markdown page, each with the line of its opening fence.
+/// The programs of a Markdown page, each with the line of its opening fence.
 fn programs_in_page(page: &str) -> Vec<(usize, String)> {
     let mut programs = Vec::new();
     let mut lines = (1..).zip(page.lines());
@@ -85,6 +91,5 @@ fn programs_in_page(page: &str) -> Vec<(usize, String)> {
         let block = lines.by_ref().map(|(_, line)| line).take_while(|line| line.trim() != "```");
         programs.push((start, block.flat_map(|line| [line, "\n"]).collect::<String>()));
     }
-    programs.retain(|(_, text)| text.contains("fn main"));
     programs
 }
