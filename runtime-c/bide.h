@@ -309,6 +309,7 @@ _Noreturn void bide_stop(const char *text, size_t length);
 _Noreturn void bide_panic(const char *message, size_t length, const char *site);
 static void output_start(void);
 static void output_seize(int status);
+static void output_seize_at_once(int status);
 static int output_final_status(void);
 static void output_tick(int64_t now);
 static bool output_is_pending(void);

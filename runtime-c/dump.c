@@ -49,7 +49,7 @@ static void dump_frame(Frame *frame) {
     } else if (!is_on_a_worker(frame)) {
         dump.count += trace_waiting(frame, heading);
     }
-    for (char *limit = frame->limit; limit && *limit < OVERSIZE;) {
+    for (char *limit = frame->limit; limit && (uint8_t)*limit < OVERSIZE;) {
         char *start = limit - room_in(*limit);
         dump_within(frame->task, start, limit);
         limit = ((Slab *)start - 1)->limit;
@@ -73,6 +73,7 @@ static void dump_slot(Frame *frame, size_t size, void *data) {
 }
 
 void bide_report_deadlock(void) {
+    output_seize(PANIC_STATUS); // so that a search which loses its way still ends as a panic
     report("panic: deadlock: every frame is waiting, and nothing can wake one\n");
     dump.most = MOST_DEADLOCKED;
     visit_slots(dump_slot, NULL);
@@ -83,12 +84,12 @@ void bide_report_deadlock(void) {
 static void on_quit(int number) {
     int place = atomic_fetch_add(&dump.arrived, 1), others = 0;
     for (unsigned attempt = 0; load_acquire(&dump.turn) != place; attempt++) back_off(attempt);
-    output_seize(128 + number);
     if (place == 0) {
         for (Worker *worker = load_acquire(&workers); worker; worker = worker->older) {
             pthread_t thread = load_acquire(&worker->thread);
             others += worker != this_worker && thread && pthread_kill(thread, number) == 0;
         }
+        output_seize_at_once(128 + number);
         report("quit: these frames were alive\n");
     }
     if (this_worker && !this_worker->is_outside && this_worker->current != &this_worker->outside) {

@@ -97,9 +97,11 @@ static void guest_leave(Worker *outer) {
 
 // A plain call cannot wait, so it ends within its task's first turn. Frames that it detached go on in the pool.
 static void run_here(Worker *guest, Task *task) {
-    static _Thread_local char *stack_end;
-    if (unlikely(!stack_end)) stack_end = find_stack_end();
-    bound_stack(guest, stack_end);
+    static _Thread_local stack_t stack;
+    if (unlikely(!stack.ss_size)) stack = find_stack();
+    // A coroutine's stack may lie anywhere, even just above its thread's.
+    bool is_threads_own = (uintptr_t)__builtin_frame_address(0) - (uintptr_t)stack.ss_sp < stack.ss_size;
+    bound_stack(guest, is_threads_own ? stack.ss_sp : NULL);
     if (take_turn(guest, task)) pool_inject(task);
     guest->current = &guest->outside;
     guest->task = &guest->outside_task;

@@ -4,6 +4,7 @@
 // error. So lines never interleave, and keep their order even when both go to one place.
 
 #include <errno.h>
+#include <limits.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdarg.h>
@@ -13,7 +14,7 @@
 
 #include "bide.h"
 
-enum { OUTPUT_BYTES = 64 << 10, REPORT_BYTES = 8 << 10, FLUSH_PERIOD_NS = 4000000, PANIC_STATUS = 101 };
+enum { OUTPUT_BYTES = 64 << 10, REPORT_BYTES = 8 << 10, FLUSH_PERIOD_NS = 4000000, PANIC_STATUS = 101, READER_PATIENCE_MS = 100 };
 
 static struct {
     Lock lock;
@@ -21,6 +22,7 @@ static struct {
     _Atomic size_t used;        // read without the lock, as a hint that a flush is worthwhile
     _Atomic int64_t flushed_at; // a hint too
     _Atomic int final_status;
+    _Atomic bool is_writing;    // to standard output, which may have taken any part of `bytes`
     char bytes[OUTPUT_BYTES];
 } output;
 
@@ -76,7 +78,18 @@ void bide_flush(void) {
 // From here on the process is ending with this status, and what it reports goes out with no lock. A failure to write
 // standard output must not hide the report, and is ignored.
 static void output_seize(int status) {
-    if (!atomic_exchange(&output.final_status, status)) write_all(STDOUT_FILENO, output.bytes, load_relaxed(&output.used));
+    if (atomic_exchange(&output.final_status, status)) return;
+    write_all(STDOUT_FILENO, output.bytes, atomic_exchange(&output.used, 0));
+}
+
+// The same, in the handler of a signal from outside, which may have come because standard output is stuck.
+static void output_seize_at_once(int status) {
+    if (atomic_exchange(&output.final_status, status) || load_relaxed(&output.is_writing)) return;
+    struct pollfd reader = {.fd = STDOUT_FILENO, .events = POLLOUT};
+    size_t used = atomic_exchange(&output.used, 0);
+    for (size_t at = 0; at < used && poll(&reader, 1, READER_PATIENCE_MS) > 0; at += PIPE_BUF) {
+        write_all(STDOUT_FILENO, output.bytes + at, smaller(PIPE_BUF, used - at));
+    }
 }
 
 // Zero unless the process is ending.
@@ -146,7 +159,9 @@ static void report(const char *format, ...) {
 }
 
 static void write_output(const char *text, size_t length) {
+    store_relaxed(&output.is_writing, true);
     int error = write_all(STDOUT_FILENO, text, length);
+    store_relaxed(&output.is_writing, false);
     if (likely(!error) || IS_LIBRARY) return;
     if (error == EPIPE) _exit(128 + SIGPIPE); // the reader has seen enough, as with `head`
     dprintf(STDERR_FILENO, "error: cannot write to standard output: %s\n", strerror(error));

@@ -55,14 +55,14 @@ static void catch_overflow(Worker *worker) {
 
 #endif
 
-// A host's stack may be small, or not be its thread's at all.
+// A null end is that of a stack which the host made itself. Drop glue looks only once in 64 KiB, so most of a small
+// stack counts as low.
 static void bound_stack(Worker *worker, char *stack_end) {
     char *here = __builtin_frame_address(0);
-    size_t room = (uintptr_t)here - (uintptr_t)stack_end;
-    if (IS_LIBRARY && room > LARGEST_STACK_BYTES) stack_end = here - (room = NESTING_BYTES / 4);
-    size_t quarter = (IS_LIBRARY ? room : stack_size) / 4;
+    if (!stack_end) stack_end = here - NESTING_BYTES / 4;
+    size_t quarter = (here - stack_end) / 4;
     worker->stack_end = stack_end;
-    worker->stack_limit = stack_end + smaller(LOW_STACK_BYTES, IS_LIBRARY ? 3 * quarter : quarter);
+    worker->stack_limit = stack_end + smaller(LOW_STACK_BYTES, 3 * quarter);
     worker->nest_limit = here - smaller(NESTING_BYTES, quarter);
 }
 
@@ -85,19 +85,19 @@ static void main_thread_start(Worker *worker) {
     adopt_thread(worker, (char *)getauxval(AT_EXECFN) - stack_size);
 }
 
-static char *find_stack_end(void) {
+static stack_t find_stack(void) {
     pthread_attr_t attributes;
-    void *end;
-    size_t size;
+    stack_t stack = {0};
     if (pthread_getattr_np(pthread_self(), &attributes)) out_of_memory();
-    pthread_attr_getstack(&attributes, &end, &size);
+    pthread_attr_getstack(&attributes, &stack.ss_sp, &stack.ss_size);
     pthread_attr_destroy(&attributes);
-    return end;
+    return stack;
 }
 
 static void *run_thread(void *data) {
     Worker *worker = data;
-    adopt_thread(worker, find_stack_end());
+    pthread_detach(pthread_self());
+    adopt_thread(worker, find_stack().ss_sp);
     worker->run(worker);
     return NULL;
 }
@@ -111,19 +111,22 @@ static void leave_signals_to_host(pthread_attr_t *attributes) {
     pthread_attr_setsigmask_np(attributes, &blocked);
 }
 
+static bool create_thread(pthread_t *thread, size_t size, void *(*run)(void *data), void *data) {
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, size);
+    pthread_attr_setguardsize(&attributes, GUARD_BYTES);
+    if (IS_LIBRARY) leave_signals_to_host(&attributes);
+    int error = pthread_create(thread, &attributes, run, data);
+    pthread_attr_destroy(&attributes);
+    return !error;
+}
+
 // Nothing joins the thread. False if the system has no more to give.
 static bool thread_start(Worker *worker, void (*run)(Worker *worker)) {
     worker->run = run;
-    pthread_attr_t attributes;
-    pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, stack_size);
-    pthread_attr_setguardsize(&attributes, GUARD_BYTES);
-    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
-    if (IS_LIBRARY) leave_signals_to_host(&attributes);
     pthread_t thread;
-    int error = pthread_create(&thread, &attributes, run_thread, worker);
-    pthread_attr_destroy(&attributes);
-    return !error;
+    return create_thread(&thread, stack_size, run_thread, worker);
 }
 
 typedef struct {
@@ -138,6 +141,7 @@ static void *run_errand(void *data) {
     worker->stack_end = (char *)__builtin_frame_address(0) - FRESH_STACK_BYTES;
     worker->stack_limit = worker->stack_end + LOW_STACK_BYTES;
     worker->nest_limit = worker->stack_limit;
+    catch_overflow(worker); // a new thread has no signal stack, and the one that waits has no use for its own
     errand->run(errand->argument);
     return NULL;
 }
@@ -148,13 +152,9 @@ COLD void bide_on_fresh_stack(void (*run)(void *argument), void *argument) {
     Worker *worker = this_worker;
     char *end = worker->stack_end, *limit = worker->stack_limit, *nest = worker->nest_limit;
     Errand errand = {worker, run, argument};
-    pthread_attr_t attributes;
-    pthread_attr_init(&attributes);
-    // The rest is for the thread's own data, which lies on its stack.
-    pthread_attr_setstacksize(&attributes, 2 * FRESH_STACK_BYTES);
     pthread_t thread;
-    if (pthread_create(&thread, &attributes, run_errand, &errand)) out_of_memory();
+    // The rest is for the thread's own data, which lies on its stack.
+    if (!create_thread(&thread, 2 * FRESH_STACK_BYTES, run_errand, &errand)) out_of_memory();
     pthread_join(thread, NULL);
-    pthread_attr_destroy(&attributes);
     worker->stack_end = end, worker->stack_limit = limit, worker->nest_limit = nest;
 }
