@@ -23,7 +23,7 @@ pub fn text(program: &Program, checked: Checked, name: Option<&str>, timings: &m
     }
     let mut behaviours = checked.behaviours(&|func| is_wanted(&program.functions[func]));
     behaviours.sort_by_key(|behaviour| (behaviour.function, behaviour.is_closure));
-    let options = Options { optimise: true, debug: false, describe: true, keep_all: true, library: None };
+    let options = Options { optimise: true, describe: true, keep_all: true, ..Options::default() };
     let mut compiled = checked.lower(&options, timings).functions;
     compiled.sort_by(|a, b| a.name.cmp(&b.name));
     compiled.dedup();

@@ -34,7 +34,7 @@ use crate::cli::Command;
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// The passes recurse over the program's nesting. Only the pages that they touch cost memory.
-const STACK_BYTES: usize = 1 << 30;
+const STACK_BYTES: usize = 256 << 20;
 
 const INTERNAL_ERROR: u8 = 70;
 
@@ -47,7 +47,7 @@ fn main() -> ExitCode {
         Ok(Ok(Err(error))) => error,
         Ok(Err(_panic)) => return ExitCode::from(INTERNAL_ERROR),
         Err(cause) => {
-            anyhow::Error::new(cause).context("cannot reserve 1 GB of address space for the compiler's stack")
+            anyhow::Error::new(cause).context("cannot reserve 256 MB of address space for the compiler's stack")
         }
     };
     if let Some(usage) = error.downcast_ref::<clap::Error>() {

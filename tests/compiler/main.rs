@@ -1,6 +1,7 @@
 //! Tests that run `bide` and look at more than what a program prints.
 
 mod back_ends;
+mod bad_source;
 mod cache;
 mod command_line;
 mod debugging;

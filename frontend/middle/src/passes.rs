@@ -36,6 +36,7 @@ pub enum Goal {
     Tests,
 }
 
+#[derive(Default)]
 pub struct Options {
     pub optimise: bool,
     /// Whether to keep what a debugger needs.

@@ -14,6 +14,9 @@ use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 /// A type that reaches more types than this, or a bigger one, is taken to grow without end.
 pub(crate) const TYPE_LIMIT: u32 = 10_000;
 
+/// How many numbers and pointers one value may be made of, not counting what it keeps on the heap.
+pub(crate) const VALUE_LIMIT: u32 = 100_000;
+
 pub(crate) struct Types<'p> {
     pub program: &'p Program,
     /// Those that run in place of `main`.
@@ -43,6 +46,8 @@ pub(crate) struct Facts {
     /// Whether a value can own another of its type.
     pub recursive: bool,
     pub endless: bool,
+    /// What `VALUE_LIMIT` counts, saturating. It is zero for a type that is not a tuple, struct or enum.
+    pub scalars: u32,
     /// The function, `Machine` or `Task` type that this is, or that is the one such field of this struct.
     pub carries: Option<Ty>,
 }
@@ -110,8 +115,15 @@ impl<'p> Types<'p> {
             boxed,
             recursive,
             endless: false,
+            scalars: if boxed { 1 } else { self.count_scalars(ty) },
             carries: self.find_carried(ty),
         }
+    }
+
+    fn count_scalars(&self, ty: Ty) -> u32 {
+        let of_field = |field| self.facts(field).scalars.max(1);
+        let of_variant = |variant| self.fields(ty, variant).into_iter().map(of_field).fold(0, u32::saturating_add);
+        (0..self.variant_count(ty)).map(of_variant).max().unwrap_or(0)
     }
 
     fn find_carried(&self, ty: Ty) -> Option<Ty> {

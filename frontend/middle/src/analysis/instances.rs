@@ -10,7 +10,7 @@ use cranelift_entity::{EntityRef, SecondaryMap};
 
 use super::*;
 use crate::mir::*;
-use crate::types::arguments;
+use crate::types::{Facts, VALUE_LIMIT, arguments};
 
 /// Past these, an origin is widened to "any value made by that definition", of which there are finitely many.
 const ORIGIN_DEPTH_LIMIT: u32 = 24;
@@ -19,7 +19,9 @@ const SPECIALISATION_LIMIT: u32 = 4096;
 
 /// How often a generic definition may ask for itself with bigger type arguments.
 const GROWTH_LIMIT: usize = 64;
-const INSTANCE_LIMIT: usize = 2_000_000;
+/// A program may have this many instances, and more in proportion to its source.
+const INSTANCE_LIMIT: usize = 30_000;
+const BYTES_PER_INSTANCE: usize = 4;
 
 impl Analysis<'_> {
     pub(super) fn key(&mut self, def: &Def) -> Key {
@@ -86,12 +88,14 @@ impl Analysis<'_> {
     }
 
     pub(super) fn discover(&mut self) {
+        let limit =
+            INSTANCE_LIMIT + self.types.program.sources.bytes_from(self.types.program.root) / BYTES_PER_INSTANCE;
         while self.discovered < self.instances.len() {
             let id = InstanceId::new(self.discovered);
             self.discovered += 1;
             let built = self.instances[id].built.clone();
             self.flows_of(self.instances[id].key.def);
-            if let Some(error) = self.endless(id) {
+            if let Some(error) = self.outgrown(id, limit) {
                 self.diagnostics.push(error);
                 self.discovered = self.instances.len();
                 self.unsolved.clear();
@@ -109,8 +113,8 @@ impl Analysis<'_> {
         }
     }
 
-    /// The error, if this instance shows that generic code asks for ever bigger types.
-    fn endless(&self, id: InstanceId) -> Option<Diagnostic> {
+    /// The error, if this instance shows that the program has outgrown a limit.
+    fn outgrown(&self, id: InstanceId, limit: usize) -> Option<Diagnostic> {
         let instance = &self.instances[id];
         let size = |instance: &Instance| match &instance.built.def {
             Def::Function(callee) | Def::Generator(callee) => {
@@ -123,18 +127,35 @@ impl Analysis<'_> {
                 |(ancestor, _): &(&Instance, Span)| size(ancestor).is_some_and(|s| s.0 == func && s.1 < nodes);
             nodes as usize > GROWTH_LIMIT && self.ancestors(instance.parent).filter(smaller).count() > GROWTH_LIMIT
         });
-        let huge = self.instance_counts[instance.key.def] == 1
-            && instance.built.body.locals.values().any(|local| self.types.facts(local.ty).endless);
-        if !grows && !huge && self.instances.len() < INSTANCE_LIMIT {
-            return None;
-        }
-        let own = (instance, instance.built.body.blocks[ENTRY].span);
-        let mut spans = self.ancestors(instance.parent).chain([own]).map(|(_, span)| span);
-        let span = spans.find(|&span| !self.types.is_in_std(span)).unwrap_or(own.1);
-        let error = Diagnostic::error(span, "generic code here asks for ever bigger types")
-            .label("generics are compiled once for each type argument, so this would never end")
-            .help("make the recursion use the same type arguments each time");
-        Some(error)
+        let mut locals = instance.built.body.locals.values().filter(|_| self.instance_counts[instance.key.def] == 1);
+        let is_huge = |facts: Facts| facts.endless || facts.scalars > VALUE_LIMIT;
+        let huge = locals.find(|local| is_huge(self.types.facts(local.ty)));
+        let (message, label, help) = match huge {
+            Some(local) if !self.types.facts(local.ty).endless => (
+                format!("a value of type `{}` is too large", self.types.show(local.ty)),
+                format!("it is made of more than {VALUE_LIMIT} numbers and pointers"),
+                "keep its parts in a `List`",
+            ),
+            _ if grows || huge.is_some() => (
+                "generic code here asks for ever bigger types".into(),
+                "generics are compiled once for each type argument, so this would never end".into(),
+                "make the recursion use the same type arguments each time",
+            ),
+            _ if self.instances.len() > limit => (
+                "generic code here asks for too many different types".into(),
+                format!(
+                    "generics are compiled once for each type argument, and this needs more than {limit} instances"
+                ),
+                "make generic functions that call one another pass on the type arguments that they were given",
+            ),
+            _ => return None,
+        };
+        let own = instance.built.body.blocks[ENTRY].span;
+        let callers = self.ancestors(instance.parent).map(|(_, span)| span);
+        let mut spans =
+            huge.filter(|local| !self.types.facts(local.ty).endless).map(|local| local.span).into_iter().chain(callers);
+        let span = spans.find(|&span| !self.types.is_in_std(span)).unwrap_or(own);
+        Some(Diagnostic::error(span, message).label(label).help(help))
     }
 
     fn note_statement(&mut self, id: InstanceId, statement: &Statement, span: Span) {

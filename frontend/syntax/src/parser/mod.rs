@@ -17,7 +17,10 @@ use std::cell::OnceCell;
 use crate::ast::{Ident, Name};
 use crate::lexer::{Lexed, Token};
 use crate::tree::Node;
-use crate::{Diagnostic, FileId, Kind, MAX_CHAIN, MAX_ERRORS, MAX_NESTING, Parse, Span, Tree, too_deep};
+use crate::{
+    Diagnostic, FileId, Kind, MAX_CHAIN, MAX_ELEMENTS, MAX_ERRORS, MAX_NESTING, MAX_STATEMENTS, Parse, Span, Tree,
+    too_deep,
+};
 
 pub(crate) fn parse(file: FileId, text: &str, lexed: Lexed) -> Parse {
     let Lexed { tokens, trivia, diagnostics, repairs } = lexed;
@@ -230,6 +233,7 @@ impl Parser<'_> {
             self.element = mark;
             let (value, is_complete) = element(self);
             elements.push(value);
+            self.check_length(elements.len(), separator);
             let is_separated = is_complete || self.token.breaks || self.at_closer();
             if !self.at(separator) && (!is_separated || self.mark() == mark) {
                 self.missing_separator(opener, separator);
@@ -361,6 +365,17 @@ impl Parser<'_> {
             let message = format!("this chain has more than {MAX_CHAIN} links");
             let error = Diagnostic::error(self.span_of(self.previous()), message);
             self.refuse(error.help("split it into several statements, or use a loop or a `match`"));
+        }
+    }
+
+    fn check_length(&mut self, length: usize, separator: Kind) {
+        let (limit, what, help) = match separator {
+            Kind::Semicolon => (MAX_STATEMENTS, "statements", "move some of them into other functions"),
+            _ => (MAX_ELEMENTS, "elements", "split it, or read the data from a file or a string"),
+        };
+        if length > limit {
+            let message = format!("these brackets hold more than {limit} {what}");
+            self.refuse(Diagnostic::error(self.span_of(self.previous()), message).help(help));
         }
     }
 
