@@ -1,5 +1,6 @@
 # `make demo` runs a first program, and `make test` every check. Both first install what is missing.
 
+PREFIX ?= /usr/local
 TOOLS := target/python-tools
 NO_DOTNET := target/dotnet.missing
 PYTHON_SOURCES := $(shell grep -rlsIE '^.!/usr/bin/env python' bench scripts) $(shell find bench scripts src -name '*.py')
@@ -7,7 +8,7 @@ PYTHON_SOURCES := $(shell grep -rlsIE '^.!/usr/bin/env python' bench scripts) $(
 BIDE_SOURCES := $(shell find std examples bench tests frontend/types -name '*.bide' -not -path '*/syntax/*')
 C_CHECK := clang-22 -std=gnu11 -O2 -Wall -Wextra -Werror -c runtime-c/runtime.c -o /dev/null
 
-.PHONY: build demo model test lint bench
+.PHONY: build demo install dist model test lint bench
 
 build:
 	scripts/install-tools build
@@ -15,6 +16,14 @@ build:
 
 demo: build
 	target/release/bide run examples/hello.bide
+
+# Under sudo there may be no cargo, so a compiler that is built already is taken as it is.
+install:
+	@if command -v cargo >/dev/null || test ! -x target/release/bide; then $(MAKE) build; fi
+	scripts/package install target/release/bide "$(DESTDIR)$(PREFIX)"
+
+dist: build
+	scripts/package dist target/release/bide target/dist
 
 test: lint model
 	cargo test --locked --workspace -- $$(test ! -e $(NO_DOTNET) || echo --skip csharp::)
