@@ -13,6 +13,9 @@ use bide_types::Loader;
 use libfuzzer_sys::{fuzz_mutator, fuzz_target, fuzzer_mutate};
 use walkdir::WalkDir;
 
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// As in the compiler.
 const STACK_BYTES: usize = 256 << 20;
 
@@ -40,8 +43,11 @@ impl Loader for OneFile {
 }
 
 fn compile(text: &str) {
-    if let Ok(formatted) = bide_format::format(FileId(0), text) {
-        assert_eq!(bide_format::format(FileId(0), &formatted).ok().as_ref(), Some(&formatted));
+    match bide_format::format(FileId(0), text) {
+        Ok(formatted) => assert_eq!(bide_format::format(FileId(0), &formatted).ok().as_ref(), Some(&formatted)),
+        // Loading the library takes most of the time, so little of it is spent on text that does not parse.
+        Err(_) if !text.len().is_multiple_of(4) => return,
+        Err(_) => {}
     }
     let (program, timings) = (bide_types::load("main.bide".into(), text.into(), &mut OneFile), &mut Timings::default());
     match bide_middle::check(&program, Goal::Check, timings) {

@@ -8,6 +8,7 @@
 //! //! args A B       command-line arguments
 //! //! stdin FILE     standard input, from a file beside the program
 //! //! memory MB      peak resident memory stays below MB (not checked under emulation or a sanitizer)
+//! //! unsanitized    never run under a sanitizer, which has its own way to report this failure
 //! //! threads N...   the values of BIDE_THREADS to run with (default 2, and 1 too if the file spawns)
 //! //! error [TEXT]   ends a line at which the program is refused, with TEXT in the message
 //! ```
@@ -25,6 +26,7 @@ pub struct Expectations {
     pub stdin: Option<String>,
     pub memory_mb: Option<u64>,
     pub threads: Vec<u32>,
+    pub is_unsanitized: bool,
     /// Line numbers, with text that may be empty.
     pub errors: Vec<(usize, String)>,
 }
@@ -54,6 +56,7 @@ impl Expectations {
             "stdin" => self.stdin = Some(value.to_owned()),
             "memory" => self.memory_mb = Some(number(value)?),
             "threads" => self.threads = value.trim().split(' ').map(number).collect::<Result<_, _>>()?,
+            "unsanitized" => self.is_unsanitized = true,
             "error" => self.errors.push((line, value.trim().to_owned())),
             _ => return Err(format!("`{name}` is not an expectation")),
         }

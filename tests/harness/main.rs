@@ -61,6 +61,7 @@ fn trials_for(name: &str, source: Source, expected: Result<Expectations, String>
         Trial::test(format!("{name} [{}]", mode.name), move || case.check_run(mode))
     };
     let sanitized = match () {
+        _ if case.expected.is_unsanitized => &[],
         _ if std::env::var_os("BIDE_SANITIZE_ALL").is_some() => SANITIZED,
         _ if name.contains("/io/") || name.contains("/soundness/") => &SANITIZED[..1],
         _ if name.contains("/tasks/") => &SANITIZED[1..],

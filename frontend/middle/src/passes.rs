@@ -213,7 +213,9 @@ fn check_unreached<'p>(analysis: &mut Analysis<'p>) -> Analysis<'p> {
     let reached: FxHashSet<&Def> = analysis.instances.values().map(|instance| &instance.built.def).collect();
     let is_checkable = |&func: &FnId| {
         let function = &types.program.functions[func];
-        function.generics.is_empty() && function.params.iter().all(|param| types.facts(param.ty).carries.is_none())
+        // Only what a task throws depends on its origin.
+        let is_task = |ty: Ty| matches!(ty.kind(), TyKind::Adt(id, _) if *id == types.task) && !function.nothrow;
+        function.generics.is_empty() && function.params.iter().all(|it| types.facts(it.ty).carries.is_none_or(is_task))
     };
     let is_exported = |&func: &FnId| reached.contains(&exports::body(func));
     let defs = user_functions(types.program)

@@ -1,5 +1,7 @@
 //! The errors that need instances: waiting or throwing where it is forbidden, and a move type in copying code.
 
+use bide_types::items::GlobalId;
+
 use super::causes::{Cause, Why};
 use super::*;
 use crate::mir::*;
@@ -11,8 +13,8 @@ impl Analysis<'_> {
             let built = &self.instances[id].built;
             errors.extend(built.diagnostics.iter().map(|error| self.blame_instantiation(id, error.clone())));
             let restricted = |&block: &BlockId| match &built.body.blocks[block].end {
-                End::Call(call) => matches!(call.waits, Waits::Never(_)),
-                End::Drop(drop) => matches!(drop.waits, Waits::Never(_)),
+                End::Call(call) => matches!(call.waits, Waits::Never(_) | Waits::NowUnder(_)),
+                End::Drop(drop) => matches!(drop.waits, Waits::Never(_) | Waits::NowUnder(_)),
                 End::Forward { may_throw, .. } => !may_throw,
                 _ => false,
             };
@@ -42,9 +44,9 @@ impl Analysis<'_> {
         let (instance, reach) = (&self.instances[id], self.reach(id, entry));
         for &block in instance.built.order.iter().filter(|&&block| reach.blocks.contains(block)) {
             let Block { end, span, .. } = &instance.built.body.blocks[block];
-            let rule = match end {
-                End::Call(call) if let Waits::Never(rule) = call.waits => rule,
-                End::Drop(drop) if let Waits::Never(rule) = drop.waits => rule,
+            let waits = match end {
+                End::Call(call) => call.waits,
+                End::Drop(drop) => drop.waits,
                 End::Forward { exit, may_throw: false, .. }
                     if reach.in_flight.get(exit).is_some_and(|e| !e.errors.is_empty()) =>
                 {
@@ -55,8 +57,10 @@ impl Analysis<'_> {
                 }
                 _ => continue,
             };
+            let (Waits::Never(rule) | Waits::NowUnder(rule)) = waits else { continue };
             let Some(effects) = instance.sites[block].and_then(|site| self.effects_at(site)) else { continue };
             let forbidden: &[Why] = match rule {
+                _ if waits == Waits::NowUnder(rule) => &[Why::Starts],
                 Rule::SuspendBlock => &[Why::Waits],
                 Rule::Blocking => &[Why::Waits, Why::Starts],
                 Rule::Global => &[Why::Suspends, Why::Starts],
@@ -73,6 +77,15 @@ impl Analysis<'_> {
             };
             errors.push(self.explain(format!("{} may not {what}", rule.subject()), id, block, why).help(help));
         }
+    }
+
+    /// An error that leaves an initialiser is shown and dropped with the later globals still unset.
+    fn last_global_with_report(&self, id: InstanceId) -> Option<GlobalId> {
+        let own = self.effects(id, Entry::Call);
+        // Cleanup may add errors of any type to the one that escapes.
+        let reported = self.error_functions.values().filter(|_| !own.exits.errors.is_empty());
+        let reports = reported.flatten().map(|&it| self.effects(it, Entry::Call));
+        reports.chain([own]).filter_map(|effects| effects.last_global).max()
     }
 
     fn check_declaration(&self, id: InstanceId) -> Option<Diagnostic> {
@@ -92,8 +105,7 @@ impl Analysis<'_> {
                 Some(error.help("catch the error with `try { … } catch e { … }`, or remove `nothrow`"))
             }
             Def::Global(global) if !program.globals[*global].in_std => {
-                let later =
-                    &program.globals[self.effects(id, Entry::Call).last_global.filter(|last| last >= global)?];
+                let later = &program.globals[self.last_global_with_report(id).filter(|last| last >= global)?];
                 let this = &program.globals[*global];
                 let error =
                     Diagnostic::error(this.span, format!("`{}` can read `{}` before it is set", this.name, later.name));

@@ -33,16 +33,28 @@ impl Builder<'_> {
         }
         let evaluated =
             self.arguments(call, callee.as_ref(), expr, |this, arg, how, whole| this.argument(arg, how, whole));
-        let ended: Vec<Local> = evaluated
-            .iter()
-            .filter_map(|arg| if let Argument::Frame(frame, _) = arg { Some(*frame) } else { None })
-            .collect();
+        let mut ended = Vec::new();
+        for arg in &evaluated {
+            if let Argument::Frame(frame, expr) = *arg {
+                ended.push(frame);
+                if !callee.as_ref().is_some_and(|callee| self.ends_frames(callee)) {
+                    self.refuse_moving_frame(self.expr(expr).span);
+                }
+            }
+        }
         let args: Vec<Operand> = evaluated.into_iter().map(|arg| self.pass(arg)).collect();
         match callee {
             Some(callee) => self.call_function(dest, &callee, args),
             None => self.call_value(dest, args),
         }
         ended.into_iter().for_each(|frame| self.drop_frame_temporaries(frame, dest));
+    }
+
+    /// Only these may be given a `@Frame`: its own methods, and `drop`.
+    fn ends_frames(&self, callee: &Callee) -> bool {
+        let function = &self.types.program.functions[callee.func];
+        let is_method = function.params.first().is_some_and(|receiver| self.types.is_frame(receiver.ty));
+        (function.in_std && is_method) || (function.kind == FnKind::Intrinsic && function.name == "drop")
     }
 
     pub(super) fn callee(&self, call: &hir::Call) -> Option<Callee> {

@@ -147,7 +147,7 @@ impl<'a> Builder<'a> {
                 holder = self.lend_function(capture.local);
             } else {
                 let snapshot = snapshots.iter().find(|snapshot| snapshot.variable == capture.local);
-                loans.extend(self.lend_captured(expr, capture, snapshot.map_or(&[], |snapshot| &snapshot.copied)));
+                loans.extend(self.lend_captured(expr, capture, snapshot));
                 holder = snapshot.map_or(holder, |snapshot| snapshot.local);
             }
             addresses.push(Operand::Read(self.compute(self.types.address, Rvalue::Address(holder.into()))));
@@ -163,14 +163,19 @@ impl<'a> Builder<'a> {
     }
 
     /// Takes a loan on each outermost part of a variable that the closure uses in place.
-    fn lend_captured(&mut self, expr: ExprId, capture: &Use, copied: &[Use]) -> Vec<Local> {
-        let mut loans = Vec::new();
+    fn lend_captured(&mut self, expr: ExprId, capture: &Use, snapshot: Option<&Snapshot>) -> Vec<Local> {
+        let (mut loans, copied) = (Vec::new(), snapshot.map_or(&[][..], |snapshot| &snapshot.copied));
         for part in self.uses.captured_parts(expr, capture.local) {
             if !self.is_handed_in(expr, &part) && copied.iter().all(|copy| copy.fields != part.fields) {
                 self.span = part.span;
                 let loan = self.local(self.captured_ty(&part), LocalKind::Lent, Role::Argument);
                 self.bind(loan, self.captured_place(&part), part.kind >= UseKind::Write);
                 loans.push(loan);
+                // A later argument may have changed the part since the snapshot was taken.
+                if let Some(snapshot) = snapshot {
+                    let stale = Place { base: Base::Local(snapshot.local), ..self.captured_place(&part) };
+                    self.assign(stale, Rvalue::Bits(loan.into()));
+                }
             }
         }
         loans

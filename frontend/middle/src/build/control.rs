@@ -3,10 +3,11 @@
 use bide_lir::Comparison;
 use bide_types::hir::{ExprId, For, ForSource};
 use bide_types::items::Callee;
-use bide_types::ty::{Mode, Ty};
+use bide_types::ty::Ty;
 
 use super::Builder;
 use super::scope::Jump;
+use super::signature::{Passing, passing};
 use super::uses::UseKind;
 use crate::mir::*;
 
@@ -140,11 +141,14 @@ impl Builder<'_> {
     }
 
     fn for_sequence(&mut self, expr: ExprId, each: &For, sequence: Local, next: &Callee) {
-        let is_mut = self.types.program.functions[next.func].params[0].mode == Mode::Mut;
+        let how = passing(self.types, next)[0];
         self.repeat(VOID, expr, |this, end| {
-            let receiver = this.lend(sequence.into(), if is_mut { LocalKind::Mut } else { LocalKind::Lent });
+            let receiver = match how {
+                Passing::Own => this.take(sequence.into()),
+                _ => Operand::Read(this.lend(sequence.into(), how.local_kind())),
+            };
             let option = this.temporary(this.types.result(next));
-            this.call_function(option, next, vec![Operand::Read(receiver)]);
+            this.call_function(option, next, vec![receiver]);
             let is_some = this.is_variant(&option.into(), 1);
             this.require(is_some, end);
             let item = this.unpack(option, 1)[0];

@@ -130,9 +130,12 @@ impl Builder<'_> {
                 this.schedule(Cleanup::EndShield);
                 this.into(dest, *block);
             }),
-            NoSuspend(inner) => self.in_region(Region { waits: Waits::Now, drops_now: true }, |this| {
-                this.scoped(dest, |this| this.into(dest, *inner));
-            }),
+            NoSuspend(inner) => {
+                let waits = self.region.waits.forbids_starts().map_or(Waits::Now, Waits::NowUnder);
+                self.in_region(Region { waits, drops_now: true }, |this| {
+                    this.scoped(dest, |this| this.into(dest, *inner))
+                });
+            }
             Blocking(block) => self.blocking(dest, *block),
         }
     }

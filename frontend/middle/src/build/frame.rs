@@ -37,10 +37,6 @@ impl Builder<'_> {
     }
 
     pub(super) fn start(&mut self, dest: Local, expr: ExprId, kind: StartKind, call: &hir::Call) {
-        if let Waits::Never(rule @ (Rule::Blocking | Rule::Global)) = self.region.waits {
-            let message = format!("{} may not start a frame or task", rule.subject());
-            self.diagnostics.push(Diagnostic::error(self.span, message).help("start it outside"));
-        }
         let launch = self.evaluate_launch(call, kind, expr, arguments(self.ty(expr))[0]);
         let raw = self.create_frame(dest, launch, kind);
         if matches!(self.owner, Some(Owner::Function(f)) if self.types.program.functions[f.func].attrs.has("unstarted"))
@@ -84,6 +80,13 @@ impl Builder<'_> {
 
     /// Gives the address of the new frame.
     fn create_frame(&mut self, dest: Local, launch: Launch, kind: StartKind) -> Operand {
+        if let Some(rule) = self.region.waits.forbids_starts() {
+            let message = format!("{} may not start a frame or task", rule.subject());
+            self.diagnostics.push(Diagnostic::error(self.span, message).help("start it outside"));
+        }
+        if kind != StartKind::Spawn {
+            self.call_lang("frame_outside_update", &[], []);
+        }
         let (args, params): (Vec<Operand>, Vec<RootParam>) =
             launch.args.into_iter().map(|(arg, param)| (self.pass(arg), param)).unzip();
         let loans = args.iter().zip(&params).filter(|(_, param)| param.kind != LocalKind::Owned);
@@ -263,7 +266,9 @@ impl Builder<'_> {
         self.call_lang_void("suspend_begin", []);
         self.scoped(VOID, |this| {
             this.schedule(Cleanup::Call { normal: "suspend_end", unwinding: "suspend_abort", arg: None });
-            let region = Region { waits: Waits::Never(Rule::SuspendBlock), ..this.region };
+            // A stricter rule stays in force.
+            let rule = this.region.waits.forbids_starts().unwrap_or(Rule::SuspendBlock);
+            let region = Region { waits: Waits::Never(rule), ..this.region };
             let (exit, after) = this.handling(VOID, |this| this.in_region(region, |this| this.discard(block)));
             let unwind = this.edge();
             this.end(End::Forward { exit, missed: Vec::new(), may_throw: false, unwind }, after);

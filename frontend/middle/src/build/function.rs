@@ -17,6 +17,12 @@ impl Builder<'_> {
             self.types.adt(function.params[0].ty).is_some_and(|adt| adt.release == Some(callee.func))
         };
         self.body.is_glue = is_release || function.attrs.has("glue");
+        // The compiler lends these their arguments, and a generator would take them.
+        if function.is_generator && function.must_not_suspend {
+            let message = format!("`{}` may not be a generator", function.path);
+            self.diagnostics
+                .push(Diagnostic::error(self.span, message).help("move its `yield`s into another function"));
+        }
         self.region = self.region_of(callee);
         self.returning(self.types.result(callee), |this| {
             let params = this.declared_parameters(callee);

@@ -41,7 +41,15 @@ impl Builder<'_> {
         let span = self.expr(expr).span;
         let start = match self.expr(expr).kind {
             ExprKind::Field(..) if let Some(local) = self.moved_part(expr) => local.into(),
-            ExprKind::Local(variable) => self.variables[&variable].into(),
+            ExprKind::Local(variable) => {
+                // A lent function is called or lent on by its name. Whatever else found its place could copy it.
+                if self.uses.lent_function(variable).is_some() {
+                    let outer = std::mem::replace(&mut self.span, span);
+                    self.refuse_keeping(variable);
+                    self.span = outer;
+                }
+                self.variables[&variable].into()
+            }
             ExprKind::Global(global) if self.types.program.globals[global].in_std => {
                 let value = self.temporary(self.ty(expr));
                 self.call_target(value, Target::Def(Def::Global(global)), Vec::new());
@@ -73,9 +81,12 @@ impl Builder<'_> {
 
     fn moved_part(&self, field: ExprId) -> Option<Local> {
         let (variable, fields) = (!self.moved_parts.is_empty()).then(|| super::uses::root(self.hir(), field))??;
-        let is_this = |(part, local): &&(Use, Local)| {
-            part.local == variable && part.fields == fields && self.body.locals[*local].ty == self.ty(field)
-        };
+        let mut base = field;
+        while let ExprKind::Field(inner, _) = self.expr(base).kind {
+            base = inner;
+        }
+        let is_in_element = !matches!(self.expr(base).kind, ExprKind::Local(_));
+        let is_this = |(part, _): &&(Use, Local)| !is_in_element && part.local == variable && part.fields == fields;
         self.moved_parts.iter().find(is_this).map(|moved| moved.1)
     }
 
@@ -129,11 +140,6 @@ impl Builder<'_> {
     }
 
     pub(super) fn read_into(&mut self, dest: Local, expr: ExprId) {
-        if let ExprKind::Local(variable) = self.expr(expr).kind
-            && self.uses.lent_function(variable).is_some()
-        {
-            return self.refuse_keeping(variable);
-        }
         let place = self.place(expr, false);
         self.take_into(dest, place);
     }
@@ -159,15 +165,19 @@ impl Builder<'_> {
         let ty = self.place_ty(&place);
         let facts = self.types.facts(ty);
         if self.types.is_frame(ty) {
-            let error = Diagnostic::error(self.span, "a `@Frame` cannot move")
-                .label("it lives inside the function that started it")
-                .help("write `let task: Task[…] = async …` to get a task, which can move");
-            self.diagnostics.push(error);
+            self.refuse_moving_frame(self.span);
         } else if facts.moves {
             self.move_into(dest, place);
         } else {
             self.assign(dest, if facts.needs_drop { Rvalue::Copy(place) } else { Rvalue::Bits(place) });
         }
+    }
+
+    pub(super) fn refuse_moving_frame(&mut self, span: Span) {
+        let error = Diagnostic::error(span, "a `@Frame` cannot move")
+            .label("it lives inside the function that started it")
+            .help("write `let task: Task[…] = async …` to get a task, which can move");
+        self.diagnostics.push(error);
     }
 
     pub(super) fn move_into(&mut self, dest: Local, place: Place) {

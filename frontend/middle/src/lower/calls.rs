@@ -174,9 +174,7 @@ impl Function<'_, '_, '_> {
     /// Calls a library function that cannot unwind.
     pub fn call_support(&mut self, name: &'static str, args: impl IntoIterator<Item = Value>) -> Vec<Value> {
         let callee = self.cx.support(name);
-        let is_tracked = self.cx.analysis.instances[callee].built.body.caller.is_some();
-        let site = is_tracked.then(|| self.site(self.span));
-        self.call_instance(callee, args.into_iter().chain(site), Waits::Now)
+        self.call_instance(callee, args, Waits::Now)
     }
 
     fn call_extern(&mut self, func: FnId, call: &Call) {

@@ -4,7 +4,6 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use bide_lir::{self as lir, Comparison, FuncId, Slot, Type, Value, Var, Vars};
-use bide_syntax::Span;
 use cranelift_entity::{EntitySet, SecondaryMap};
 use rustc_hash::FxHashMap;
 
@@ -36,8 +35,6 @@ pub(super) struct Function<'f, 'a, 'p> {
     pub waits: bool,
     pub machine: Machine,
     pub marks: Marks,
-    /// Of the statement being lowered.
-    pub span: Span,
 }
 
 #[derive(Clone)]
@@ -81,7 +78,6 @@ pub(super) fn lower(cx: &mut Lowerer, instance: InstanceId, id: FuncId) {
         live_edges,
         waits,
         machine: Machine::default(),
-        span: Span::default(),
     };
     this.find_addressed(&order);
     this.receive_parameters(&built.def);
@@ -93,7 +89,6 @@ pub(super) fn lower(cx: &mut Lowerer, instance: InstanceId, id: FuncId) {
         let Block { statements, span: last, .. } = &built.body.blocks[block];
         this.located(statements.first().map_or(*last, |first| first.1), |this| this.describe_at_start(block));
         for (index, (statement, span)) in statements.iter().enumerate() {
-            this.span = *span;
             this.located(*span, |this| {
                 match statement {
                     Statement::Assign(dest, Rvalue::Copy(from)) if this.reuse.copies.contains(&(block, index)) => {

@@ -333,6 +333,8 @@ pub(crate) enum Waits {
     IfSuspending,
     /// Under `nosuspend`: it runs on the native stack.
     Now,
+    /// The same, inside a region whose rule still forbids starting a frame.
+    NowUnder(Rule),
     /// It does not suspend, and runs on a fresh native stack, as this one is nearly full.
     Afar,
     /// It is an error. A call that suspends only to clean up after a panic runs as under `nosuspend`.
@@ -397,6 +399,15 @@ pub(crate) enum Pause {
     Value,
     /// The machine in this local runs next.
     Delegate(Local),
+}
+
+impl Waits {
+    pub fn forbids_starts(self) -> Option<Rule> {
+        match self {
+            Waits::Never(rule @ (Rule::Blocking | Rule::Global)) | Waits::NowUnder(rule) => Some(rule),
+            _ => None,
+        }
+    }
 }
 
 impl Rule {
