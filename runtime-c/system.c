@@ -20,7 +20,7 @@
 
 #include "bide.h"
 
-// The library mirrors these: see std/io.bide, std/fs.bide and std/net.bide.
+// The library mirrors these: see std/io/state.bide, std/fs.bide and std/net.bide.
 enum { MEDIUM_SOCKET, MEDIUM_DEVICE, MEDIUM_FILE };
 enum { OPEN_READ, OPEN_CREATE, OPEN_APPEND };
 enum { NOT_READY = INT32_MIN, UNKNOWN_HOST = -4096 };

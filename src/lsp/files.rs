@@ -122,7 +122,8 @@ impl Files {
             let path = path.strip_prefix(folder).ok()?.to_str()?.strip_suffix(".bide")?;
             path.split('/').all(is_name).then(|| path.replace('/', "."))
         };
-        LIBRARY.files.iter().filter_map(|(name, _)| module_name(name)).chain(paths.filter_map(dotted)).collect()
+        let library = LIBRARY.files.iter().filter(|(name, _)| !name.contains('/'));
+        library.filter_map(|(name, _)| module_name(name)).chain(paths.filter_map(dotted)).collect()
     }
 }
 
@@ -133,8 +134,8 @@ pub fn is_name(name: &str) -> bool {
 
 /// `None` for a file of the core, which needs no import.
 fn module_name(library_file: &str) -> Option<String> {
-    let path = library_file.strip_suffix(".bide").filter(|path| !path.starts_with("core/"))?;
-    Some(format!("std.{}", path.replace('/', ".")))
+    let module = library_file.strip_suffix(".bide")?.split('/').next()?;
+    (module != "core").then(|| format!("std.{module}"))
 }
 
 struct Reader<'a> {

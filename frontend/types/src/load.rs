@@ -30,11 +30,7 @@ fn load_into(program: Program, root_name: String, root_text: String, loader: &mu
     let library = loader.library().to_vec();
     let mut state = Loading { loader, library, program, files: Files::default(), seen: <_>::default(), open: vec![] };
     state.add_module(String::new(), true);
-    for (name, text) in state.library.clone() {
-        if name.starts_with("core/") {
-            state.file(CORE, format!("std/{name}"), text.to_owned());
-        }
-    }
+    state.library_folder(CORE, "core");
     let root = state.add_module(String::new(), false);
     state.program.root = FileId(state.program.file_modules.len() as u32);
     state.file(root, root_name, root_text);
@@ -103,6 +99,15 @@ impl Loading<'_> {
         self.files.order.push(file);
     }
 
+    /// Adds the files of `std/FOLDER/` to the module's one scope.
+    fn library_folder(&mut self, module: ModuleId, folder: &str) {
+        for (name, text) in self.library.clone() {
+            if name.split_once('/').is_some_and(|(first, _)| first == folder) {
+                self.file(module, format!("std/{name}"), text.to_owned());
+            }
+        }
+    }
+
     fn import(&mut self, path: &[Ident], span: Span) -> Result<Def, Box<Diagnostic>> {
         let names: Vec<&str> = path.iter().map(|ident| ident.name.as_str()).collect();
         if names.contains(&"") {
@@ -122,11 +127,14 @@ impl Loading<'_> {
         let module = self.add_module(format!("{}.", names[names.len() - 1]), in_std);
         self.seen.insert(dotted, module);
         self.file(module, name, text);
+        if in_std {
+            self.library_folder(module, names[1]);
+        }
         Ok(Def::Module(module))
     }
 
     fn library_file(&self, names: &[&str], span: Span) -> Result<(String, String), Box<Diagnostic>> {
-        let modules = self.library.iter().filter(|(name, _)| !name.starts_with("core/"));
+        let modules = self.library.iter().filter(|(name, _)| !name.contains('/'));
         let wanted = format!("{}.bide", names[1..].join("/"));
         if let Some((name, text)) = modules.clone().find(|(name, _)| *name == wanted) {
             return Ok((format!("std/{name}"), (*text).to_owned()));
