@@ -1,21 +1,24 @@
-// The system calls under std.io, std.fs and std.net, whose flags and structures differ by target.
+// The system calls under std.io, std.fs, std.net and std.os, whose flags and structures differ by target.
 //
 // A function that can fail gives a negated `errno`, and none gives EINTR.
 
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <ftw.h>
 #include <limits.h>
 #include <linux/openat2.h>
 #include <netdb.h>
 #include <netinet/tcp.h>
 #include <poll.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "bide.h"
@@ -54,6 +57,19 @@ static int64_t abandon(int descriptor) {
 static bool is_ready(int descriptor, short events) {
     return TEMP_FAILURE_RETRY(poll(&(struct pollfd){.fd = descriptor, .events = events}, 1, 0)) != 0;
 }
+
+// The process.
+
+// Virtual time starts in the year 2000, so that a test's replay sees the same dates.
+int64_t bide_unix_time(void) {
+    const int64_t second = 1000000000, year_2000 = 946684800 * second;
+    if (is_simulated()) return year_2000 + virtual_clock();
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    return now.tv_sec * second + now.tv_nsec;
+}
+
+int64_t bide_thread_count(void) { return thread_limit(); }
 
 // Errors.
 
@@ -116,6 +132,8 @@ int64_t bide_write_standard(int32_t descriptor, int64_t medium, const char *from
     return written;
 }
 
+int64_t bide_sync(int32_t descriptor) { return RETRIED(fsync(descriptor)); }
+
 StandardStreams bide_standard_streams;
 
 // Stands in for a closed standard descriptor, so that no later file takes its number and is printed to.
@@ -167,6 +185,11 @@ int64_t bide_metadata(const char *path, struct Metadata *metadata) {
     return result;
 }
 
+bool bide_is_symlink(const char *path) {
+    struct stat status;
+    return RETRIED(lstat(path, &status)) == 0 && S_ISLNK(status.st_mode);
+}
+
 int64_t bide_remove(const char *path) { return RETRIED(unlink(path)); }
 
 int64_t bide_rename(const char *from, const char *to) { return RETRIED(rename(from, to)); }
@@ -174,6 +197,21 @@ int64_t bide_rename(const char *from, const char *to) { return RETRIED(rename(fr
 int64_t bide_create_dir(const char *path) { return RETRIED(mkdir(path, 0777)); }
 
 int64_t bide_remove_dir(const char *path) { return RETRIED(rmdir(path)); }
+
+// Replaces the six Xs at the end of `path`.
+int64_t bide_create_temp_dir(char *path) { return mkdtemp(path) ? 0 : -errno; }
+
+static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place) {
+    (void)status;
+    if (place->level == 0 && kind == FTW_F) return ENOTDIR;
+    return remove(path) == 0 ? 0 : errno;
+}
+
+int64_t bide_remove_dir_all(const char *path) {
+    enum { MOST_OPEN_FOLDERS = 16 };
+    int error = nftw(path, remove_entry, MOST_OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS);
+    return error < 0 ? -errno : -error;
+}
 
 int64_t bide_open_dir(const char *path, void **folder) { return (*folder = opendir(path)) ? 0 : -errno; }
 
