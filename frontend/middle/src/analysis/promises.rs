@@ -31,11 +31,32 @@ impl Analysis<'_> {
         let choice =
             self.ancestors(instance.parent).find(|(caller, span)| !is_generic(caller) && !self.types.is_in_std(*span));
         let Some((_, span)) = choice.filter(|_| is_generic(instance)) else { return error };
-        let name = instance.built.def.name(&self.types);
-        let blamed = Diagnostic::error(span, format!("`{name}` cannot be used with this type"))
-            .label("it copies a value whose type is a move type here")
-            .related(error.span, error.message);
-        blamed.help("use a method that lends or removes the value, or make the generic code take it as `own`")
+        let refuse = |culprit: &Instance| {
+            let name = culprit.built.def.name(&self.types);
+            Diagnostic::error(span, format!("`{name}` cannot be used with this type"))
+                .label(format!("it would copy {}", self.uncopyable(culprit)))
+        };
+        if !self.types.is_in_std(error.span) {
+            let blamed = refuse(instance).related(error.span, error.message);
+            return blamed.help("make the generic code lend the value, or take it as `own` and use it only once");
+        }
+        // The user knows the library by the function that the program calls, and not by what that calls in turn.
+        let outward = || self.ancestors(instance.parent);
+        let mut calls = [instance].into_iter().chain(outward().map(|(caller, _)| caller)).zip(outward());
+        let Some((entry, (_, call))) = calls.find(|(_, (_, at))| !self.types.is_in_std(*at)) else { return error };
+        let blamed = refuse(entry).help(instead_of_copying(&entry.built.def.name(&self.types)));
+        if call == span { blamed } else { blamed.related(call, "the generic code calls it here") }
+    }
+
+    fn uncopyable(&self, instance: &Instance) -> String {
+        let moving = instance.built.def.owner().and_then(|owner| {
+            let mut moving = owner.args().iter().filter(|&&ty| self.types.moves(ty));
+            moving.next().filter(|_| moving.next().is_none()).copied()
+        });
+        match moving {
+            Some(ty) => format!("`{}`, which is a move type", self.types.show(ty)),
+            None => "a value of a move type".to_owned(),
+        }
     }
 
     fn check_regions(&self, id: InstanceId, entry: Entry, errors: &mut Vec<Diagnostic>) {
@@ -118,5 +139,25 @@ impl Analysis<'_> {
             error = if at == span && error.label.is_empty() { error.label(text) } else { error.related(at, text) };
         }
         error
+    }
+}
+
+/// What to do in place of the library's function `name`, such as `Cell.get[File]`, when its values cannot be copied.
+fn instead_of_copying(name: &str) -> &'static str {
+    let path = name.split('[').next().unwrap_or(name);
+    match path.split_once('.').unwrap_or(("", path)) {
+        ("Cell", _) => "use the value in place with `update(|mut value| …)`, or take it out with `replace(other)`",
+        ("List", "filled" | "fill" | "resize" | "repeat") => "make each item in a loop, and `push` it",
+        ("List", _) => {
+            "use the items in place, by `list[i]` or `for`, or take them out with `pop`, `remove` or `drain`"
+        }
+        ("Deque", _) => {
+            "use the items in place, by `deque[i]` or `for`, or take them out with `pop_front` or `pop_back`"
+        }
+        ("Map", _) => "use the values in place, by `map[key]`, `update` or `for`, or take one out with `remove`",
+        ("Set", _) => "use the items in place, by `for`",
+        ("Heap", _) => "take the item out with `pop`, and `push` it again if it should stay",
+        ("Peekable", _) => "test the next value with `next_if`",
+        _ => "put the value in a `Cell` or `Mutex`, whose copies all name that one value",
     }
 }
