@@ -40,6 +40,8 @@ pub(crate) fn did_you_mean<'a>(name: &str, candidates: impl IntoIterator<Item = 
     (distance <= allowed).then(|| format!("did you mean `{best}`?"))
 }
 
+pub(crate) const CLOCKS: &str = "`now()`, `sleep` and `Duration` need no import; for the date, call `os.unix_time()`";
+
 /// For a name that is not in scope.
 pub(crate) fn name_habit(name: &str) -> Option<&'static str> {
     Some(match name {
@@ -86,6 +88,8 @@ pub(crate) fn name_habit(name: &str) -> Option<&'static str> {
         "io" => "add `import std.io`",
         "fs" => "add `import std.fs`",
         "net" => "add `import std.net`",
+        "todo" | "unreachable" | "unimplemented" | "fatalError" => "write `panic(\"…\")`, which fits any type",
+        "time" | "SystemTime" | "Date" => CLOCKS,
         "std" => "after `import std.os`, write `os.args()`",
         _ => return None,
     })
@@ -102,13 +106,47 @@ pub(crate) fn member_habit(name: &str) -> Option<&'static str> {
         "await" => "write `await task`",
         "drop" => "write `drop(value)`",
         "unwrap_or" | "unwrap_or_else" => "write `option ?? fallback`",
+        "then" | "then_some" => "write `if condition { Some(value) } else { None }`",
         "parse" => "write `parse_int()` or `parse_float()`",
         _ => return None,
     })
 }
 
-/// What the library calls a method that has another name elsewhere.
-pub(crate) fn method_synonym(name: &str) -> Option<&'static str> {
+/// For a member that this type of the library lacks.
+pub(crate) fn library_member_habit(ty: &str, name: &str) -> Option<&'static str> {
+    Some(match (ty, name) {
+        ("Task", "join" | "wait" | "value" | "result") => "write `await task`",
+        ("Map", "entry" | "get_mut") => {
+            "write `map.update(key, initial, |mut value| …)`, or change `map[key]` in place"
+        }
+        ("Stream", "flush") => "nothing is buffered; to wait until a file is on its disk, call `sync()`",
+        ("Duration", _) if name.starts_with("from_") => "write `secs(n)`, `ms(n)` or `us(n)`",
+        ("str", "pad_start" | "pad_end" | "ljust" | "rjust") => "pad with a format: `\"{text:>8}\"` or `\"{text:<8}\"`",
+        _ => return None,
+    })
+}
+
+/// For a call of the library whose arguments do not fit.
+pub(crate) fn call_habit(path: &str) -> Option<&'static str> {
+    Some(match path {
+        "assert" => "it takes only a condition; for a message, write `if !condition { panic(\"…\") }`",
+        "print" | "eprint" => "it takes one value; put several in a string: `\"{a} {b}\"`",
+        "sleep" | "timeout" => "a `Duration` is written `secs(n)`, `ms(n)` or `us(n)`",
+        "Channel.new" => "give it a capacity of 1 or more: no channel is unbounded",
+        "List.sort_by" | "List.sorted_by" | "List.min_by" | "List.max_by" => {
+            "its closure gives the key of one item, as in `|item| item.name`, and does not compare two"
+        }
+        _ => return None,
+    })
+}
+
+/// Points to the one of `known` that does what `name` does in another language.
+pub(crate) fn by_synonym(name: &str, known: &[&str]) -> Option<String> {
+    synonym(name).filter(|it| known.contains(it)).map(|it| format!("write `{it}(…)`"))
+}
+
+/// What the library calls a function that has another name elsewhere.
+pub(crate) fn synonym(name: &str) -> Option<&'static str> {
     Some(match name {
         "length" | "size" | "count" => "len",
         "append" | "add" | "push_back" => "push",
@@ -122,6 +160,21 @@ pub(crate) fn method_synonym(name: &str) -> Option<&'static str> {
         "receive" => "recv",
         "powi" | "powf" => "pow",
         "abort" => "cancel",
+        "rev" => "reversed",
+        "min_by_key" => "min_by",
+        "max_by_key" => "max_by",
+        "read_to_string" | "read_file" => "read_text",
+        "read" => "read_bytes",
+        "write" | "write_file" => "write_text",
+        "write_all" => "write_bytes",
+        "sync_all" | "sync_data" | "fsync" => "sync",
+        "read_dir" | "listdir" => "list_dir",
+        "remove_file" | "unlink" => "remove",
+        "mkdir" => "create_dir",
+        "var" | "getenv" => "env",
+        "cpu_count" | "available_parallelism" => "thread_count",
+        "basename" => "file_name",
+        "dirname" => "parent",
         _ => return None,
     })
 }

@@ -7,7 +7,7 @@ use crate::Program;
 use crate::decls::{AliasId, Bounds, Def, Head, ModuleId, TraitId};
 use crate::items::FnId;
 use crate::record::Symbol;
-use crate::suggest::{OrHelp, count, did_you_mean, name_habit};
+use crate::suggest::{OrHelp, by_synonym, count, did_you_mean, name_habit};
 use crate::ty::{MAX_DEPTH, MAX_NODES, Mode, Ty, TyKind};
 
 /// The place in which a type is written. The file is that of each name's span.
@@ -245,8 +245,10 @@ impl TypeScope<'_> {
                 self.program.offer(name, false, || {
                     public.clone().filter_map(|(name, entry)| self.program.choice(name, entry.def)).collect()
                 });
-                let public = public.map(|(name, _)| name.as_str());
-                Diagnostic::error(name.span, format!("cannot find `{path}`")).or_help(did_you_mean(&name.name, public))
+                let public: Vec<_> = public.map(|(name, _)| name.as_str()).collect();
+                Diagnostic::error(name.span, format!("cannot find `{path}`"))
+                    .or_help(by_synonym(&name.name, &public).filter(|_| module.in_std))
+                    .or_help(did_you_mean(&name.name, public))
             }
         };
         self.fail(error);

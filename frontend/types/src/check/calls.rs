@@ -13,7 +13,7 @@ use crate::decls::{Head, Owner};
 use crate::hir::{Call, ClosureKind, ExprId, ExprKind, Target};
 use crate::items::{Callee, FnKind};
 use crate::show::mode_prefix;
-use crate::suggest::{OrHelp, count};
+use crate::suggest::{OrHelp, call_habit, count};
 use crate::ty::{IntTy, Mode, Ty, TyKind};
 
 /// Who makes a call.
@@ -162,7 +162,14 @@ impl Checker<'_> {
         {
             args.extend(self.range_arguments(start.as_deref(), end.as_deref(), *inclusive, *span));
         } else {
+            let earlier = self.errors.len();
             args.extend(self.arguments(&function.path, Some(function.span), &slots, site));
+            for error in &mut self.errors[earlier..] {
+                let is_misfit = error.span == site.name_span || site.args.iter().any(|arg| arg.span == error.span);
+                if function.in_std && is_misfit && error.help.is_none() {
+                    error.help = call_habit(&function.path).map(str::to_owned);
+                }
+            }
         }
         self.alloc(ExprKind::Call(Call { target: Target::Function(callee), args }), result, site.span)
     }

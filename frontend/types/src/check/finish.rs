@@ -3,10 +3,10 @@
 use bide_syntax::{Diagnostic, Span};
 use rustc_hash::FxHashMap;
 
-use super::Checker;
 use super::coverage::{Coverage, coverage, domain};
 use super::needs::{Need, Requirement};
 use super::table::{Class, Table};
+use super::{Checker, Stuck};
 use crate::hir::{Body, Expr, ExprId, ExprKind, For, ForSource, LocalId, Pattern, PatternKind, Stmt, Target};
 use crate::items::Callee;
 use crate::ty::{FloatTy, Ty, TyKind};
@@ -52,10 +52,21 @@ impl Checker<'_> {
     /// An unknown type is most often the result of another error, so it is reported only alone.
     fn report_stuck(&mut self) {
         let first = self.stuck.iter().find(|stuck| !self.table.template(stuck.ty).contains(Ty::error()));
-        if let Some(stuck) = first.filter(|_| self.errors.is_empty()) {
-            let error = self.cannot_infer(stuck.ty, stuck.span);
+        if let Some(&Stuck { ty, span, .. }) = first.filter(|_| self.errors.is_empty()) {
+            let error = self.unwanted_closure().unwrap_or_else(|| self.cannot_infer(ty, span));
             self.errors.push(error);
         }
+    }
+
+    /// Nothing says what a closure's parameters are, if it is given where no function will do.
+    fn unwanted_closure(&mut self) -> Option<Diagnostic> {
+        (0..self.requirements.len()).find_map(|index| {
+            let Requirement { ty, need, span } = self.requirements[index];
+            let resolved = self.table.resolve(ty, Class::default_ty, &mut FxHashMap::default());
+            let (Need::Trait { of, .. }, TyKind::Fn(..)) = (need, resolved.kind()) else { return None };
+            let message = format!("`{}` does not implement `{}`", self.show(ty), self.program.traits[of].name);
+            Some(Diagnostic { message, ..self.unmet(resolved, need, span)? })
+        })
     }
 
     fn cannot_infer(&mut self, ty: Ty, span: Span) -> Diagnostic {

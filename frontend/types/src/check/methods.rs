@@ -7,7 +7,7 @@ use super::Checker;
 use super::table::Class;
 use crate::decls::{Head, Owner, TraitId};
 use crate::items::{Callee, FnId};
-use crate::suggest::{OrHelp, did_you_mean, member_habit, method_synonym};
+use crate::suggest::{OrHelp, by_synonym, did_you_mean, library_member_habit, member_habit, synonym};
 use crate::ty::{Ty, TyKind};
 
 pub(super) enum Lookup {
@@ -222,16 +222,33 @@ impl<'p> Checker<'p> {
             (TyKind::Param(_), of) => format!("`{name}` is a method of `{of}`: add the bound `{shown}: {of}`"),
             (_, of) => format!("`{name}` is a method of `{of}`, which `{shown}` does not implement"),
         });
+        let library_type = match ty.kind() {
+            TyKind::Adt(id, _) => Some(&program.adts[*id]).filter(|adt| program.in_std(adt.span.file)),
+            _ => None,
+        };
+        let converted = self.after_conversion(ty, name).filter(|_| noun == "method");
         error
             .or_help(elsewhere)
             .or_help((noun == "field" && methods.contains(&name)).then(|| format!("it is a method: write `{name}()`")))
             .or_help((noun == "method" && fields.contains(&name)).then_some("it is a field: leave out the parentheses"))
             .or_help(in_optional.then_some("it may be `None`: first use `if let`, `??` or `unwrap()`"))
             .or_help(in_guard.then(|| format!("write `.value.{name}`")))
-            .or_help(method_synonym(name).filter(|it| methods.contains(it)).map(|it| format!("write `{it}(…)`")))
+            .or_help(by_synonym(name, &methods))
+            .or_help(library_type.and_then(|adt| library_member_habit(&adt.name, name)))
             .or_help(member_habit(name))
+            .or_help(converted)
             .or_help(did_you_mean(name, fields.into_iter().chain(methods)))
             .or_help(by_trait)
+    }
+
+    /// Lists and generators each have methods that the other lacks.
+    fn after_conversion(&self, ty: Ty, name: &str) -> Option<String> {
+        [("Gen", "List", "collect"), ("List", "Gen", "iter")].into_iter().find_map(|(from, to, conversion)| {
+            let other = self.program.lang_ty(to, self.program.lang_args(from, ty)?.to_vec());
+            let methods: Vec<_> = self.visible_methods(other).map(|func| &*self.program.functions[func].name).collect();
+            let found = [name].into_iter().chain(synonym(name)).find(|it| methods.contains(it))?;
+            Some(format!("a `{to}` can do that: write `.{conversion}().{found}(…)`"))
+        })
     }
 
     pub(super) fn visible_methods(&self, ty: Ty) -> impl Iterator<Item = FnId> {

@@ -132,6 +132,10 @@ impl Checker<'_> {
                 TyKind::Fn(..) if lacked.structural.is_some() => {
                     Some("functions cannot be compared or hashed".to_owned())
                 }
+                _ if program.in_std(lacked.span.file) && lacked.name == "Needle" => Some(
+                    "search for a `str` or a `char`; to test each character, use `chars()` or `char_indices()`"
+                        .to_owned(),
+                ),
                 _ => (!program.in_std(lacked.span.file))
                     .then(|| format!("add `impl {} for {part_shown} {{ … }}`", lacked.name)),
             }),
