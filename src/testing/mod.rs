@@ -115,9 +115,12 @@ impl Tally {
         let style = colour.on_default().bold();
         let _ = writeln!(anstream::stdout(), "{style}{word:<4}{style:#}  {}: {}", test.file, test.name);
         let Some(Failure { what, flags, output }) = failure else { return self.passed += 1 };
+        let operands = format!("{} {}", quoted(root.display()), quoted(test.name));
+        let looks_like_option = root.to_string_lossy().starts_with('-') || test.name.starts_with('-');
         let replay = match &*flags {
             "" => String::new(),
-            _ => format!("replay: bide test {} {}{flags}\n", quoted(root.display()), quoted(test.name)),
+            _ if looks_like_option => format!("replay: bide test{flags} -- {operands}\n"),
+            _ => format!("replay: bide test {operands}{flags}\n"),
         };
         let end = if output.is_empty() || output.ends_with('\n') { "" } else { "\n" };
         self.failures.push(format!("\n--- {}: {}: {what}\n{output}{end}{replay}", test.file, test.name));
