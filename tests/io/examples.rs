@@ -5,6 +5,18 @@ use std::io::{BufReader, Write};
 use std::process::Command;
 
 use crate::running::{Running, built, next_line, outcome, send};
+use crate::support::{BIDE, ENVIRONMENT};
+
+#[test]
+fn the_examples_pass_their_own_tests() {
+    let mut bide = Command::new(BIDE);
+    bide.current_dir(env!("CARGO_MANIFEST_DIR")).envs(ENVIRONMENT).args(["test", "examples"]);
+    let (status, stdout, stderr) = outcome(&mut bide);
+    assert_eq!(status, 0, "{stdout}{stderr}");
+    for example in ["json", "kv_server", "search"] {
+        assert!(stdout.contains(&format!("ok    examples/{example}.bide")), "{stdout}");
+    }
+}
 
 #[test]
 fn chat_reaches_everybody() {
