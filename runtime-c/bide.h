@@ -405,7 +405,7 @@ int32_t bide_handle_claim(Handle *handle, bool may_run, Frame **frame);
 void bide_handle_release(Handle *handle);
 static void handle_disconnect(Handle *handle);
 
-// system.c, whose entry points are declared where they are used: in std/io.bide, fs.bide and net.bide.
+// system.c, whose entry points are declared where they are used: in std.io, std.fs and std.net.
 typedef struct {
     Lock lock;
     void *streams[3];

@@ -132,7 +132,7 @@ static int on_native_call(void *data, uintptr_t address, const char *file, int n
 
 static void on_no_information(void *data, const char *message, int error) { (void)data, (void)message, (void)error; }
 
-// Of this thread. Only one thread at a time may call it.
+// Of this thread. Only one thread at a time may call it. The heading comes out even if no line does.
 COLD static void trace_running(const char *heading) {
     static struct backtrace_state *state;
     Worker *worker = this_worker;
@@ -141,6 +141,7 @@ COLD static void trace_running(const char *heading) {
     if (!state) state = backtrace_create_state("/proc/self/exe", false, on_no_information, NULL);
     Trace trace = {.heading = heading, .frame = worker->current, .context = worker->current->context, .nesting = worker->nesting};
     if (state) backtrace_full(state, 0, on_native_call, on_no_information, &trace);
+    if (trace.heading) report("%s\n", heading);
     end_repeats(&trace);
 }
 

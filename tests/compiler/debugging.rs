@@ -11,8 +11,12 @@ fn debug(back_end: &str, commands: &[&str]) -> String {
     let project = Project::new();
     project.write("debugged.bide", include_str!("programs/debugged.bide"));
     prints(&mut project.bide(&format!("build debugged.bide -g {back_end}")));
+    gdb(&project, "debugged", commands)
+}
+
+fn gdb(project: &Project, program: &str, commands: &[&str]) -> String {
     let mut gdb = Command::new("timeout");
-    gdb.args(["60", "gdb", "-batch", "-nx", "debugged"]).current_dir(project.path("."));
+    gdb.args(["60", "gdb", "-batch", "-nx", program]).current_dir(project.path("."));
     prints(gdb.args(commands.iter().flat_map(|command| ["-ex", command])))
 }
 
@@ -55,4 +59,13 @@ fn quit_lists_running_waiting_and_inner_frames() {
         let count = |function| dump.iter().filter(|line| line.starts_with(&format!("  in {function} at"))).count();
         assert_eq!([count("spin"), count("busy"), count("nap")], [1, 1, 2], "{back_end}: {dump:#?}");
     }
+}
+
+#[test]
+fn gdb_breaks_on_a_line_that_several_paths_reach() {
+    let project = Project::new();
+    project.write("joined.bide", include_str!("programs/joined.bide"));
+    prints(&mut project.bide("build joined.bide -g --release"));
+    let said = gdb(&project, "joined", &["break joined.bide:9", "run"]);
+    assert!(said.contains("main () at joined.bide:9"), "{said}");
 }

@@ -80,7 +80,9 @@ fn compile_part(lir: &bide_lir::Module, part: &Part, options: &Options) -> Resul
     if options.verify {
         module.verify().map_err(|fault| fault.to_string())?;
     }
-    let passes = options.sanitizer.map_or("default<O3>", |sanitizer| instrument(&context, &module, sanitizer));
+    // Above O1, LLVM copies lines onto several paths, and gdb breaks in only one copy.
+    let passes = if options.debug { "default<O1>" } else { "default<O3>" };
+    let passes = options.sanitizer.map_or(passes, |sanitizer| instrument(&context, &module, sanitizer));
     module.run_passes(passes, &machine, pass_options()).map_err(|fault| fault.to_string())?;
 
     let file_type = match options.output {
@@ -133,7 +135,7 @@ fn target_machine(options: &Options) -> Result<TargetMachine, String> {
             &triple,
             &cpu,
             &features,
-            OptimizationLevel::Aggressive,
+            if options.debug { OptimizationLevel::Less } else { OptimizationLevel::Aggressive },
             RelocMode::PIC,
             CodeModel::Default,
         )

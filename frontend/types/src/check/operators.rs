@@ -117,7 +117,7 @@ impl Checker<'_> {
     ) -> ExprId {
         let it = self.operands(op, op_span, place, value, span);
         self.require_assignable(it.left);
-        match self.is_built_in(it) {
+        match self.is_place(it.left).then(|| self.is_built_in(it)).flatten() {
             None => return self.alloc(ExprKind::Error, Ty::void(), span),
             Some(true) => {
                 self.built_in_operands(it);

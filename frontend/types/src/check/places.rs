@@ -186,7 +186,9 @@ impl<'p> Checker<'p> {
             return self.require_writable(place, "assign to");
         }
         let error = Diagnostic::error(self.exprs[place].span, "cannot assign to this expression");
-        self.errors.push(error.note("only a variable, a field or an element can be assigned to"));
+        let is_guard = self.program.lang_args("Guard", self.ty(place)).is_some();
+        let error = error.note("only a variable, a field or an element can be assigned to");
+        self.errors.push(error.or_help(is_guard.then_some("add `.value`")));
     }
 
     /// Binds whatever `place` computes to new locals, and gives a second expression for the same place.
