@@ -239,7 +239,7 @@ impl<'p> Types<'p> {
     /// One of the methods that the compiler asks of a library type.
     pub fn hook(&self, ty: Ty, name: &str) -> Option<Callee> {
         let TyKind::Adt(id, args) = ty.kind() else { return None };
-        Some(Callee { func: self.program.method(*id, name)?, args: args.clone() })
+        Some(Callee { func: self.program.library_method(*id, name)?, args: args.clone() })
     }
 
     pub fn result(&self, callee: &Callee) -> Ty {

@@ -107,9 +107,9 @@ impl Program {
         }
     }
 
-    /// An inherent method; the library's, if a user has added another of the same name.
-    pub fn method(&self, adt: AdtId, name: &str) -> Option<FnId> {
-        self.index.inherent(Head::Adt(adt), name).first().copied()
+    /// Never one that a user has added under the same name.
+    pub fn library_method(&self, adt: AdtId, name: &str) -> Option<FnId> {
+        self.index.inherent(Head::Adt(adt), name).iter().copied().find(|&func| self.functions[func].in_std)
     }
 
     pub fn trait_method(&self, of: &str, name: &str) -> FnId {

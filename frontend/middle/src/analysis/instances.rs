@@ -245,7 +245,7 @@ impl Analysis<'_> {
                 let now = (drop.style.now || outer.now) && facts.observable;
                 let style = Some(DropStyle { now });
                 let def = if drop.count.is_some() { Def::DropElements(ty) } else { Def::Drop(ty) };
-                let source = drop.place.local().filter(|_| facts.carries.is_some() && origins::is_direct(&drop.place));
+                let source = origins::carrier_in(&self.types, body, &drop.place);
                 let key = Key { params: self.origins_of(id, [source].into_iter()), style, ..self.key(&def) };
                 Site::Instance(self.instance(key, Some((id, span))))
             }

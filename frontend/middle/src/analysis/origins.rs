@@ -32,9 +32,11 @@ enum Flow {
     Unknown,
 }
 
-/// Whether the place is its local, or a field within it.
-pub(super) fn is_direct(place: &Place) -> bool {
-    place.path.iter().all(|step| matches!(step, Step::Field(_)))
+/// The local whose origin is also that of the place: every step is to the one field that carries it.
+pub(super) fn carrier_in(types: &Types, body: &Body, place: &Place) -> Option<Local> {
+    let (local, carrier) = (place.local()?, |ty| types.facts(ty).carries.map(|_| ty));
+    let field = |ty, step: &Step| matches!(step, Step::Field(_)).then(|| carrier(step.apply(types, ty)))?;
+    place.path.iter().try_fold(carrier(body.locals[local].ty)?, field).map(|_| local)
 }
 
 pub(super) fn called_def(types: &Types, target: &Target, style: Option<DropStyle>) -> Option<Def> {
@@ -134,11 +136,7 @@ impl Analysis<'_> {
     fn find_flows(&mut self, built: &Built) -> Flows {
         let (types, body) = (self.types.clone(), &built.body);
         let carries = |local: Local| types.facts(body.locals[local].ty).carries.is_some();
-        let carrier_in = |place: &Place| {
-            place.local().filter(|&local| {
-                carries(local) && is_direct(place) && types.facts(body.place_ty(&types, place)).carries.is_some()
-            })
-        };
+        let carrier_in = |place: &Place| carrier_in(&types, body, place);
         let from = |place: &Place| match place.base {
             Base::Global(global) if place.path.is_empty() => Flow::Global(global),
             _ => carrier_in(place).map_or(Flow::Unknown, Flow::Same),
@@ -190,14 +188,14 @@ impl Analysis<'_> {
                     let lent = |arg: &Operand| {
                         arg.local().filter(|&arg| body.locals[arg].kind == LocalKind::Mut && carries(arg))
                     };
-                    let def = called_def(&types, &call.target, None);
-                    match &def {
-                        Some(def) => {
-                            flows
-                                .overwritten
-                                .extend(self.overwritten_inputs(def, call.args.iter().map(lent), |body| &body.params))
-                        }
-                        None => flows.overwritten.extend(call.args.iter().filter_map(lent)),
+                    // A destructor may be `drop` or `drop_now`.
+                    let styles = if matches!(call.target, Target::Destructor(_)) { 2 } else { 1 };
+                    for now in [false, true].into_iter().take(styles) {
+                        let lent = call.args.iter().map(lent);
+                        flows.overwritten.extend(match called_def(&types, &call.target, Some(DropStyle { now })) {
+                            Some(def) => self.overwritten_inputs(&def, lent, |body| &body.params),
+                            None => lent.flatten().collect(),
+                        });
                     }
                     if carries(call.dest) {
                         found.push((call.dest, Flow::Returned(id)));

@@ -21,6 +21,8 @@ pub(super) enum Argument {
     LentFunction(LocalId, ExprId),
     /// A `@Frame` that the callee ends.
     Frame(Local, ExprId),
+    /// The handle of an `await` arm, which nothing else may use while the `select` runs.
+    Awaited(Place),
 }
 
 impl Builder<'_> {
@@ -134,6 +136,11 @@ impl Builder<'_> {
                 let handle = self.temporary(self.ty(expr));
                 self.move_into(handle, frame.into());
                 Operand::Move(handle)
+            }
+            Argument::Awaited(handle) => {
+                let loan = self.local(self.place_ty(&handle), LocalKind::Lent, Role::Argument);
+                self.bind(loan, handle, true);
+                Operand::Read(loan)
             }
         };
         self.span = outer;

@@ -17,8 +17,8 @@ use super::signature::Passing;
 use super::uses::{Use, UseKind};
 use crate::mir::*;
 
-/// Stands in for a variable that a closure only reads, but that the rest of its call writes: the same bits, with
-/// its own copy of each part that would overlap.
+/// Stands in for a variable that a closure only reads, but that the rest of its call writes: the bits of the
+/// parts that it uses, with its own copy of each that would overlap.
 pub(super) struct Snapshot {
     variable: LocalId,
     local: Local,
@@ -122,9 +122,11 @@ impl<'a> Builder<'a> {
             if copied.is_empty() {
                 continue;
             }
-            let source = self.variables[&capture.local];
-            let local = self.compute(self.body.locals[source].ty, Rvalue::Bits(source.into()));
-            copied.iter().for_each(|part| _ = self.take(self.captured_place(part)));
+            let local = self.temporary(self.body.locals[self.variables[&capture.local]].ty);
+            for place in copied.iter().map(|part| self.captured_place(part)).collect::<Vec<_>>() {
+                self.assign(Place { base: Base::Local(local), ..place.clone() }, Rvalue::Bits(place.clone()));
+                self.take(place);
+            }
             snapshots.push(Snapshot { variable: capture.local, local, copied });
         }
         snapshots
@@ -171,10 +173,10 @@ impl<'a> Builder<'a> {
                 let loan = self.local(self.captured_ty(&part), LocalKind::Lent, Role::Argument);
                 self.bind(loan, self.captured_place(&part), part.kind >= UseKind::Write);
                 loans.push(loan);
-                // A later argument may have changed the part since the snapshot was taken.
+                // Only now, since a later argument may change the part.
                 if let Some(snapshot) = snapshot {
-                    let stale = Place { base: Base::Local(snapshot.local), ..self.captured_place(&part) };
-                    self.assign(stale, Rvalue::Bits(loan.into()));
+                    let part = Place { base: Base::Local(snapshot.local), ..self.captured_place(&part) };
+                    self.assign(part, Rvalue::Bits(loan.into()));
                 }
             }
         }
@@ -236,7 +238,7 @@ impl<'a> Builder<'a> {
                 self.body.locals[function].role = Role::OnceFunction;
                 function
             } else {
-                let writes = kind != ClosureKind::Stored && capture.kind == UseKind::Write;
+                let writes = kind != ClosureKind::Stored && capture.kind >= UseKind::Write;
                 let local = self.local(
                     self.captured_ty(capture),
                     if writes { LocalKind::Mut } else { LocalKind::Lent },

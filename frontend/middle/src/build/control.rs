@@ -67,8 +67,11 @@ impl Builder<'_> {
             }
             &ForSource::Collection { subject, mutable } => self.for_collection(expr, each, subject, mutable),
             ForSource::Sequence { subject, next } => {
-                let value = self.value(*subject);
-                let sequence = self.in_local(value, self.ty(*subject));
+                let sequence = self.temporary(self.ty(*subject));
+                self.into(sequence, *subject);
+                let outer = self.point_at(*subject);
+                self.schedule_drop(sequence);
+                self.span = outer;
                 let next = super::signature::resolved(self.types, next, self.type_arguments());
                 self.for_sequence(expr, each, sequence, &next);
             }
@@ -151,7 +154,15 @@ impl Builder<'_> {
             this.call_function(option, next, vec![receiver]);
             let is_some = this.is_variant(&option.into(), 1);
             this.require(is_some, end);
-            let item = this.unpack(option, 1)[0];
+            let facts = this.types.facts(this.body.locals[option].ty);
+            let item = if facts.boxed && !facts.moves {
+                // Other copies may share its box.
+                this.schedule_drop(option);
+                let payload = Place::from(option).then(Step::Payload { variant: 1, field: 0 });
+                this.take(payload).local().expect("a temporary")
+            } else {
+                this.unpack(option, 1)[0]
+            };
             this.own_pattern(&each.pattern, item);
             this.discard(each.body);
         });

@@ -205,10 +205,13 @@ impl Builder<'_> {
             self.restore(pending);
             (self.block, self.span) = (cases[index].1, arm.span);
             let mut value = self.take_outcome(frames[index].into(), results[index]);
-            if let Some(handle) = awaited[index].take() {
-                value = self.take_outcome(handle.clone(), arguments(self.place_ty(&handle))[0]);
+            if let Some(handle) = &awaited[index] {
+                value = self.take_outcome(handle.clone(), arguments(self.place_ty(handle))[0]);
             }
             self.drop_losers(running, value);
+            if let Some(frame) = awaited[index].as_ref().and_then(Place::whole) {
+                self.drop_frame_temporaries(frame, value);
+            }
             self.scoped(dest, |this| {
                 this.schedule_drop(value);
                 this.own_pattern(&arm.pattern, value);
@@ -231,11 +234,9 @@ impl Builder<'_> {
             }
             SelectOperation::Await(handle) => {
                 let (ty, place) = (this.ty(handle), this.place(handle, false));
-                let loan = this.local(ty, LocalKind::Lent, Role::Argument);
-                this.bind(loan, place.clone(), true);
                 let target = RootTarget::Function(this.types.hook(ty, "watch").expect("a frame or task"));
                 let args =
-                    vec![(Argument::Ready(Operand::Read(loan)), RootParam { ty, kind: LocalKind::Lent, given: false })];
+                    vec![(Argument::Awaited(place.clone()), RootParam { ty, kind: LocalKind::Lent, given: false })];
                 (Launch { target, args, result: Ty::void() }, Some(place))
             }
         });

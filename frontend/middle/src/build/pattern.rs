@@ -247,7 +247,12 @@ impl Builder<'_> {
             PatternKind::Bind(variable) => self.take_into(self.variables[variable], place),
             _ if !binds(pattern) => {}
             PatternKind::Parts { variant: Some(variant), fields }
-                if self.types.splits(ty) && (facts.moves || (ours && facts.needs_drop && !facts.boxed)) =>
+                if self.types.splits(ty)
+                    && if ours {
+                        facts.moves || (facts.needs_drop && !facts.boxed)
+                    } else {
+                        self.moves_any(pattern)
+                    } =>
             {
                 let whole = self.temporary(ty);
                 match place.whole().filter(|_| ours) {
@@ -272,6 +277,12 @@ impl Builder<'_> {
             }
             PatternKind::Wild | PatternKind::Literal(_) | PatternKind::Range(..) => {}
         }
+    }
+
+    fn moves_any(&self, pattern: &Pattern) -> bool {
+        let mut variables = Vec::new();
+        bindings(pattern, &mut variables);
+        variables.into_iter().any(|variable| self.types.moves(self.concrete(self.hir().locals[variable].ty)))
     }
 
     /// Splits an enum value that has no owner, and whose box if any is its own, into one owned temporary a field.

@@ -219,9 +219,9 @@ impl Walker<'_> {
         match &self.body.exprs[expr].kind {
             Int(_) | Float(_) | Bool(_) | Char(_) | Str(_) | Bytes(_) | Local(_) | Global(_) | Function(_) => {}
             Continue(_) | InitYield | Error => {}
-            Field(base, _) => self.inside(*base),
+            Field(base, _) => self.base(*base),
             Index(base, index) => {
-                self.inside(*base);
+                self.base(*base);
                 self.used(*index, UseKind::Read);
             }
             Closure(closure) => self.closure(expr, closure),
@@ -250,7 +250,11 @@ impl Walker<'_> {
             And(left, right) | Or(left, right) | While(left, right) => self.values([*left, *right]),
             Call(call) | Start(StartKind::Frame, call) => self.call(call, false),
             Start(_, call) => self.call(call, true),
-            Assign(place, value) | AssignOp(_, place, value) => self.assignment(*place, *value),
+            Assign(place, value) => self.assignment(*place, *value),
+            AssignOp(_, place, value) => {
+                self.used(*place, UseKind::Write);
+                self.value(*value);
+            }
             Block(statements, tail) => {
                 statements.iter().for_each(|statement| self.statement(statement));
                 self.values(*tail);
@@ -281,6 +285,11 @@ impl Walker<'_> {
         }
     }
 
+    /// The use of a variable has been recorded already, with the whole place.
+    fn base(&mut self, base: ExprId) {
+        if root(self.body, base).is_some() { self.inside(base) } else { self.used(base, UseKind::Read) }
+    }
+
     fn assignment(&mut self, place: ExprId, value: ExprId) {
         self.used(place, UseKind::Write);
         if let ExprKind::Index(_, key) = self.body.exprs[place].kind
@@ -299,7 +308,7 @@ impl Walker<'_> {
                 let kinds = self.declare(pattern).into_iter().map(|local| self.taking(self.body.locals[local].ty));
                 self.used(*value, kinds.max().unwrap_or(UseKind::Read));
             }
-            Stmt::Expr(expr) | Stmt::Defer(expr) => self.value(*expr),
+            Stmt::Expr(expr) | Stmt::Defer(expr) => self.used(*expr, UseKind::Read),
         }
     }
 
@@ -326,8 +335,7 @@ impl Walker<'_> {
         let start = self.uses.list.len() as u32;
         self.depth += 1;
         for (mode, pattern) in &closure.params {
-            self.declare(pattern);
-            if let PatternKind::Bind(local) = pattern.kind {
+            for local in self.declare(pattern) {
                 self.note_parameter(local, *mode, pattern.ty.subst(self.args));
             }
         }

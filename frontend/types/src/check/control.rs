@@ -6,7 +6,7 @@ use bide_syntax::{Diagnostic, Span};
 use super::needs::Need;
 use super::places::Access;
 use super::{Checker, Subject};
-use crate::hir::{Arm, Catch, ClosureKind, ExprId, ExprKind, Match, Pattern, PatternKind, Stmt};
+use crate::hir::{Arm, Catch, ClosureKind, ExprId, ExprKind, LocalId, Match, Pattern, PatternKind, Stmt};
 use crate::ty::Ty;
 use crate::written::TypeScope;
 
@@ -276,10 +276,18 @@ impl Checker<'_> {
         let (subject, ty, access) = self.match_subject(mutable, subject);
         let mut branches = self.branches(want);
         let arm = |arm: &ast::Arm| {
-            self.scoped(|it| Arm {
-                pattern: it.bind_pattern(&arm.pattern, ty, access, true),
-                guard: arm.guard.as_ref().map(|guard| it.check(guard, Ty::bool())),
-                body: it.branch(&mut branches, &arm.body),
+            self.scoped(|it| {
+                let first = it.bindings.len();
+                let pattern = it.bind_pattern(&arm.pattern, ty, access, true);
+                let count = it.bindings.len() - first;
+                let grant = |it: &mut Self, access| {
+                    (first..first + count)
+                        .for_each(|local| it.bindings[LocalId::from_u32(local as u32)].access = access)
+                };
+                grant(it, Access::InGuard);
+                let guard = arm.guard.as_ref().map(|guard| it.check(guard, Ty::bool()));
+                grant(it, access);
+                Arm { pattern, guard, body: it.branch(&mut branches, &arm.body) }
             })
         };
         let arms = arms.iter().map(arm).collect();

@@ -5,7 +5,7 @@ use bide_syntax::{Diagnostic, Span};
 
 use super::methods::Lookup;
 use super::{Checker, Subject};
-use crate::decls::{Def, ModuleId, TraitId};
+use crate::decls::{Def, Head, ModuleId, TraitId};
 use crate::hir::{ExprId, ExprKind};
 use crate::items::{AdtId, Callee, Field, GlobalId};
 use crate::record::Symbol;
@@ -263,7 +263,7 @@ impl<'p> Checker<'p> {
             format!("name a variant, such as `{name}.{}`", adt.variants.first()?.name)
         } else if ty == self.str_ty() {
             "for a value's text, write `\"{value}\"`".to_owned()
-        } else if self.program.method(*id, "new").is_some() {
+        } else if !self.program.index.inherent(Head::Adt(*id), "new").is_empty() {
             format!("write `{name}.new(…)`")
         } else {
             format!("write `{name} {{ {}}}`", if adt.variants[0].fields.is_empty() { "" } else { "field: value " })

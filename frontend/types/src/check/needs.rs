@@ -167,7 +167,7 @@ impl Checker<'_> {
     fn must_keep(&mut self, ty: Ty, span: Span) -> Option<Diagnostic> {
         let TyKind::Adt(id, _) = ty.kind() else { return None };
         self.program.adts[*id].attrs.has("must_keep").then(|| {
-            let is_work = self.program.method(*id, "resume_target").is_some();
+            let is_work = self.program.library_method(*id, "resume_target").is_some();
             let (effect, help) = match is_work {
                 true => ("cancel", "`await` it, keep it in a variable or a `Group`, or let a task go with `.detach()`"),
                 false => ("release", "keep it in a variable for as long as it is needed: `let held = …`"),

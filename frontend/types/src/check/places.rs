@@ -19,6 +19,7 @@ pub(super) enum Access {
     Parameter,
     ClosureParameter,
     Matched,
+    InGuard,
     LoopItem,
     MapKey,
     /// By `catch` or `select`.
@@ -280,6 +281,7 @@ impl<'p> Checker<'p> {
                 "bound by a pattern, for reading",
                 "bind for writing with `match mut`, or copy it into a `var`".to_owned(),
             ),
+            Access::InGuard => ("read-only in the arm's guard", "write it in the arm's body".to_owned()),
             Access::LoopItem => {
                 ("a loop's item, bound for reading", format!("write `for {name} in mut …`, or copy it into a `var`"))
             }
