@@ -87,6 +87,8 @@ pub fn check<'p>(program: &'p Program, goal: Goal, timings: &mut Timings) -> Res
         check_unreached(&mut analysis)
     });
     refuse(std::mem::take(&mut analysis.diagnostics))?;
+    timings.time("recovery", || analysis.check_recovery());
+    refuse(std::mem::take(&mut analysis.diagnostics))?;
     Ok(Checked { analysis, unreached, entry, interface })
 }
 

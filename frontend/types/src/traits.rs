@@ -1,5 +1,7 @@
 //! Which types implement which traits, and which function a call of a trait's method reaches.
 
+use std::sync::MutexGuard;
+
 use rustc_hash::FxHashSet;
 
 use crate::Program;
@@ -10,18 +12,15 @@ use crate::ty::{MAX_NODES, Ty, TyKind};
 /// Ends the search in a type that contains ever larger instances of itself.
 const MAX_GOALS: usize = 200_000;
 
+type Goal = (Ty, TraitId);
+
 impl Program {
     /// What a call reaches. Its type arguments are concrete, and meet the function's bounds.
     pub fn resolve(&self, callee: &Callee) -> Resolved {
         let Owner::Trait(of) = self.fn_info[callee.func].owner else { return Resolved::Function(callee.clone()) };
         let ty = callee.args[0];
         let structural = self.traits[of].structural;
-        let applies = |(id, args): &(ImplId, Vec<Ty>)| {
-            // Only `Show` is usable without its `impl`'s bounds having been checked.
-            structural != Some(Structural::Show)
-                || self.impl_goals(*id, args).all(|(arg, bound)| self.implements(arg, bound, &[]).is_ok())
-        };
-        let Some((id, mut args)) = self.find_impl(ty, of).filter(applies) else {
+        let Some((id, mut args)) = Proof::new(self, &[]).choose_impl(ty, of) else {
             let function = &self.functions[callee.func];
             return match structural {
                 Some(method) if function.kind == FnKind::Required || function.name == "show_into" => {
@@ -37,39 +36,98 @@ impl Program {
 
     /// Whether `ty` has the trait, given the `bounds` of the type parameters in scope. If not, gives the part at fault
     /// and what it lacks. A goal that is met again on the way holds, as does any on a type that is not known.
-    pub(crate) fn implements(&self, ty: Ty, of: TraitId, bounds: &[Vec<TraitId>]) -> Result<(), (Ty, TraitId)> {
-        let mut proven = self.proven.lock().expect("nothing panics while proving");
-        let mut seen = FxHashSet::default();
-        let mut goals = vec![(ty, of)];
-        while let Some(goal) = goals.pop() {
-            if proven.contains(&goal) || !seen.insert(goal) {
-                continue;
-            }
-            if seen.len() > MAX_GOALS || goal.0.nodes() > MAX_NODES || !self.reduce(goal, bounds, &mut goals) {
-                return Err(goal);
-            }
-        }
-        proven.extend(seen.into_iter().filter(|(ty, _)| !ty.has_params() && !ty.has_unknowns()));
+    pub(crate) fn implements(&self, ty: Ty, of: TraitId, bounds: &[Vec<TraitId>]) -> Result<(), Goal> {
+        let mut proof = Proof::new(self, bounds);
+        proof.prove(vec![(ty, of)])?;
+        self.proven().extend(proof.order.into_iter().filter(|(ty, _)| !ty.has_params() && !ty.has_unknowns()));
         Ok(())
     }
 
+    fn proven(&self) -> MutexGuard<'_, FxHashSet<Goal>> {
+        self.proven.lock().expect("nothing panics while proving")
+    }
+
+    /// Each `impl` whose type matches, and its type arguments. One for a particular type comes before one for all.
+    fn matching_impls(&self, ty: Ty, of: TraitId) -> impl Iterator<Item = (ImplId, Vec<Ty>)> {
+        let particular = if Head::of(ty) == Head::Any { &[] } else { self.index.impls(Head::of(ty), of) };
+        particular.iter().chain(self.index.impls(Head::Any, of)).filter_map(move |&id| {
+            let mut args = vec![None; self.impls[id].generics.len()];
+            let found = matches(self.impls[id].ty, ty, &mut args);
+            found.then(|| (id, args.iter().map(|arg| arg.unwrap_or_else(Ty::error)).collect()))
+        })
+    }
+
+    fn impl_goals(&self, id: ImplId, args: &[Ty]) -> impl Iterator<Item = Goal> {
+        let bounded = args.iter().zip(&self.impls[id].bounds);
+        bounded.flat_map(|(&arg, bounds)| bounds.iter().map(move |&bound| (arg, bound)))
+    }
+}
+
+struct Proof<'a> {
+    program: &'a Program,
+    bounds: &'a [Vec<TraitId>],
+    /// The goals that hold if the whole proof does, and the order in which they came.
+    seen: FxHashSet<Goal>,
+    order: Vec<Goal>,
+    steps: usize,
+}
+
+impl<'a> Proof<'a> {
+    fn new(program: &'a Program, bounds: &'a [Vec<TraitId>]) -> Self {
+        Proof { program, bounds, seen: FxHashSet::default(), order: Vec::new(), steps: 0 }
+    }
+
+    fn prove(&mut self, mut goals: Vec<Goal>) -> Result<(), Goal> {
+        let start = self.order.len();
+        while let Some(goal) = goals.pop() {
+            if self.program.proven().contains(&goal) || !self.seen.insert(goal) {
+                continue;
+            }
+            self.order.push(goal);
+            self.steps += 1;
+            if self.steps > MAX_GOALS || goal.0.nodes() > MAX_NODES || !self.reduce(goal, &mut goals) {
+                self.order.drain(start..).for_each(|assumed| _ = self.seen.remove(&assumed));
+                return Err(goal);
+            }
+        }
+        Ok(())
+    }
+
+    /// Generic code may have been checked against a more general `impl`, or a derived one. So where there is such a
+    /// fallback, an `impl` is chosen only if its bounds hold. Otherwise the bounds are the caller's to prove.
+    fn choose_impl(&mut self, ty: Ty, of: TraitId) -> Option<(ImplId, Vec<Ty>)> {
+        let program = self.program;
+        let mut candidates = program.matching_impls(ty, of).peekable();
+        while let Some((id, args)) = candidates.next() {
+            let is_general =
+                matches!(program.impls[id].ty.kind(), TyKind::Adt(_, params) if are_the_parameters(params));
+            let may_be_derived = program.traits[of].structural.is_some_and(|it| it == Structural::Show || !is_general);
+            let has_fallback = may_be_derived || candidates.peek().is_some();
+            if !has_fallback || self.prove(program.impl_goals(id, &args).collect()).is_ok() {
+                return Some((id, args));
+            }
+        }
+        None
+    }
+
     /// Replaces a goal by those on which it depends, or says that it fails.
-    fn reduce(&self, (ty, of): (Ty, TraitId), bounds: &[Vec<TraitId>], goals: &mut Vec<(Ty, TraitId)>) -> bool {
-        let structural = self.traits[of].structural;
+    fn reduce(&mut self, (ty, of): Goal, goals: &mut Vec<Goal>) -> bool {
+        let program = self.program;
+        let structural = program.traits[of].structural;
         match ty.kind() {
             _ if structural == Some(Structural::Show) => return true,
             TyKind::Infer(_) | TyKind::Error => return true,
             TyKind::Param(index) => {
-                let bounds = &bounds[*index as usize];
-                let is_number = self.lang_trait("Number").is_some_and(|number| bounds.contains(&number));
+                let bounds = &self.bounds[*index as usize];
+                let is_number = program.lang_trait("Number").is_some_and(|number| bounds.contains(&number));
                 if bounds.contains(&of) || structural.is_some() && is_number {
                     return true;
                 }
             }
             _ => {}
         }
-        if let Some((id, args)) = self.find_impl(ty, of) {
-            goals.extend(self.impl_goals(id, &args));
+        if let Some((id, args)) = self.choose_impl(ty, of) {
+            goals.extend(program.impl_goals(id, &args));
             return true;
         }
         match ty.kind() {
@@ -77,8 +135,8 @@ impl Program {
             TyKind::Fn(..) | TyKind::Param(_) => return false,
             TyKind::Tuple(parts) => goals.extend(parts.iter().map(|&part| (part, of))),
             TyKind::Adt(id, args) => {
-                let adt = &self.adts[*id];
-                if self.in_std(adt.span.file) && (adt.drop.is_some() || adt.release.is_some()) {
+                let adt = &program.adts[*id];
+                if program.in_std(adt.span.file) && (adt.drop.is_some() || adt.release.is_some()) {
                     return false;
                 }
                 let fields = adt.variants.iter().flat_map(|variant| &variant.fields);
@@ -88,21 +146,11 @@ impl Program {
         }
         true
     }
+}
 
-    /// The `impl` whose type matches, and its type arguments. One for a particular type wins over one for all.
-    fn find_impl(&self, ty: Ty, of: TraitId) -> Option<(ImplId, Vec<Ty>)> {
-        let mut candidates = self.index.impls(Head::of(ty), of).iter().chain(self.index.impls(Head::Any, of));
-        candidates.find_map(|&id| {
-            let mut args = vec![None; self.impls[id].generics.len()];
-            let found = matches(self.impls[id].ty, ty, &mut args);
-            found.then(|| (id, args.iter().map(|arg| arg.unwrap_or_else(Ty::error)).collect()))
-        })
-    }
-
-    fn impl_goals(&self, id: ImplId, args: &[Ty]) -> impl Iterator<Item = (Ty, TraitId)> {
-        let bounded = args.iter().zip(&self.impls[id].bounds);
-        bounded.flat_map(|(&arg, bounds)| bounds.iter().map(move |&bound| (arg, bound)))
-    }
+/// Whether `args` are the type parameters, each in its own position.
+pub(crate) fn are_the_parameters(args: &[Ty]) -> bool {
+    (0..).zip(args).all(|(index, arg)| *arg.kind() == TyKind::Param(index))
 }
 
 /// Whether some `args` for the parameters of `pattern` make it `ty`.

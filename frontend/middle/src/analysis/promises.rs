@@ -6,24 +6,49 @@ use super::causes::{Cause, Why};
 use super::*;
 use crate::mir::*;
 
+/// Whether the paths that panics take to a `recover` count yet.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Stage {
+    BeforeRecovery,
+    AfterRecovery,
+}
+
 impl Analysis<'_> {
     pub fn check_promises(&mut self) {
         let mut errors = Vec::new();
         for id in self.instances.keys() {
             let built = &self.instances[id].built;
             errors.extend(built.diagnostics.iter().map(|error| self.blame_instantiation(id, error.clone())));
-            let restricted = |&block: &BlockId| match &built.body.blocks[block].end {
-                End::Call(call) => matches!(call.waits, Waits::Never(_) | Waits::NowUnder(_)),
-                End::Drop(drop) => matches!(drop.waits, Waits::Never(_) | Waits::NowUnder(_)),
-                End::Forward { may_throw, .. } => !may_throw,
-                _ => false,
-            };
-            if built.order.iter().any(restricted) {
-                self.entries(id).iter().for_each(|&entry| self.check_regions(id, entry, &mut errors));
-            }
-            errors.extend(self.check_declaration(id));
+            self.check_instance(id, Stage::BeforeRecovery, &mut errors);
         }
         self.diagnostics.extend(errors);
+    }
+
+    /// Cleanup that only a panic reaches may wait or throw, which is caught as it runs. Nothing would catch a frame
+    /// that it starts, or a global that it reads too early.
+    pub fn check_recovery(&mut self) {
+        self.allow_recovery();
+        let mut errors = Vec::new();
+        if self.instances.values().any(|instance| instance.recovers) {
+            self.instances.keys().for_each(|id| self.check_instance(id, Stage::AfterRecovery, &mut errors));
+        }
+        self.diagnostics.extend(errors);
+    }
+
+    fn check_instance(&self, id: InstanceId, stage: Stage, errors: &mut Vec<Diagnostic>) {
+        let built = &self.instances[id].built;
+        let restricted = |&block: &BlockId| match &built.body.blocks[block].end {
+            End::Call(call) => matches!(call.waits, Waits::Never(_) | Waits::NowUnder(_)),
+            End::Drop(drop) => matches!(drop.waits, Waits::Never(_) | Waits::NowUnder(_)),
+            End::Forward { may_throw, .. } => !may_throw,
+            _ => false,
+        };
+        if built.order.iter().any(restricted) {
+            self.entries(id).iter().for_each(|&entry| self.check_regions(id, entry, stage, errors));
+        }
+        if stage == Stage::BeforeRecovery || matches!(built.def, Def::Global(_)) {
+            errors.extend(self.check_declaration(id));
+        }
     }
 
     /// An ownership error that only an instance shows is the fault of the call that chose the type arguments.
@@ -39,6 +64,10 @@ impl Analysis<'_> {
                 .label(format!("it would copy {}", self.uncopyable(culprit)))
         };
         if !self.types.is_in_std(error.span) {
+            let args = instance.built.def.owner().map(|owner| owner.args().to_vec()).unwrap_or_default();
+            if !args.iter().any(|&ty| self.types.moves(ty)) {
+                return error.related(span, "it is used here");
+            }
             let blamed = refuse(instance).related(error.span, error.message);
             return blamed.help("make the generic code lend the value, or take it as `own` and use it only once");
         }
@@ -61,7 +90,7 @@ impl Analysis<'_> {
         }
     }
 
-    fn check_regions(&self, id: InstanceId, entry: Entry, errors: &mut Vec<Diagnostic>) {
+    fn check_regions(&self, id: InstanceId, entry: Entry, stage: Stage, errors: &mut Vec<Diagnostic>) {
         let (instance, reach) = (&self.instances[id], self.reach(id, entry));
         for &block in instance.built.order.iter().filter(|&&block| reach.blocks.contains(block)) {
             let Block { end, span, .. } = &instance.built.body.blocks[block];
@@ -69,7 +98,8 @@ impl Analysis<'_> {
                 End::Call(call) => call.waits,
                 End::Drop(drop) => drop.waits,
                 End::Forward { exit, may_throw: false, .. }
-                    if reach.in_flight.get(exit).is_some_and(|e| !e.errors.is_empty()) =>
+                    if stage == Stage::BeforeRecovery
+                        && reach.in_flight.get(exit).is_some_and(|e| !e.errors.is_empty()) =>
                 {
                     errors.push(
                         Diagnostic::error(*span, "a `suspend` block may not throw").help("catch the error inside it"),
@@ -87,7 +117,8 @@ impl Analysis<'_> {
                 Rule::Global => &[Why::Suspends, Why::Starts],
                 Rule::Promise | Rule::Structural | Rule::CellUpdate => &[Why::Suspends],
             };
-            let Some(&why) = forbidden.iter().find(|why| why.holds(effects)) else { continue };
+            let counts = |why| stage == Stage::BeforeRecovery || why == Why::Starts;
+            let Some(&why) = forbidden.iter().find(|&&why| counts(why) && why.holds(effects)) else { continue };
             let what = if why == Why::Starts { "start a frame or task" } else { "suspend" };
             let help = match (end, rule) {
                 (End::Drop(_), Rule::Promise) => {

@@ -196,6 +196,7 @@ impl<'a> Builder<'a> {
             {
                 if let PatternKind::Bind(variable) = pattern.kind {
                     this.named_parameter(variable, how);
+                    this.copy_if_written(variable);
                     continue;
                 }
                 match (this.passed_parameter(ty, how), how) {

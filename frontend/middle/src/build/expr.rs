@@ -21,8 +21,7 @@ impl Builder<'_> {
         let ty = self.ty(expr);
         if let ExprKind::Local(variable) = self.expr(expr).kind
             && !self.uses.is_written(variable)
-            // Anything bigger may go by its address to an `own` parameter, which can write it.
-            && super::scalar_type(ty).is_some()
+            && !self.types.needs_drop(ty)
         {
             return Operand::Read(self.variables[&variable]);
         }

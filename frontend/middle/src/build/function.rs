@@ -23,6 +23,9 @@ impl Builder<'_> {
             self.diagnostics
                 .push(Diagnostic::error(self.span, message).help("move its `yield`s into another function"));
         }
+        if !function.in_std && !callee.args.is_empty() {
+            self.check_literals();
+        }
         self.region = self.region_of(callee);
         self.returning(self.types.result(callee), |this| {
             let params = this.declared_parameters(callee);
@@ -38,7 +41,27 @@ impl Builder<'_> {
         if self.types.program.functions[callee.func].is_generator {
             self.make_machine(result, callee, params);
         } else {
+            self.hir().params.iter().for_each(|&variable| self.copy_if_written(variable));
             self.scoped(result, |this| this.into(result, this.hir().value));
+        }
+    }
+
+    /// An `own` parameter that needs no drop may be the caller's very value, passed by its address.
+    pub(super) fn copy_if_written(&mut self, parameter: LocalId) {
+        let given = self.variables[&parameter];
+        let LocalDecl { ty, kind, .. } = self.body.locals[given];
+        let may_be_shared = kind == LocalKind::Owned && !self.types.needs_drop(ty) && super::scalar_type(ty).is_none();
+        if may_be_shared && self.uses.is_written(parameter) {
+            let copy = self.compute(ty, Rvalue::Bits(given.into()));
+            self.body.locals[given].name.clear();
+            self.name(parameter, copy);
+        }
+    }
+
+    /// The checker has done this for the literals whose type is not a parameter.
+    fn check_literals(&mut self) {
+        for expr in self.hir().exprs.values().filter(|expr| expr.ty.has_params()) {
+            self.diagnostics.extend(self.types.program.literal_out_of_range(expr, self.concrete(expr.ty)));
         }
     }
 

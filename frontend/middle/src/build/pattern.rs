@@ -5,7 +5,7 @@
 
 use bide_lir::Comparison;
 use bide_types::hir::{Arm, ExprId, Match, Pattern, PatternKind};
-use bide_types::ty::Ty;
+use bide_types::ty::{Ty, TyKind};
 
 use super::arithmetic::literal;
 use super::call::lent;
@@ -114,7 +114,14 @@ impl Builder<'_> {
                 });
                 self.require(Operand::Read(equal), fail);
             }
-            &PatternKind::Range(low, high) => {
+            &PatternKind::Range(mut low, mut high) => {
+                // In generic code an open end has not been brought within the type yet.
+                if let TyKind::Int(int) = ty.kind() {
+                    (low, high) = (low.max(int.min()), high.min(int.max()));
+                }
+                if low > high {
+                    (low, high) = (1, 0);
+                }
                 let actual = Operand::Read(self.compute(ty, Rvalue::Bits(place.clone())));
                 for (how, limit) in [(Comparison::Ge, low), (Comparison::Le, high)] {
                     let within = self.test(how, actual.clone(), literal(ty, limit), ty);

@@ -97,11 +97,18 @@ impl Checker<'_> {
         self.offer_value_members(ty, name);
         let field = self.struct_field(ty, &name.name).filter(|&(adt, _, field)| self.sees_field(adt, field));
         let field = field.map(|(_, _, field)| field.ty.kind());
+        let program = self.program;
+        let is_generic = |method: &Callee| method.args.len() > program.fn_info[method.func].inherited;
         let found = match brackets {
             Some((args, _)) if field.is_some() && !self.are_types(args) => Lookup::Missing,
             // Every type has methods such as `cmp` without asking, so they must not hide its own field.
             None if matches!(field, Some(TyKind::Fn(..))) && !self.has_method(ty, &name.name) => Lookup::Missing,
-            _ => self.lookup(ty, name, self.exprs[receiver].span),
+            _ => match self.lookup(ty, name, self.exprs[receiver].span) {
+                Lookup::Found(callee) if brackets.is_some() && field.is_some() && !is_generic(&callee) => {
+                    Lookup::Missing
+                }
+                found => found,
+            },
         };
         if let Lookup::Found(callee) = &found {
             self.program.note_declared(name.span, self.program.functions[callee.func].span);
@@ -153,7 +160,11 @@ impl Checker<'_> {
             self.expect_result(result, site.want);
         }
         if let Some(receiver) = receiver.filter(|_| function.params[0].mode == Mode::Mut) {
-            self.pass_mut(receiver, site.caller, &format!("call `{}`, which takes `mut self`, on", function.name));
+            let action = format!("call `{}`, which takes `mut self`, on", function.name);
+            // A call on a slice that gives something, as `pop` does, may be made for that alone.
+            if function.result == Ty::void() || !self.lies_in_slice(receiver) {
+                self.pass_mut(receiver, site.caller, &action);
+            }
         }
         let mut args: Vec<_> = receiver.into_iter().collect();
         if function.attrs.has("range")
@@ -175,7 +186,9 @@ impl Checker<'_> {
     }
 
     /// Lets the wanted type guide a call's arguments. A function is left out, because it may need adapting instead.
+    /// So is an unknown, which a call that turns out never to return must not decide.
     fn expect_result(&mut self, result: Ty, want: Option<Ty>) {
+        let want = want.filter(|&want| self.table.open(want) != Some(Class::Any));
         if let Some(want) = want.filter(|want| !matches!(want.kind(), TyKind::Fn(..))) {
             self.table.unify(result, want);
         }

@@ -7,6 +7,7 @@ use super::coverage::{Coverage, coverage, domain};
 use super::needs::{Need, Requirement};
 use super::table::{Class, Table};
 use super::{Checker, Stuck};
+use crate::Program;
 use crate::hir::{Body, Expr, ExprId, ExprKind, For, ForSource, LocalId, Pattern, PatternKind, Stmt, Target};
 use crate::items::Callee;
 use crate::ty::{FloatTy, Ty, TyKind};
@@ -38,7 +39,7 @@ impl Checker<'_> {
         if self.stuck.is_empty() {
             let sound = Soundness::new(&diagnostics);
             for expr in self.exprs.values() {
-                diagnostics.extend(self.literal_out_of_range(expr));
+                diagnostics.extend(self.program.literal_out_of_range(expr, expr.ty));
                 self.check_patterns(expr, &sound, &mut diagnostics);
             }
         }
@@ -96,23 +97,6 @@ impl Checker<'_> {
                 self.errors.push(error);
             }
         }
-    }
-
-    fn literal_out_of_range(&self, expr: &Expr) -> Option<Diagnostic> {
-        let note = match (&expr.kind, expr.ty.kind()) {
-            (ExprKind::Int(value), TyKind::Int(int)) if !(int.min()..=int.max()).contains(value) => {
-                format!("its values are {}..={}", int.min(), int.max())
-            }
-            (ExprKind::Float(value), TyKind::Float(FloatTy::F32))
-                if value.is_finite() && (*value as f32).is_infinite() =>
-            {
-                format!("its largest value is {:e}", f32::MAX)
-            }
-            _ => return None,
-        };
-        let message =
-            format!("the literal `{}` does not fit in `{}`", self.snippet(expr.span), self.program.show(expr.ty, &[]));
-        Some(Diagnostic::error(expr.span, message).note(note))
     }
 
     fn check_patterns(&self, expr: &Expr, sound: &Soundness, errors: &mut Vec<Diagnostic>) {
@@ -174,6 +158,31 @@ impl Checker<'_> {
             ),
         }
         None
+    }
+}
+
+impl Program {
+    /// The error, if `expr` is a literal that `ty` cannot hold.
+    pub fn literal_out_of_range(&self, expr: &Expr, ty: Ty) -> Option<Diagnostic> {
+        let note = match (&expr.kind, ty.kind()) {
+            (ExprKind::Int(value), TyKind::Int(int)) if !(int.min()..=int.max()).contains(value) => {
+                format!("its values are {}..={}", int.min(), int.max())
+            }
+            (ExprKind::Float(value), TyKind::Float(FloatTy::F32))
+                if value.is_finite() && (*value as f32).is_infinite() =>
+            {
+                format!("its largest value is {:e}", f32::MAX)
+            }
+            _ => return None,
+        };
+        let message = format!("the literal `{}` does not fit in `{}`", self.snippet(expr.span), self.show(ty, &[]));
+        Some(Diagnostic::error(expr.span, message).note(note))
+    }
+
+    /// The source at `span`, if it is short enough to quote.
+    pub(super) fn snippet(&self, span: Span) -> &str {
+        let text = self.sources.snippet(span);
+        if text.len() > 40 || text.contains('\n') { "…" } else { text }
     }
 }
 

@@ -51,7 +51,8 @@ impl Checker<'_> {
             ast::ExprKind::Block(block) => self.call_block(block, want),
             _ => return self.error(span),
         };
-        let ty = self.program.lang_ty(handle, vec![self.ty(started)]);
+        let result = want.filter(|&want| want == Ty::void() && self.diverges(started)).unwrap_or(self.ty(started));
+        let ty = self.program.lang_ty(handle, vec![result]);
         // The call becomes the start, so that it is not also an expression of its own.
         self.exprs[started].kind = match std::mem::replace(&mut self.exprs[started].kind, ExprKind::Error) {
             ExprKind::Call(call) => ExprKind::Start(kind, call),

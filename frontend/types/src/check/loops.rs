@@ -9,10 +9,10 @@ use super::exprs::unparenthesised;
 use super::methods::Lookup;
 use super::needs::Need;
 use super::places::Access;
-use crate::hir::{Call, ExprId, ExprKind, For, ForSource, Pattern, PatternKind, Target};
+use crate::hir::{Call, ClosureKind, ExprId, ExprKind, For, ForSource, Pattern, PatternKind, Target};
 use crate::items::Callee;
 use crate::suggest::OrHelp;
-use crate::ty::{IntTy, Mode, Ty};
+use crate::ty::{IntTy, Mode, Ty, TyKind};
 
 impl Checker<'_> {
     pub(super) fn endless_loop(
@@ -186,11 +186,16 @@ impl Checker<'_> {
             self.errors.push(Diagnostic::error(span, "a range in a `for` needs a start").help("write `0..n`"));
             return (None, Ty::error());
         };
-        let ty = if end.is_some() { self.fresh() } else { Ty::int() };
+        let ty = self.fresh();
         let start = self.check(start, ty);
         let (end, inclusive) = match end {
             Some(end) => (self.check(end, ty), inclusive),
-            None => (self.int(IntTy::INT.max(), span), true),
+            None => {
+                let int = if let TyKind::Int(int) = self.hinted(start).kind() { *int } else { IntTy::INT };
+                let last = Ty::new(TyKind::Int(int));
+                self.coerce(start, last, ClosureKind::Stored);
+                (self.alloc(ExprKind::Int(int.max()), last, span), true)
+            }
         };
         self.require(ty, Need::Steps, span);
         (Some(ForSource::Range { start, end, inclusive }), ty)

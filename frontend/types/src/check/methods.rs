@@ -8,6 +8,7 @@ use super::table::Class;
 use crate::decls::{Head, Owner, TraitId};
 use crate::items::{Callee, FnId};
 use crate::suggest::{OrHelp, by_synonym, did_you_mean, library_member_habit, member_habit, synonym};
+use crate::traits::are_the_parameters;
 use crate::ty::{Ty, TyKind};
 
 pub(super) enum Lookup {
@@ -63,12 +64,13 @@ impl<'p> Checker<'p> {
         let private = inherent.first().copied();
         inherent.retain(|&func| self.sees_method(func));
         let provided = self.provided(probe, &name.name);
-        // What the user wrote wins over the library's, and only then an inherent method over a trait's.
+        // An inherent method wins over a trait's, and the user's over the library's.
         if inherent.iter().any(|&func| !program.functions[func].in_std) {
             inherent.retain(|&func| !program.functions[func].in_std);
         }
-        if inherent.len() > 1 && !self.table.unknowns(probe).is_empty() {
-            let guess = self.defaulted(probe, inherent[0]);
+        let rivals = if inherent.is_empty() { &provided } else { &inherent };
+        if rivals.len() > 1 && !self.table.unknowns(probe).is_empty() {
+            let guess = self.defaulted(probe, rivals[0]);
             self.get_stuck(probe, at, Some(guess));
             return Lookup::Stuck;
         }
@@ -258,9 +260,4 @@ impl<'p> Checker<'p> {
         let bounded = self.bounds_of(ty).iter().flat_map(|&of| &program.traits[of].methods);
         indexed.chain(bounded).copied().filter(|&func| self.sees_method(func))
     }
-}
-
-/// Whether `args` are the type parameters, each in its own position.
-fn are_the_parameters(args: &[Ty]) -> bool {
-    (0..).zip(args).all(|(index, arg)| *arg.kind() == TyKind::Param(index))
 }

@@ -287,8 +287,7 @@ impl<'p> Checker<'p> {
     }
 
     fn snippet(&self, span: Span) -> &'p str {
-        let text = self.program.sources.snippet(span);
-        if text.len() > 40 || text.contains('\n') { "…" } else { text }
+        self.program.snippet(span)
     }
 
     fn with_types<R>(&mut self, resolve: impl FnOnce(&mut TypeScope) -> R) -> R {

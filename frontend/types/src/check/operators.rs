@@ -282,7 +282,9 @@ impl Checker<'_> {
         let mut fallback = self.infer(right, is_guided.then_some(inner));
         let given = self.ty(fallback);
         let (binding, mut present) = self.unnamed(inner, left.span);
-        if !self.table.can_unify(given, inner) && self.table.unify(given, optional) {
+        // Where nothing is known of the left side yet, an optional right side decides.
+        let decides = self.table.open(inner) == Some(Class::Any) && self.program.lang_args("Option", given).is_some();
+        if (decides || !self.table.can_unify(given, inner)) && self.table.unify(given, optional) {
             present = self.optional(Some(present), inner, left.span);
         } else {
             fallback = self.coerce(fallback, inner, ClosureKind::Stored);

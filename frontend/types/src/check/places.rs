@@ -6,7 +6,7 @@ use bide_syntax::{Diagnostic, Span};
 use super::Checker;
 use super::control::Region;
 use crate::decls::Head;
-use crate::hir::{BinaryOp, ClosureKind, ExprId, ExprKind, LocalId, Pattern, PatternKind, Stmt};
+use crate::hir::{BinaryOp, Call, ClosureKind, ExprId, ExprKind, LocalId, Pattern, PatternKind, Stmt, Target};
 use crate::items::{AdtId, Field};
 use crate::suggest::{OrHelp, count};
 use crate::ty::{Ty, TyKind};
@@ -228,13 +228,30 @@ impl<'p> Checker<'p> {
         self.alloc(second, self.exprs[place].ty, self.exprs[place].span)
     }
 
-    /// `action` completes "cannot …" before the name of the place. A temporary is writable.
-    pub(super) fn require_writable(&mut self, place: ExprId, action: &str) {
-        let (mut root, span) = (place, self.exprs[place].span);
-        while let ExprKind::Field(base, _) | ExprKind::Index(base, _) = self.exprs[root].kind {
-            root = base;
+    fn root(&self, mut place: ExprId) -> &ExprKind {
+        while let ExprKind::Field(base, _) | ExprKind::Index(base, _) = self.exprs[place].kind {
+            place = base;
         }
-        let (name, declared, (cause, help)) = match self.exprs[root].kind {
+        &self.exprs[place].kind
+    }
+
+    pub(super) fn lies_in_slice(&self, place: ExprId) -> bool {
+        let ExprKind::Call(Call { target: Target::Function(callee), .. }) = self.root(place) else { return false };
+        let owner = self.program.self_ty(self.program.fn_info[callee.func].owner);
+        owner.is_some_and(|ty| self.program.index.operators(Head::of(ty), "[..]").contains(&callee.func))
+    }
+
+    /// `action` completes "cannot …" before the name of the place. A temporary is writable, unless it is a slice.
+    pub(super) fn require_writable(&mut self, place: ExprId, action: &str) {
+        let span = self.exprs[place].span;
+        if self.lies_in_slice(place) {
+            let message =
+                format!("cannot {action} `{}`: a slice is a copy, so the write would be lost", self.snippet(span));
+            return self
+                .errors
+                .push(Diagnostic::error(span, message).help("index the list itself, or keep the slice in a `var`"));
+        }
+        let (name, declared, (cause, help)) = match *self.root(place) {
             ExprKind::Global(id) => {
                 let global = &self.program.globals[id];
                 (
