@@ -23,7 +23,11 @@ void *bide_realloc(void *memory, size_t size) {
     return track(block, size);
 }
 
-void bide_free(void *memory) { untracked_free(untrack(memory)); }
+// What was allocated together is mostly freed together, by following links that the processor cannot foresee.
+void bide_free(void *memory) {
+    __builtin_prefetch((void *)((uintptr_t)memory + 1024), 1);
+    untracked_free(untrack(memory));
+}
 
 // For the runtime's own structures, which a leak check leaves out.
 static void *untracked_alloc(size_t size) {
