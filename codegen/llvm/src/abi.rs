@@ -17,6 +17,9 @@ pub(crate) const ALIGNMENT: u32 = 8;
 // The C API takes the arguments of these attributes as bare numbers.
 const PRESERVE_NONE: u32 = 21;
 const ASYNCHRONOUS_TABLES: u64 = 2;
+
+/// In blocks.
+const LARGEST_VECTORISED_FRAGMENT: usize = 400;
 const KIND_ALLOC: u64 = 1;
 const KIND_FREE: u64 = 4;
 const SIZE_IS_FIRST_ARGUMENT: u64 = u32::MAX as u64;
@@ -78,6 +81,11 @@ pub(crate) fn definition_attributes(context: &Context, function: &Function, tune
     }
     if function.hint.is_cold() {
         set.flags(AttributeLoc::Function, &["noinline", "optsize"]);
+    }
+    // This turns the vectorisers off. One of them takes many seconds over the joins of a huge fragment.
+    let is_huge = function.body.as_ref().is_some_and(|body| body.blocks.len() > LARGEST_VECTORISED_FRAGMENT);
+    if is_huge && function.signature.convention == Convention::Fragment {
+        set.flags(AttributeLoc::Function, &["noimplicitfloat"]);
     }
     set.hint(function.hint);
     set.attributes
