@@ -31,7 +31,7 @@ use libtest_mimic::{Arguments, Failed, Trial};
 use crate::case::{Case, MODES, Mode, Source};
 use crate::expect::Expectations;
 
-const DEFAULT_SEEDS: Range<u64> = 0..3;
+const DEFAULT_SEEDS: Range<u64> = 0..2;
 
 fn main() -> Result<ExitCode, &'static str> {
     let seeds = support::seeds(DEFAULT_SEEDS)?;

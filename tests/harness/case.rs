@@ -15,7 +15,7 @@ use crate::support::{BIDE, ENVIRONMENT};
 pub struct Mode {
     pub name: &'static str,
     backend: &'static str,
-    architecture: &'static str,
+    pub architecture: &'static str,
 }
 
 pub const MODES: &[Mode] = &[

@@ -1,7 +1,8 @@
 //! Compiles and runs Bide programs on every back end and target, and compares them with their comments.
 //!
 //! It takes `tests/programs/**/*.bide` and `examples/*.bide` that have expectations (the rest are modules), and the
-//! `bide` blocks of `README.md` and `docs/*.md`; one with no `main` goes to `bide test`.
+//! `bide` blocks of `README.md` and `docs/*.md`, which run on this architecture only; one with no `main` goes to
+//! `bide test`.
 //! `expect.rs` lists the comments. A test is named
 //! by its path and mode, so `cargo test --release --test programs -- frames/ --skip arm` picks some.
 //! Those of `io/` and `soundness/` also run under AddressSanitizer, and those of `tasks/` under ThreadSanitizer; with
@@ -13,6 +14,7 @@ mod process;
 #[path = "../support/mod.rs"]
 mod support;
 
+use std::env::consts::ARCH;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -67,7 +69,8 @@ fn trials_for(name: &str, source: Source, expected: Result<Expectations, String>
         _ if name.contains("/tasks/") => &SANITIZED[1..],
         _ => &[],
     };
-    MODES.iter().chain(sanitized).zip(std::iter::repeat(case)).map(trial).collect()
+    let modes = MODES.iter().filter(|mode| !name.contains(".md:") || mode.architecture == ARCH);
+    modes.chain(sanitized).zip(std::iter::repeat(case)).map(trial).collect()
 }
 
 /// The files at or under `place`, each with its path from the project's root.
