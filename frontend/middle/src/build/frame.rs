@@ -37,6 +37,9 @@ impl Builder<'_> {
     }
 
     pub(super) fn start(&mut self, dest: Local, expr: ExprId, kind: StartKind, call: &hir::Call) {
+        if kind != StartKind::Spawn {
+            self.call_lang("frame_outside_update", &[], []);
+        }
         let launch = self.evaluate_launch(call, kind, expr, arguments(self.ty(expr))[0]);
         let raw = self.create_frame(dest, launch, kind);
         if matches!(self.owner, Some(Owner::Function(f)) if self.types.program.functions[f.func].attrs.has("unstarted"))
@@ -83,9 +86,6 @@ impl Builder<'_> {
         if let Some(rule) = self.region.waits.forbids_starts() {
             let message = format!("{} may not start a frame or task", rule.subject());
             self.diagnostics.push(Diagnostic::error(self.span, message).help("start it outside"));
-        }
-        if kind != StartKind::Spawn {
-            self.call_lang("frame_outside_update", &[], []);
         }
         let (args, params): (Vec<Operand>, Vec<RootParam>) =
             launch.args.into_iter().map(|(arg, param)| (self.pass(arg), param)).unzip();
@@ -162,6 +162,7 @@ impl Builder<'_> {
     }
 
     pub(super) fn select(&mut self, dest: Local, expr: ExprId, arms: &[SelectArm], otherwise: Option<ExprId>) {
+        self.call_lang("frame_outside_update", &[], []);
         let head = self.open_scope();
         // All guards and arguments come first, so that no arm is running while another's are evaluated.
         let evaluated: Vec<_> = arms.iter().map(|arm| self.evaluate_arm(expr, arm)).collect();

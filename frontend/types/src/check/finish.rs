@@ -24,6 +24,7 @@ impl Checker<'_> {
         let mut overflow = None;
         for expr in self.exprs.values_mut() {
             resolver.expr(expr);
+            round_once(expr, self.program);
             overflow = overflow.or(resolver.table.overflowed.then_some(expr.span));
         }
         self.locals.values_mut().for_each(|local| resolver.ty(&mut local.ty));
@@ -183,6 +184,17 @@ impl Program {
     pub(super) fn snippet(&self, span: Span) -> &str {
         let text = self.sources.snippet(span);
         if text.len() > 40 || text.contains('\n') { "…" } else { text }
+    }
+}
+
+/// An `f32` literal is read from its text again, since rounding by way of `f64` can miss the nearest value.
+fn round_once(expr: &mut Expr, program: &Program) {
+    if let (ExprKind::Float(value), TyKind::Float(FloatTy::F32)) = (&mut expr.kind, expr.ty.kind())
+        && let Ok(nearest) = program.sources.snippet(expr.span).replace('_', "").parse::<f32>()
+        && nearest.is_normal()
+        && nearest.to_bits().abs_diff((*value as f32).to_bits()) == 1
+    {
+        *value = nearest.into();
     }
 }
 
