@@ -2,18 +2,17 @@
 //!
 //! Fusing copies a generator's body into the function once. Each call of one of its entries becomes a jump to where
 //! it last paused, and each `yield` a jump back, so its variables are simply the function's own.
-//!
-//! One allocation site never has two live allocations that stay local: a variable that carried the older one past the
-//! site would need a first value from somewhere else, and so would not be known.
 
 use bide_lir::{self as lir, AtomicOp, BlockId, End, FuncId, Hint, Slot, Type, Value, Var, Vars};
 use cranelift_entity::{EntityRef, SecondaryMap};
 use rustc_hash::FxHashMap;
 
 use super::fold::{Known, known_values};
-use super::machine::{Pause, dispatch, header_position, take_pauses};
-use super::rewrite::{Renaming, insts, size, split_after};
+use super::liveness::{live_vars, step_back};
+use super::machine::{Pause, cut_waits, dispatch, header_position, take_pauses};
+use super::rewrite::{Renaming, insts, postorder, size, split_after, successors};
 use super::{AT_INIT, Body, CANCELLED, CREATED, Cursor, Func, Inst, Kind, MachineEntry, Op, Program, int};
+use crate::graph::union_over;
 
 const LARGEST_LOCAL_ALLOCATION: u64 = 256;
 const LARGEST_FUSED_GENERATOR: usize = 1200;
@@ -57,12 +56,16 @@ pub(super) fn localise(program: &Program, func: &mut Func, is_ready: impl Fn(Fun
     if !is_local.values().any(|&local| local) {
         return false;
     }
+    overlapping(program, &func.body, slot_of).into_iter().for_each(|slot| is_local[slot] = false);
+    if !is_local.values().any(|&local| local) {
+        return false;
+    }
     generators.retain(|&slot, _| is_local[slot]);
     let local_slot = |value| slot_of(value).filter(|&slot| is_local[slot]);
     let mut sites = rewrite_uses(program, &mut func.body, local_slot);
     sites.sort_by_key(|site| site.slot);
     for sites in sites.chunk_by(|a, b| a.slot == b.slot) {
-        fuse(func, &program.funcs[generators[&sites[0].slot]], sites);
+        fuse(program, func, &program.funcs[generators[&sites[0].slot]], sites);
     }
     true
 }
@@ -80,7 +83,7 @@ fn candidates(
         if let Op::Size(generator) = inst.op {
             machine_sizes.insert(Value::Var(inst.results[0]), generator);
         }
-        if inst.op.callee().is_some_and(|callee| program.funcs[callee].hint == Hint::Allocates) {
+        if allocates(program, inst) {
             match (inst.args[0], machine_sizes.get(&inst.args[0])) {
                 (Value::Const(_, bytes), _) if bytes <= LARGEST_LOCAL_ALLOCATION => {
                     found.push((inst.results[0], bytes as u32, None))
@@ -102,6 +105,27 @@ fn candidates(
         generators.extend(generator.map(|generator| (slot, generator)));
     }
     (assumed, generators)
+}
+
+/// The slots whose site may allocate again while the last allocation is in use, as that of a fused generator can.
+fn overlapping(program: &Program, body: &Body, slot_of: impl Fn(Value) -> Option<Slot>) -> Vec<Slot> {
+    let points = |var| slot_of(Value::Var(var)).is_some();
+    let (live_in, mut found) = (live_vars(body, &postorder(body), points), Vec::new());
+    for (id, block) in &body.blocks {
+        let mut live = union_over(&live_in, successors(body, id));
+        for inst in block.insts.iter().rev() {
+            step_back(inst, &mut live, &points);
+            if allocates(program, inst) {
+                let slot = slot_of(Value::Var(inst.results[0]));
+                found.extend(slot.filter(|_| live.iter().any(|var| slot_of(Value::Var(var)) == slot)));
+            }
+        }
+    }
+    found
+}
+
+fn allocates(program: &Program, inst: &Inst) -> bool {
+    inst.op.callee().is_some_and(|callee| program.funcs[callee].hint == Hint::Allocates)
 }
 
 /// A call of an entry of a machine that is being fused; it has been cut out from between two blocks.
@@ -154,7 +178,7 @@ fn rewrite_uses(program: &Program, body: &mut Body, local_slot: impl Fn(Value) -
     sites
 }
 
-fn fuse(func: &mut Func, generator: &Func, sites: &[Site]) {
+fn fuse(program: &Program, func: &mut Func, generator: &Func, sites: &[Site]) {
     let body = &mut func.body;
     let mut renaming = Renaming::new(&generator.body);
     let params: Vec<Var> = generator.body.params.iter().map(|&param| renaming.var(body, param)).collect();
@@ -165,6 +189,9 @@ fn fuse(func: &mut Func, generator: &Func, sites: &[Site]) {
     renaming.names(&generator.names, &mut func.names);
     func.fused.extend([generator.name.clone()].into_iter().chain(generator.fused.iter().cloned()));
     let pauses = take_pauses(body, first);
+    if !sites.iter().any(|site| program.suspends(&site.call.op)) {
+        cut_waits(program, body, first);
+    }
     let return_site = body.vars.push(Type::I64);
     let step_results =
         sites.iter().find(|site| site.entry != MachineEntry::Create).map_or(&[][..], |site| &site.call.results);

@@ -65,7 +65,7 @@ fn add(live: &mut IdSet<Var>, value: Value, counts: &impl Fn(Var) -> bool) {
 }
 
 /// Says whether the instruction is needed.
-fn step_back(inst: &Inst, live: &mut IdSet<Var>, counts: &impl Fn(Var) -> bool) -> bool {
+pub(super) fn step_back(inst: &Inst, live: &mut IdSet<Var>, counts: &impl Fn(Var) -> bool) -> bool {
     let needed = !inst.op.is_pure() || inst.results.iter().any(|&result| live.contains(result) || !counts(result));
     if needed {
         inst.results.iter().for_each(|&result| live.remove(result));

@@ -60,6 +60,17 @@ pub(super) fn take_pauses(body: &mut Body, first: usize) -> Vec<Pause> {
     pauses
 }
 
+/// Ends the blocks from `first` on at their suspension points. A generator has one body for entries that wait and
+/// entries that do not, and the effects say that the latter never get so far.
+pub(super) fn cut_waits(program: &Program, body: &mut Body, first: usize) {
+    for block in body.blocks.values_mut().skip(first) {
+        if let Some(index) = block.insts.iter().position(|inst| program.suspends(&inst.op)) {
+            block.insts.truncate(index);
+            block.end = End::Unreachable;
+        }
+    }
+}
+
 /// Goes on from where the machine paused.
 pub(super) fn dispatch(cursor: &mut Cursor, pauses: &[Pause], entry: MachineEntry, header: Value, args: &[Value]) {
     let (state, start) = (cursor.load(header, STATE_OFFSET, Type::I64), cursor.block);
@@ -133,12 +144,10 @@ fn extract(program: &Program, func: &mut Func, mut body: Body, homes: &FxHashMap
         let returns = pause.inst.args.len() == func.signature.results.len();
         body.blocks[pause.before].end = if returns { End::Return(pause.inst.args) } else { End::Unreachable };
     }
+    if !waits {
+        cut_waits(program, &mut body, 0);
+    }
     for block in body.blocks.keys() {
-        // The body is shared by entries that wait and entries that do not; the effects say that these cannot run.
-        if let Some(index) = body.blocks[block].insts.iter().position(|inst| !waits && program.suspends(&inst.op)) {
-            body.blocks[block].insts.truncate(index);
-            body.blocks[block].end = End::Unreachable;
-        }
         move_into_machine(Cursor { body: &mut body, block }, header, homes);
     }
     (func.body, func.kind) = (body, if waits { Kind::Waiting } else { Kind::Plain });

@@ -3,10 +3,11 @@
 //! A generator's body never returns. After its end it pauses in a loop, handing out `Ended` each time.
 
 use bide_lir::{self as lir, Comparison, Type, Value, Var, Vars};
+use rustc_hash::FxHashSet;
 
 use super::abi::Pass;
 use super::function::Function;
-use crate::flow::{AT_INIT, CANCELLED, CREATED, ENDED, Liveness, MachineEntry, Op, STATE_OFFSET, int};
+use crate::flow::{AT_INIT, CANCELLED, CREATED, ENDED, Inst, Liveness, MachineEntry, Op, STATE_OFFSET, int};
 use crate::mir::*;
 
 #[derive(Default)]
@@ -173,7 +174,7 @@ impl Function<'_, '_, '_> {
     fn save_callers(&mut self) -> Vec<(lir::BlockId, Vars)> {
         let Some(stack @ [base, top, limit]) = self.machine.stack else { return Vec::new() };
         self.assume_descents();
-        let (liveness, mut returns) = (Liveness::of(self.cursor.body), Vec::new());
+        let (liveness, mut returns, mut pinned) = (Liveness::of(self.cursor.body), Vec::new(), FxHashSet::default());
         for (number, Recursion { before, descend, after, exit }) in
             (0i64..).zip(std::mem::take(&mut self.machine.recursions))
         {
@@ -184,6 +185,7 @@ impl Function<'_, '_, '_> {
                 liveness.slots[after].iter().filter(|slot| !self.frame_slots.values().any(|frame| frame == slot));
             let mut size = 8 * vars.len() as i32;
             let slots: Vec<_> = slots
+                .inspect(|&slot| _ = pinned.insert(slot))
                 .map(|slot| (Value::Slot(slot, 0), self.cursor.body.slots[slot]))
                 .map(|(slot, bytes)| (slot, bytes, (size, size += bytes as i32).0))
                 .collect();
@@ -217,6 +219,9 @@ impl Function<'_, '_, '_> {
             self.cursor.finish(lir::End::Jump(after));
             returns.push((pop, exit));
         }
+        // A caller may have saved a pointer into such a slot, so it must keep its address after a callee is done with it.
+        let unpins = |inst: &Inst| matches!(inst.op, Op::Dead(slot) if pinned.contains(&slot));
+        self.cursor.body.blocks.values_mut().for_each(|block| block.insts.retain(|inst| !unpins(inst)));
         returns
     }
 
