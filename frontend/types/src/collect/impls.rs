@@ -190,6 +190,9 @@ impl Collector<'_> {
         if !in_std && is(&["Number", "Integer", "Float"]) {
             return refuse(format!("only the built-in numbers implement `{name}`"));
         }
+        if !in_std && is(&["Ascii"]) {
+            return refuse("only `char` and `u8` implement `Ascii`".into());
+        }
         match block.ty.kind() {
             TyKind::Adt(adt, args) if is_cleanup && program.in_std(program.adts[*adt].span.file) == in_std => {
                 let declared = &program.adt_info[*adt].bounds;
