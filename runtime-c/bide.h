@@ -20,6 +20,8 @@ enum { IS_LIBRARY = false };
 #endif
 
 #define COLD __attribute__((cold, noinline))
+#define NOINLINE __attribute__((noinline))
+#define ALWAYS_INLINE __attribute__((always_inline)) inline
 
 static inline int64_t smaller(int64_t a, int64_t b) { return a < b ? a : b; }
 
@@ -238,6 +240,7 @@ static bool has_spawned;
 // From generated code.
 int bide_program(void);
 void bide_enter(Frame *frame);
+void bide_enter_each(Frame *first);
 
 // blocking.c
 void bide_blocking_begin(Frame *frame);
@@ -346,6 +349,7 @@ static bool queue_steal(Queue *thief, Queue *victim);
 static void queue_trim(Queue *queue);
 static inline void queue_push(Queue *queue, Task *task, bool fresh);
 static inline Task *queue_rotate(Queue *queue, Task *unfinished);
+static inline bool queue_rotate_alone(Queue *queue, Task **task);
 
 // reactor.c
 typedef struct Source Source;
@@ -362,6 +366,7 @@ static void reactor_interrupt(void);
 
 // scheduler.c
 bool bide_run(void);
+Frame *bide_next_frame(void);
 bool bide_hand_over(Frame *frame);
 void bide_run_nested(Frame *frame);
 Frame *bide_running_frame(void);
@@ -456,7 +461,8 @@ void bide_task_start(Frame *root);
 void bide_enqueue(Frame *frame);
 void bide_dequeue(Frame *frame);
 void bide_park(Frame **queue, Frame *frame, bool first);
-void bide_unpark(Frame **queue, bool urgent);
+void bide_unpark(Frame **queue);
+void bide_unpark_urgently(Frame **queue);
 bool bide_withdraw(Frame **queue, Frame *frame);
 static inline void wake(Frame *frame, bool fresh);
 static void post(Task *task, uintptr_t item);

@@ -71,7 +71,7 @@ static void child_ended(void *link) {
         child_append(&group->ended, child);
     }
     bool is_last = --group->running_count == 0;
-    if (group->waiter && (is_kept || is_last || group->wants_each)) bide_unpark(&group->waiter, false);
+    if (group->waiter && (is_kept || is_last || group->wants_each)) bide_unpark(&group->waiter);
     unlock(&group->lock);
     if (!is_kept) bide_frame_free(frame);
     bide_free(spare);

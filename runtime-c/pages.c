@@ -123,7 +123,7 @@ static void add_page(Worker *worker, unsigned index) {
     worker->bins[index].unused_count = count;
 }
 
-__attribute__((noinline)) static Frame *refill(Worker *worker, unsigned index) {
+NOINLINE static Frame *refill(Worker *worker, unsigned index) {
     Bin *bin = &worker->bins[index];
     if (bin->unused_count == 0) {
         lock(&pool.lock);

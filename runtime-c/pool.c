@@ -117,7 +117,7 @@ static void linger(Worker *worker) {
 
 // Returns once the worker has a task, or is the first and has nothing more to await. False means
 // that nothing can wake any frame.
-__attribute__((noinline)) static bool pool_find_work(Worker *worker) {
+NOINLINE static bool pool_find_work(Worker *worker) {
     if (IS_LIBRARY && worker->has_answered) linger(worker);
     // The last busy worker is about to wait in the reactor anyway.
     if (load_relaxed(&workforce.busy) > 1 && reactor_has_waiters()) reactor_poll(0);

@@ -127,6 +127,19 @@ static inline Task *queue_rotate(Queue *queue, Task *unfinished) {
     return task;
 }
 
+// The same without the lock, in place of `*task`. False if that cannot be done just now.
+static inline bool queue_rotate_alone(Queue *queue, Task **task) {
+    if (unlikely(!ring_is_empty(&queue->fresh))) return false;
+    if (!bide_shared) {
+        *task = ring_rotate(&queue->woken, *task);
+        return true;
+    }
+    if (!solo_step_begin()) return false;
+    *task = ring_rotate(&queue->woken, *task);
+    solo_step_end();
+    return true;
+}
+
 // Only the queue's worker resizes its rings, so it may read their capacities without the lock.
 static void ring_trim(Queue *queue, Ring *ring) {
     if (likely(ring->capacity < MAPPED_RING_CAPACITY) || ring_length(ring) > ring->capacity / 16) return;

@@ -76,7 +76,7 @@ static void source_notify(Source *source, uint32_t events) {
         if (!(events & (wanted[side] | EPOLLHUP | EPOLLERR))) continue;
         // Releases `unusual` to a reader that loads the count without the lock.
         store_release(&source->sides[side].edges, load_relaxed(&source->sides[side].edges) + 1);
-        while (source->sides[side].waiters) bide_unpark(&source->sides[side].waiters, false);
+        while (source->sides[side].waiters) bide_unpark(&source->sides[side].waiters);
     }
     unlock(&source->lock);
 }

@@ -12,26 +12,26 @@ enum {
     POLL_PERIOD_NS = 20000, // how often a busy worker aims to look at the clock
 };
 
-static inline Task *take_turn(Worker *worker, Task *task);
+static inline Frame *next_turn(Worker *worker);
+static inline Task *end_turn(Worker *worker);
 static void poll_clock(Worker *worker);
 
 // Gives turns until `*remaining` is zero. False means that nothing can wake any frame.
-__attribute__((noinline)) static bool run(Worker *worker, _Atomic intptr_t *remaining) {
-    Task *task = NULL;
+static bool run(Worker *worker, _Atomic intptr_t *remaining) {
     bool alive = true;
     worker->task = NULL;
     // Acquires the outcomes of the awaited frames.
     while (alive && load_acquire(remaining) != 0) {
-        if (unlikely(--worker->until_poll < 0)) poll_clock(worker);
-        if (is_simulated()) task = simulate_choice(worker, task);
-        task = queue_rotate(&worker->queue, task);
-        if (likely(task)) {
-            task = take_turn(worker, task);
-        } else {
+        if (--worker->until_poll < 0) poll_clock(worker);
+        Frame *frame = next_turn(worker);
+        if (frame) {
+            bide_enter_each(frame);
+        } else if (!worker->task && queue_is_empty(&worker->queue) && load_acquire(remaining) != 0) {
             alive = pool_find_work(worker);
         }
     }
-    if (task) queue_push(&worker->queue, task, false);
+    Task *unfinished = end_turn(worker);
+    if (unfinished) queue_push(&worker->queue, unfinished, false);
     worker->current = &worker->outside;
     worker->task = &worker->outside_task;
     return alive;
@@ -45,45 +45,93 @@ static void run_for_ever(Worker *worker) {
     run(worker, &never_zero);
 }
 
-// Runs `frame` and all that follow it directly, down to `base` on the run-next stack.
-static inline void run_chain(Worker *worker, Frame *frame, Frame *base) {
-    for (;;) {
+// Turns. A switch costs about as much as its stores, so the usual way through calls nothing and saves no register:
+// what is rare goes on in a tail call. A frame that these give is already current.
+
+static inline Frame *first_ready(Worker *worker, Task *task) {
+    Frame *frame = list_pop(&task->ready);
+    if (likely(frame)) {
+        frame->state = RUNNING;
         worker->current = frame;
-        bide_enter(frame);
-        Frame *next = worker->next;
-        if (unlikely(next)) {
-            worker->next = NULL;
-            if (likely(next != frame)) {
-                frame = next;
-                continue;
-            }
-            blocking_submit(frame);
-        }
-        if (likely((frame = worker->callers) == base)) return;
-        worker->callers = frame->next;
     }
+    return frame;
+}
+
+NOINLINE static Frame *begin_with_inbox(Worker *worker, Task *task) {
+    handle_messages(worker, drain_inbox(task));
+    return worker->task ? first_ready(worker, task) : NULL;
+}
+
+// Gives no frame if there is no task, or if its messages were all that it had.
+static inline Frame *begin_turn(Worker *worker, Task *task) {
+    worker->task = task;
+    if (unlikely(!task)) return NULL;
+    task->budget = BUDGET;
+    // Relaxed: draining acquires, and an item missed here stops the task from going idle.
+    if (unlikely(load_relaxed(&task->inbox) != ACTIVE)) return begin_with_inbox(worker, task);
+    return first_ready(worker, task);
 }
 
 // Gives the task back if it has more to do. Otherwise it has ended or now belongs to its next waker.
-static inline Task *take_turn(Worker *worker, Task *task) {
-    worker->task = task;
-    task->budget = BUDGET;
-    // Relaxed: draining acquires, and an item missed here stops the task from going idle below.
-    if (unlikely(load_relaxed(&task->inbox) != ACTIVE)) handle_messages(worker, drain_inbox(task));
-    if (likely(worker->task && task->ready)) {
-        Frame *frame = list_pop(&task->ready);
-        frame->state = RUNNING;
-        run_chain(worker, frame, NULL);
-    }
-    if (unlikely(!worker->task)) return NULL;
-    worker->task = NULL;
-    if (task->ready) return task;
+static inline Task *end_turn(Worker *worker) {
+    Task *task = worker->task;
+    if (unlikely(!task) || task->ready) return task;
     uintptr_t inbox = load_relaxed(&task->inbox);
     return inbox == ACTIVE && replace(&task->inbox, &inbox, IDLE) ? NULL : task;
 }
 
+NOINLINE static Frame *begin_with_lock(Worker *worker, Task *unfinished) {
+    if (is_simulated()) {
+        worker->task = NULL;
+        unfinished = simulate_choice(worker, unfinished);
+    }
+    return begin_turn(worker, queue_rotate(&worker->queue, unfinished));
+}
+
+ALWAYS_INLINE static Frame *next_turn(Worker *worker) {
+    Task *task = end_turn(worker);
+    if (is_simulated() || unlikely(!queue_rotate_alone(&worker->queue, &task))) return begin_with_lock(worker, task);
+    return begin_turn(worker, task);
+}
+
+// What follows directly on the frame that has just switched out, down to `base` on the run-next stack.
+static inline Frame *next_in_turn(Worker *worker, Frame *base) {
+    Frame *frame = worker->next;
+    if (frame) {
+        worker->next = NULL;
+        if (likely(frame != worker->current)) return worker->current = frame;
+        blocking_submit(frame);
+    }
+    if ((frame = worker->callers) == base) return NULL;
+    worker->callers = frame->next;
+    return worker->current = frame;
+}
+
+NOINLINE static Frame *go_on_with_turn(Worker *worker) { return next_in_turn(worker, NULL); }
+
+// For `bide_enter_each`, after each frame. Null sends it back to `run`.
+Frame *bide_next_frame(void) {
+    Worker *worker = this_worker;
+    if (unlikely(worker->next || worker->callers)) return go_on_with_turn(worker);
+    if (unlikely(--worker->until_poll < 0 || !load_relaxed(&awaited_frames))) return NULL;
+    return next_turn(worker);
+}
+
+// Runs the current frame and all that follow it directly.
+static inline void run_chain(Worker *worker, Frame *frame) {
+    for (Frame *base = worker->callers; frame; frame = next_in_turn(worker, base)) bide_enter(frame);
+}
+
+// One turn, outside the run loop. Gives what `end_turn` does.
+static inline Task *take_turn(Worker *worker, Task *task) {
+    run_chain(worker, begin_turn(worker, task));
+    task = end_turn(worker);
+    worker->task = NULL;
+    return task;
+}
+
 // The interval doubles while turns are short, and falls to one as soon as they are long.
-__attribute__((noinline)) static void poll_clock(Worker *worker) {
+static void poll_clock(Worker *worker) {
     int64_t now = bide_clock(), elapsed = now - load_relaxed(&worker->polled_at);
     if (elapsed > 4 * POLL_PERIOD_NS) {
         worker->poll_interval = 1;
@@ -105,8 +153,7 @@ __attribute__((noinline)) static void poll_clock(Worker *worker) {
 bool bide_hand_over(Frame *frame) {
     Worker *worker = this_worker;
     Frame *caller = worker->current;
-    if (likely(bide_may_nest()) ||
-        caller->bits & NOSUSPEND) {
+    if (likely(bide_may_nest()) || caller->bits & NOSUSPEND) {
         bide_run_nested(frame);
         return false;
     }
@@ -120,7 +167,7 @@ void bide_run_nested(Frame *frame) {
     Worker *worker = this_worker;
     Nesting nesting = {worker->current, worker->nesting};
     worker->nesting = &nesting;
-    run_chain(worker, frame, worker->callers);
+    run_chain(worker, worker->current = frame);
     worker->current = nesting.caller;
     worker->nesting = nesting.outer;
 }

@@ -36,21 +36,18 @@ static void solo_revoke(void) {
     for (unsigned attempt = 0; load_acquire(&solo.in_step); attempt++) back_off(attempt);
 }
 
-__attribute__((noinline)) static void lock_among_threads(Lock *at) {
+NOINLINE static void lock_among_threads(Lock *at) {
     unsigned attempt = 0;
     // Acquires what the last holder wrote. The inner loop only reads, to keep the line shared.
-    while (unlikely(atomic_exchange_explicit(at, 1, memory_order_acquire))) {
+    for (uint32_t free = 0; unlikely(!compare_and_swap(at, &free, 1)); free = 0) {
         if (this_worker) this_worker->collisions++;
         while (load_relaxed(at)) back_off(attempt++);
     }
 }
 
-// For when `bide_shared` is set. A solo worker finds every lock free.
+// For when `bide_shared` is set. A solo worker finds every lock free, and needs no step: its mark is the lock's second
+// byte, which keeps a newcomer out, and which it can take back without touching a newcomer's first.
 void bide_lock(Lock *at) {
-    if (solo_step_begin()) {
-        store_relaxed(at, 1);
-        solo_step_end();
-    } else {
-        lock_among_threads(at);
-    }
+    _Atomic uint8_t *mark = (_Atomic uint8_t *)at + 1;
+    if (!solo_mark(mark)) lock_among_threads(at);
 }

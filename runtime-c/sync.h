@@ -24,24 +24,30 @@ extern bool bide_shared;
 // See solo.c.
 static struct {
     _Alignas(64) _Atomic bool granted;
-    _Atomic bool in_step;
+    _Atomic uint8_t in_step;
 } solo;
 
-static inline void solo_step_end(void) { store_release(&solo.in_step, false); }
+static inline void solo_step_end(void) { store_release(&solo.in_step, 0); }
 
-// True if no other thread will touch the program's state before `solo_step_end`.
-static inline bool solo_step_begin(void) {
-    if (unlikely(!load_relaxed(&solo.granted))) return false; // without a write, which would be contended
-    store_relaxed(&solo.in_step, true);
+// Sets `mark` if this worker is solo. Any thread that joins in later will see it.
+static inline bool solo_mark(_Atomic uint8_t *mark) {
+    if (unlikely(!load_relaxed(&solo.granted))) return false; // without a write, which could undo a solo worker's
+    store_relaxed(mark, 1);
     atomic_signal_fence(memory_order_seq_cst);
     bool granted = load_relaxed(&solo.granted);
     atomic_signal_fence(memory_order_seq_cst);
-    if (unlikely(!granted)) solo_step_end();
+    if (unlikely(!granted)) store_release(mark, 0);
     return granted;
 }
 
+// True if no other thread will touch the program's state before `solo_step_end`.
+static inline bool solo_step_begin(void) { return solo_mark(&solo.in_step); }
+
 // The operations below acquire and release: each use hands a frame or task from one thread to
 // another, along with everything written to it.
+
+#define compare_and_swap(at, expected, value) \
+    atomic_compare_exchange_strong_explicit(at, expected, value, memory_order_acq_rel, memory_order_acquire)
 
 // `*expected` must be what this thread has just loaded from `at`. On failure it is loaded again.
 #define replace(at, expected, value)                                                       \
@@ -55,8 +61,7 @@ static inline bool solo_step_begin(void) {
             *(expected) = found_;                                                          \
             solo_step_end();                                                               \
         } else {                                                                           \
-            done_ = atomic_compare_exchange_strong_explicit(                               \
-                at, expected, value, memory_order_acq_rel, memory_order_acquire);          \
+            done_ = compare_and_swap(at, expected, value);                                 \
         }                                                                                  \
         done_;                                                                             \
     })
@@ -102,17 +107,13 @@ static inline void back_off(unsigned attempt) {
     }
 }
 
-// Zero when free. It is marked even with one thread, since its holder may start the second.
+// Zero when free, and also while there is one thread: no holder in the runtime starts the second.
 typedef _Atomic uint32_t Lock;
 
 void bide_lock(Lock *at);
 
 static inline void lock(Lock *at) {
-    if (bide_shared) {
-        bide_lock(at);
-    } else {
-        store_relaxed(at, 1);
-    }
+    if (bide_shared) bide_lock(at);
 }
 
 static inline void unlock(Lock *at) { store_release(at, 0); }

@@ -147,7 +147,7 @@ static void wheel_advance(Wheel *wheel, uint64_t now) {
         wheel->tick = tick;
         if (place.level == 0) {
             sort_by_deadline(slot);
-            while (*slot) bide_unpark(slot, false);
+            while (*slot) bide_unpark(slot);
         } else {
             while (*slot) wheel_insert(wheel, list_pop(slot));
         }

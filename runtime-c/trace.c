@@ -19,7 +19,8 @@ enum {
     TRAIL_PROBES = 16,
 };
 
-// These two mirror frontend/middle/src/flow/trace.rs.
+// These three mirror frontend/middle/src/flow/trace.rs.
+enum { ROOT_MARK = 1 };
 enum { TO_CALLER, TO_NOTHING, TO_EARLIER_SLAB, TO_NATIVE_STACK };
 
 typedef struct {
@@ -104,7 +105,8 @@ static void add_awaiters(Trace *trace) {
 
 // At a native call of a fragment. False if the native stack beyond it has nothing to add.
 static bool add_fragment_callers(Trace *trace) {
-    SavedByNow *saved = trace->context ? add_contexts(trace, *(void **)trace->context, trace->context) : NULL;
+    bool has_callers = trace->context && !((uintptr_t)trace->context & ROOT_MARK);
+    SavedByNow *saved = has_callers ? add_contexts(trace, *(void **)trace->context, trace->context) : NULL;
     if (saved) {
         trace->context = saved->context;
     } else if (trace->nesting) {

@@ -11,17 +11,20 @@ static inline void schedule(Worker *worker, Task *task, bool fresh) {
     }
 }
 
-void bide_task_start(Frame *root) {
-    if (unlikely(!has_spawned)) pool_start();
-    bide_enqueue(root);
-    schedule(this_worker, root->task, true);
+// The caller must own the task.
+static inline void make_ready(Task *task, Frame *frame) {
+    list_append(&task->ready, frame);
+    frame->state = READY;
 }
 
-// The caller must own the frame's task.
-void bide_enqueue(Frame *frame) {
-    frame->state = READY;
-    list_append(&frame->task->ready, frame);
+void bide_task_start(Frame *root) {
+    if (unlikely(!has_spawned)) pool_start();
+    Task *task = (Task *)root - 1;
+    make_ready(task, root);
+    schedule(this_worker, task, true);
 }
+
+void bide_enqueue(Frame *frame) { make_ready(frame->task, frame); }
 
 static uintptr_t *link_of(uintptr_t item) {
     _Static_assert(offsetof(Frame, next) == 0 && offsetof(Message, next) == 0, "one link for both");
@@ -54,7 +57,7 @@ void bide_dequeue(Frame *frame) {
     frame->state = RUNNING;
 }
 
-// Wait queues. The caller of each of these three holds the queue's lock.
+// Wait queues. The caller of each of these holds the queue's lock.
 
 void bide_park(Frame **queue, Frame *frame, bool first) {
     frame->state = PARKED;
@@ -62,12 +65,17 @@ void bide_park(Frame **queue, Frame *frame, bool first) {
     if (first) *queue = frame;
 }
 
-// Wakes the first frame of a queue that is not empty. If that is `urgent`, its task runs before the others.
-void bide_unpark(Frame **queue, bool urgent) {
-    Frame *frame = list_pop(queue);
-    frame->prev = NULL; // how `bide_withdraw` knows, while the frame is in an inbox
-    wake(frame, urgent);
+static inline Frame *take_first(Frame **queue) {
+    Frame *frame = *queue;
+    list_remove(queue, frame);
+    return frame;
 }
+
+// Wakes the first frame of a queue that is not empty.
+void bide_unpark(Frame **queue) { wake(take_first(queue), false); }
+
+// The same, and its task runs before the others.
+void bide_unpark_urgently(Frame **queue) { wake(take_first(queue), true); }
 
 // Ends the wait of an interrupted frame, and tells whether it had been woken.
 bool bide_withdraw(Frame **queue, Frame *frame) {
@@ -81,18 +89,19 @@ bool bide_withdraw(Frame **queue, Frame *frame) {
 }
 
 // The caller has taken the frame from whatever it waited in, so nobody else can wake it.
-__attribute__((always_inline)) static inline void wake(Frame *frame, bool fresh) {
+ALWAYS_INLINE static void wake(Frame *frame, bool fresh) {
     Worker *worker = this_worker;
     Task *task = frame->task;
     if (unlikely(task == worker->task)) {
-        bide_enqueue(frame);
+        make_ready(task, frame);
         return;
     }
     uintptr_t inbox = load_acquire(&task->inbox);
     if (likely(inbox == IDLE && replace(&task->inbox, &inbox, ACTIVE))) {
-        bide_enqueue(frame);
+        make_ready(task, frame);
         schedule(worker, task, fresh);
     } else {
+        frame->prev = NULL; // how `bide_withdraw` knows, while the frame is in an inbox
         post(task, (uintptr_t)frame);
     }
 }
@@ -118,7 +127,7 @@ static uintptr_t drain_inbox(Task *task) {
     while (frames != ACTIVE) {
         Frame *frame = (Frame *)frames;
         frames = next_item(frames);
-        bide_enqueue(frame);
+        make_ready(task, frame);
     }
     return messages;
 }

@@ -10,6 +10,8 @@ use rustc_hash::FxHashMap;
 
 use super::Program;
 
+/// Added to a root's context where a frame records it, since no continuation lies at its start.
+pub(super) const ROOT_MARK: u32 = 1;
 const ROW_BYTES: usize = 24;
 
 static FRAGMENTS: LazyLock<Routine> =

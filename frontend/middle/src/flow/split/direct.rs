@@ -137,7 +137,8 @@ impl Writer<'_> {
             None => cursor.goto(deferring),
         }
         let (code, args) = if inst.op == Op::SwitchOut {
-            transfer::switch_out(cursor, self.program, (context, frame), continuation);
+            cursor.store(frame, self.program.frame.resume, continuation);
+            cursor.store(frame, self.program.frame.context, context);
             (Value::Func(self.support.stop), Values::new())
         } else {
             Call::of(self.program, &inst.op, &args, cut.is_inside).prepare(

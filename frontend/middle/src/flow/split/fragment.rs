@@ -63,9 +63,10 @@ pub(super) fn write_all(
         (func.body, func.signature) = (own, Signature::fragment());
         func.names.clear();
     }
-    let link = if program.funcs[id].kind == Kind::Root { Link::Nothing } else { Link::Caller };
+    let kind = program.funcs[id].kind;
+    let link = if kind == Kind::Root { Link::Nothing } else { Link::Caller };
     for (index, cut) in plan.cuts.iter().enumerate() {
-        let (distance, trail) = (distance_back(plan, &source, index), source.blocks[cut.block].insts[0].trail);
+        let (distance, trail) = (distance_back(plan, &source, kind, index), source.blocks[cut.block].insts[0].trail);
         program.funcs[ids[index + 1]].continuation = Some(Continuation { link, distance, trail });
     }
     if let Some(&direct) = directs.get(&id) {
@@ -76,9 +77,13 @@ pub(super) fn write_all(
     ids
 }
 
-/// A continuation is given its callee's context, if it has a callee.
-fn distance_back(plan: &Plan, source: &Body, cut: usize) -> u32 {
-    if source.blocks[plan.cuts[cut].block].insts[0].op == Op::SwitchOut { 0 } else { plan.homes.callee_offsets[cut] }
+/// A continuation is given its callee's context if it has a callee, and otherwise what its frame recorded.
+fn distance_back(plan: &Plan, source: &Body, kind: Kind, cut: usize) -> u32 {
+    if switches_out(plan, source, cut) { transfer::context_mark(kind) } else { plan.homes.callee_offsets[cut] }
+}
+
+fn switches_out(plan: &Plan, source: &Body, cut: usize) -> bool {
+    source.blocks[plan.cuts[cut].block].insts[0].op == Op::SwitchOut
 }
 
 struct Writer<'a> {
@@ -156,9 +161,9 @@ impl Writer<'_> {
 
     fn find_context(&self, cursor: &mut Cursor) {
         let cut = self.index.checked_sub(1).filter(|&cut| cut < self.plan.cuts.len());
-        self.registers.find_context(cursor, cut.map_or(0, |cut| distance_back(self.plan, self.source, cut)));
-        // A shared fragment follows another of the same function.
-        if self.index <= self.plan.cuts.len() {
+        self.registers.find_context(cursor, cut.map_or(0, |cut| distance_back(self.plan, self.source, self.kind, cut)));
+        // Any other fragment follows one of the same function.
+        if self.index == 0 || cut.is_some_and(|cut| !switches_out(self.plan, self.source, cut)) {
             self.registers.record_context(cursor, self.program, self.kind);
         }
     }
@@ -227,12 +232,10 @@ impl Writer<'_> {
                 let (cut, continuation) = (&self.plan.cuts[index], Value::Func(self.ids[index + 1]));
                 let inst = &self.source.blocks[cut.block].insts[0];
                 if inst.op == Op::SwitchOut {
-                    transfer::switch_out(
-                        cursor,
-                        self.program,
-                        (self.registers.context, self.registers.frame),
-                        continuation,
-                    );
+                    // The frame has the context already, and also this continuation if it has just been run from there.
+                    if self.index != index + 1 {
+                        cursor.store(self.registers.frame, self.program.frame.resume, continuation);
+                    }
                     return cursor.finish(End::Return(Default::default()));
                 }
                 let args = self.plan.homes.located(cursor, &inst.args, self.registers.context);

@@ -1,7 +1,7 @@
 //! Decides which blocks go in which fragment.
 //!
 //! Each fragment would like its own copy of all that it can reach, so that a loop with a rare wait stays a loop in
-//! registers. When copies would more than triple the code, blocks that several fragments reach become shared
+//! registers. When copies would more than triple a sizeable function, blocks that several fragments reach become shared
 //! fragments instead: first the cold ones, then all. A loop that does not wait is never divided.
 
 use bide_lir::BlockId;
@@ -56,7 +56,7 @@ impl Regions {
         let mut finder = Finder { body, cuts, is_cut: EntitySet::new(), components: Vec::new() };
         finder.is_cut.extend(cuts.iter().map(|cut| cut.block));
         let weight: usize = body.blocks.keys().map(|block| finder.weight(block)).sum();
-        let budget = if thorough { 3 * weight + 200 } else { weight + weight / 4 + 24 };
+        let budget = if thorough { 3 * weight + 600 } else { weight + weight / 4 + 24 };
         finder.attempt(Sharing::Nothing, budget).unwrap_or_else(|| {
             finder.find_components();
             let cold = finder.attempt(Sharing::Cold, budget);

@@ -6,7 +6,7 @@ use bide_lir::{
 
 use super::WORDS;
 use crate::flow::rewrite::{insts, split_after};
-use crate::flow::trace::entering_fragments;
+use crate::flow::trace::{ROOT_MARK, entering_fragments};
 use crate::flow::{Body, Continuation, Cursor, Func, Inst, Kind, Link, Op, Program, int, signature};
 
 /// The room that an indirect call keeps for its callee's context, so that a small one needs no slab.
@@ -54,15 +54,20 @@ impl Registers {
         cursor.copy(context, found);
     }
 
-    /// Lets a trace find the callers of the running fragment. A root has none.
+    /// Notes the context in the frame, for a trace to start from, and to come back to after switching out.
     pub fn record_context(&self, cursor: &mut Cursor, program: &Program, kind: Kind) {
-        let context = if kind == Kind::Root { Value::Const(Type::Ptr, 0) } else { self.context };
+        let context = cursor.offset(self.context, context_mark(kind) as i32);
         cursor.store(self.frame, program.frame.context, context);
     }
 
     fn passing(&self, context: Value, words: impl IntoIterator<Item = Value>) -> Values {
         [context, self.frame].into_iter().chain(words).collect()
     }
+}
+
+/// What `record_context` adds to a context.
+pub(super) fn context_mark(kind: Kind) -> u32 {
+    if kind == Kind::Root { ROOT_MARK } else { 0 }
 }
 
 impl Support {
@@ -90,7 +95,9 @@ impl Support {
         for (id, link) in [(slab_shim, Link::EarlierSlab), (now_done, Link::NativeStack)] {
             program.funcs[id].continuation = Some(Continuation { link, distance: 0, trail: None });
         }
-        export_trampoline(program);
+        export_trampoline(program, "bide_enter", None);
+        let next_frame = program.runtime("bide_next_frame", &[], &[Ptr]);
+        export_trampoline(program, "bide_enter_each", Some(next_frame));
         Support {
             slab_enter: program.runtime("bide_slab_enter", &[Ptr, Ptr, I64], &[Ptr]),
             slab_leave,
@@ -112,17 +119,26 @@ fn fragment(program: &mut Program, name: &str, write: impl FnOnce(&mut Cursor, &
     program.funcs.push(func)
 }
 
-/// `bide_enter`, through which C runs a frame, as it cannot call a fragment itself.
-fn export_trampoline(program: &mut Program) {
-    let mut func = Func::new("bide_enter".into(), Kind::Plain, signature(Convention::C, &[Type::Ptr], &[]));
+/// A function through which C runs a frame, as it cannot call a fragment itself. With `next_frame` it also runs each
+/// frame that that gives, and so saves C's registers once for them all.
+fn export_trampoline(program: &mut Program, name: &str, next_frame: Option<FuncId>) {
+    let mut func = Func::new(name.into(), Kind::Plain, signature(Convention::C, &[Type::Ptr], &[]));
     let mut cursor = Cursor::new(&mut func.body);
     let frame = cursor.var(Type::Ptr);
     cursor.body.params.push(frame);
+    let again = cursor.new_block();
+    cursor.goto(again);
     let [code, context] =
         [program.frame.resume, program.frame.context].map(|at| cursor.load(Value::Var(frame), at, Type::Ptr));
     let words: Vec<Value> = (0..WORDS).map(|_| cursor.undefined(Type::I64)).collect();
     cursor.emit(call_fragment(), [code, context, Value::Var(frame)].into_iter().chain(words), []);
     cursor.locate(entering_fragments(None));
+    if let Some(next_frame) = next_frame {
+        cursor.emit(Op::call(next_frame), [], [frame]);
+        let is_more = cursor.compare(Comparison::Ne, Value::Var(frame), Value::Const(Type::Ptr, 0));
+        let done = cursor.cold_block();
+        cursor.end(End::Branch(is_more, again, done), done);
+    }
     cursor.finish(End::Return(Values::new()));
     let id = program.funcs.push(Func { linkage: Linkage::Export, ..func });
     program.exports.push(id);
@@ -162,16 +178,6 @@ pub(super) fn give_outcome(cursor: &mut Cursor, registers: &Registers, values: &
     words.resize_with(WORDS, || cursor.undefined(Type::I64));
     let continuation = cursor.load(registers.context, 0, Type::Ptr);
     cursor.finish(End::TailCall(continuation, registers.passing(registers.context, words)));
-}
-
-pub(super) fn switch_out(
-    cursor: &mut Cursor,
-    program: &Program,
-    (context, frame): (Value, Value),
-    continuation: Value,
-) {
-    cursor.store(frame, program.frame.resume, continuation);
-    cursor.store(frame, program.frame.context, context);
 }
 
 /// Whether a context of this size would pass the end of the frame's slab.
