@@ -7,13 +7,13 @@ use cranelift_entity::{EntityRef, SecondaryMap};
 
 use super::fuse::localise;
 use super::promote::promote_slots;
+use super::recursion::thin_recursion;
 use super::rewrite::{Renaming, insts, size, split_after};
 use super::specialise::specialise;
 use super::{Cursor, Func, Inline, Inst, Kind, Op, Program, references, simplify};
 
 /// A caller this big takes in only what must be inlined.
 const CALLER_LIMIT: usize = 2500;
-const UNROLLING_LIMIT: usize = 200;
 
 pub(crate) fn optimise(program: &mut Program) {
     let mut policy = Policy { uses: SecondaryMap::new(), sizes: SecondaryMap::new() };
@@ -52,7 +52,7 @@ fn improve(program: &Program, id: FuncId, func: &mut Func, policy: &Policy) {
         specialise(&mut func.body);
         simplify(program, func);
     }
-    if program.thorough && unroll_recursion(id, func) {
+    if program.thorough && thin_recursion(id, func) {
         simplify(program, func);
     }
 }
@@ -114,25 +114,7 @@ fn inline_calls(program: &Program, func: &mut Func, policy: &Policy) -> bool {
     any
 }
 
-/// Inlines a small function into itself once. Half the calls of a tree walk are of its leaves, and these go.
-fn unroll_recursion(id: FuncId, func: &mut Func) -> bool {
-    let calls = insts(&func.body).filter(|inst| inst.op.callee() == Some(id)).count();
-    if calls < 2 || calls * size(&func.body) > UNROLLING_LIMIT || func.hint != Hint::None {
-        return false;
-    }
-    let original = func.clone();
-    for block in original.body.blocks.keys() {
-        for index in (0..func.body.blocks[block].insts.len()).rev() {
-            if func.body.blocks[block].insts[index].op.callee() == Some(id) {
-                let (call, after) = split_after(&mut func.body, block, index);
-                inline(func, &original, &call, block, after);
-            }
-        }
-    }
-    true
-}
-
-fn inline(func: &mut Func, callee: &Func, call: &Inst, block: BlockId, after: BlockId) {
+pub(super) fn inline(func: &mut Func, callee: &Func, call: &Inst, block: BlockId, after: BlockId) {
     let mut renaming = Renaming::new(&callee.body);
     let mut cursor = Cursor { body: &mut func.body, block };
     let mut assigned = vec![false; callee.body.vars.len()];

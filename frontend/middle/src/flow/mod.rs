@@ -12,6 +12,7 @@ mod inline;
 mod liveness;
 mod machine;
 mod promote;
+mod recursion;
 mod rewrite;
 mod simplify;
 mod specialise;
@@ -293,6 +294,10 @@ impl Op {
 
     pub fn callee(&self) -> Option<FuncId> {
         if let Op::Low(lir::Op::Call(callee)) = self { Some(*callee) } else { None }
+    }
+
+    pub fn makes_code(&self) -> bool {
+        !matches!(*self, Op::Undefined | Op::Dead(_) | Op::Frame | Op::COPY | Op::Low(lir::Op::Describe(_)))
     }
 
     /// Whether it can be dropped if nothing needs its results.

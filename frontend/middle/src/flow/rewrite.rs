@@ -32,10 +32,7 @@ pub(super) fn insts(body: &Body) -> impl Iterator<Item = &Inst> {
 
 /// Roughly, how much code a body is.
 pub(super) fn size(body: &Body) -> usize {
-    let counts = |inst: &&Inst| {
-        !matches!(inst.op, Op::Undefined | Op::Dead(_) | Op::Frame | Op::COPY | Op::Low(lir::Op::Describe(_)))
-    };
-    insts(body).filter(counts).count() + body.blocks.len() / 2
+    insts(body).filter(|inst| inst.op.makes_code()).count() + body.blocks.len() / 2
 }
 
 pub(super) fn operands_mut(end: &mut End) -> impl Iterator<Item = &mut Value> {
