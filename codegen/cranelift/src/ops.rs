@@ -31,7 +31,7 @@ impl Translator<'_> {
             Op::Compare(comparison, number) => self.compare(comparison, number, args[0], args[1]),
             Op::Convert(conversion) => self.convert(conversion, args[0], result_type()),
             Op::Select => self.builder.ins().select(args[0], args[1], args[2]),
-            Op::Offset => self.builder.ins().iadd(args[0], args[1]),
+            Op::Offset | Op::Element(_) => self.builder.ins().iadd(args[0], args[1]),
             Op::Load(offset) => self.builder.ins().load(result_type(), UNALIGNED, args[0], offset),
             Op::StackPointer => self.builder.ins().get_stack_pointer(POINTER),
             Op::Atomic(AtomicOp::Load, _) => self.builder.ins().atomic_load(result_type(), ALIGNED, args[0]),

@@ -128,6 +128,7 @@ impl Display for Op {
             Op::Checked { op, signed } => write!(f, "checked.{}{}", if *signed { 's' } else { 'u' }, lower(op)),
             Op::Compare(comparison, number) => write!(f, "{}.{}", lower(comparison), lower(number)),
             Op::Convert(conversion) => f.write_str(&lower(conversion)),
+            Op::Element(kind) => write!(f, "element.{kind}"),
             Op::Load(offset) => write!(f, "load{}", displacement(*offset)),
             Op::Store(offset) => write!(f, "store{}", displacement(*offset)),
             Op::Atomic(op, ordering) => write!(f, "atomic.{}.{}", lower(op), lower(ordering)),

@@ -200,7 +200,7 @@ fn accepts(op: &Op, args: &[Type], results: &[Type]) -> bool {
             Conversion::Float => a.is_float() && r.is_float(),
         },
         (Op::Select, &[I8, a, b], &[r]) => a == b && a == r,
-        (Op::Offset, [Ptr, I64], [Ptr])
+        (Op::Offset | Op::Element(_), [Ptr, I64], [Ptr])
         | (Op::Load(_), [Ptr], [_])
         | (Op::Store(_), [Ptr, _], [])
         | (Op::MemMove, [Ptr, Ptr, I64], [])

@@ -32,7 +32,7 @@ impl<'c> Translator<'_, 'c> {
             Op::Compare(comparison, number) => self.compare(*comparison, *number, args[0], args[1])?,
             Op::Convert(conversion) => self.convert(*conversion, args[0], arg_type(0), result_type())?,
             Op::Select => self.builder.build_select(self.is_true(args[0])?, args[1], args[2], "")?,
-            Op::Offset => self.offset(pointer(0), args[1].into_int_value())?.into(),
+            Op::Offset | Op::Element(_) => self.offset(pointer(0), args[1].into_int_value())?.into(),
             Op::Load(offset) => self.load(self.displace(pointer(0), *offset)?, result_type(), 1)?.0,
             Op::StackPointer => self.stack_pointer()?,
             Op::Checked { op, signed } => return self.checked(*op, *signed, args[0], args[1]),

@@ -103,6 +103,7 @@ impl Checked<'_> {
             lower::lower(&mut self.analysis, &self.entry, options)
         });
         timings.time("inlining", || flow::optimise(&mut program));
+        timings.time("hoisting", || flow::hoist(&mut program));
         timings.time("machines", || flow::make_machines(&mut program));
         let functions = if options.describe { flow::list_functions(&program) } else { Vec::new() };
         let contexts = timings.time("split", || flow::split(&mut program, options.describe));

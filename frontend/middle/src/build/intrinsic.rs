@@ -81,7 +81,8 @@ impl<'a> Builder<'a> {
                 let parts = [Const::Globals, Const::GlobalsSize].map(Operand::Const).to_vec();
                 return self.assign(dest, Rvalue::Aggregate(0, parts));
             }
-            "drop" | "forget" | "offset" | "move_from" | "move_to" | "move_elements" | "drop_elements" => {
+            "drop" | "forget" | "offset" | "element_of" | "move_from" | "move_to" | "move_elements"
+            | "drop_elements" => {
                 return self.memory_intrinsic(dest, name, ty, args);
             }
             _ => return self.control_intrinsic(dest, name, ty, args),
@@ -105,9 +106,10 @@ impl<'a> Builder<'a> {
                     self.drop_place(value.into(), Path::Onward);
                 }
             }
-            "offset" => {
+            "offset" | "element_of" => {
                 let bytes = bytes(self, &args[1]);
-                self.low_into(Op::Offset, [args[0].clone(), bytes], &[dest]);
+                let op = if name == "offset" { Op::Offset } else { Op::Element(self.types.id(ty)) };
+                self.low_into(op, [args[0].clone(), bytes], &[dest]);
             }
             "move_from" => {
                 let place = target(self);

@@ -68,7 +68,7 @@ fn evaluate(inst: &Inst, position: usize, known: &SecondaryMap<Var, Known>, vars
 
 pub(super) fn is_foldable(op: &Op) -> bool {
     use lir::Op::*;
-    matches!(op, Op::Low(Copy | Offset | Binary(_) | Checked { .. } | Compare(..) | Convert(_) | Select))
+    matches!(op, Op::Low(Copy | Offset | Element(_) | Binary(_) | Checked { .. } | Compare(..) | Convert(_) | Select))
 }
 
 /// The value of one result, of type `ty`, if it is simply a constant or an argument.
@@ -78,10 +78,10 @@ pub(super) fn fold(op: &Op, args: &[Value], position: usize, ty: Type, vars: &Pr
     let constant = |bits: u64| Some(Const(ty, truncate(bits, ty)));
     match (op, args) {
         (lir::Op::Copy, &[value]) | (lir::Op::Offset, &[value, Const(_, 0)]) => Some(value),
-        (lir::Op::Offset, &[Slot(slot, at), Const(_, by)]) => {
+        (lir::Op::Offset | lir::Op::Element(_), &[Slot(slot, at), Const(_, by)]) => {
             Some(Slot(slot, at.checked_add((by as i64).try_into().ok()?)?))
         }
-        (lir::Op::Offset, &[Data(data, at), Const(_, by)]) => {
+        (lir::Op::Offset | lir::Op::Element(_), &[Data(data, at), Const(_, by)]) => {
             Some(Data(data, at.checked_add((by as i64).try_into().ok()?)?))
         }
         (lir::Op::Select, &[Const(_, test), yes, no]) => Some(if test != 0 { yes } else { no }),

@@ -39,7 +39,7 @@ pub(super) fn localise(program: &Program, func: &mut Func, is_ready: impl Fn(Fun
                 is_local[slot] &= match &inst.op {
                     Op::Low(lir::Op::Load(_) | lir::Op::Store(_)) => position == 0,
                     Op::Low(lir::Op::Atomic(op, _)) => position == 0 && matches!(op, AtomicOp::Load | AtomicOp::Add),
-                    Op::Low(lir::Op::Copy | lir::Op::Offset | lir::Op::Convert(_)) => forwards(),
+                    Op::Low(lir::Op::Copy | lir::Op::Offset | lir::Op::Element(_) | lir::Op::Convert(_)) => forwards(),
                     Op::Low(lir::Op::Compare(..)) => true,
                     Op::Low(lir::Op::Call(callee)) => match program.funcs[*callee].kind {
                         Kind::Entry { generator, .. } => {
