@@ -1,7 +1,7 @@
 //! Translates one instruction. Nothing gets a no-wrap or fast-math flag, and only atomic accesses claim alignment.
 
 use bide_lir::{
-    AtomicOp, BinaryOp, CheckedOp, Comparison, Conversion, Hint, Inst, Number, Op, Ordering, Type, UnaryOp,
+    AtomicOp, BinaryOp, CheckedOp, Comparison, Conversion, Hint, Inst, Number, Op, Ordering, Type, UnaryOp, Value,
 };
 use inkwell::attributes::{Attribute, AttributeLoc};
 use inkwell::intrinsics::Intrinsic;
@@ -35,6 +35,9 @@ impl<'c> Translator<'_, 'c> {
             Op::Offset | Op::Element(_) => self.offset(pointer(0), args[1].into_int_value())?.into(),
             Op::Load(offset) => self.load(self.displace(pointer(0), *offset)?, result_type(), 1)?.0,
             Op::StackPointer => self.stack_pointer()?,
+            Op::Checked { op: CheckedOp::Mul, signed: true } if let Some((value, factor)) = cheap_factor(inst) => {
+                return self.checked_scale(args[value].into_int_value(), factor);
+            }
             Op::Checked { op, signed } => return self.checked(*op, *signed, args[0], args[1]),
             Op::Store(offset) => {
                 self.builder.build_store(self.displace(pointer(0), *offset)?, args[1])?.set_alignment(1)?;
@@ -121,6 +124,15 @@ impl<'c> Translator<'_, 'c> {
         let width = wide.const_int(narrow.get_bit_width().into(), false);
         let high = builder.build_right_shift(builder.build_int_mul(left, right, "")?, width, false, "")?;
         Ok(builder.build_int_truncate(high, narrow, "")?)
+    }
+
+    /// Tests the operand's range, so that the product takes a shift and an add, and need not wait for a multiplier.
+    fn checked_scale(&self, value: IntValue<'c>, factor: i64) -> Built<Vec<Operand<'c>>> {
+        let constant = |number: i64| value.get_type().const_int(number as u64, true);
+        let is_low = self.builder.build_int_compare(IntPredicate::SLT, value, constant(i64::MIN / factor), "")?;
+        let is_high = self.builder.build_int_compare(IntPredicate::SGT, value, constant(i64::MAX / factor), "")?;
+        let overflows = self.bits_as(self.builder.build_or(is_low, is_high, "")?, Type::I8)?;
+        Ok(vec![self.builder.build_int_mul(value, constant(factor), "")?.into(), overflows])
     }
 
     fn checked(&self, op: CheckedOp, signed: bool, left: Operand<'c>, right: Operand<'c>) -> Built<Vec<Operand<'c>>> {
@@ -229,4 +241,14 @@ impl<'c> Translator<'_, 'c> {
         let function = function.ok_or_else(|| format!("LLVM lacks `{name}`"))?;
         self.results(self.builder.build_call(function, args, "")?)
     }
+}
+
+/// Of a multiplication by a constant at or next to a power of two: which argument is the other, and that constant.
+fn cheap_factor(inst: &Inst) -> Option<(usize, i64)> {
+    (0..2).find_map(|other| match inst.args[1 - other] {
+        Value::Const(Type::I64, factor @ 3..=1025) if (factor - 1..=factor + 1).any(u64::is_power_of_two) => {
+            Some((other, factor as i64))
+        }
+        _ => None,
+    })
 }

@@ -1,7 +1,7 @@
 //! Operators and conversions on numbers, with their checks, and comparisons on every type.
 
 use bide_lir::{self as lir, BinaryOp as Low, CheckedOp, Comparison, Conversion, Number, Op};
-use bide_types::hir::{BinaryOp, ExprId, UnaryOp};
+use bide_types::hir::{BinaryOp, ExprId, ExprKind, UnaryOp};
 use bide_types::items::Callee;
 use bide_types::ty::{FloatTy, IntTy, Ty, TyKind};
 
@@ -110,10 +110,35 @@ impl Builder<'_> {
                 return self.store(dest, result);
             }
         };
+        if let Some(result) = self.divisibility(how, left, right) {
+            return self.store(dest, result);
+        }
         let (first, second) = (self.lent_argument(left, whole), self.lent_argument(right, whole));
         let (first, second) = (self.pass(first), self.pass(second));
         let result = self.compare(how, first, second, self.ty(left));
         self.store(dest, result);
+    }
+
+    /// `x % 5 == 0` and its like. Multiplying by an odd number's inverse takes its multiples to their quotients, and so
+    /// all else out of that range. LLVM knows this too, but not once it has reduced a loop's arithmetic.
+    fn divisibility(&mut self, how: Comparison, left: ExprId, right: ExprId) -> Option<Operand> {
+        let (&ExprKind::Binary(BinaryOp::Rem, dividend, divisor), ExprKind::Int(0)) =
+            (&self.expr(left).kind, &self.expr(right).kind)
+        else {
+            return None;
+        };
+        let (&ExprKind::Int(divisor @ 3..), int) = (&self.expr(divisor).kind, Ty::int()) else { return None };
+        if self.ty(left) != int || divisor % 2 == 0 || !matches!(how, Comparison::Eq | Comparison::Ne) {
+            return None;
+        }
+        // Each round of Newton's method doubles the bits that are right, from three.
+        let (odd, most) = (divisor as u64, i128::from(i64::MAX) / divisor);
+        let inverse = (0..5).fold(odd, |guess, _| guess.wrapping_mul(2u64.wrapping_sub(odd.wrapping_mul(guess))));
+        let dividend = self.value(dividend);
+        let quotient = self.low(Op::Binary(Low::Mul), [dividend, literal(int, inverse.into())], int);
+        let shifted = self.low(Op::Binary(Low::Add), [quotient, literal(int, most)], int);
+        let how = if how == Comparison::Eq { Comparison::Le } else { Comparison::Gt };
+        Some(self.low(Op::Compare(how, Number::Unsigned), [shifted, literal(int, 2 * most)], Ty::bool()))
     }
 
     /// Compares two lent values.
