@@ -13,6 +13,7 @@ use std::sync::Once;
 use inkwell::OptimizationLevel;
 use inkwell::attributes::{Attribute, AttributeLoc};
 use inkwell::context::Context;
+use inkwell::llvm_sys::support::LLVMParseCommandLineOptions;
 use inkwell::module::Module;
 use inkwell::passes::PassBuilderOptions;
 use inkwell::targets::{CodeModel, FileType, InitializationConfig, RelocMode, Target, TargetMachine, TargetTriple};
@@ -113,6 +114,10 @@ fn target_machine(options: &Options) -> Result<TargetMachine, String> {
         let config = InitializationConfig { disassembler: false, ..InitializationConfig::default() };
         Target::initialize_x86(&config);
         Target::initialize_aarch64(&config);
+        // At the default of 16 bytes, where a small loop happens to lie changes its speed by a fifth.
+        let words = [c"bide".as_ptr(), c"-x86-experimental-pref-innermost-loop-alignment=5".as_ptr()];
+        // SAFETY: the strings are static, and no other thread uses LLVM before this `Once` is over.
+        unsafe { LLVMParseCommandLineOptions(words.len() as i32, words.as_ptr(), c"".as_ptr()) }
     });
     // The second level of x86-64 counts bits and rounds floats in one instruction. Outlined atomics use those of
     // ARMv8.1 where the processor has them.

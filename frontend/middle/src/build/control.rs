@@ -46,11 +46,24 @@ impl Builder<'_> {
 
     /// A loop. `round` builds one round, and is given the block after the loop, for use while its scope is empty.
     pub(super) fn repeat(&mut self, dest: Local, expr: ExprId, round: impl FnOnce(&mut Self, BlockId)) {
-        let (end, again) = (self.jump_target(dest), self.jump_target(VOID));
+        self.repeat_with_step(dest, expr, round, |_| {});
+    }
+
+    /// With one way back to its start, through `step`, a back end can tell how far a counter goes.
+    fn repeat_with_step(
+        &mut self,
+        dest: Local,
+        expr: ExprId,
+        round: impl FnOnce(&mut Self, BlockId),
+        step: impl FnOnce(&mut Self),
+    ) {
+        let (start, end, again) = (self.new_block(), self.jump_target(dest), self.jump_target(VOID));
         self.loops.insert(expr, (end, again));
-        self.goto(again.block);
+        self.goto(start);
         self.scoped(VOID, |this| round(this, end.block));
-        self.end(End::Goto(again.block), end.block);
+        self.goto(again.block);
+        step(self);
+        self.end(End::Goto(start), end.block);
     }
 
     pub(super) fn for_loop(&mut self, expr: ExprId, each: &For) {
@@ -91,7 +104,7 @@ impl Builder<'_> {
             let any = self.test(Comparison::Le, Operand::Read(counter), last.clone(), ty);
             self.compute(Ty::bool(), Rvalue::Use(any))
         });
-        self.repeat(VOID, expr, |this, end| {
+        let round = |this: &mut Self, end| {
             more.into_iter().for_each(|more| this.require(Operand::Read(more), end));
             let before_last = this.test(Comparison::Lt, Operand::Read(counter), last, ty);
             match more {
@@ -99,10 +112,10 @@ impl Builder<'_> {
                 None => this.require(before_last, end),
             }
             let item = this.compute(ty, Rvalue::Bits(counter.into()));
-            this.step_counter(counter);
             this.own_pattern(&each.pattern, item);
             this.discard(each.body);
-        });
+        };
+        self.repeat_with_step(VOID, expr, round, |this| this.step_counter(counter));
     }
 
     fn step_counter(&mut self, counter: Local) {
