@@ -358,6 +358,7 @@ void bide_source_free(Source *source);
 int64_t bide_source_watch(Source *source, int32_t descriptor);
 void bide_source_wake(Source *source);
 void bide_count_io_waiter(int64_t change);
+int64_t bide_io_waiters(void);
 int64_t bide_watch_interrupts(Source **source);
 static bool reactor_in_use(void);
 static bool reactor_has_waiters(void);

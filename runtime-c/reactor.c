@@ -41,7 +41,9 @@ static void source_notify(Source *source, uint32_t events);
 static bool reactor_in_use(void) { return load_acquire(&reactor.started); }
 
 // A woken frame counts until it has run.
-static bool reactor_has_waiters(void) { return load_acquire(&reactor.waiters) != 0; }
+int64_t bide_io_waiters(void) { return load_acquire(&reactor.waiters); }
+
+static bool reactor_has_waiters(void) { return bide_io_waiters() != 0; }
 
 // Wakes the frames that are ready, waiting up to `timeout_ns` for one, or for ever if that is
 // negative. It may return early. Only one thread at a time may pass a timeout other than zero.
