@@ -95,10 +95,12 @@ pub fn check<'p>(program: &'p Program, goal: Goal, timings: &mut Timings) -> Res
 impl Checked<'_> {
     pub fn lower(mut self, options: &Options, timings: &mut Timings) -> Lowered {
         let mut program = timings.time("lowering", || {
-            for instance in self.unreached.instances.values().filter(|it| options.keep_all && it.parent.is_none()) {
-                self.analysis.require(&instance.built.def);
+            if options.keep_all {
+                for instance in self.unreached.instances.values().filter(|it| it.parent.is_none()) {
+                    self.analysis.require(&instance.built.def);
+                }
+                self.analysis.allow_recovery();
             }
-            self.analysis.allow_recovery();
             self.analysis.find_uncaught();
             lower::lower(&mut self.analysis, &self.entry, options)
         });
