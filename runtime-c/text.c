@@ -1,4 +1,4 @@
-// What the library's strings need from C: floats to and from decimal, and look-ups in the Unicode tables.
+// What the library's strings need from C: floats of unusual size to and from decimal, and look-ups in the Unicode tables.
 
 #include <float.h>
 #include <locale.h>
@@ -81,11 +81,6 @@ static uint64_t searched_digits(double value, bool single, int64_t *exponent) {
 uint64_t bide_float_digits(double value, int32_t single, int64_t *exponent) {
     *exponent = 0;
     if (value == 0) return 0;
-    // While both sides are exact, a division rounds just as reading does. This finds most short decimals.
-    for (double scale = 1; !single && scale <= 1e22 && value * scale < 1e15; scale *= 10, --*exponent) {
-        uint64_t digits = (uint64_t)(value * scale + 0.5);
-        if ((double)digits / scale == value) return digits;
-    }
     uint64_t digits = searched_digits(value, single, exponent);
     for (; digits % 10 == 0; digits /= 10) ++*exponent;
     return digits;
