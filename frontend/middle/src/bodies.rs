@@ -50,6 +50,7 @@ impl Bodies {
     fn build(&mut self, types: &Types, def: &Def) -> Built {
         let owner = def.owner();
         let mistyped = owner.as_ref().map_or(&[][..], |owner| &owner.body(types.program).diagnostics);
+        let is_users = def.is_users(types);
         let (mut body, mut diagnostics) = match owner {
             _ if !mistyped.is_empty() => (build::nothing(types), mistyped.to_vec()),
             Some(owner) => {
@@ -58,7 +59,7 @@ impl Bodies {
             }
             None => build::build(types, def, &Uses::default()),
         };
-        ownership::check(types, &mut body, &mut diagnostics);
+        ownership::check(types, &mut body, is_users, &mut diagnostics);
         let mut order = body.postorder();
         order.reverse();
         let mut last_global = None;

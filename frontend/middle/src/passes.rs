@@ -145,9 +145,7 @@ impl Checked<'_> {
         let (mut text, mut seen, types) = (String::new(), FxHashSet::default(), &self.analysis.types);
         for instance in self.analysis.instances.values().filter(|instance| seen.insert(instance.key.def)) {
             let built = &instance.built;
-            if built.def.owner().is_some_and(|owner| {
-                !types.is_in_std(owner.body(types.program).exprs[owner.body(types.program).value].span)
-            }) {
+            if built.def.is_users(types) {
                 mir::print(types, &built.def, &built.body, &mut text).expect("a string takes any text");
             }
         }

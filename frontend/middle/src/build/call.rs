@@ -7,6 +7,7 @@ use bide_types::ty::{Mode, Ty};
 
 use super::Builder;
 use super::closure::Snapshot;
+use super::getter::is_getter;
 use super::place::Prepared;
 use super::signature::{Passing, passing, resolved};
 use crate::mir::*;
@@ -193,7 +194,8 @@ impl Builder<'_> {
                 let callee =
                     if function.attrs.has("untyped") { Callee { args: vec![Ty::u8()], ..callee } } else { callee };
                 args.extend(function.attrs.has("track").then_some(Operand::Const(Const::Site(self.span))));
-                self.call_target(dest, target(Def::Function(callee)), args);
+                let call = if is_getter(self.types, &callee) { Self::call_getter } else { Self::call_target };
+                call(self, dest, target(Def::Function(callee)), args);
             }
         }
     }

@@ -13,9 +13,17 @@ use crate::mir::*;
 
 impl Builder<'_> {
     pub(super) fn if_else(&mut self, dest: Local, test: ExprId, then: ExprId, otherwise: Option<ExprId>) {
-        let branch = |this: &mut Self, taken: Option<ExprId>| {
-            taken.into_iter().for_each(|taken| this.scoped(dest, |this| this.into(dest, taken)));
-        };
+        self.branch_on(test, then, otherwise, |this, taken| this.scoped(dest, |this| this.into(dest, taken)));
+    }
+
+    pub(super) fn branch_on(
+        &mut self,
+        test: ExprId,
+        then: ExprId,
+        otherwise: Option<ExprId>,
+        build: impl Fn(&mut Self, ExprId),
+    ) {
+        let branch = |this: &mut Self, taken: Option<ExprId>| taken.into_iter().for_each(|taken| build(this, taken));
         if let Some(known) = self.type_test(test) {
             return branch(self, if known { Some(then) } else { otherwise });
         }

@@ -170,7 +170,12 @@ impl Builder<'_> {
     }
 
     fn list(&mut self, dest: Local, expr: ExprId, items: &[ExprId]) {
-        let ty = self.ty(expr);
+        let (ty, mut constants) = (self.ty(expr), Vec::new());
+        if !items.is_empty() && items.iter().all(|&item| self.gather_constants(item, &mut constants)) {
+            let item_ty = self.ty(items[0]);
+            let args = [Operand::Const(Const::Elements(item_ty, constants.into())), Operand::int(items.len() as i64)];
+            return self.call_function(dest, &self.types.lang("list_from_raw", &[item_ty]), args.into());
+        }
         // The finished parts of an abandoned literal go last first, which only an observable drop can tell.
         let early = if self.types.facts(ty).observable { items.len() } else { 0 };
         let values: Vec<Operand> = items[..early].iter().map(|&item| self.value(item)).collect();
@@ -190,7 +195,15 @@ impl Builder<'_> {
         self.store(dest, result);
     }
 
-    fn statement(&mut self, statement: &Stmt) {
+    /// Says whether `expr` is a literal, or a tuple of such.
+    fn gather_constants(&self, expr: ExprId, into: &mut Vec<Const>) -> bool {
+        match &self.expr(expr).kind {
+            ExprKind::Tuple(parts) => !parts.is_empty() && parts.iter().all(|&part| self.gather_constants(part, into)),
+            other => literal(other, self.ty(expr)).map(|constant| into.push(constant)).is_some(),
+        }
+    }
+
+    pub(super) fn statement(&mut self, statement: &Stmt) {
         match statement {
             Stmt::Let(pattern, value) => self.let_statement(pattern, *value),
             Stmt::Expr(expr) => self.scoped(VOID, |this| this.discard(*expr)),

@@ -5,6 +5,7 @@ use bide_types::hir::LocalId;
 use bide_types::items::Callee;
 use bide_types::ty::{Ty, TyKind};
 
+use super::getter::is_getter;
 use super::signature::{Passing, passing};
 use super::{Builder, Region};
 use crate::mir::*;
@@ -28,11 +29,16 @@ impl Builder<'_> {
         }
         self.region = self.region_of(callee);
         self.returning(self.types.result(callee), |this| {
-            let params = this.declared_parameters(callee);
+            let is_getter = is_getter(this.types, callee);
+            let params = if is_getter { this.lent_parameters() } else { this.declared_parameters(callee) };
             if function.attrs.has("track") {
                 this.body.caller = Some(this.parameter(this.types.address, LocalKind::Owned));
             }
-            this.function_body(callee, params);
+            if is_getter {
+                this.part_into(RESULT, this.hir().value);
+            } else {
+                this.function_body(callee, params);
+            }
         });
     }
 

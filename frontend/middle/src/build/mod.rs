@@ -12,6 +12,7 @@ mod expr;
 mod frame;
 mod function;
 mod generator;
+mod getter;
 mod glue;
 mod intrinsic;
 mod pattern;

@@ -1,6 +1,6 @@
 //! How each argument reaches a function, which is not always as its parameter is declared.
 
-use bide_types::hir::{ExprKind, PatternKind, Stmt};
+use bide_types::hir::{Body, ExprId, ExprKind, LocalId, Pattern, PatternKind, Stmt};
 use bide_types::items::{Callee, FnKind, Resolved};
 use bide_types::ty::{Mode, Ty, TyKind};
 
@@ -83,7 +83,21 @@ fn is_worth_taking(types: &Types, callee: &Callee, index: usize) -> bool {
     let body = types.program.body(callee.func);
     let ExprKind::Block(statements, _) = &body.exprs[body.value].kind else { return false };
     statements.iter().take(8).any(|statement| {
-        matches!(statement, Stmt::Let(pattern, value) if matches!(pattern.kind, PatternKind::Bind(_))
-            && matches!(body.exprs[*value].kind, ExprKind::Local(local) if local == body.params[index]))
+        matches!(statement, Stmt::Let(Pattern { kind: PatternKind::Bind(variable), .. }, value)
+            if names(body, *value, body.params[index]) && !(facts.recursive && is_cursor(body, *variable)))
     })
+}
+
+fn names(body: &Body, expr: ExprId, variable: LocalId) -> bool {
+    matches!(body.exprs[expr].kind, ExprKind::Local(local) if local == variable)
+}
+
+/// Whether the variable is only ever matched and assigned, and so is better off as a view.
+fn is_cursor(body: &Body, variable: LocalId) -> bool {
+    let steps = body.exprs.values().filter(|expr| match &expr.kind {
+        ExprKind::Match(choice) => !choice.mutable && names(body, choice.subject, variable),
+        ExprKind::Assign(target, _) => names(body, *target, variable),
+        _ => false,
+    });
+    steps.count() == body.exprs.keys().filter(|&expr| names(body, expr, variable)).count()
 }

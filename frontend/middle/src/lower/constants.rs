@@ -40,6 +40,39 @@ impl Lowerer<'_, '_> {
         Value::Data(id, 0)
     }
 
+    /// A buffer of the library's with so many owners that it is neither written nor freed. `scalars` make up its values.
+    pub(super) fn immortal_buffer(&mut self, ty: Ty, scalars: Vec<Value>) -> Value {
+        let (offsets, size) = (self.scalar_offsets(ty), self.layout(ty).size as usize);
+        let len = scalars.len() / offsets.len();
+        let (mut bytes, mut addresses) = ([1 << 62, len as u64].map(u64::to_le_bytes).concat(), Vec::new());
+        let header = bytes.len();
+        bytes.resize(header + len * size, 0);
+        for (index, scalar) in scalars.into_iter().enumerate() {
+            let at = header + index / offsets.len() * size + offsets[index % offsets.len()] as usize;
+            match scalar {
+                Value::Const(ty, bits) => {
+                    bytes[at..][..ty.size() as usize].copy_from_slice(&bits.to_le_bytes()[..ty.size() as usize])
+                }
+                address => addresses.push((at as u32, address)),
+            }
+        }
+        let id = self.constant_data("list", bytes, addresses);
+        self.program.data[id].writable = true;
+        Value::Data(id, header as i32)
+    }
+
+    /// Of a number, a string or a tuple of them, however many it has.
+    fn scalar_offsets(&self, ty: Ty) -> Vec<u32> {
+        let layout = self.layout(ty);
+        match &layout.scalars {
+            Some(scalars) => scalars.iter().map(|scalar| scalar.0).collect(),
+            None => {
+                let of_part = |(part, &at)| self.scalar_offsets(part).into_iter().map(move |offset| at + offset);
+                self.types.fields(ty, 0).into_iter().zip(&layout.offsets[0]).flat_map(of_part).collect()
+            }
+        }
+    }
+
     pub(super) fn site(&mut self, span: Span) -> Value {
         self.bytes(self.types.program.sources.location(span).as_bytes())
     }

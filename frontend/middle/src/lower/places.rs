@@ -229,8 +229,16 @@ impl Function<'_, '_, '_> {
             Const::Zeroed(ty) => {
                 return self.cx.layout(*ty).scalars.iter().flatten().map(|s| Value::Const(s.1, 0)).collect();
             }
-            Const::Str(text) => return self.text(text.as_bytes()),
+            Const::Str(text) => return self.text(text.as_bytes()).map(|word| self.cursor.bits(word, Type::I64)).into(),
             Const::Bytes(bytes) => self.cx.bytes(bytes),
+            Const::Elements(ty, parts) => {
+                let scalars = |part: &Const| match part {
+                    Const::Str(text) => self.text(text.as_bytes()).into(),
+                    number => self.scalars(&Operand::Const(number.clone())),
+                };
+                let scalars = parts.iter().flat_map(scalars).collect();
+                self.cx.immortal_buffer(*ty, scalars)
+            }
             Const::Site(span) => self.site(*span),
             Const::SizeOf(ty) => int(self.cx.layout(*ty).size),
             Const::CVariable(name) => self.cx.c_variable(name),
@@ -257,17 +265,16 @@ impl Function<'_, '_, '_> {
     }
 
     /// The two words of the library's `str`.
-    fn text(&mut self, bytes: &[u8]) -> Values {
+    /// The two words of a string. The first of a long one is an address.
+    fn text(&mut self, bytes: &[u8]) -> [Value; 2] {
         if bytes.len() > INLINE_TEXT_BYTES {
-            let address = self.cx.bytes(bytes);
-            return [self.cursor.bits(address, Type::I64), Value::Const(Type::I64, STATIC_TEXT | bytes.len() as u64)]
-                .into();
+            return [self.cx.bytes(bytes), Value::Const(Type::I64, STATIC_TEXT | bytes.len() as u64)];
         }
         let mut inline = [0; 16];
         inline[..bytes.len()].copy_from_slice(bytes);
         inline[INLINE_TEXT_BYTES] = bytes.len() as u8;
         let words = u128::from_le_bytes(inline);
-        [words as u64, (words >> 64) as u64].map(|word| Value::Const(Type::I64, word)).into()
+        [words as u64, (words >> 64) as u64].map(|word| Value::Const(Type::I64, word))
     }
 
     /// An argument as it travels.

@@ -97,6 +97,12 @@ impl Def {
         }
     }
 
+    /// Whether its source is outside the library.
+    pub fn is_users(&self, types: &Types) -> bool {
+        let body = self.owner().map(|owner| owner.body(types.program));
+        body.is_some_and(|body| !types.is_in_std(body.exprs[body.value].span))
+    }
+
     pub fn name(&self, types: &Types) -> String {
         let program = types.program;
         let function = |callee: &Callee| {

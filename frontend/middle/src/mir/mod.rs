@@ -87,7 +87,7 @@ pub(crate) enum Role {
     Element,
     Argument,
     OnceFunction,
-    /// The argument of `drop`.
+    /// An argument that is there to be dropped.
     Dropped,
 }
 
@@ -135,6 +135,8 @@ pub(crate) enum Const {
     Str(Rc<str>),
     /// The address of these bytes, with a NUL after them.
     Bytes(Rc<[u8]>),
+    /// The address of a buffer that is never freed, with values of this type. A tuple is given as its parts.
+    Elements(Ty, Rc<[Const]>),
     /// `FILE:LINE:COL` as a C string, or in a `@track` function, its caller's.
     Site(Span),
     SizeOf(Ty),

@@ -6,20 +6,26 @@ mod elaborate;
 mod last_use;
 mod loans;
 mod moves;
+mod origins;
+mod views;
 
 use bide_syntax::Diagnostic;
 
 use crate::mir::{Body, Local};
 use crate::types::Types;
 
-pub(crate) fn check(types: &Types, body: &mut Body, diagnostics: &mut Vec<Diagnostic>) {
+pub(crate) fn check(types: &Types, body: &mut Body, is_users: bool, diagnostics: &mut Vec<Diagnostic>) {
     let order = body.postorder();
-    last_use::turn_into_moves(types, body, &order);
+    let origins = origins::Origins::of(body, &order);
+    last_use::turn_into_moves(types, body, &order, &origins);
     let loans = loans::Loans::collect(body, &order);
     loans.check(types, body, &order, diagnostics);
     let moves = moves::Moves::analyse(types, body, &order);
     moves.check(types, body, &order, &loans, diagnostics);
     elaborate::drops(types, body, &order, &moves);
+    if is_users && diagnostics.is_empty() {
+        views::make_views(types, body, &origins);
+    }
 }
 
 /// Visits `local`, and each local that a use of it keeps in use.
