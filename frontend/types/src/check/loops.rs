@@ -142,7 +142,7 @@ impl Checker<'_> {
         (Some(ForSource::Sequence { subject, next }), item)
     }
 
-    /// Spares a loop the list that a library method would make, if `NAME_in_turn` generates the same items.
+    /// Spares a loop the list that a library method would make, if `NAME_in_turn` gives the same items.
     fn take_in_turn(&mut self, subject: ExprId) {
         let ExprKind::Call(Call { target: Target::Function(listing), args }) = &self.exprs[subject].kind else {
             return;
