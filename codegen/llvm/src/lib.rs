@@ -82,7 +82,8 @@ fn compile_part(lir: &bide_lir::Module, part: &Part, options: &Options) -> Resul
         module.verify().map_err(|fault| fault.to_string())?;
     }
     // Above O1, LLVM copies lines onto several paths, and gdb breaks in only one copy.
-    let passes = if options.debug { "default<O1>" } else { "default<O3>" };
+    // `irce` splits a loop's range so that its middle needs no bounds checks.
+    let passes = if options.debug { "default<O1>" } else { "default<O3>,function(irce,simplifycfg)" };
     let passes = options.sanitizer.map_or(passes, |sanitizer| instrument(&context, &module, sanitizer));
     module.run_passes(passes, &machine, pass_options()).map_err(|fault| fault.to_string())?;
 
