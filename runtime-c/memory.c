@@ -6,14 +6,12 @@
 #include <stdlib.h>
 #define mi_malloc malloc
 #define mi_realloc realloc
-#define mi_malloc_aligned_at(size, alignment, offset) malloc(size)
 #define mi_realloc_aligned_at(memory, size, alignment, offset) realloc(memory, size)
 #define mi_free free
 #define mi_collect(force) ((void)0)
 #else
 void *mi_malloc(size_t size);
 void *mi_realloc(void *memory, size_t size);
-void *mi_malloc_aligned_at(size_t size, size_t alignment, size_t offset);
 void *mi_realloc_aligned_at(void *memory, size_t size, size_t alignment, size_t offset);
 void mi_free(void *memory);
 void mi_collect(bool force);
@@ -23,13 +21,16 @@ void mi_collect(bool force);
 // into a page, to which some processors copy from a file three times as slowly.
 enum { LARGE_BYTES = 8 << 10, CACHE_LINE_BYTES = 64, BUFFER_HEADER_BYTES = 16 };
 
+NOINLINE static void *large_block(void *old, size_t size) {
+    return mi_realloc_aligned_at(old, size, CACHE_LINE_BYTES, BUFFER_HEADER_BYTES);
+}
+
 void *bide_alloc(size_t size) { return track(untracked_alloc(TRACKING_BYTES + size), size); }
 
 void *bide_realloc(void *memory, size_t size) {
     void *block = untrack(memory);
     size_t bytes = TRACKING_BYTES + (size ? size : 1);
-    block = bytes < LARGE_BYTES ? mi_realloc(block, bytes)
-                                : mi_realloc_aligned_at(block, bytes, CACHE_LINE_BYTES, BUFFER_HEADER_BYTES);
+    block = bytes < LARGE_BYTES ? mi_realloc(block, bytes) : large_block(block, bytes);
     if (unlikely(!block)) out_of_memory();
     return track(block, size);
 }
@@ -41,9 +42,8 @@ void bide_free(void *memory) {
 }
 
 // For the runtime's own structures, which a leak check leaves out.
-static void *untracked_alloc(size_t size) {
-    void *memory =
-        likely(size < LARGE_BYTES) ? mi_malloc(size) : mi_malloc_aligned_at(size, CACHE_LINE_BYTES, BUFFER_HEADER_BYTES);
+ALWAYS_INLINE static void *untracked_alloc(size_t size) {
+    void *memory = likely(size < LARGE_BYTES) ? mi_malloc(size) : large_block(NULL, size);
     if (unlikely(!memory)) out_of_memory();
     return memory;
 }
