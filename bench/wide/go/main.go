@@ -9,6 +9,7 @@ import (
 	"os"
 	"runtime"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 )
@@ -21,6 +22,7 @@ var jobs = map[string]func(size, seed int) int{
 	"timeout_loop":       timeoutLoop,
 	"mutex":              mutex,
 	"parallel":           parallel,
+	"shared":             shared,
 }
 
 func main() {
@@ -278,4 +280,36 @@ func parallel(size, seed int) int {
 		h = mix(h, result)
 	}
 	return h
+}
+
+func longer(a, b string) string {
+	if len(a) > len(b) {
+		return a
+	}
+	return b
+}
+
+func scan(words []string, rounds int) int {
+	h := 0
+	for range rounds {
+		for i := 1; i < len(words); i++ {
+			if word := longer(words[i-1], words[i]); strings.HasSuffix(word, "7") {
+				h += len(word)
+			}
+		}
+	}
+	return h
+}
+
+func shared(size, seed int) int {
+	r := random{seed}
+	var words []string
+	for range 1000 {
+		words = append(words, fmt.Sprint("customer-account-name-", r.below(20000)))
+	}
+	results := make(chan int)
+	for range 2 {
+		go func() { results <- scan(words, size) }()
+	}
+	return <-results + <-results
 }

@@ -1,5 +1,7 @@
 //! The peers of the programs in ../bide that do plain work: `wide PROGRAM SIZE REPEATS`.
 
+mod algorithms;
+
 use std::collections::HashMap;
 use std::env;
 use std::fmt::Write;
@@ -18,6 +20,16 @@ fn main() {
         "interpreter" => interpreter,
         "matrix" => matrix,
         "sieve" => sieve,
+        "bfs" => algorithms::bfs,
+        "bst" => algorithms::bst,
+        "caesar" => algorithms::caesar,
+        "chains" => algorithms::chains,
+        "dot" => algorithms::dot,
+        "floats" => algorithms::floats,
+        "life" => algorithms::life,
+        "queens" => algorithms::queens,
+        "table" => algorithms::table,
+        "windows" => algorithms::windows,
         _ => panic!("{program} is not a program"),
     };
     let (size, repeats) = (size.parse().unwrap(), repeats.parse().unwrap());
