@@ -124,8 +124,8 @@ impl<'a> Builder<'a> {
             }
             let local = self.temporary(self.body.locals[self.variables[&capture.local]].ty);
             for place in copied.iter().map(|part| self.captured_place(part)).collect::<Vec<_>>() {
-                self.assign(Place { base: Base::Local(local), ..place.clone() }, Rvalue::Bits(place.clone()));
-                self.take(place);
+                let copy = self.take(place.clone()).local().expect("a copy is in a local");
+                self.assign(Place { base: Base::Local(local), ..place }, Rvalue::Bits(copy.into()));
             }
             snapshots.push(Snapshot { variable: capture.local, local, copied });
         }

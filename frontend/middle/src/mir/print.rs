@@ -96,6 +96,7 @@ impl fmt::Display for Operand {
             Operand::Const(Const::Zeroed(_)) => write!(out, "zeroed"),
             Operand::Const(Const::IsCounted(_)) => write!(out, "is counted"),
             Operand::Const(Const::SizeOf(_)) => write!(out, "size"),
+            Operand::Const(Const::Elements(_, parts)) => write!(out, "{parts:?}"),
             Operand::Const(other) => write!(out, "{other:?}"),
             Operand::Read(local) => write!(out, "{local}"),
             Operand::Move(local) => write!(out, "move {local}"),
