@@ -115,8 +115,8 @@ fn target_machine(options: &Options) -> Result<TargetMachine, String> {
         let config = InitializationConfig { disassembler: false, ..InitializationConfig::default() };
         Target::initialize_x86(&config);
         Target::initialize_aarch64(&config);
-        // At the default of 16 bytes, where a small loop happens to lie changes its speed by a fifth.
-        let words = [c"bide".as_ptr(), c"-x86-experimental-pref-innermost-loop-alignment=5".as_ptr()];
+        // A cache line. With less, where a small loop happens to lie changes its speed by a fifth.
+        let words = [c"bide".as_ptr(), c"-x86-experimental-pref-innermost-loop-alignment=6".as_ptr()];
         // SAFETY: the strings are static, and no other thread uses LLVM before this `Once` is over.
         unsafe { LLVMParseCommandLineOptions(words.len() as i32, words.as_ptr(), c"".as_ptr()) }
     });
