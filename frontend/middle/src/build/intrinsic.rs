@@ -66,6 +66,7 @@ impl<'a> Builder<'a> {
             "size_of" => Const::SizeOf(ty),
             "is_copied" => Const::IsCounted(ty),
             "has_threads" => Const::HasThreads,
+            "is_optimised" => Const::IsOptimised,
             "caller" => Const::Site(self.span),
             "null" => return self.store(dest, Operand::null()),
             "is_null" => {

@@ -245,6 +245,7 @@ impl Function<'_, '_, '_> {
             Const::Globals => Value::Data(self.cx.globals().0, 0),
             Const::GlobalsSize => int(self.cx.globals().1),
             Const::HasThreads => flag(self.cx.analysis.has_threads),
+            Const::IsOptimised => flag(self.cx.program.thorough),
             Const::Suspends => flag(self.waits),
             // Values of known origin nest only as deeply as their origins do.
             Const::DropsNatively => {

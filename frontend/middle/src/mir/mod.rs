@@ -144,6 +144,7 @@ pub(crate) enum Const {
     Globals,
     GlobalsSize,
     HasThreads,
+    IsOptimised,
     /// Whether this instance is compiled as fragments.
     Suspends,
     /// Whether this drop glue may recurse without bound on the native stack.
