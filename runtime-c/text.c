@@ -1,4 +1,4 @@
-// What the library's strings need from C: floats of unusual size to and from decimal, and look-ups in the Unicode tables.
+// What the library's strings need from C: unusual floats to and from decimal, and look-ups in the Unicode tables.
 
 #include <float.h>
 #include <locale.h>

@@ -1,7 +1,7 @@
 //! Saves most of the calls of a function that calls itself more than once.
 //!
 //! Half the calls of a tree walk are of its leaves, which do little but save and restore registers. So a small function
-//! is inlined into itself once, and each call that remains first makes the tests by which the callee would return at once.
+//! is inlined into itself once, and each call that remains first tests for the callee's base cases.
 
 use bide_lir::{BlockId, End, FuncId, Hint, Value, Vars};
 use cranelift_entity::EntitySet;

@@ -40,7 +40,7 @@ impl Lowerer<'_, '_> {
         Value::Data(id, 0)
     }
 
-    /// A buffer of the library's with so many owners that it is neither written nor freed. `scalars` make up its values.
+    /// A buffer with so many owners that it is neither written nor freed. `scalars` make up its values.
     pub(super) fn immortal_buffer(&mut self, ty: Ty, scalars: Vec<Value>) -> Value {
         let (offsets, size) = (self.scalar_offsets(ty), self.layout(ty).size as usize);
         let len = scalars.len() / offsets.len();

@@ -219,7 +219,7 @@ impl Function<'_, '_, '_> {
             self.cursor.finish(lir::End::Jump(after));
             returns.push((pop, exit));
         }
-        // A caller may have saved a pointer into such a slot, so it must keep its address after a callee is done with it.
+        // A caller may have saved a pointer into such a slot, so it must stay in place when a callee is done with it.
         let unpins = |inst: &Inst| matches!(inst.op, Op::Dead(slot) if pinned.contains(&slot));
         self.cursor.body.blocks.values_mut().for_each(|block| block.insts.retain(|inst| !unpins(inst)));
         returns

@@ -1,8 +1,8 @@
 //! Spares a copy its count and its drop, where what it was copied from stays as it is for as long as the copy is used.
 //!
-//! Such a local is a *view*. It may be set many times, and from other views, as a cursor down a tree is. Its *roots* are
-//! the counted places that keep its value alive; a read-only parameter, a global or a constant needs none. A view is
-//! counted only at the moment that it is given away.
+//! Such a local is a *view*. It may be set many times, and from other views, as a cursor down a tree is. Its *roots*
+//! are the counted places that keep its value alive; a read-only parameter, a global or a constant needs none. A view
+//! is counted only at the moment that it is given away. Code that relies on a copy must therefore mention it.
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
