@@ -265,8 +265,7 @@ impl Function<'_, '_, '_> {
         }
     }
 
-    /// The two words of the library's `str`.
-    /// The two words of a string. The first of a long one is an address.
+    /// The two words of the library's `str`. The first of a long one is an address.
     fn text(&mut self, bytes: &[u8]) -> [Value; 2] {
         if bytes.len() > INLINE_TEXT_BYTES {
             return [self.cx.bytes(bytes), Value::Const(Type::I64, STATIC_TEXT | bytes.len() as u64)];
