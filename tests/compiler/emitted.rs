@@ -113,3 +113,18 @@ fn a_big_argument_is_stored_once_however_many_wrappers_pass_it_down() {
         assert!((8192..9216).contains(&size), "`{mode}big` takes {size} bytes");
     }
 }
+
+#[test]
+fn a_slice_that_is_only_read_is_not_copied() {
+    let copies = |body: &str| {
+        let source = format!(
+            "fn first(items: List[int]) -> int {{ if items.len() > 2 {{ first(items[..2]) }} else {{ items[0] }} }}
+             fn work(mut items: List[int]) -> int {{ {body} }}
+             fn main() {{ var items = [1, 2, 3, 4]; print(work(mut items)) }}"
+        );
+        emit(&source, "mir").contains("copy_slice")
+    };
+    assert!(!copies("first(items[1..]) + items[1..3].sum()"));
+    assert!(!copies("var total = 0; for run in items.windows(2) { total += first(run) }; total"));
+    assert!(copies("let rest = items[1..]; items[1] = 0; first(rest)"));
+}

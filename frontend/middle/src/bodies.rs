@@ -21,7 +21,8 @@ entity_impl!(DefId, "def");
 #[derive(Default)]
 pub(crate) struct Bodies {
     built: IndexMap<Def, Rc<Built>, FxBuildHasher>,
-    uses: FxHashMap<Owner, Rc<Uses>>,
+    uses: FxHashMap<Owner, Uses>,
+    borrowers: ownership::Borrowers,
 }
 
 pub(crate) struct Built {
@@ -48,18 +49,14 @@ impl Bodies {
     }
 
     fn build(&mut self, types: &Types, def: &Def) -> Built {
-        let owner = def.owner();
-        let mistyped = owner.as_ref().map_or(&[][..], |owner| &owner.body(types.program).diagnostics);
-        let is_users = def.is_users(types);
-        let (mut body, mut diagnostics) = match owner {
-            _ if !mistyped.is_empty() => (build::nothing(types), mistyped.to_vec()),
-            Some(owner) => {
-                let uses = self.uses.entry(owner).or_insert_with_key(|owner| Rc::new(Uses::collect(types, owner)));
-                build::build(types, def, uses)
-            }
-            None => build::build(types, def, &Uses::default()),
+        let (mut body, mut diagnostics) = unchecked(types, def, &mut self.uses);
+        let build = &mut |callee: &Def| {
+            let is_concrete = callee.owner().is_some_and(|owner| !owner.args().iter().any(|arg| arg.has_params()));
+            let (body, diagnostics) = is_concrete.then(|| unchecked(types, callee, &mut self.uses))?;
+            diagnostics.is_empty().then_some(body)
         };
-        ownership::check(types, &mut body, is_users, &mut diagnostics);
+        let callees = ownership::Callees { borrowers: &mut self.borrowers, build };
+        ownership::check(types, &mut body, def.is_users(types), callees, &mut diagnostics);
         let mut order = body.postorder();
         order.reverse();
         let mut last_global = None;
@@ -71,6 +68,17 @@ impl Bodies {
             });
         }
         Built { def: def.clone(), body, order, diagnostics, last_global }
+    }
+}
+
+/// A body whose moves and drops are still as they were written.
+fn unchecked(types: &Types, def: &Def, uses: &mut FxHashMap<Owner, Uses>) -> (Body, Vec<Diagnostic>) {
+    let owner = def.owner();
+    let mistyped = owner.as_ref().map_or(&[][..], |owner| &owner.body(types.program).diagnostics);
+    match owner {
+        _ if !mistyped.is_empty() => (build::nothing(types), mistyped.to_vec()),
+        Some(owner) => build::build(types, def, uses.entry(owner).or_insert_with_key(|it| Uses::collect(types, it))),
+        None => build::build(types, def, &Uses::default()),
     }
 }
 

@@ -194,7 +194,11 @@ impl Builder<'_> {
                 let callee =
                     if function.attrs.has("untyped") { Callee { args: vec![Ty::u8()], ..callee } } else { callee };
                 args.extend(function.attrs.has("track").then_some(Operand::Const(Const::Site(self.span))));
-                let call = if is_getter(self.types, &callee) { Self::call_getter } else { Self::call_target };
+                let call = match () {
+                    _ if function.attrs.has("slice") => Self::call_slicer,
+                    _ if is_getter(self.types, &callee) => Self::call_getter,
+                    _ => Self::call_target,
+                };
                 call(self, dest, target(Def::Function(callee)), args);
             }
         }

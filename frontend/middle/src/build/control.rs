@@ -176,7 +176,7 @@ impl Builder<'_> {
             let is_some = this.is_variant(&option.into(), 1);
             this.require(is_some, end);
             let facts = this.types.facts(this.body.locals[option].ty);
-            let item = if facts.boxed && !facts.moves {
+            let mut item = if facts.boxed && !facts.moves {
                 // Other copies may share its box.
                 this.schedule_drop(option);
                 let payload = Place::from(option).then(Step::Payload { variant: 1, field: 0 });
@@ -184,6 +184,11 @@ impl Builder<'_> {
             } else {
                 this.unpack(option, 1)[0]
             };
+            if let Some(item_at) = this.types.hook(this.body.locals[sequence].ty, "item_at") {
+                let args = [this.lend(sequence.into(), LocalKind::Lent), item].map(Operand::Read);
+                item = this.temporary(this.types.result(&item_at));
+                this.call_function(item, &item_at, args.into());
+            }
             this.own_pattern(&each.pattern, item);
             this.discard(each.body);
         });

@@ -74,7 +74,7 @@ impl Builder<'_> {
             Bytes(bytes) => {
                 let args =
                     vec![Operand::Const(Const::Bytes(bytes.as_slice().into())), Operand::int(bytes.len() as i64)];
-                self.call_function(dest, &self.types.lang("bytes_literal", &[]), args);
+                self.call_function(dest, &self.types.lang("list_from_raw", &[Ty::u8()]), args);
             }
             Local(_) | Global(_) | Field(..) | Deref(_) | Index(..) => self.read_into(dest, expr),
             Function(callee) => {

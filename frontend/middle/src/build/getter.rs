@@ -1,6 +1,7 @@
 //! Getters: small functions whose result is always a part of a read-only parameter.
 //!
-//! One returns that part uncounted, and its caller makes the copy. So the caller may find that it needs none.
+//! One returns that part uncounted, and its caller makes the copy. So the caller may find that it needs none. The
+//! library's `@slice` functions do the same with a run of a list's items.
 
 use bide_types::hir::{self, ExprId, ExprKind, Stmt};
 use bide_types::items::{Callee, FnKind};
@@ -106,10 +107,7 @@ impl Builder<'_> {
     /// The result stays a part of the arguments until it has been copied. One that the getter would have taken is then
     /// dropped at once, so that `list = checked(list)` still leaves a buffer with one owner.
     pub(super) fn call_getter(&mut self, dest: Local, target: Target, args: Vec<Operand>) {
-        let uncounted = self.temporary(self.body.locals[dest].ty);
-        self.call_target(uncounted, target, args.iter().cloned().map(lent).collect());
-        let part = self.lend(uncounted.into(), LocalKind::Lent);
-        self.body.locals[part].parents.extend(args.iter().filter_map(Operand::local));
+        let part = self.call_for_part(self.body.locals[dest].ty, target, &args);
         self.assign(dest, Rvalue::Copy(part.into()));
         for arg in args {
             if let Operand::Move(taken) = arg
@@ -119,5 +117,20 @@ impl Builder<'_> {
                 self.drop_place(taken.into(), Path::Held);
             }
         }
+    }
+
+    pub(super) fn call_slicer(&mut self, dest: Local, target: Target, args: Vec<Operand>) {
+        let ty = self.body.locals[dest].ty;
+        let slice = self.call_for_part(ty, target, &args);
+        self.call_hook(dest, ty, "copy_slice", vec![Operand::Read(slice)]);
+    }
+
+    /// Gives a loan of the result, which keeps the arguments in use.
+    fn call_for_part(&mut self, ty: Ty, target: Target, args: &[Operand]) -> Local {
+        let uncounted = self.local(ty, LocalKind::Owned, Role::Uncounted);
+        self.call_target(uncounted, target, args.iter().cloned().map(lent).collect());
+        let part = self.lend(uncounted.into(), LocalKind::Lent);
+        self.body.locals[part].parents.extend(args.iter().filter_map(Operand::local));
+        part
     }
 }

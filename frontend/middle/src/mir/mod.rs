@@ -89,6 +89,8 @@ pub(crate) enum Role {
     OnceFunction,
     /// An argument that is there to be dropped.
     Dropped,
+    /// The result of a getter or a `@slice` function, which is still a part of its arguments.
+    Uncounted,
 }
 
 pub(crate) struct Block {

@@ -7,14 +7,22 @@ mod last_use;
 mod loans;
 mod moves;
 mod origins;
+mod slices;
 mod views;
 
 use bide_syntax::Diagnostic;
 
 use crate::mir::{Body, Local};
 use crate::types::Types;
+pub(crate) use slices::{Borrowers, Callees};
 
-pub(crate) fn check(types: &Types, body: &mut Body, is_users: bool, diagnostics: &mut Vec<Diagnostic>) {
+pub(crate) fn check(
+    types: &Types,
+    body: &mut Body,
+    is_users: bool,
+    callees: Callees,
+    diagnostics: &mut Vec<Diagnostic>,
+) {
     let order = body.postorder();
     let origins = origins::Origins::of(body, &order);
     last_use::turn_into_moves(types, body, &order, &origins);
@@ -24,7 +32,7 @@ pub(crate) fn check(types: &Types, body: &mut Body, is_users: bool, diagnostics:
     moves.check(types, body, &order, &loans, diagnostics);
     elaborate::drops(types, body, &order, &moves);
     if is_users && diagnostics.is_empty() {
-        views::make_views(types, body, &origins);
+        views::make_views(types, body, &origins, callees);
     }
 }
 

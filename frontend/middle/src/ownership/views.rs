@@ -8,6 +8,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::origins::{Origins, lent_to_frames};
+use super::slices::{Callees, Flows, copied_slice};
 use crate::graph::{solve_backward, union_over};
 use crate::idset::IdSet;
 use crate::mir::*;
@@ -26,6 +27,8 @@ enum Source {
     /// Holds nothing that is counted.
     Empty,
     ConstantList,
+    /// Lies inside another list, and so cannot be counted at all.
+    Sliced(Place),
 }
 
 struct Finder<'a> {
@@ -40,21 +43,23 @@ struct Finder<'a> {
 }
 
 /// The body must be a user's, as the library also reaches values through raw pointers, and its drops must be exact.
-pub(super) fn make_views(types: &Types, body: &mut Body, origins: &Origins) {
+pub(super) fn make_views(types: &Types, body: &mut Body, origins: &Origins, mut callees: Callees) {
     let order = body.postorder();
     let (views, sources, moves) = Default::default();
     let mut finder = Finder { types, body, order: &order, origins, views, sources, moves };
     finder.collect();
+    let has_slices = finder.sources.iter().any(|source| matches!(source.1, Source::Sliced(_)));
+    let flows = Flows::of(body, if has_slices { &order } else { &[] });
     for _ in 0..VIEW_ROUNDS {
         if finder.sources.is_empty() || finder.sources.len() > MOST_VIEWS {
             return;
         }
-        finder.refuse_unfit();
+        finder.refuse_unfit(&flows, &mut callees);
         let roots = finder.roots();
         let disturbed = finder.disturbed(&roots);
         if disturbed.is_empty() {
             let views = finder.views;
-            return rewrite(body, &order, &views, roots);
+            return rewrite(types, body, &order, &views, roots);
         }
         disturbed.iter().for_each(|local| finder.views.remove(local));
     }
@@ -120,6 +125,12 @@ impl Finder<'_> {
                 End::Call(call) if builds_list(call) && may_be_view(call.dest) => {
                     sources.push((call.dest, Source::ConstantList))
                 }
+                End::Call(call)
+                    if let Some(slice) = copied_slice(types, call)
+                        && may_be_view(call.dest) =>
+                {
+                    sources.push((call.dest, Source::Sliced(slice.into())))
+                }
                 End::Call(call) => _ = unfit.insert(call.dest),
                 _ => {}
             }
@@ -131,18 +142,21 @@ impl Finder<'_> {
         place.local().is_some_and(|local| self.views.contains(local))
     }
 
-    fn refuse_unfit(&mut self) {
+    fn refuse_unfit(&mut self, flows: &Flows, callees: &mut Callees) {
         loop {
             let given_away = self.given_away();
             // What is given away may be written in place afterwards, if it has a new buffer or can take a variable's.
             let can_give = |place: &Place| {
                 self.is_ours(place) && !self.is_view(place) && place.path.iter().all(|it| matches!(it, Step::Field(_)))
             };
-            let is_fit = |local: Local, source: &Source| match source {
+            let mut is_fit = |local: Local, source: &Source| match source {
                 Source::Empty => true,
                 Source::ConstantList => !given_away.contains(local),
                 Source::Moved(place) => self.is_view(place),
                 Source::Copied(place) => self.is_stable(place) && !(given_away.contains(local) && can_give(place)),
+                Source::Sliced(place) => {
+                    self.is_stable(place) && callees.only_read(flows, local, |it| self.views.contains(it))
+                }
             };
             let fails = |(local, source): &&(Local, Source)| self.views.contains(*local) && !is_fit(*local, source);
             let unfit: Vec<Local> = self.sources.iter().filter(fails).map(|source| source.0).collect();
@@ -187,12 +201,13 @@ impl Finder<'_> {
         let (mut roots, mut again) = (Roots::default(), true);
         while std::mem::take(&mut again) {
             for (view, source) in self.sources.iter().filter(|source| self.views.contains(source.0)) {
-                let (Source::Copied(place) | Source::Moved(place)) = source else { continue };
+                let (Source::Copied(place) | Source::Moved(place) | Source::Sliced(place)) = source else { continue };
                 let mut found = Vec::new();
                 self.origins.visit(self.body, place, &mut |origin| match origin.local() {
                     Some(local) if self.views.contains(local) => {
                         found.extend(roots.get(&local).into_iter().flatten().cloned())
                     }
+                    Some(local) if self.body.locals[local].role == Role::Uncounted => {}
                     Some(local) if self.is_ours(origin) && self.types.needs_drop(self.body.locals[local].ty) => {
                         found.push(origin.clone());
                     }
@@ -247,9 +262,7 @@ impl Finder<'_> {
         };
         let (block, mut accesses) = (&body.blocks[block], SmallVec::<[(Place, Access); 4]>::new());
         block.end.accesses(|place, access| accesses.push((place.clone(), access)));
-        if let End::Call(call) = &block.end
-            && !self.views.contains(call.dest)
-        {
+        if let End::Call(call) = &block.end {
             accesses.push((call.dest.into(), Access::Write));
         }
         step(&accesses, &|place| !is_mut(place));
@@ -262,7 +275,7 @@ impl Finder<'_> {
     }
 }
 
-fn rewrite(body: &mut Body, order: &[BlockId], views: &IdSet<Local>, roots: Roots) {
+fn rewrite(types: &Types, body: &mut Body, order: &[BlockId], views: &IdSet<Local>, roots: Roots) {
     let is_view = |place: &Place| place.local().is_some_and(|local| views.contains(local));
     for &id in order {
         let Block { statements, end, span } = &mut body.blocks[id];
@@ -293,7 +306,11 @@ fn rewrite(body: &mut Body, order: &[BlockId], views: &IdSet<Local>, roots: Root
         match end {
             End::Drop(drop) if is_view(&drop.place) => *end = End::Goto(drop.next),
             End::Call(call) if views.contains(call.dest) => {
-                statements.push((Statement::Assign(call.dest.into(), Rvalue::Aggregate(0, call.args.clone())), *span));
+                let value = match copied_slice(types, call) {
+                    Some(slice) => Rvalue::Bits(slice.into()),
+                    None => Rvalue::Aggregate(0, call.args.clone()),
+                };
+                statements.push((Statement::Assign(call.dest.into(), value), *span));
                 *end = End::Goto(call.next);
             }
             _ => {}

@@ -139,6 +139,7 @@ impl Checker<'_> {
             return (None, Ty::error());
         };
         self.errors.extend(syntax.mutable.then(|| cannot_write("a sequence")));
+        let item = self.hook(ty, "item_at", span).map_or(item, |item_at| self.result_of(&item_at));
         (Some(ForSource::Sequence { subject, next }), item)
     }
 
