@@ -1,4 +1,5 @@
-// How many workers there may be: BIDE_THREADS, or else the cores that the process may use.
+// What the processors can do, and how many workers there may be: BIDE_THREADS, or else the cores that the process may
+// use.
 
 #include <limits.h>
 #include <stdio.h>
@@ -9,6 +10,15 @@
 #include "bide.h"
 
 enum { MOST_THREADS = 4096, USAGE_STATUS = 2 };
+
+#ifdef __x86_64__
+#include <sys/platform/x86.h>
+
+bool bide_has_avx2;
+
+// glibc has asked already, which spares a virtual machine the traps of `cpuid`.
+__attribute__((constructor)) static void read_features(void) { bide_has_avx2 = CPU_FEATURE_ACTIVE(AVX2); }
+#endif
 
 static int threads_asked_for; // zero if BIDE_THREADS is unset or empty
 

@@ -102,6 +102,7 @@ impl Backend {
         let options = &Options {
             target,
             cpu: settings.cpu.as_deref(),
+            avx2_flag: "bide_has_avx2",
             output,
             sanitizer,
             debug: settings.debug,

@@ -9,6 +9,8 @@ mod emitted;
 mod growth;
 mod project;
 mod sanitizers;
+#[cfg(feature = "llvm")]
+mod strips;
 #[path = "../support/mod.rs"]
 mod support;
 mod testing;

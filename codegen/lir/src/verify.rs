@@ -82,7 +82,7 @@ fn check_signature(signature: &Signature) -> Outcome {
         match param.kind {
             ParamKind::Normal => {}
             ParamKind::Signed => require(param.ty.is_integer(), "a signed parameter is not an integer")?,
-            ParamKind::Exclusive => require(param.ty == Type::Ptr, "an exclusive parameter is not a pointer")?,
+            ParamKind::Exclusive(_) => require(param.ty == Type::Ptr, "an exclusive parameter is not a pointer")?,
         }
     }
     let suits = match signature.convention {

@@ -8,6 +8,7 @@ use inkwell::attributes::{Attribute, AttributeLoc};
 use inkwell::context::Context;
 use inkwell::llvm_sys::LLVMCallConv;
 use inkwell::types::{BasicType, BasicTypeEnum, FunctionType, IntType};
+use inkwell::values::FunctionValue;
 
 pub(crate) type Attributes = Vec<(AttributeLoc, Attribute)>;
 
@@ -75,8 +76,10 @@ pub(crate) fn definition_attributes(context: &Context, function: &Function, tune
         set.text("tune-cpu", "generic");
     }
     for (index, param) in (0..).zip(&function.signature.params) {
-        if param.kind == ParamKind::Exclusive {
+        if let ParamKind::Exclusive(bytes @ 1..) = param.kind {
             set.flags(AttributeLoc::Param(index), &["noalias"]);
+            // So that a load need not wait for the checks before it.
+            set.number(AttributeLoc::Param(index), "dereferenceable", bytes.into());
         }
     }
     if function.hint.is_cold() {
@@ -89,6 +92,16 @@ pub(crate) fn definition_attributes(context: &Context, function: &Function, tune
     }
     set.hint(function.hint);
     set.attributes
+}
+
+/// A kernel unwinds and is tuned as the function that calls it.
+pub(crate) fn copy_for_kernel(host: FunctionValue, kernel: FunctionValue, with_avx2: bool) {
+    let (context, place) = (host.get_type().get_context(), AttributeLoc::Function);
+    let flags =
+        ["nounwind", "uwtable"].map(|name| host.get_enum_attribute(place, Attribute::get_named_enum_kind_id(name)));
+    let features = with_avx2.then(|| context.create_string_attribute("target-features", "+avx2"));
+    let attributes = flags.into_iter().chain([host.get_string_attribute(place, "tune-cpu"), features]);
+    attributes.flatten().for_each(|attribute| kernel.add_attribute(place, attribute));
 }
 
 /// An import's attributes go on its calls, since imports that differ may share one declaration.

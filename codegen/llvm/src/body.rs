@@ -55,6 +55,8 @@ pub(crate) struct Translator<'a, 'c> {
     /// The memory that stands for each described variable, in each copy of its routine.
     described: FxHashMap<(*const Variable, usize), PointerValue<'c>>,
     blocks: PrimaryMap<BlockId, BasicBlock<'c>>,
+    /// For each loop, the one block by which it goes round. Given several ways back, LLVM makes nested loops of it.
+    latches: FxHashMap<BlockId, BasicBlock<'c>>,
     slots: PrimaryMap<Slot, PointerValue<'c>>,
     homes: SecondaryMap<Var, Option<PointerValue<'c>>>,
     /// Each variable's latest value, which holds only in the block that set or loaded it.
@@ -72,10 +74,23 @@ impl<'a, 'c> Translator<'a, 'c> {
     ) -> Built<Self> {
         let context = symbols.context;
         let blocks = body.blocks.keys().map(|_| context.append_basic_block(function, "")).collect();
-        let (slots, homes, latest, described) = Default::default();
+        let (latches, slots, homes, latest, described) = Default::default();
         let (builder, current) = (context.create_builder(), BlockId::from_u32(0));
-        let mut this =
-            Translator { symbols, context, builder, body, id, debug, described, blocks, slots, homes, latest, current };
+        let mut this = Translator {
+            symbols,
+            context,
+            builder,
+            body,
+            id,
+            debug,
+            described,
+            blocks,
+            latches,
+            slots,
+            homes,
+            latest,
+            current,
+        };
         this.enter(current);
         for &size in body.slots.values() {
             let slot = this.builder.build_alloca(context.i8_type().array_type(size), "")?;
@@ -168,16 +183,15 @@ impl<'a, 'c> Translator<'a, 'c> {
             // The callee's context tells a trace of this call, even if LLVM inlines it.
             self.locate(None);
         }
-        let (builder, blocks) = (&self.builder, &self.blocks);
+        let targets = end.targets().map(|target| self.way_to(target)).collect::<Built<Vec<_>>>()?;
+        let builder = &self.builder;
         let instruction = match end {
-            End::Jump(target) => builder.build_unconditional_branch(blocks[*target])?,
-            End::Branch(_, then, otherwise) => {
-                builder.build_conditional_branch(self.is_true(operands[0])?, blocks[*then], blocks[*otherwise])?
-            }
-            End::Switch(_, cases, default) => {
+            End::Jump(_) => builder.build_unconditional_branch(targets[0])?,
+            End::Branch(..) => builder.build_conditional_branch(self.is_true(operands[0])?, targets[0], targets[1])?,
+            End::Switch(_, cases, _) => {
                 let subject = operands[0].into_int_value();
-                let case = |&(bits, target)| (subject.get_type().const_int(bits, false), blocks[target]);
-                builder.build_switch(subject, blocks[*default], &cases.iter().map(case).collect::<Vec<_>>())?
+                let case = |(&(bits, _), &target)| (subject.get_type().const_int(bits, false), target);
+                builder.build_switch(subject, targets[0], &Vec::from_iter(cases.iter().zip(&targets[1..]).map(case)))?
             }
             End::Return(_) => match &operands[..] {
                 [] => builder.build_return(None)?,
@@ -191,20 +205,21 @@ impl<'a, 'c> Translator<'a, 'c> {
             }
             End::Unreachable => builder.build_unreachable()?,
         };
-        self.weigh(instruction, end)
+        mark_cold(instruction, &Vec::from_iter(end.targets().map(|target| self.body.blocks[target].cold)))
     }
 
-    /// Tells LLVM which of a branch's targets are cold.
-    fn weigh(&self, branch: InstructionValue<'c>, end: &End) -> Built {
-        let cold = || end.targets().map(|target| self.body.blocks[target].cold);
-        if cold().all(|cold| cold) || !cold().any(|cold| cold) {
-            return Ok(());
+    fn way_to(&mut self, target: BlockId) -> Built<BasicBlock<'c>> {
+        if target > self.current || self.body.blocks[self.current].cold {
+            return Ok(self.blocks[target]);
         }
-        let mut node: Vec<BasicMetadataValueEnum> = vec![self.context.metadata_string("branch_weights").into()];
-        for cold in cold() {
-            node.push(self.context.i32_type().const_int(if cold { 1 } else { HOT_WEIGHT }, false).into());
+        if !self.latches.contains_key(&target) {
+            let (latch, builder) =
+                (self.context.insert_basic_block_after(self.blocks[self.current], ""), self.context.create_builder());
+            builder.position_at_end(latch);
+            builder.build_unconditional_branch(self.blocks[target])?;
+            self.latches.insert(target, latch);
         }
-        Ok(branch.set_metadata(self.context.metadata_node(&node), self.context.get_kind_id("prof"))?)
+        Ok(self.latches[&target])
     }
 
     pub fn call(
@@ -267,6 +282,19 @@ impl<'a, 'c> Translator<'a, 'c> {
             _ => self.builder.build_bit_cast(bits, to, "")?,
         })
     }
+}
+
+/// Tells LLVM which of a branch's targets are cold.
+pub(crate) fn mark_cold(branch: InstructionValue, cold: &[bool]) -> Built {
+    if !cold.contains(&true) || !cold.contains(&false) {
+        return Ok(());
+    }
+    let context = branch.get_parent().expect("a branch is in a block").get_context();
+    let mut node: Vec<BasicMetadataValueEnum> = vec![context.metadata_string("branch_weights").into()];
+    for &cold in cold {
+        node.push(context.i32_type().const_int(if cold { 1 } else { HOT_WEIGHT }, false).into());
+    }
+    Ok(branch.set_metadata(context.metadata_node(&node), context.get_kind_id("prof"))?)
 }
 
 /// The variables whose values may come from another block, or from nowhere. One may be listed more than once.

@@ -6,6 +6,7 @@ mod body;
 mod debug;
 mod ops;
 mod partition;
+mod strips;
 mod symbols;
 
 use std::sync::Once;
@@ -17,6 +18,7 @@ use inkwell::llvm_sys::support::LLVMParseCommandLineOptions;
 use inkwell::module::Module;
 use inkwell::passes::PassBuilderOptions;
 use inkwell::targets::{CodeModel, FileType, InitializationConfig, RelocMode, Target, TargetMachine, TargetTriple};
+use inkwell::values::{CallSiteValue, FunctionValue};
 use rayon::prelude::*;
 use target_lexicon::{Architecture, Triple};
 
@@ -44,6 +46,8 @@ pub struct Options<'a> {
     pub target: &'a Triple,
     /// A name that LLVM knows for this target, or `native`.
     pub cpu: Option<&'a str>,
+    /// A C `bool` that says whether the processor has AVX2. It is read only on x86-64, and if there is no `cpu`.
+    pub avx2_flag: &'a str,
     pub output: Output,
     pub sanitizer: Option<Sanitizer>,
     /// Whether the module describes variables.
@@ -81,11 +85,7 @@ fn compile_part(lir: &bide_lir::Module, part: &Part, options: &Options) -> Resul
     if options.verify {
         module.verify().map_err(|fault| fault.to_string())?;
     }
-    // Above O1, LLVM copies lines onto several paths, and gdb breaks in only one copy.
-    // `irce` splits a loop's range so that its middle needs no bounds checks.
-    let passes = if options.debug { "default<O1>" } else { "default<O3>,function(irce,simplifycfg)" };
-    let passes = options.sanitizer.map_or(passes, |sanitizer| instrument(&context, &module, sanitizer));
-    module.run_passes(passes, &machine, pass_options()).map_err(|fault| fault.to_string())?;
+    optimise(&context, &module, &machine, options).map_err(|fault| fault.to_string())?;
 
     let file_type = match options.output {
         Output::Ir => return Ok(module.to_string().into_bytes()),
@@ -94,6 +94,35 @@ fn compile_part(lir: &bide_lir::Module, part: &Part, options: &Options) -> Resul
     };
     let buffer = machine.write_to_memory_buffer(&module, file_type).map_err(|fault| fault.to_string())?;
     Ok(buffer.as_slice().to_vec())
+}
+
+fn optimise(context: &Context, module: &Module, machine: &TargetMachine, options: &Options) -> body::Built {
+    let run = |passes| module.run_passes(passes, machine, pass_options()).map_err(|fault| fault.to_string().into());
+    match options.sanitizer {
+        Some(sanitizer) => run(instrument(context, module, sanitizer)),
+        // Above O1, LLVM copies lines onto several paths, and gdb breaks in only one copy.
+        None if options.debug => run("default<O1>"),
+        None => {
+            run("default<O3>,function(loop-simplify)")?;
+            let is_baseline = options.target.architecture == Architecture::X86_64 && options.cpu.is_none();
+            strips::add_kernels(module, machine, is_baseline.then_some(options.avx2_flag))?;
+            if options.verify {
+                module.verify().map_err(|fault| fault.to_string())?;
+            }
+            for function in module.get_functions().filter(|function| function.count_basic_blocks() > 0) {
+                // `irce` splits a loop's range so that its middle needs no bounds checks. The loops of a recursive
+                // function are mostly too short to pay for that.
+                let passes = if calls_itself(function) { "simplifycfg" } else { "irce,simplifycfg" };
+                function.run_passes(passes, machine, pass_options()).map_err(|fault| fault.to_string())?;
+            }
+            Ok(())
+        }
+    }
+}
+
+fn calls_itself(function: FunctionValue) -> bool {
+    let insts = function.get_basic_block_iter().flat_map(|block| block.get_instructions());
+    insts.filter_map(|inst| CallSiteValue::try_from(inst).ok()).any(|call| call.get_called_fn_value() == Some(function))
 }
 
 /// Marks every function for the sanitizer, and gives the passes to run.

@@ -38,7 +38,7 @@ fn an_allocation_that_does_not_escape_is_removed() {
 fn other_stores_do_not_touch_an_exclusive_parameter() {
     let mut module = Module::default();
     let mut f = Draft::export("both", &[Ptr, Ptr], &[I64]);
-    f.function.signature.params[0].kind = ParamKind::Exclusive;
+    f.function.signature.params[0].kind = ParamKind::Exclusive(8);
     f.set(&[], Op::Store(0), &[f.params[0], int(1)]);
     f.set(&[], Op::Store(0), &[f.params[1], int(2)]);
     let value = f.op(Op::Load(0), &[f.params[0]], I64);

@@ -61,7 +61,7 @@ fn regions(func: &Func) -> Regions {
     let mut regions = Regions(SecondaryMap::new());
     for (index, &var) in func.body.params.iter().enumerate() {
         let is_exclusive = matches!(func.kind, Kind::Plain | Kind::Waiting)
-            && func.signature.params[index].kind == ParamKind::Exclusive;
+            && matches!(func.signature.params[index].kind, ParamKind::Exclusive(_));
         regions.0[var] = if is_exclusive { Region::Exclusive(var) } else { Region::Unknown };
     }
     let mut again = true;

@@ -41,7 +41,7 @@ pub(crate) fn make_machines(program: &mut Program) {
 
 /// Which argument of an entry is the machine: the first, unless the result goes through memory.
 pub(super) fn header_position(entry: &Func) -> usize {
-    usize::from(entry.signature.params[0].kind == ParamKind::Exclusive)
+    usize::from(matches!(entry.signature.params[0].kind, ParamKind::Exclusive(_)))
 }
 
 /// Cuts out the pauses of the blocks from `first` on.

@@ -107,7 +107,7 @@ impl Lowerer<'_, '_> {
 
     pub(super) fn pass(&self, ty: Ty, kind: LocalKind) -> Pass {
         match (&self.layout(ty).scalars, kind) {
-            (_, LocalKind::Mut) => Pass::Address(ParamKind::Exclusive),
+            (_, LocalKind::Mut) => Pass::Address(ParamKind::Exclusive(self.layout(ty).size)),
             (Some(scalars), _) => Pass::Scalars(scalars.iter().map(|scalar| scalar.1).collect()),
             (None, _) => Pass::Address(ParamKind::Normal),
         }
@@ -116,7 +116,7 @@ impl Lowerer<'_, '_> {
     pub(super) fn pass_result(&self, ty: Ty) -> Pass {
         match self.pass(ty, LocalKind::Owned) {
             Pass::Scalars(types) if types.len() <= RESULT_SCALARS => Pass::Scalars(types),
-            _ => Pass::Address(ParamKind::Exclusive),
+            _ => Pass::Address(ParamKind::Exclusive(self.layout(ty).size)),
         }
     }
 }

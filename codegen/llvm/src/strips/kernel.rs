@@ -1,0 +1,160 @@
+//! Writes a kernel: a function from a loop's inputs to its carried values, some strips later.
+
+use bide_lir::Convention;
+use inkwell::IntPredicate;
+use inkwell::basic_block::BasicBlock;
+use inkwell::module::{Linkage, Module};
+use inkwell::values::{BasicValueEnum, FunctionValue, IntValue};
+
+use super::plan::{Plan, size};
+use super::read::{Kind, Node};
+use super::rounds::{Pass, Values, Writer};
+use super::{GRAIN, STRIP};
+use crate::abi;
+use crate::body::Built;
+
+pub(super) fn write<'c>(
+    module: &Module<'c>,
+    host: FunctionValue<'c>,
+    plan: &Plan<'c>,
+    with_avx2: bool,
+) -> Built<FunctionValue<'c>> {
+    let (context, found) = (module.get_context(), &plan.found);
+    let params: Vec<_> = found.inputs().map(|(_, value)| value.get_type().into()).collect();
+    let results: Vec<_> = found.carried().map(|(.., first)| first.get_type()).collect();
+    let name = format!("{}.kernel", host.get_name().to_string_lossy());
+    let ty = context.struct_type(&results, false).fn_type(&params, false);
+    let kernel = module.add_function(&name, ty, Some(Linkage::Internal));
+    kernel.set_call_conventions(abi::convention(Convention::Plain));
+    abi::copy_for_kernel(host, kernel, with_avx2);
+
+    let builder = &context.create_builder();
+    builder.position_at_end(context.append_basic_block(kernel, ""));
+    let writer = Writer { module, builder, plan };
+    let (entry, next_strip, stop) = (writer.block(), writer.new_block(), writer.new_block());
+    // One for each type.
+    let (mut gathered, mut measured) = (Vec::new(), Vec::new());
+    for &node in &plan.guess.each_round {
+        let ty = found.nodes[node].ty.into_int_type();
+        if gathered.iter().all(|(other, _)| *other != ty) {
+            gathered.push((ty, builder.build_alloca(ty, "")?));
+        }
+        measured.extend(gathered.iter().filter(|(other, _)| *other == ty).map(|(_, variable)| (node, *variable)));
+    }
+    builder.build_unconditional_branch(next_strip)?;
+
+    builder.position_at_end(next_strip);
+    let (mut start, mut phis) = (writer.given(&kernel.get_params()), Vec::new());
+    for (node, ..) in found.carried() {
+        let phi = builder.build_phi(found.nodes[node].ty, "")?;
+        phi.add_incoming(&[(&start[node].replace(phi.as_basic_value()).expect("an input has a value"), entry)]);
+        phis.push(phi);
+    }
+    let strip = Strip { writer: &writer, stop };
+    let count = strip.length(&mut start)?;
+    strip.test_ahead(&mut start, count)?;
+    gathered.iter().try_for_each(|&(ty, variable)| builder.build_store(variable, ty.const_zero()).map(drop))?;
+    let mut left = writer.rounds(&start, count, Pass { measured: &measured, writes: !plan.updates })?;
+    for &(ty, variable) in &gathered {
+        strip.require_bits(builder.build_load(ty, variable, "")?.into_int_value(), plan.guess.bits)?;
+    }
+    if plan.updates {
+        left = writer.rounds(&start, count, Pass { measured: &[], writes: true })?;
+    }
+    phis.iter().zip(left).for_each(|(phi, value)| phi.add_incoming(&[(&value, writer.block())]));
+    builder.build_unconditional_branch(next_strip)?;
+
+    builder.position_at_end(stop);
+    builder.build_aggregate_return(&phis.iter().map(|phi| phi.as_basic_value()).collect::<Vec<BasicValueEnum>>())?;
+    Ok(kernel)
+}
+
+struct Strip<'a, 'c> {
+    writer: &'a Writer<'a, 'c>,
+    /// Returns the carried values as they were before the strip.
+    stop: BasicBlock<'c>,
+}
+
+impl<'c> Strip<'_, 'c> {
+    /// Only an estimate of how far the loop goes, which `test_ahead` does not trust.
+    fn length(&self, start: &mut Values<'c>) -> Built<IntValue<'c>> {
+        let Writer { builder, plan, .. } = self.writer;
+        let mut count = self.writer.word(STRIP as i64);
+        for limit in plan.limits() {
+            let rounds = self.writer.rounds_until(limit, start)?;
+            let is_nearer = self.writer.compare(IntPredicate::ULT, rounds, count)?;
+            count = builder.build_select(is_nearer, rounds, count, "")?.into_int_value();
+        }
+        count = builder.build_and(count, self.writer.word(-(GRAIN as i64)), "")?;
+        self.require(IntPredicate::NE, count, self.writer.word(0))?;
+        Ok(count)
+    }
+
+    /// All that can be tested without reading memory.
+    fn test_ahead(&self, start: &mut Values<'c>, count: IntValue<'c>) -> Built {
+        let (writer, plan) = (self.writer, self.writer.plan);
+        for &(node, bits) in &plan.guess.at_start {
+            self.require_bits(writer.biased(writer.value(node, start)?.into_int_value(), bits)?, bits)?;
+        }
+        for exit in &plan.found.exits {
+            let test = writer.value(exit.test, start)?.into_int_value();
+            self.require(IntPredicate::EQ, test, test.get_type().const_int(exit.stays.into(), false))?;
+        }
+        let steps = writer.builder.build_int_sub(count, writer.word(1), "")?;
+        let mut last = writer.later(start, steps)?;
+        for &order in &plan.orders {
+            self.require_same_order(order, writer.sides(order, start)?, writer.sides(order, &mut last)?)?;
+        }
+        for &(store, load) in &plan.apart {
+            let [written, read] = [self.extent(store, start, steps)?, self.extent(load, start, steps)?];
+            for ((from, _), (other, length)) in [(written, read), (read, written)] {
+                self.require(IntPredicate::UGE, writer.builder.build_int_sub(from, other, "")?, length)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Two values that move steadily and do not wrap are in one order all the way, if they are at both ends.
+    fn require_same_order(&self, order: Node, first: [IntValue<'c>; 2], last: [IntValue<'c>; 2]) -> Built {
+        use IntPredicate::*;
+        let (writer, def) = (self.writer, &self.writer.plan.found.nodes[order]);
+        let is_unsigned = matches!(def.kind, Kind::Compare(ULT | ULE | UGT | UGE));
+        let (less, greater) = if is_unsigned { (ULT, UGT) } else { (SLT, SGT) };
+        for side in 0..2 {
+            if let Some(stride) = writer.plan.strides[def.args[side]].filter(|&stride| stride != 0) {
+                self.require(if stride > 0 { less } else { greater }, first[side], last[side])?;
+            }
+        }
+        let tests = if let Kind::Compare(test @ (SLT | SLE | SGT | SGE | ULT | ULE | UGT | UGE)) = def.kind {
+            vec![test]
+        } else {
+            vec![less, greater]
+        };
+        tests.into_iter().try_for_each(|test| {
+            self.require(EQ, writer.compare(test, first[0], first[1])?, writer.compare(test, last[0], last[1])?)
+        })
+    }
+
+    /// The lowest address that a load or store touches in the strip, and how many bytes from there.
+    fn extent(&self, access: Node, start: &mut Values<'c>, steps: IntValue<'c>) -> Built<(IntValue<'c>, IntValue<'c>)> {
+        let Writer { builder, plan, .. } = self.writer;
+        let address = plan.found.nodes[access].args[0];
+        let stride = plan.strides[address].expect("every address has a stride");
+        let first = self.writer.bits(self.writer.value(address, start)?)?;
+        let distance = builder.build_int_mul(steps, self.writer.word(stride.abs()), "")?;
+        let lowest = if stride < 0 { builder.build_int_sub(first, distance, "")? } else { first };
+        Ok((lowest, builder.build_int_add(distance, self.writer.word(size(&plan.found, access) as i64), "")?))
+    }
+
+    /// `biased` is as `Writer::biased` gives it.
+    fn require_bits(&self, biased: IntValue<'c>, bits: u32) -> Built {
+        self.require(IntPredicate::ULT, biased, biased.get_type().const_int(2 << bits, false))
+    }
+
+    fn require(&self, test: IntPredicate, left: IntValue<'c>, right: IntValue<'c>) -> Built {
+        let (holds, next) = (self.writer.compare(test, left, right)?, self.writer.new_block());
+        self.writer.builder.build_conditional_branch(holds, next, self.stop)?;
+        self.writer.builder.position_at_end(next);
+        Ok(())
+    }
+}
