@@ -155,7 +155,8 @@ fn accesses(found: &Loop, strides: &Strides) -> Option<(Vec<Node>, Vec<Node>)> {
             let def = &found.nodes[node];
             let is_wrong = match def.kind {
                 _ if strides[node].is_some() => false,
-                Kind::Load | Kind::Store if strides[def.args[0]].is_none() => return None,
+                // Vectors gain nothing on values that lie far apart.
+                Kind::Load | Kind::Store if strides[def.args[0]]?.unsigned_abs() > 2 * size(found, node) => return None,
                 Kind::Load if always_runs || !may_be_astray => {
                     loads.push(node);
                     false
