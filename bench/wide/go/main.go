@@ -304,12 +304,12 @@ func scan(words []string, rounds int) int {
 func shared(size, seed int) int {
 	r := random{seed}
 	var words []string
-	for range 1000 {
+	for range size {
 		words = append(words, fmt.Sprint("customer-account-name-", r.below(20000)))
 	}
 	results := make(chan int)
 	for range 2 {
-		go func() { results <- scan(words, size) }()
+		go func() { results <- scan(words, 50_000_000/size) }()
 	}
 	return <-results + <-results
 }

@@ -4,9 +4,9 @@
 mod abi;
 mod body;
 mod debug;
+mod loops;
 mod ops;
 mod partition;
-mod strips;
 mod symbols;
 
 use std::sync::Once;
@@ -18,7 +18,6 @@ use inkwell::llvm_sys::support::LLVMParseCommandLineOptions;
 use inkwell::module::Module;
 use inkwell::passes::PassBuilderOptions;
 use inkwell::targets::{CodeModel, FileType, InitializationConfig, RelocMode, Target, TargetMachine, TargetTriple};
-use inkwell::values::{CallSiteValue, FunctionValue};
 use rayon::prelude::*;
 use target_lexicon::{Architecture, Triple};
 
@@ -103,26 +102,15 @@ fn optimise(context: &Context, module: &Module, machine: &TargetMachine, options
         // Above O1, LLVM copies lines onto several paths, and gdb breaks in only one copy.
         None if options.debug => run("default<O1>"),
         None => {
-            run("default<O3>,function(loop-simplify)")?;
+            run("default<O3>")?;
             let is_baseline = options.target.architecture == Architecture::X86_64 && options.cpu.is_none();
-            strips::add_kernels(module, machine, is_baseline.then_some(options.avx2_flag))?;
+            loops::improve(module, machine, is_baseline.then_some(options.avx2_flag))?;
             if options.verify {
                 module.verify().map_err(|fault| fault.to_string())?;
-            }
-            for function in module.get_functions().filter(|function| function.count_basic_blocks() > 0) {
-                // `irce` splits a loop's range so that its middle needs no bounds checks. The loops of a recursive
-                // function are mostly too short to pay for that.
-                let passes = if calls_itself(function) { "simplifycfg" } else { "irce,simplifycfg" };
-                function.run_passes(passes, machine, pass_options()).map_err(|fault| fault.to_string())?;
             }
             Ok(())
         }
     }
-}
-
-fn calls_itself(function: FunctionValue) -> bool {
-    let insts = function.get_basic_block_iter().flat_map(|block| block.get_instructions());
-    insts.filter_map(|inst| CallSiteValue::try_from(inst).ok()).any(|call| call.get_called_fn_value() == Some(function))
 }
 
 /// Marks every function for the sanitizer, and gives the passes to run.

@@ -10,8 +10,8 @@ use inkwell::values::InstructionOpcode as Opcode;
 use rustc_hash::FxHashMap;
 
 use super::STRIP;
-use super::plan::Strides;
-use super::read::{Kind, Loop, Node};
+use crate::loops::read::{Kind, Loop, Node};
+use crate::loops::strides::Strides;
 
 /// A guess of fewer bits would too often be wrong.
 const NARROWEST_GUESS: u32 = 10;

@@ -10,8 +10,8 @@ use inkwell::types::IntType;
 use inkwell::values::{AsValueRef, BasicValue, BasicValueEnum, InstructionOpcode as Opcode, IntValue, PointerValue};
 
 use super::plan::Plan;
-use super::read::{Kind, Node};
 use crate::body::Built;
+use crate::loops::read::{Kind, Node};
 
 /// Those of one round.
 pub(super) type Values<'c> = SecondaryMap<Node, Option<BasicValueEnum<'c>>>;
@@ -26,7 +26,7 @@ pub(super) struct Pass<'a, 'c> {
 pub(super) struct Writer<'a, 'c> {
     pub module: &'a Module<'c>,
     pub builder: &'a Builder<'c>,
-    pub plan: &'a Plan<'c>,
+    pub plan: &'a Plan<'a, 'c>,
 }
 
 impl<'c> Writer<'_, 'c> {

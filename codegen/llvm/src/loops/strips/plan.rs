@@ -3,24 +3,20 @@
 //! A kernel reads memory before it knows whether its guess was right. So no address, and no reason to skip a load,
 //! may depend on the guess.
 
-use cranelift_entity::{EntitySet, SecondaryMap};
+use cranelift_entity::EntitySet;
 use inkwell::types::BasicTypeEnum::{FloatType, IntType};
 use inkwell::values::InstructionOpcode as Opcode;
 
 use super::guess::Guess;
-use super::read::{Kind, Loop, Node};
+use crate::loops::read::{Kind, Loop, Node};
+use crate::loops::strides::Strides;
 
-/// So that nothing moves far enough in one strip to wrap round twice.
-const LARGEST_STRIDE: i64 = 1 << 20;
 /// Of a store and a load that are tested for overlap.
 const MOST_PAIRS: usize = 24;
 
-/// What a value gains in each round, for those that can be worked out before a strip. Only 64-bit ones move.
-pub(super) type Strides = SecondaryMap<Node, Option<i64>>;
-
-pub(super) struct Plan<'c> {
-    pub found: Loop<'c>,
-    pub strides: Strides,
+pub(super) struct Plan<'a, 'c> {
+    pub found: &'a Loop<'c>,
+    pub strides: &'a Strides,
     /// The comparisons of strided values that exits depend on. Each must be the same all through a strip.
     pub orders: Vec<Node>,
     /// Stores and loads that must not overlap within a strip.
@@ -31,26 +27,25 @@ pub(super) struct Plan<'c> {
     pub guess: Guess,
 }
 
-impl<'c> Plan<'c> {
-    pub fn of(found: Loop<'c>) -> Option<Plan<'c>> {
-        let strides = strides(&found);
+impl<'a, 'c> Plan<'a, 'c> {
+    pub fn of(found: &'a Loop<'c>, strides: &'a Strides) -> Option<Self> {
         let (mut orders, mut guessed) = (Vec::new(), Vec::new());
         for exit in &found.exits {
             let (before, mut seen) = (guessed.len(), EntitySet::new());
-            sort_tests(&found, &strides, exit.test, &mut seen, &mut (&mut orders, &mut guessed))?;
+            sort_tests(found, strides, exit.test, &mut seen, &mut (&mut orders, &mut guessed))?;
             // A kernel may read and write on past such an exit.
             if (exit.asks_overflow || guessed.len() > before) && !exit.stops {
                 return None;
             }
         }
         let has_checks = !guessed.is_empty() || found.nodes.values().any(|def| matches!(def.kind, Kind::Checked(_)));
-        let is_carried_simply = |(node, ..): (Node, _, _)| strides[node].is_some() || is_reduction(&found, node);
-        if !has_checks || !found.carried().all(is_carried_simply) {
+        let is_carried_simply = |(node, ..): (Node, _, _)| strides[node].is_some() || is_reduction(found, node);
+        if !has_checks || found.has_locals || !found.carried().all(is_carried_simply) {
             return None;
         }
-        let (loads, stores) = accesses(&found, &strides)?;
-        let apart = possible_overlaps(&found, &strides, &loads, &stores)?;
-        let guess = Guess::widest(&found, &strides, &guessed)?;
+        let (loads, stores) = accesses(found, strides)?;
+        let apart = possible_overlaps(found, strides, &loads, &stores)?;
+        let guess = Guess::widest(found, strides, &guessed)?;
         let (writes, updates) = (!stores.is_empty(), apart.len() < loads.len() * stores.len());
         let plan = Plan { found, strides, orders, apart, writes, updates, guess };
         let has_limit = plan.limits().next().is_some();
@@ -63,44 +58,6 @@ impl<'c> Plan<'c> {
             let [left, right] = [0, 1].map(|side| self.strides[self.found.nodes[order].args[side]]);
             Some((order, left? - right?)).filter(|limit| limit.1 != 0)
         })
-    }
-}
-
-fn strides(found: &Loop) -> Strides {
-    let mut strides = Strides::new();
-    for (node, def) in &found.nodes {
-        let stride = |index: usize| strides[def.args[index]];
-        let constant = |index: usize| found.constant(def.args[index]);
-        let moving = || match def.kind {
-            Kind::Carried(..) => step(found, node),
-            Kind::Offset | Kind::Binary(Opcode::Add) | Kind::Checked(Opcode::Add) => Some(stride(0)? + stride(1)?),
-            Kind::Binary(Opcode::Sub) | Kind::Checked(Opcode::Sub) => Some(stride(0)? - stride(1)?),
-            Kind::Binary(Opcode::Mul) | Kind::Checked(Opcode::Mul) => stride(0)?.checked_mul(constant(1)?),
-            Kind::Binary(Opcode::Shl) => stride(0)?.checked_mul(2i64.checked_pow(constant(1)?.try_into().ok()?)?),
-            _ => None,
-        };
-        let is_word = def.ty.is_pointer_type() || def.ty.is_int_type() && def.ty.into_int_type().get_bit_width() == 64;
-        strides[node] = match def.kind {
-            Kind::Load | Kind::Store | Kind::Join(_) => None,
-            // It may be too far a shift, in a round that would not have made it.
-            Kind::Binary(Opcode::Shl | Opcode::LShr | Opcode::AShr) if constant(1).is_none() => None,
-            _ if def.args.iter().all(|&arg| strides[arg] == Some(0)) && !matches!(def.kind, Kind::Carried(..)) => {
-                Some(0)
-            }
-            _ => moving().filter(|stride| is_word && stride.unsigned_abs() <= LARGEST_STRIDE as u64),
-        };
-    }
-    strides
-}
-
-/// Of a counter.
-fn step(found: &Loop, carried: Node) -> Option<i64> {
-    let next = &found.nodes[found.nodes[carried].args[0]];
-    match next.kind {
-        _ if next.args.first() != Some(&carried) => None,
-        Kind::Offset | Kind::Binary(Opcode::Add) | Kind::Checked(Opcode::Add) => found.constant(next.args[1]),
-        Kind::Checked(Opcode::Sub) => found.constant(next.args[1])?.checked_neg(),
-        _ => None,
     }
 }
 
@@ -156,7 +113,9 @@ fn accesses(found: &Loop, strides: &Strides) -> Option<(Vec<Node>, Vec<Node>)> {
             let is_wrong = match def.kind {
                 _ if strides[node].is_some() => false,
                 // Vectors gain nothing on values that lie far apart.
-                Kind::Load | Kind::Store if strides[def.args[0]]?.unsigned_abs() > 2 * size(found, node) => return None,
+                Kind::Load | Kind::Store if strides[def.args[0]]?.unsigned_abs() > 2 * size(found, node) => {
+                    return None;
+                }
                 Kind::Load if always_runs || !may_be_astray => {
                     loads.push(node);
                     false

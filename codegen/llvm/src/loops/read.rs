@@ -1,4 +1,4 @@
-//! Finds innermost loops, and reads each into plain data.
+//! Reads a loop into plain data.
 //!
 //! No flag or metadata is read. LLVM has drawn those from the checks, which a kernel leaves out.
 
@@ -6,14 +6,14 @@ use cranelift_entity::{PrimaryMap, entity_impl};
 use inkwell::basic_block::BasicBlock;
 use inkwell::types::BasicTypeEnum;
 use inkwell::values::{
-    AnyValue, BasicValue, BasicValueEnum, CallSiteValue, FunctionValue, InstructionOpcode as Opcode, InstructionValue,
-    PhiValue,
+    AnyValue, BasicValue, BasicValueEnum, FunctionValue, InstructionOpcode as Opcode, InstructionValue, PhiValue,
 };
-use inkwell::{AtomicOrdering, FloatPredicate, IntPredicate};
+use inkwell::{FloatPredicate, IntPredicate};
 use rustc_hash::FxHashMap;
 
-/// In blocks, and in values.
-const LARGEST_STRIPPED_LOOP: (usize, usize) = (48, 240);
+use super::inspect::{arguments, callee, intrinsic_name, is_constant, is_ordinary, operands, stops, targets};
+
+const MOST_LOOP_VALUES: usize = 240;
 
 /// Those that cannot trap, and that vectors have.
 const INTRINSICS: [&str; 11] =
@@ -27,11 +27,15 @@ pub(super) struct Loop<'c> {
     /// Leads to the header and nowhere else.
     pub before: BasicBlock<'c>,
     pub header: BasicBlock<'c>,
+    /// Goes round.
+    pub last: BasicBlock<'c>,
     /// Each comes after its arguments, unless it is `Carried`.
     pub nodes: PrimaryMap<Node, Def<'c>>,
     /// Each comes before those that it leads to, so the header is first and the last goes round.
     pub blocks: Vec<Block>,
     pub exits: Vec<Exit>,
+    /// Whether it starts or ends the life of some memory on the stack.
+    pub has_locals: bool,
 }
 
 pub(super) struct Def<'c> {
@@ -103,36 +107,20 @@ impl<'c> Loop<'c> {
     }
 }
 
-/// Those that call nothing, and do nothing else that a kernel could not.
-pub(super) fn innermost_loops(function: FunctionValue) -> Vec<Loop> {
-    let mut predecessors: FxHashMap<BasicBlock, Vec<BasicBlock>> = FxHashMap::default();
-    for block in function.get_basic_block_iter() {
-        targets(block).into_iter().for_each(|next| predecessors.entry(next).or_default().push(block));
+/// Nothing, if it calls a function or does anything else unusual. The header is the first of `blocks`.
+pub(super) fn read<'c>(before: BasicBlock<'c>, blocks: &[BasicBlock<'c>]) -> Option<Loop<'c>> {
+    let (header, last, (nodes, exits)) = (blocks[0], blocks[blocks.len() - 1], Default::default());
+    let found = Loop { before, header, last, nodes, blocks: Vec::new(), exits, has_locals: false };
+    let mut this = Reader { found, blocks, nodes: FxHashMap::default(), asks_overflow: Vec::new() };
+    for block in blocks {
+        this.found.blocks.push(Block { nodes: Vec::new(), onward: Vec::new(), test: None });
+        block.get_instructions().try_for_each(|inst| this.instruction(inst))?;
     }
-    let find = |header| {
-        let &[one, other] = &predecessors.get(&header)?[..] else { return None };
-        [(one, other), (other, one)].into_iter().find_map(|(before, last)| {
-            let mut blocks = vec![header];
-            (targets(before) == [header]).then(|| gather(last, &predecessors, &mut blocks, 0))??;
-            (!blocks.contains(&before)).then(|| Reader::read(before, &blocks))?
-        })
-    };
-    function.get_basic_block_iter().filter_map(find).collect()
-}
-
-/// Adds `block` after all that lead to it. Fails on a way in that avoids those already there, or on a cycle.
-fn gather<'c>(
-    block: BasicBlock<'c>,
-    predecessors: &FxHashMap<BasicBlock<'c>, Vec<BasicBlock<'c>>>,
-    blocks: &mut Vec<BasicBlock<'c>>,
-    depth: usize,
-) -> Option<()> {
-    if !blocks.contains(&block) {
-        let earlier = predecessors.get(&block).filter(|_| depth + blocks.len() < LARGEST_STRIPPED_LOOP.0)?;
-        earlier.iter().try_for_each(|&from| gather(from, predecessors, blocks, depth + 1))?;
-        blocks.push(block);
+    for (node, phi, _) in this.found.carried().collect::<Vec<_>>() {
+        let next = this.node(phi.get_incomings().find(|incoming| incoming.1 != before)?.0)?;
+        this.found.nodes[node].args.push(next);
     }
-    Some(())
+    Some(this.found)
 }
 
 struct Reader<'a, 'c> {
@@ -144,20 +132,6 @@ struct Reader<'a, 'c> {
 }
 
 impl<'c> Reader<'_, 'c> {
-    fn read(before: BasicBlock<'c>, blocks: &[BasicBlock<'c>]) -> Option<Loop<'c>> {
-        let found = Loop { before, header: blocks[0], nodes: PrimaryMap::new(), blocks: Vec::new(), exits: Vec::new() };
-        let mut this = Reader { found, blocks, nodes: FxHashMap::default(), asks_overflow: Vec::new() };
-        for block in blocks {
-            this.found.blocks.push(Block { nodes: Vec::new(), onward: Vec::new(), test: None });
-            block.get_instructions().try_for_each(|inst| this.instruction(inst))?;
-        }
-        for (node, phi, _) in this.found.carried().collect::<Vec<_>>() {
-            let next = this.node(phi.get_incomings().find(|incoming| incoming.1 != before)?.0)?;
-            this.found.nodes[node].args.push(next);
-        }
-        Some(this.found)
-    }
-
     fn node(&mut self, value: BasicValueEnum<'c>) -> Option<Node> {
         if !self.nodes.contains_key(&value) {
             let node = self.add(Kind::Outside(value), value.get_type(), Vec::new())?;
@@ -171,7 +145,7 @@ impl<'c> Reader<'_, 'c> {
             BasicTypeEnum::IntType(int) => int.get_bit_width() <= 64,
             other => other.is_float_type() || other.is_pointer_type(),
         };
-        if !is_scalar || self.found.nodes.len() >= LARGEST_STRIPPED_LOOP.1 {
+        if !is_scalar || self.found.nodes.len() >= MOST_LOOP_VALUES {
             return None;
         }
         let (is_inside, asks) =
@@ -225,6 +199,10 @@ impl<'c> Reader<'_, 'c> {
         let name = name.rsplit_once('.').map_or(&*name, |(untyped, _)| untyped);
         let kind = match name {
             "assume" | "experimental.noalias.scope" => return Some(()),
+            "lifetime.start" | "lifetime.end" => {
+                self.found.has_locals = true;
+                return Some(());
+            }
             "sadd.with.overflow" => Kind::Checked(Opcode::Add),
             "ssub.with.overflow" => Kind::Checked(Opcode::Sub),
             "smul.with.overflow" => Kind::Checked(Opcode::Mul),
@@ -289,60 +267,7 @@ fn arithmetic<'c>(opcode: Opcode, args: &[BasicValueEnum]) -> Option<Kind<'c>> {
         SDiv | UDiv | SRem | URem if args[1].is_int_value() => {
             (args[1].into_int_value().get_sign_extended_constant()? > 0).then_some(Kind::Binary(opcode))?
         }
-        SExt | ZExt | Trunc | SIToFP | UIToFP | FPExt | FPTrunc | BitCast => Kind::Cast(opcode),
+        SExt | ZExt | Trunc | SIToFP | UIToFP | FPExt | FPTrunc | BitCast | IntToPtr => Kind::Cast(opcode),
         _ => return None,
     })
-}
-
-/// Not for the call of an intrinsic that takes metadata.
-pub(super) fn operands(inst: InstructionValue) -> impl Iterator<Item = BasicValueEnum> {
-    inst.get_operands().flatten().filter_map(|operand| operand.value())
-}
-
-fn arguments(call: InstructionValue) -> Vec<BasicValueEnum> {
-    operands(call).take(call.get_num_operands() as usize - 1).collect()
-}
-
-/// Without its `llvm.`.
-pub(super) fn intrinsic_name(inst: InstructionValue) -> Option<String> {
-    Some(callee(inst)?.get_name().to_str().ok()?.strip_prefix("llvm.")?.into())
-}
-
-fn callee(inst: InstructionValue) -> Option<FunctionValue> {
-    CallSiteValue::try_from(inst).ok()?.get_called_fn_value()
-}
-
-/// For a branch, where it goes if its test holds comes first.
-fn targets(block: BasicBlock) -> Vec<BasicBlock> {
-    let operands = block.get_terminator().into_iter().flat_map(|end| end.get_operands()).flatten();
-    let mut targets: Vec<_> = operands.filter_map(|operand| operand.block()).collect();
-    targets.reverse();
-    targets
-}
-
-/// Whether the block, perhaps with the one that it jumps to, only makes a call with constants that never returns.
-fn stops(block: BasicBlock) -> bool {
-    let blocks = if let [next] = targets(block)[..] { vec![block, next] } else { vec![block] };
-    let is_fixed = |value: BasicValueEnum| match value.as_instruction_value() {
-        Some(inst) => inst.get_opcode() == Opcode::Phi && operands(inst).all(is_constant),
-        None => is_constant(value),
-    };
-    let insts = blocks.iter().flat_map(|block| block.get_instructions());
-    let work: Vec<_> = insts.filter(|inst| !matches!(inst.get_opcode(), Opcode::Phi | Opcode::Br)).collect();
-    let &[call, end] = &work[..] else { return false };
-    let is_plain_call = callee(call).is_some_and(|callee| callee.get_intrinsic_id() == 0);
-    is_plain_call && end.get_opcode() == Opcode::Unreachable && arguments(call).into_iter().all(is_fixed)
-}
-
-fn is_ordinary(access: InstructionValue) -> bool {
-    access.get_volatile() == Ok(false) && access.get_atomic_ordering() == Ok(AtomicOrdering::NotAtomic)
-}
-
-fn is_constant(value: BasicValueEnum) -> bool {
-    match value {
-        BasicValueEnum::IntValue(int) => int.is_constant_int(),
-        BasicValueEnum::FloatValue(float) => float.is_const(),
-        BasicValueEnum::PointerValue(pointer) => pointer.is_const(),
-        _ => false,
-    }
 }

@@ -7,21 +7,17 @@ use inkwell::module::{Linkage, Module};
 use inkwell::values::{BasicValueEnum, FunctionValue, IntValue};
 
 use super::plan::{Plan, size};
-use super::read::{Kind, Node};
 use super::rounds::{Pass, Values, Writer};
 use super::{GRAIN, STRIP};
 use crate::abi;
 use crate::body::Built;
+use crate::loops::read::{Kind, Node};
 
-pub(super) fn write<'c>(
-    module: &Module<'c>,
-    host: FunctionValue<'c>,
-    plan: &Plan<'c>,
-    with_avx2: bool,
-) -> Built<FunctionValue<'c>> {
+pub(super) fn write<'c>(module: &Module<'c>, plan: &Plan<'_, 'c>, with_avx2: bool) -> Built<FunctionValue<'c>> {
     let (context, found) = (module.get_context(), &plan.found);
     let params: Vec<_> = found.inputs().map(|(_, value)| value.get_type().into()).collect();
     let results: Vec<_> = found.carried().map(|(.., first)| first.get_type()).collect();
+    let host = found.header.get_parent().expect("a block has a function");
     let name = format!("{}.kernel", host.get_name().to_string_lossy());
     let ty = context.struct_type(&results, false).fn_type(&params, false);
     let kernel = module.add_function(&name, ty, Some(Linkage::Internal));
@@ -143,7 +139,7 @@ impl<'c> Strip<'_, 'c> {
         let first = self.writer.bits(self.writer.value(address, start)?)?;
         let distance = builder.build_int_mul(steps, self.writer.word(stride.abs()), "")?;
         let lowest = if stride < 0 { builder.build_int_sub(first, distance, "")? } else { first };
-        Ok((lowest, builder.build_int_add(distance, self.writer.word(size(&plan.found, access) as i64), "")?))
+        Ok((lowest, builder.build_int_add(distance, self.writer.word(size(plan.found, access) as i64), "")?))
     }
 
     /// `biased` is as `Writer::biased` gives it.

@@ -12,17 +12,18 @@
 mod guess;
 mod kernel;
 mod plan;
-mod read;
 mod rounds;
 
 use inkwell::IntPredicate;
-use inkwell::attributes::{Attribute, AttributeLoc};
 use inkwell::module::Module;
 use inkwell::targets::TargetMachine;
 use inkwell::values::{BasicMetadataValueEnum, BasicValueEnum, FunctionValue, InstructionOpcode, InstructionValue};
 
+use super::inspect::{intrinsic_name, operands};
+use super::read::Loop;
+use super::run_passes;
+use super::strides::Strides;
 use crate::body::{Built, mark_cold};
-use crate::pass_options;
 use plan::Plan;
 use rounds::Writer;
 
@@ -36,35 +37,40 @@ const FEWEST_ROUNDS: u64 = 32;
 const KERNEL_PASSES: &str = "sroa,instcombine<no-verify-fixpoint>,simplifycfg,loop-mssa(licm),loop(loop-deletion),\
     loop-vectorize,instcombine<no-verify-fixpoint>,early-cse,simplifycfg";
 
-/// Loops must be in LLVM's simplified form. With `avx2_flag`, kernels use AVX2, and run only if that variable is set.
-pub(crate) fn add_kernels(module: &Module, machine: &TargetMachine, avx2_flag: Option<&str>) -> Built {
-    let for_size = Attribute::get_named_enum_kind_id("optsize");
-    let is_hot = |function: &FunctionValue| function.get_enum_attribute(AttributeLoc::Function, for_size).is_none();
-    for host in module.get_functions().filter(is_hot).collect::<Vec<_>>() {
-        for plan in read::innermost_loops(host).into_iter().filter_map(Plan::of) {
-            let kernel = kernel::write(module, host, &plan, avx2_flag.is_some())?;
-            kernel.run_passes(KERNEL_PASSES, machine, pass_options()).map_err(|fault| fault.to_string())?;
-            if is_vectorised(kernel, &plan) {
-                call_before_loop(module, kernel, &plan, avx2_flag)?;
-            } else {
-                // SAFETY: nothing calls it, and this is its last mention.
-                unsafe { kernel.delete() }
-            }
-        }
+/// Says whether the loop got one. With `avx2_flag` it uses AVX2, and runs only if that variable is set.
+pub(super) fn add_kernel<'c>(
+    module: &Module<'c>,
+    machine: &TargetMachine,
+    (found, strides): (&Loop<'c>, &Strides),
+    avx2_flag: Option<&str>,
+) -> Built<bool> {
+    let Some(plan) = Plan::of(found, strides) else { return Ok(false) };
+    let kernel = kernel::write(module, &plan, avx2_flag.is_some())?;
+    run_passes(kernel, KERNEL_PASSES, machine)?;
+    if !is_vectorised(kernel, &plan) {
+        // SAFETY: nothing calls it, and this is its last mention.
+        unsafe { kernel.delete() };
+        return Ok(false);
     }
-    Ok(())
+    call_before_loop(module, kernel, &plan, avx2_flag)?;
+    Ok(true)
 }
 
 /// Whether LLVM found it worthwhile for both of a strip's passes.
 fn is_vectorised(kernel: FunctionValue, plan: &Plan) -> bool {
     let insts = || kernel.get_basic_block_iter().flat_map(|block| block.get_instructions());
-    let takes_vector = |inst: InstructionValue| read::operands(inst).next().is_some_and(|it| it.is_vector_value());
+    let takes_vector = |inst: InstructionValue| operands(inst).next().is_some_and(|it| it.is_vector_value());
     let writes = insts().any(|inst| inst.get_opcode() == InstructionOpcode::Store && takes_vector(inst));
-    let reduces = insts().any(|inst| read::intrinsic_name(inst).is_some_and(|name| name.starts_with("vector.reduce")));
+    let reduces = insts().any(|inst| intrinsic_name(inst).is_some_and(|name| name.starts_with("vector.reduce")));
     (writes || !plan.writes) && (reduces || (plan.writes && plan.guess.each_round.is_empty()))
 }
 
-fn call_before_loop<'c>(module: &Module<'c>, kernel: FunctionValue<'c>, plan: &Plan<'c>, flag: Option<&str>) -> Built {
+fn call_before_loop<'c>(
+    module: &Module<'c>,
+    kernel: FunctionValue<'c>,
+    plan: &Plan<'_, 'c>,
+    flag: Option<&str>,
+) -> Built {
     let (context, found) = (module.get_context(), &plan.found);
     let (builder, calling) = (context.create_builder(), context.insert_basic_block_after(found.before, ""));
     found.before.get_terminator().expect("a block has an end").erase_from_basic_block();
