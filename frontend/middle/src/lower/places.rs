@@ -12,8 +12,6 @@ use crate::flow::int;
 use crate::layout::{BOX_TAG_SHIFT, Tag};
 use crate::mir::*;
 
-/// The tag, in a `str`'s top byte, of text that is neither inline nor counted.
-const STATIC_TEXT: u64 = 0x40 << 56;
 const INLINE_TEXT_BYTES: usize = 15;
 
 /// Where a value of some type is.
@@ -265,10 +263,11 @@ impl Function<'_, '_, '_> {
         }
     }
 
-    /// The two words of the library's `str`. The first of a long one is an address.
+    /// The two words of the library's `str`. The first of a long one is an address, which is odd as it is not counted.
     fn text(&mut self, bytes: &[u8]) -> [Value; 2] {
         if bytes.len() > INLINE_TEXT_BYTES {
-            return [self.cx.bytes(bytes), Value::Const(Type::I64, STATIC_TEXT | bytes.len() as u64)];
+            let padded = self.cx.bytes(&[&[0], bytes].concat());
+            return [self.cursor.offset(padded, 1), Value::Const(Type::I64, bytes.len() as u64)];
         }
         let mut inline = [0; 16];
         inline[..bytes.len()].copy_from_slice(bytes);
