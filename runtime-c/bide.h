@@ -220,6 +220,7 @@ struct Worker {
     _Atomic pthread_t thread; // zero until it has started
     void *signal_stack;
     void (*run)(Worker *worker); // the body of its thread
+    cpu_set_t cores;             // where its thread may run once it has started; empty to leave that alone
     Task outside_task; // with `outside`, what is current while no frame of the program is
     Frame outside;
     Wheel wheel;

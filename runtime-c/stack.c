@@ -97,6 +97,7 @@ static stack_t find_stack(void) {
 static void *run_thread(void *data) {
     Worker *worker = data;
     pthread_detach(pthread_self());
+    if (CPU_COUNT(&worker->cores)) sched_setaffinity(0, sizeof worker->cores, &worker->cores);
     adopt_thread(worker, find_stack().ss_sp);
     worker->run(worker);
     return NULL;
@@ -111,12 +112,14 @@ static void leave_signals_to_host(pthread_attr_t *attributes) {
     pthread_attr_setsigmask_np(attributes, &blocked);
 }
 
-static bool create_thread(pthread_t *thread, size_t size, void *(*run)(void *data), void *data) {
+// With `cores`, the thread may run only on those.
+static bool create_thread(pthread_t *thread, size_t size, const cpu_set_t *cores, void *(*run)(void *), void *data) {
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, size);
     pthread_attr_setguardsize(&attributes, GUARD_BYTES);
     if (IS_LIBRARY) leave_signals_to_host(&attributes);
+    if (cores) pthread_attr_setaffinity_np(&attributes, sizeof *cores, cores);
     int error = pthread_create(thread, &attributes, run, data);
     pthread_attr_destroy(&attributes);
     return !error;
@@ -126,7 +129,15 @@ static bool create_thread(pthread_t *thread, size_t size, void *(*run)(void *dat
 static bool thread_start(Worker *worker, void (*run)(Worker *worker)) {
     worker->run = run;
     pthread_t thread;
-    return create_thread(&thread, stack_size, run_thread, worker);
+    // In a virtual machine, Linux often starts a thread on its creator's core and leaves both there for milliseconds.
+    // So one of the pool starts on another, and then lets itself run anywhere.
+    if (!worker->is_outside && sched_getaffinity(0, sizeof worker->cores, &worker->cores) == 0) {
+        cpu_set_t others = worker->cores;
+        CPU_CLR(sched_getcpu(), &others);
+        if (create_thread(&thread, stack_size, &others, run_thread, worker)) return true;
+    }
+    CPU_ZERO(&worker->cores);
+    return create_thread(&thread, stack_size, NULL, run_thread, worker);
 }
 
 typedef struct {
@@ -154,7 +165,7 @@ COLD void bide_on_fresh_stack(void (*run)(void *argument), void *argument) {
     Errand errand = {worker, run, argument};
     pthread_t thread;
     // The rest is for the thread's own data, which lies on its stack.
-    if (!create_thread(&thread, 2 * FRESH_STACK_BYTES, run_errand, &errand)) out_of_memory();
+    if (!create_thread(&thread, 2 * FRESH_STACK_BYTES, NULL, run_errand, &errand)) out_of_memory();
     pthread_join(thread, NULL);
     worker->stack_end = end, worker->stack_limit = limit, worker->nest_limit = nest;
 }
