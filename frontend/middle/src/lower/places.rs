@@ -12,6 +12,8 @@ use crate::flow::int;
 use crate::layout::{BOX_TAG_SHIFT, Tag};
 use crate::mir::*;
 
+/// A byte that makes the address of the text odd, and a capacity of zero.
+const LITERAL_HEADER: [u8; 9] = [0; 9];
 const INLINE_TEXT_BYTES: usize = 15;
 
 /// Where a value of some type is.
@@ -263,11 +265,14 @@ impl Function<'_, '_, '_> {
         }
     }
 
-    /// The two words of the library's `str`. The first of a long one is an address, which is odd as it is not counted.
+    /// The two words of the library's `str`. The first of a long one is an address.
     fn text(&mut self, bytes: &[u8]) -> [Value; 2] {
         if bytes.len() > INLINE_TEXT_BYTES {
-            let padded = self.cx.bytes(&[&[0], bytes].concat());
-            return [self.cursor.offset(padded, 1), Value::Const(Type::I64, bytes.len() as u64)];
+            let padded = self.cx.bytes(&[&LITERAL_HEADER, bytes].concat());
+            return [
+                self.cursor.offset(padded, LITERAL_HEADER.len() as i32),
+                Value::Const(Type::I64, bytes.len() as u64),
+            ];
         }
         let mut inline = [0; 16];
         inline[..bytes.len()].copy_from_slice(bytes);
