@@ -4,7 +4,7 @@
 
 use inkwell::llvm_sys::core::{LLVMMDNodeInContext2, LLVMMetadataAsValue, LLVMValueAsMetadata};
 use inkwell::llvm_sys::debuginfo::{LLVMMetadataReplaceAllUsesWith, LLVMTemporaryMDNode};
-use inkwell::values::{AsValueRef, MetadataValue};
+use inkwell::values::{AsValueRef, InstructionOpcode as Opcode, MetadataValue};
 
 use super::read::{Kind, Loop, Node};
 use super::strides::Strides;
@@ -22,29 +22,38 @@ pub(super) fn ask_if_worthwhile(found: &Loop, strides: &Strides) -> Built<bool> 
     let addresses = |is_wanted: fn(&Kind) -> bool| {
         found.nodes.values().filter(move |def| is_wanted(&def.kind)).map(|def| def.args[0])
     };
-    let loads = || addresses(|kind| matches!(kind, Kind::Load)).map(|address| split(found, address));
-    let is_read_again = |(base, offset): (Node, i64)| {
-        let stride = strides[base].filter(|&stride| stride != 0);
-        stride.is_some_and(|stride| loads().any(|other| other == (base, offset.wrapping_add(stride))))
+    let moving = |address: Node| Some((split(found, address), strides[address].filter(|&stride| stride != 0)?));
+    let loads: Vec<_> = addresses(|kind| matches!(kind, Kind::Load)).filter_map(moving).collect();
+    let is_read_again = |((terms, offset), stride): &((Vec<Node>, i64), i64)| {
+        loads.iter().any(|(other, _)| other.0 == *terms && other.1 == offset.wrapping_add(*stride))
     };
     // A store into a list might change the item.
     let only_reads = addresses(|kind| matches!(kind, Kind::Store)).all(|address| strides[address] == Some(0));
-    let is_worthwhile = found.nodes.len() <= LARGEST_UNROLLED_LOOP && only_reads && loads().any(is_read_again);
+    let is_worthwhile = found.nodes.len() <= LARGEST_UNROLLED_LOOP && only_reads && loads.iter().any(is_read_again);
     if is_worthwhile {
         ask(found)?;
     }
     Ok(is_worthwhile)
 }
 
-/// Into a base and a constant.
-fn split(found: &Loop, address: Node) -> (Node, i64) {
-    match &found.nodes[address] {
-        def if matches!(def.kind, Kind::Offset)
-            && let Some(offset) = found.constant(def.args[1]) =>
-        {
-            (def.args[0], offset)
+/// Into the values that it depends on, and a constant.
+fn split(found: &Loop, node: Node) -> (Vec<Node>, i64) {
+    let def = &found.nodes[node];
+    let apply = |change: &dyn Fn(i64) -> i64| {
+        let (terms, constant) = split(found, def.args[0]);
+        (terms, change(constant))
+    };
+    match (&def.kind, def.args.get(1).and_then(|&arg| found.constant(arg))) {
+        (Kind::Offset | Kind::Binary(Opcode::Add) | Kind::Checked(Opcode::Add), Some(by)) => {
+            apply(&|it| it.wrapping_add(by))
         }
-        _ => (address, 0),
+        (Kind::Binary(Opcode::Mul), Some(by)) => apply(&|it| it.wrapping_mul(by)),
+        (Kind::Binary(Opcode::Shl), Some(by)) => apply(&|it| it.wrapping_shl(by as u32)),
+        (Kind::Offset, None) => {
+            let [base, index] = [0, 1].map(|side| split(found, def.args[side]));
+            ([base.0, index.0].concat(), base.1.wrapping_add(index.1))
+        }
+        _ => (vec![node], 0),
     }
 }
 
