@@ -70,7 +70,7 @@ fn check_function(module: &Module, function: &Function) -> Outcome {
     let suits_hint = match function.hint {
         Hint::Allocates => first == Some(Type::I64) && signature.results == [Type::Ptr],
         Hint::Frees => first == Some(Type::Ptr),
-        Hint::None | Hint::Cold | Hint::Stops => true,
+        Hint::None | Hint::Cold | Hint::Reports | Hint::Stops => true,
     };
     require(suits_hint, "its signature does not suit its hint")?;
     require(function.body.is_none() == (function.linkage == Linkage::Import), "just imports have no body")?;

@@ -66,7 +66,12 @@ pub(crate) fn convention(convention: Convention) -> u32 {
     }
 }
 
-pub(crate) fn definition_attributes(context: &Context, function: &Function, tune_generic: bool) -> Attributes {
+pub(crate) fn definition_attributes(
+    context: &Context,
+    function: &Function,
+    tune_generic: bool,
+    is_timed: bool,
+) -> Attributes {
     let mut set = Set::new(context);
     set.flags(AttributeLoc::Function, &["nounwind"]);
     set.number(AttributeLoc::Function, "uwtable", ASYNCHRONOUS_TABLES);
@@ -82,7 +87,10 @@ pub(crate) fn definition_attributes(context: &Context, function: &Function, tune
             set.number(AttributeLoc::Param(index), "dereferenceable", bytes.into());
         }
     }
-    if function.hint.is_cold() {
+    if !is_timed && function.signature.convention != Convention::Fragment {
+        // Every program has its error reports, and optimising them would double a small one's build.
+        set.flags(AttributeLoc::Function, &["noinline", "optnone"]);
+    } else if function.hint.is_cold() {
         set.flags(AttributeLoc::Function, &["noinline", "optsize"]);
     }
     // This turns the vectorisers off. One of them takes many seconds over the joins of a huge fragment.
@@ -136,7 +144,7 @@ impl<'c> Set<'c> {
     fn hint(&mut self, hint: Hint) {
         match hint {
             Hint::None | Hint::Frees => {}
-            Hint::Cold => self.flags(AttributeLoc::Function, &["cold"]),
+            Hint::Cold | Hint::Reports => self.flags(AttributeLoc::Function, &["cold"]),
             Hint::Stops => self.flags(AttributeLoc::Function, &["cold", "noreturn"]),
             Hint::Allocates => {
                 self.flags(AttributeLoc::Return, &["noalias", "nonnull"]);
@@ -154,7 +162,7 @@ impl<'c> Set<'c> {
                 self.flags(AttributeLoc::Param(0), &["allocptr"]);
                 (KIND_FREE, INACCESSIBLE_MEMORY | ARGUMENT_MEMORY)
             }
-            Hint::None | Hint::Cold | Hint::Stops => return,
+            Hint::None | Hint::Cold | Hint::Reports | Hint::Stops => return,
         };
         self.flags(AttributeLoc::Function, &["willreturn"]);
         self.number(AttributeLoc::Function, "allockind", kind);

@@ -19,6 +19,7 @@ use inkwell::module::Module;
 use inkwell::passes::PassBuilderOptions;
 use inkwell::targets::{CodeModel, FileType, InitializationConfig, RelocMode, Target, TargetMachine, TargetTriple};
 use rayon::prelude::*;
+use rustc_hash::FxHashSet;
 use target_lexicon::{Architecture, Triple};
 
 use crate::debug::DebugInfo;
@@ -57,22 +58,28 @@ pub struct Options<'a> {
 
 /// `lir` must pass `bide_lir::verify`, so an error here is a fault of the compiler.
 pub fn compile(lir: &bide_lir::Module, options: &Options) -> Result<Vec<u8>, String> {
-    compile_part(lir, &partition::whole(lir), options)
+    compile_part(lir, &partition::whole(lir), &partition::timed(lir), options)
 }
 
 /// Like `compile`, but faster for a big module, which gives several objects to link together. It uses rayon's threads.
 pub fn compile_in_parts(lir: &bide_lir::Module, options: &Options) -> Result<Vec<Vec<u8>>, String> {
-    partition::split(lir).par_iter().with_max_len(1).map(|part| compile_part(lir, part, options)).collect()
+    let timed = partition::timed(lir);
+    partition::split(lir).par_iter().with_max_len(1).map(|part| compile_part(lir, part, &timed, options)).collect()
 }
 
-fn compile_part(lir: &bide_lir::Module, part: &Part, options: &Options) -> Result<Vec<u8>, String> {
+fn compile_part(
+    lir: &bide_lir::Module,
+    part: &Part,
+    timed: &FxHashSet<Item>,
+    options: &Options,
+) -> Result<Vec<u8>, String> {
     let machine = target_machine(options)?;
     let context = Context::create();
     let module = context.create_module("program");
     module.set_triple(&machine.get_triple());
     module.set_data_layout(&machine.get_target_data().get_data_layout());
 
-    let symbols = Symbols::declare(&context, &module, lir, part, options);
+    let symbols = Symbols::declare(&context, &module, lir, part, timed, options);
     let mut debug = DebugInfo::new(&module, options.debug);
     for &(item, role) in part {
         if let (Item::Func(id), Role::Private | Role::Shared | Role::Copied) = (item, role) {

@@ -3,7 +3,7 @@
 //! The split depends on the module alone. Parts are stretches of a depth-first walk, so a function mostly lies with
 //! its callees; a part also gets copies of the small things that it uses from others, to inline and fold.
 
-use bide_lir::{DataId, FuncId, Linkage, Module, Op, Value};
+use bide_lir::{DataId, FuncId, Hint, Linkage, Module, Op, Value};
 use rustc_hash::FxHashSet;
 
 /// In instructions. A module of less than twice this stays whole.
@@ -46,7 +46,7 @@ pub(crate) fn split(lir: &Module) -> Vec<Part> {
     }
     let share = total.div_ceil(total / PART_SIZE);
     let mut before = 0;
-    let numbered = postorder(lir).into_iter().map(|item| {
+    let numbered = postorder(lir, |_| true).into_iter().map(|item| {
         let number = before / share;
         before += item.size(lir);
         (number, item)
@@ -65,8 +65,15 @@ pub(crate) fn split(lir: &Module) -> Vec<Part> {
     parts
 }
 
-/// The definitions that the exports reach, each after what it refers to.
-fn postorder(lir: &Module) -> Vec<Item> {
+/// The definitions whose speed may matter: all but those that serve only to report a failure.
+pub(crate) fn timed(lir: &Module) -> FxHashSet<Item> {
+    let reports =
+        |item| matches!(item, Item::Func(id) if matches!(lir.functions[id].hint, Hint::Reports | Hint::Stops));
+    postorder(lir, |item| !reports(item)).into_iter().collect()
+}
+
+/// The definitions that the exports reach through those that are `wanted`, each after what it refers to.
+fn postorder(lir: &Module, wanted: impl Fn(Item) -> bool) -> Vec<Item> {
     let (mut order, mut seen) = (Vec::new(), FxHashSet::default());
     let exports = items(lir).filter(|item| item.linkage(lir) == Linkage::Export);
     let mut stack: Vec<_> = exports.map(|item| (item, false)).collect();
@@ -75,7 +82,7 @@ fn postorder(lir: &Module) -> Vec<Item> {
     while let Some((item, is_finished)) = stack.pop() {
         if is_finished {
             order.push(item);
-        } else if item.linkage(lir) != Linkage::Import && seen.insert(item) {
+        } else if item.linkage(lir) != Linkage::Import && wanted(item) && seen.insert(item) {
             stack.push((item, true));
             stack.extend(item.references(lir).into_iter().rev().map(|next| (next, false)));
         }

@@ -10,6 +10,7 @@ use inkwell::context::Context;
 use inkwell::module::{self, Module};
 use inkwell::types::BasicTypeEnum;
 use inkwell::values::{BasicValueEnum, FunctionValue, GlobalValue, PointerValue};
+use rustc_hash::FxHashSet;
 use target_lexicon::Architecture;
 
 use crate::partition::{Item, Part, Role};
@@ -38,6 +39,7 @@ impl<'a, 'c> Symbols<'a, 'c> {
         module: &'a Module<'c>,
         lir: &'a lir::Module,
         part: &Part,
+        timed: &FxHashSet<Item>,
         options: &Options,
     ) -> Self {
         let (definitions, functions, data) = Default::default();
@@ -46,7 +48,7 @@ impl<'a, 'c> Symbols<'a, 'c> {
         let (imports, others): (Part, Part) = part.iter().partition(|pair| pair.0.linkage(lir) == Linkage::Import);
         for &(item, role) in &others {
             match item {
-                Item::Func(id) => symbols.declare_function(id, role, options.cpu.is_none()),
+                Item::Func(id) => symbols.declare_function(id, role, options.cpu.is_none(), timed.contains(&item)),
                 Item::Data(id) => symbols.declare_datum(id, role),
             }
         }
@@ -77,14 +79,14 @@ impl<'a, 'c> Symbols<'a, 'c> {
         self.data[id].expect("every datum is declared")
     }
 
-    fn declare_function(&mut self, id: FuncId, role: Role, tune_generic: bool) {
+    fn declare_function(&mut self, id: FuncId, role: Role, tune_generic: bool, is_timed: bool) {
         let function = &self.lir.functions[id];
         let ty = abi::function_type(self.context, &function.signature);
         let declared = self.module.add_function(&symbol(&function.name, function.linkage), ty, None);
         // Internal rather than private, so that profilers and debuggers see the name.
         restrict(declared.as_global_value(), function.linkage, role, module::Linkage::Internal);
         declared.set_call_conventions(abi::convention(function.signature.convention));
-        for (place, attribute) in abi::definition_attributes(self.context, function, tune_generic) {
+        for (place, attribute) in abi::definition_attributes(self.context, function, tune_generic, is_timed) {
             declared.add_attribute(place, attribute);
         }
         self.definitions[id] = Some(declared).filter(|_| role != Role::Declared);

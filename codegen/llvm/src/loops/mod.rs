@@ -22,9 +22,10 @@ const MOST_LOOP_BLOCKS: usize = 48;
 
 /// `avx2_flag` names the variable that allows AVX2, if that is to be decided when the program runs.
 pub(crate) fn improve(module: &Module, machine: &TargetMachine, avx2_flag: Option<&str>) -> Built {
-    let for_size = Attribute::get_named_enum_kind_id("optsize");
+    // Only a cold function has this.
+    let cold = Attribute::get_named_enum_kind_id("noinline");
     let is_hot = |function: &FunctionValue| {
-        function.count_basic_blocks() > 0 && function.get_enum_attribute(AttributeLoc::Function, for_size).is_none()
+        function.count_basic_blocks() > 0 && function.get_enum_attribute(AttributeLoc::Function, cold).is_none()
     };
     for function in module.get_functions().filter(is_hot).collect::<Vec<_>>() {
         run_passes(function, "loop-simplify", machine)?;

@@ -151,6 +151,9 @@ impl Lowerer<'_, '_> {
                 Hint::Cold
             };
         }
+        if self.analysis.has_attribute(instance, "reports") {
+            func.hint = Hint::Reports;
+        }
         let id = self.program.funcs.push(func);
         if built.body.machine.is_some() {
             self.declare_entries(instance, id);
