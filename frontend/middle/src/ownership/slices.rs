@@ -5,6 +5,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use crate::idset::IdSet;
 use crate::mir::*;
 use crate::types::Types;
 
@@ -14,9 +15,13 @@ const MOST_BORROWERS: usize = 200;
 /// A definition and the position of one of its parameters.
 type Param = (Def, usize);
 
-/// What is known of the parameters that slices have been lent to: those that each is lent on to, unless it is kept.
+/// What is known of the parameters that slices have been lent to.
 #[derive(Default)]
-pub(crate) struct Borrowers(FxHashMap<Param, Option<Vec<Param>>>);
+pub(crate) struct Borrowers {
+    /// Those that each is lent on to, unless its own function keeps it.
+    onward: FxHashMap<Param, Option<FxHashSet<Param>>>,
+    only_read: FxHashMap<Param, bool>,
+}
 
 /// Looks into other functions. It reads their MIR as it is built, so that checking one body never checks another.
 pub(crate) struct Callees<'a> {
@@ -26,25 +31,52 @@ pub(crate) struct Callees<'a> {
 }
 
 impl Callees<'_> {
-    /// Whether the value in `local` is only ever read, given which locals are views.
-    pub(super) fn only_read(&mut self, flows: &Flows, local: Local, is_view: impl Fn(Local) -> bool) -> bool {
-        let Some(mut work) = flows.lent_to(local, is_view) else { return false };
-        let mut seen = FxHashSet::default();
+    /// Those of `slices` that something may keep, among other locals.
+    pub(super) fn kept(&mut self, flows: &Flows, slices: Vec<Local>, views: &IdSet<Local>) -> IdSet<Local> {
+        let (mut kept, mut work, mut sources) = (IdSet::default(), Vec::new(), FxHashMap::<_, Vec<_>>::default());
+        flows.follow(slices, views, |local, flow| match flow {
+            Flow::Bound(other) => sources.entry(*other).or_default().push(local),
+            Flow::Assigned(view) if views.contains(*view) => sources.entry(*view).or_default().push(local),
+            Flow::Lent(param) if self.only_reads(param) => {}
+            _ => work.push(local),
+        });
+        while let Some(local) = work.pop() {
+            work.extend(sources.get(&local).filter(|_| !kept.contains(local)).into_iter().flatten());
+            kept.insert(local);
+        }
+        kept
+    }
+
+    fn only_reads(&mut self, param: &Param) -> bool {
+        if !self.borrowers.only_read.contains_key(param) {
+            let answer = self.search(param.clone());
+            self.borrowers.only_read.insert(param.clone(), answer);
+        }
+        self.borrowers.only_read[param]
+    }
+
+    fn search(&mut self, start: Param) -> bool {
+        let (mut seen, mut work) = (FxHashSet::from_iter([start.clone()]), vec![start]);
         while let Some(param) = work.pop() {
-            if !seen.insert(param.clone()) {
-                continue;
-            }
-            let onward = self.borrowers.0.entry(param).or_insert_with_key(|(def, position)| {
-                let body = (self.build)(def)?;
-                Flows::of(&body, &body.postorder()).lent_to(body.params[*position], |_| false)
+            let onward = self.borrowers.onward.entry(param).or_insert_with_key(|(def, position)| {
+                (self.build)(def).and_then(|body| lent_on(&body, body.params[*position]))
             });
-            match onward {
-                Some(onward) if seen.len() <= MOST_BORROWERS => work.extend_from_slice(onward),
-                _ => return false,
-            }
+            let Some(onward) = onward.as_ref().filter(|_| seen.len() <= MOST_BORROWERS) else { return false };
+            work.extend(onward.iter().filter(|&next| seen.insert(next.clone())).cloned());
         }
         true
     }
+}
+
+/// The parameters that a body lends its own to, unless it keeps it.
+fn lent_on(body: &Body, param: Local) -> Option<FxHashSet<Param>> {
+    let (mut onward, mut is_kept) = (FxHashSet::default(), false);
+    Flows::of(body, &body.postorder()).follow(vec![param], &IdSet::default(), |_, flow| match flow {
+        Flow::Bound(_) => {}
+        Flow::Lent(param) => _ = onward.insert(param.clone()),
+        Flow::Assigned(_) | Flow::Kept => is_kept = true,
+    });
+    (!is_kept).then_some(onward)
 }
 
 /// The slice that this call makes a list of.
@@ -92,20 +124,19 @@ impl Flows {
         Flows(flows)
     }
 
-    /// The parameters that the value in `start` is lent to, unless this body keeps it.
-    fn lent_to(&self, start: Local, is_view: impl Fn(Local) -> bool) -> Option<Vec<Param>> {
-        let (mut params, mut seen, mut work) = (Vec::new(), FxHashSet::default(), vec![start]);
+    /// Visits each flow out of the locals of `work`, and out of the loans and views that stand for them.
+    fn follow(&self, mut work: Vec<Local>, views: &IdSet<Local>, mut visit: impl FnMut(Local, &Flow)) {
+        let mut seen = IdSet::default();
         while let Some(local) = work.pop() {
             for flow in self.0.get(&local).filter(|_| seen.insert(local)).into_iter().flatten() {
-                match flow {
-                    Flow::Bound(alias) => work.push(*alias),
-                    Flow::Assigned(view) if is_view(*view) => work.push(*view),
-                    Flow::Lent(param) => params.push(param.clone()),
-                    Flow::Assigned(_) | Flow::Kept => return None,
+                visit(local, flow);
+                match *flow {
+                    Flow::Bound(loan) => work.push(loan),
+                    Flow::Assigned(view) if views.contains(view) => work.push(view),
+                    _ => {}
                 }
             }
         }
-        Some(params)
     }
 }
 

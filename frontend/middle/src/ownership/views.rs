@@ -48,8 +48,7 @@ pub(super) fn make_views(types: &Types, body: &mut Body, origins: &Origins, mut 
     let (views, sources, moves) = Default::default();
     let mut finder = Finder { types, body, order: &order, origins, views, sources, moves };
     finder.collect();
-    let has_slices = finder.sources.iter().any(|source| matches!(source.1, Source::Sliced(_)));
-    let flows = Flows::of(body, if has_slices { &order } else { &[] });
+    let flows = Flows::of(body, if finder.slices().next().is_some() { &order } else { &[] });
     for _ in 0..VIEW_ROUNDS {
         if finder.sources.is_empty() || finder.sources.len() > MOST_VIEWS {
             return;
@@ -142,21 +141,26 @@ impl Finder<'_> {
         place.local().is_some_and(|local| self.views.contains(local))
     }
 
+    /// The views that are set to slices.
+    fn slices(&self) -> impl Iterator<Item = Local> {
+        let sliced = self.sources.iter().filter(|source| matches!(source.1, Source::Sliced(_)));
+        sliced.map(|source| source.0).filter(|&local| self.views.contains(local))
+    }
+
     fn refuse_unfit(&mut self, flows: &Flows, callees: &mut Callees) {
         loop {
             let given_away = self.given_away();
+            let kept = callees.kept(flows, self.slices().collect(), &self.views);
             // What is given away may be written in place afterwards, if it has a new buffer or can take a variable's.
             let can_give = |place: &Place| {
                 self.is_ours(place) && !self.is_view(place) && place.path.iter().all(|it| matches!(it, Step::Field(_)))
             };
-            let mut is_fit = |local: Local, source: &Source| match source {
+            let is_fit = |local: Local, source: &Source| match source {
                 Source::Empty => true,
                 Source::ConstantList => !given_away.contains(local),
                 Source::Moved(place) => self.is_view(place),
                 Source::Copied(place) => self.is_stable(place) && !(given_away.contains(local) && can_give(place)),
-                Source::Sliced(place) => {
-                    self.is_stable(place) && callees.only_read(flows, local, |it| self.views.contains(it))
-                }
+                Source::Sliced(place) => self.is_stable(place) && !kept.contains(local),
             };
             let fails = |(local, source): &&(Local, Source)| self.views.contains(*local) && !is_fit(*local, source);
             let unfit: Vec<Local> = self.sources.iter().filter(fails).map(|source| source.0).collect();
