@@ -15,6 +15,9 @@ pub(crate) type Attributes = Vec<(AttributeLoc, Attribute)>;
 /// Of slots, data and allocations.
 pub(crate) const ALIGNMENT: u32 = 8;
 
+/// An attribute of our own, which marks what `Hint::Stops` does but LLVM never infers.
+pub(crate) const STOPS: &str = "bide-stops";
+
 // The C API takes the arguments of these attributes as bare numbers.
 const PRESERVE_NONE: u32 = 21;
 const ASYNCHRONOUS_TABLES: u64 = 2;
@@ -97,6 +100,9 @@ pub(crate) fn definition_attributes(
     let is_huge = function.body.as_ref().is_some_and(|body| body.blocks.len() > LARGEST_VECTORISED_FRAGMENT);
     if is_huge && function.signature.convention == Convention::Fragment {
         set.flags(AttributeLoc::Function, &["noimplicitfloat"]);
+    }
+    if function.hint == Hint::Stops {
+        set.text(STOPS, "");
     }
     set.hint(function.hint);
     set.attributes

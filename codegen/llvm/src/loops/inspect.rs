@@ -1,10 +1,13 @@
 //! Small questions about LLVM's instructions and blocks.
 
 use inkwell::AtomicOrdering;
+use inkwell::attributes::AttributeLoc;
 use inkwell::basic_block::BasicBlock;
 use inkwell::values::{
     BasicValue, BasicValueEnum, CallSiteValue, FunctionValue, InstructionOpcode as Opcode, InstructionValue,
 };
+
+use crate::abi::STOPS;
 
 /// Not for the call of an intrinsic that takes metadata.
 pub(super) fn operands(inst: InstructionValue) -> impl Iterator<Item = BasicValueEnum> {
@@ -32,7 +35,7 @@ pub(super) fn targets(block: BasicBlock) -> Vec<BasicBlock> {
     targets
 }
 
-/// Whether the block, perhaps with the one that it jumps to, only makes a call with constants that never returns.
+/// Whether the block, perhaps with the one that it jumps to, only calls one of the library's panics, with constants.
 pub(super) fn stops(block: BasicBlock) -> bool {
     let blocks = if let [next] = targets(block)[..] { vec![block, next] } else { vec![block] };
     let is_fixed = |value: BasicValueEnum| match value.as_instruction_value() {
@@ -42,8 +45,8 @@ pub(super) fn stops(block: BasicBlock) -> bool {
     let insts = blocks.iter().flat_map(|block| block.get_instructions());
     let work: Vec<_> = insts.filter(|inst| !matches!(inst.get_opcode(), Opcode::Phi | Opcode::Br)).collect();
     let &[call, end] = &work[..] else { return false };
-    let is_plain_call = callee(call).is_some_and(|callee| callee.get_intrinsic_id() == 0);
-    is_plain_call && end.get_opcode() == Opcode::Unreachable && arguments(call).into_iter().all(is_fixed)
+    let is_panic = callee(call).is_some_and(|it| it.get_string_attribute(AttributeLoc::Function, STOPS).is_some());
+    is_panic && end.get_opcode() == Opcode::Unreachable && arguments(call).into_iter().all(is_fixed)
 }
 
 pub(super) fn is_ordinary(access: InstructionValue) -> bool {

@@ -1,12 +1,12 @@
 //! Reads a loop into plain data.
 //!
-//! No flag or metadata is read. LLVM has drawn those from the checks, which a kernel leaves out.
+//! No flag or metadata is kept. LLVM has drawn those from the checks, which a kernel leaves out.
 
 use cranelift_entity::{PrimaryMap, entity_impl};
 use inkwell::basic_block::BasicBlock;
 use inkwell::types::BasicTypeEnum;
 use inkwell::values::{
-    AnyValue, BasicValue, BasicValueEnum, FunctionValue, InstructionOpcode as Opcode, InstructionValue, PhiValue,
+    AnyValue, BasicValueEnum, FunctionValue, InstructionOpcode as Opcode, InstructionValue, PhiValue,
 };
 use inkwell::{FloatPredicate, IntPredicate};
 use rustc_hash::FxHashMap;
@@ -55,6 +55,8 @@ pub(super) enum Kind<'c> {
     Binary(Opcode),
     /// A signed `Add`, `Sub` or `Mul` whose overflow is tested.
     Checked(Opcode),
+    /// Whether its argument, which is `Checked`, has.
+    Overflowed,
     Compare(IntPredicate),
     CompareFloats(FloatPredicate),
     Cast(Opcode),
@@ -78,10 +80,8 @@ pub(super) struct Exit {
     pub test: Node,
     /// What `test` is in a round that goes on.
     pub stays: bool,
-    /// Whether it ends the process without looking at what the loop has written.
+    /// Whether it is a panic that ends the process, and looks at no memory that the loop can write.
     pub stops: bool,
-    /// Whether `test` asks if something has overflowed. It is read as if nothing had.
-    pub asks_overflow: bool,
 }
 
 impl<'c> Loop<'c> {
@@ -111,7 +111,7 @@ impl<'c> Loop<'c> {
 pub(super) fn read<'c>(before: BasicBlock<'c>, blocks: &[BasicBlock<'c>]) -> Option<Loop<'c>> {
     let (header, last, (nodes, exits)) = (blocks[0], blocks[blocks.len() - 1], Default::default());
     let found = Loop { before, header, last, nodes, blocks: Vec::new(), exits, has_locals: false };
-    let mut this = Reader { found, blocks, nodes: FxHashMap::default(), asks_overflow: Vec::new() };
+    let mut this = Reader { found, blocks, nodes: FxHashMap::default() };
     for block in blocks {
         this.found.blocks.push(Block { nodes: Vec::new(), onward: Vec::new(), test: None });
         block.get_instructions().try_for_each(|inst| this.instruction(inst))?;
@@ -127,8 +127,6 @@ struct Reader<'a, 'c> {
     found: Loop<'c>,
     blocks: &'a [BasicBlock<'c>],
     nodes: FxHashMap<BasicValueEnum<'c>, Node>,
-    /// Those that depend on whether something has overflowed.
-    asks_overflow: Vec<Node>,
 }
 
 impl<'c> Reader<'_, 'c> {
@@ -148,11 +146,9 @@ impl<'c> Reader<'_, 'c> {
         if !is_scalar || self.found.nodes.len() >= MOST_LOOP_VALUES {
             return None;
         }
-        let (is_inside, asks) =
-            (!matches!(kind, Kind::Outside(_)), args.iter().any(|it| self.asks_overflow.contains(it)));
+        let is_inside = !matches!(kind, Kind::Outside(_));
         let node = self.found.nodes.push(Def { kind, ty, args });
         self.found.blocks.last_mut()?.nodes.extend(is_inside.then_some(node));
-        self.asks_overflow.extend(asks.then_some(node));
         Some(node)
     }
 
@@ -240,9 +236,7 @@ impl<'c> Reader<'_, 'c> {
     fn half_of_checked(&mut self, inst: InstructionValue<'c>, pair: BasicValueEnum<'c>) -> Option<()> {
         let mut node = *self.nodes.get(&pair)?;
         if inst.get_indices() == [1] {
-            let never = self.found.header.get_context().bool_type().const_zero().as_basic_value_enum();
-            node = self.add(Kind::Outside(never), never.get_type(), Vec::new())?;
-            self.asks_overflow.push(node);
+            node = self.add(Kind::Overflowed, inst.get_type().try_into().ok()?, vec![node])?;
         }
         self.name(inst, node)
     }
@@ -251,7 +245,7 @@ impl<'c> Reader<'_, 'c> {
         let (targets, mut test) = (targets(block), test.map_or(Some(None), |test| self.node(test).map(Some))?);
         if let Some(leaving) = targets.iter().position(|&next| self.position(next).is_none()) {
             let (test, stays, stops) = (test.take()?, leaving == 1, stops(targets[leaving]));
-            self.found.exits.push(Exit { test, stays, stops, asks_overflow: self.asks_overflow.contains(&test) });
+            self.found.exits.push(Exit { test, stays, stops });
         }
         let onward = targets.iter().filter_map(|&next| self.position(next)).collect();
         let read = self.found.blocks.last_mut()?;

@@ -27,6 +27,8 @@ pub(super) fn strides(found: &Loop) -> Strides {
         let is_word = def.ty.is_pointer_type() || def.ty.is_int_type() && def.ty.into_int_type().get_bit_width() == 64;
         strides[node] = match def.kind {
             Kind::Load | Kind::Store | Kind::Join(_) => None,
+            // A kernel proves ahead that a strided value does not overflow, but only guesses it of any other.
+            Kind::Overflowed => stride(0).map(|_| 0),
             // It may be too far a shift, in a round that would not have made it.
             Kind::Binary(Opcode::Shl | Opcode::LShr | Opcode::AShr) if constant(1).is_none() => None,
             _ if def.args.iter().all(|&arg| strides[arg] == Some(0)) && !matches!(def.kind, Kind::Carried(..)) => {

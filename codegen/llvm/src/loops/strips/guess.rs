@@ -33,8 +33,8 @@ pub(super) struct Guess {
 type Range = (i128, i128);
 
 impl Guess {
-    /// Under which nothing overflows, and each of `comparisons` has one answer.
-    pub fn widest(found: &Loop, strides: &Strides, comparisons: &[Node]) -> Option<Guess> {
+    /// Under which nothing overflows, and each of `tests` has one answer.
+    pub fn widest(found: &Loop, strides: &Strides, tests: &[Node]) -> Option<Guess> {
         (NARROWEST_GUESS..=62).rev().find_map(|bits| {
             let guess = Guess { bits, ..Guess::default() };
             let mut ranges = Ranges { found, strides, guess, known: SecondaryMap::new(), gains: FxHashMap::default() };
@@ -46,7 +46,7 @@ impl Guess {
                     ranges.guess.narrow.push(node);
                 }
             }
-            for &comparison in comparisons {
+            for &comparison in tests.iter().filter(|&&test| matches!(found.nodes[test].kind, Kind::Compare(_))) {
                 let answer = ranges.decide(comparison)?;
                 ranges.guess.decided.insert(comparison, answer);
             }

@@ -3,11 +3,6 @@
 //! A *kernel* runs such a loop's first rounds, a *strip* at a time and with no checks. It guesses that the numbers of a
 //! strip are too small to overflow, and keeps the strip's work only if they were. The loop itself stays as it is and
 //! goes on from where the kernel stopped, so it is always the one that ends or panics.
-//!
-//! ```text
-//! before ──► loop         strip: will an exit be taken? ──► read, and measure ──► too big? ──► write
-//!    └─► kernel ─┘                        └───────────────────────────────────────────┴─► return
-//! ```
 
 mod guess;
 mod kernel;
@@ -56,7 +51,7 @@ pub(super) fn add_kernel<'c>(
     Ok(true)
 }
 
-/// Whether LLVM found it worthwhile for both of a strip's passes.
+/// Whether LLVM found it worthwhile, both for the writing and for the measuring.
 fn is_vectorised(kernel: FunctionValue, plan: &Plan) -> bool {
     let insts = || kernel.get_basic_block_iter().flat_map(|block| block.get_instructions());
     let takes_vector = |inst: InstructionValue| operands(inst).next().is_some_and(|it| it.is_vector_value());

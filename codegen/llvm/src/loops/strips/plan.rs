@@ -34,7 +34,7 @@ impl<'a, 'c> Plan<'a, 'c> {
             let (before, mut seen) = (guessed.len(), EntitySet::new());
             sort_tests(found, strides, exit.test, &mut seen, &mut (&mut orders, &mut guessed))?;
             // A kernel may read and write on past such an exit.
-            if (exit.asks_overflow || guessed.len() > before) && !exit.stops {
+            if guessed.len() > before && !exit.stops {
                 return None;
             }
         }
@@ -61,7 +61,7 @@ impl<'a, 'c> Plan<'a, 'c> {
     }
 }
 
-/// Finds the comparisons that make up an exit's test: those of strided values, and those that a guess must decide.
+/// Finds the parts of an exit's test: the comparisons of strided values, and what a guess must decide.
 fn sort_tests(
     found: &Loop,
     strides: &Strides,
@@ -73,7 +73,7 @@ fn sort_tests(
     match def.kind {
         _ if strides[test].is_some() || !seen.insert(test) => {}
         Kind::Compare(_) if def.args.iter().all(|&arg| strides[arg].is_some()) => into.0.push(test),
-        Kind::Compare(_) => into.1.push(test),
+        Kind::Compare(_) | Kind::Overflowed => into.1.push(test),
         Kind::Select | Kind::Binary(Opcode::And | Opcode::Or | Opcode::Xor) => {
             def.args.iter().try_for_each(|&arg| sort_tests(found, strides, arg, seen, into))?;
         }
@@ -93,7 +93,7 @@ fn is_reduction(found: &Loop, carried: Node) -> bool {
                 Kind::Binary(op) | Kind::Checked(op) => {
                     matches!(op, Opcode::Add | Opcode::Sub | Opcode::And | Opcode::Or | Opcode::Xor)
                 }
-                Kind::Select | Kind::Join(_) | Kind::Compare(_) | Kind::Intrinsic(_) => true,
+                Kind::Select | Kind::Join(_) | Kind::Compare(_) | Kind::Overflowed | Kind::Intrinsic(_) => true,
                 _ => false,
             };
         }

@@ -57,7 +57,9 @@ impl<'c> Writer<'_, 'c> {
             return Ok(value);
         }
         let (builder, def, guess) = (self.builder, &self.plan.found.nodes[node], &self.plan.guess);
-        if let Some(&answer) = guess.decided.get(&node) {
+        if let Some(answer) =
+            guess.decided.get(&node).copied().or(matches!(def.kind, Kind::Overflowed).then_some(false))
+        {
             return Ok(def.ty.into_int_type().const_int(answer.into(), false).into());
         }
         let mut args = def.args.iter().map(|&arg| self.value(arg, values)).collect::<Built<Vec<_>>>()?;
@@ -79,7 +81,7 @@ impl<'c> Writer<'_, 'c> {
                 let args: Vec<_> = args.into_iter().map(Into::into).collect();
                 builder.build_call(function, &args, "")?.try_as_basic_value().unwrap_basic()
             }
-            Kind::Load | Kind::Store | Kind::Carried(..) | Kind::Join(_) => {
+            Kind::Load | Kind::Store | Kind::Carried(..) | Kind::Join(_) | Kind::Overflowed => {
                 return Err("a value out of its round".into());
             }
         };
@@ -171,7 +173,7 @@ impl<'c> Writer<'_, 'c> {
 
     fn gather(&self, gathered: PointerValue<'c>, value: IntValue<'c>) -> Built {
         let so_far = self.builder.build_load(value.get_type(), gathered, "")?.into_int_value();
-        let biased = self.biased(value, self.plan.guess.bits)?;
+        let biased = self.biased(self.freeze(value.into()).into_int_value(), self.plan.guess.bits)?;
         self.builder.build_store(gathered, self.builder.build_or(so_far, biased, "")?)?;
         Ok(())
     }
