@@ -111,8 +111,7 @@ fn optimise(context: &Context, module: &Module, machine: &TargetMachine, options
         None => {
             run("default<O3>")?;
             let is_baseline = options.target.architecture == Architecture::X86_64 && options.cpu.is_none();
-            loops::improve(module, machine, is_baseline.then_some(options.avx2_flag))?;
-            if options.verify {
+            if loops::improve(module, machine, is_baseline.then_some(options.avx2_flag))? && options.verify {
                 module.verify().map_err(|fault| fault.to_string())?;
             }
             Ok(())

@@ -20,19 +20,22 @@ use read::Loop;
 
 const MOST_LOOP_BLOCKS: usize = 48;
 
-/// `avx2_flag` names the variable that allows AVX2, if that is to be decided when the program runs.
-pub(crate) fn improve(module: &Module, machine: &TargetMachine, avx2_flag: Option<&str>) -> Built {
+/// Says whether it added a kernel. `avx2_flag` names the variable that allows AVX2, if a run is to decide that.
+pub(crate) fn improve(module: &Module, machine: &TargetMachine, avx2_flag: Option<&str>) -> Built<bool> {
     // Only a cold function has this.
     let cold = Attribute::get_named_enum_kind_id("noinline");
     let is_hot = |function: &FunctionValue| {
         function.count_basic_blocks() > 0 && function.get_enum_attribute(AttributeLoc::Function, cold).is_none()
     };
+    let mut has_kernels = false;
     for function in module.get_functions().filter(is_hot).collect::<Vec<_>>() {
         run_passes(function, "loop-simplify", machine)?;
         let mut unrolls = false;
         for found in innermost_loops(function) {
             let strides = strides::strides(&found);
-            if !strips::add_kernel(module, machine, (&found, &strides), avx2_flag)? {
+            if strips::add_kernel(module, machine, (&found, &strides), avx2_flag)? {
+                has_kernels = true;
+            } else {
                 unrolls |= unroll::ask_if_worthwhile(&found, &strides)?;
             }
         }
@@ -42,7 +45,7 @@ pub(crate) fn improve(module: &Module, machine: &TargetMachine, avx2_flag: Optio
         let passes: Vec<&str> = passes.into_iter().filter_map(|(wanted, pass)| wanted.then_some(pass)).collect();
         run_passes(function, &passes.join(","), machine)?;
     }
-    Ok(())
+    Ok(has_kernels)
 }
 
 fn run_passes(function: FunctionValue, passes: &str, machine: &TargetMachine) -> Built {
