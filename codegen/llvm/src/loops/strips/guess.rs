@@ -23,7 +23,7 @@ pub(super) struct Guess {
     pub bits: u32,
     /// The same for the first round of a strip alone, each with its own number of bits.
     pub at_start: Vec<(Node, u32)>,
-    /// What follows for the comparisons that exits depend on.
+    /// What follows for each question of overflow, and for the comparisons that exits depend on.
     pub decided: FxHashMap<Node, bool>,
     /// The products whose factors fit in 32 bits, which vectors multiply in one step.
     pub narrow: Vec<Node>,
@@ -46,9 +46,10 @@ impl Guess {
                     ranges.guess.narrow.push(node);
                 }
             }
-            for &comparison in tests.iter().filter(|&&test| matches!(found.nodes[test].kind, Kind::Compare(_))) {
-                let answer = ranges.decide(comparison)?;
-                ranges.guess.decided.insert(comparison, answer);
+            let overflows = found.nodes.keys().filter(|&node| matches!(found.nodes[node].kind, Kind::Overflowed));
+            for test in overflows.chain(tests.iter().copied()) {
+                let answer = ranges.decide(test)?;
+                ranges.guess.decided.insert(test, answer);
             }
             Some(ranges.guess)
         })
@@ -141,10 +142,14 @@ impl Ranges<'_, '_> {
         gain
     }
 
-    fn decide(&mut self, comparison: Node) -> Option<bool> {
+    fn decide(&mut self, node: Node) -> Option<bool> {
         use IntPredicate::*;
-        let def = &self.found.nodes[comparison];
-        let Kind::Compare(test) = def.kind else { return None };
+        let def = &self.found.nodes[node];
+        let test = match def.kind {
+            Kind::Overflowed => return self.of(def.args[0]).map(|_| false),
+            Kind::Compare(test) => test,
+            _ => return None,
+        };
         let [left, right] = [self.of(def.args[0])?, self.of(def.args[1])?].map(|range| match (test, range) {
             (UGT | UGE | ULT | ULE, (_, ..0)) => sum(range, (1 << 64, 1 << 64)),
             (UGT | UGE | ULT | ULE, (..0, _)) => (0, 1 << 64),
@@ -169,7 +174,8 @@ fn within(bits: u32) -> Range {
 }
 
 fn fits(range: Range, width: u32) -> bool {
-    union(Some(range), Some(within(width - 1))) == Some(within(width - 1))
+    let (least, greatest) = within(width - 1);
+    least <= range.0 && range.1 <= greatest
 }
 
 fn sum(a: Range, b: Range) -> Range {

@@ -57,9 +57,7 @@ impl<'c> Writer<'_, 'c> {
             return Ok(value);
         }
         let (builder, def, guess) = (self.builder, &self.plan.found.nodes[node], &self.plan.guess);
-        if let Some(answer) =
-            guess.decided.get(&node).copied().or(matches!(def.kind, Kind::Overflowed).then_some(false))
-        {
+        if let Some(&answer) = guess.decided.get(&node) {
             return Ok(def.ty.into_int_type().const_int(answer.into(), false).into());
         }
         let mut args = def.args.iter().map(|&arg| self.value(arg, values)).collect::<Built<Vec<_>>>()?;
@@ -116,7 +114,8 @@ impl<'c> Writer<'_, 'c> {
         for (node, ..) in found.carried() {
             phis.push((node, builder.build_phi(found.nodes[node].ty, "")?));
         }
-        let mut values = self.later(start, self.word(0))?;
+        let mut values = Values::new();
+        found.inputs().for_each(|(node, _)| values[node] = start[node]);
         phis.iter().for_each(|(node, phi)| values[*node] = Some(phi.as_basic_value()));
         for (index, block) in found.blocks.iter().enumerate() {
             builder.position_at_end(blocks[index]);
