@@ -418,6 +418,7 @@ typedef struct {
     void *streams[3];
 } StandardStreams;
 extern StandardStreams bide_standard_streams;
+int64_t bide_write(int32_t descriptor, int64_t medium, const char *from, size_t length);
 static void reserve_standard_descriptors(void);
 
 // testing.c, which only a test holds.

@@ -69,6 +69,15 @@ void bide_eprint(const char *text, size_t length) {
     output_unlock();
 }
 
+// `bide_write`, after all that has been printed.
+int64_t bide_write_standard(int32_t descriptor, int64_t medium, const char *from, size_t length) {
+    output_lock();
+    flush_locked();
+    int64_t written = bide_write(descriptor, medium, from, length);
+    output_unlock();
+    return written;
+}
+
 void bide_flush(void) {
     output_lock();
     flush_locked();

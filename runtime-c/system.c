@@ -123,15 +123,6 @@ int64_t bide_write(int32_t descriptor, int64_t medium, const char *from, size_t 
     return RETRIED(write(descriptor, from, medium == MEDIUM_DEVICE && length > PIPE_BUF ? PIPE_BUF : length));
 }
 
-// The same, after all that has been printed.
-int64_t bide_write_standard(int32_t descriptor, int64_t medium, const char *from, size_t length) {
-    output_lock();
-    flush_locked();
-    int64_t written = bide_write(descriptor, medium, from, length);
-    output_unlock();
-    return written;
-}
-
 int64_t bide_sync(int32_t descriptor) { return RETRIED(fsync(descriptor)); }
 
 StandardStreams bide_standard_streams;
