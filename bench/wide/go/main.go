@@ -23,6 +23,10 @@ var jobs = map[string]func(size, seed int) int{
 	"mutex":              mutex,
 	"parallel":           parallel,
 	"shared":             shared,
+	"latency":            latency,
+	"stages":             stages,
+	"fanout":             fanout,
+	"cache":              cache,
 }
 
 func main() {
@@ -46,6 +50,14 @@ func number(text string) int {
 }
 
 func mix(h, x int) int { return (h*31 + x) & 0xFFFFFFFFFF }
+
+func mixAll(results []int) int {
+	h := 0
+	for _, result := range results {
+		h = mix(h, result)
+	}
+	return h
+}
 
 type random struct{ state int }
 
@@ -275,11 +287,7 @@ func parallel(size, seed int) int {
 		tasks.Go(func() { results[i] = steps(seed+i*size, size) })
 	}
 	tasks.Wait()
-	h := 0
-	for _, result := range results {
-		h = mix(h, result)
-	}
-	return h
+	return mixAll(results)
 }
 
 func longer(a, b string) string {
