@@ -1,19 +1,17 @@
 //! The HTTP example, under good clients and bad ones.
 
-use std::io::{BufReader, Read};
+use std::io::{Read, Write};
 use std::net::{Shutdown, TcpStream};
-use std::process::{Command, Stdio};
+use std::process::Command;
 use std::time::{Duration, Instant};
 use std::{fs, io, thread};
 
-use crate::running::{PATIENCE, Running, built, next_line, outcome, send, shell};
+use crate::running::{PATIENCE, Running, outcome, send};
 
 const HELLO: &str = "HTTP/1.1 200 OK\r\nContent-Length: 6\r\n\r\nhello\n";
 
 fn start(script: &str) -> (Running, u16) {
-    let mut server = Running::start(shell(script, &built("examples/http_server.bide", &[])).stderr(Stdio::piped()));
-    let port = server.port();
-    (server, port)
+    Running::server("examples/http_server.bide", script)
 }
 
 fn get(port: u16, path: &str) -> TcpStream {
@@ -73,6 +71,15 @@ fn a_slow_reader_holds_nobody_up() {
 }
 
 #[test]
+fn unread_input_does_not_cut_the_last_answer_short() {
+    let (_server, port) = start(r#"exec "$0" 0"#);
+    let mut stream = send(port, "GET /bytes/30000000 HTTP/1.0\r\n\r\n");
+    stream.read_exact(&mut [0]).unwrap();
+    stream.write_all(b"\r\n").unwrap();
+    assert_eq!(rest(stream).split_once("\r\n\r\n").unwrap().1.len(), 30_000_000);
+}
+
+#[test]
 fn deadlines_end_stalled_connections() {
     let (_server, port) = start(r#"exec "$0" 0 50"#);
     assert_eq!(rest(send(port, "")), "");
@@ -82,10 +89,7 @@ fn deadlines_end_stalled_connections() {
 #[test]
 fn survives_running_out_of_descriptors() {
     let (mut server, port) = start(r#"ulimit -n 24; exec "$0" 0"#);
-    let crowd: Vec<_> = (0..40).map(|_| send(port, "")).collect();
-    let mut stderr = BufReader::new(server.child.stderr.take().unwrap());
-    assert_eq!(next_line(&mut stderr), format!("cannot accept on 127.0.0.1:{port}: Too many open files"));
-    drop(crowd);
+    server.crowd(port);
     assert_eq!(curl(port, "/"), "hello\n200");
 }
 

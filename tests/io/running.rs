@@ -63,8 +63,22 @@ impl Running {
     }
 
     /// The port that a server announces first.
-    pub fn port(&mut self) -> u16 {
+    fn port(&mut self) -> u16 {
         self.line().strip_prefix("listening on port ").unwrap().parse().unwrap()
+    }
+
+    /// Runs `script`, in which `$0` is the server `source`, and gives the port too.
+    pub fn server(source: &'static str, script: &str) -> (Running, u16) {
+        let mut server = Running::start(shell(script, &built(source, &[])).stderr(Stdio::piped()));
+        let port = server.port();
+        (server, port)
+    }
+
+    /// Connects to a server that may have 24 descriptors until it says that they have run out, and then leaves.
+    pub fn crowd(&mut self, port: u16) {
+        let _crowd: Vec<_> = (0..40).map(|_| send(port, "")).collect();
+        let complaint = next_line(&mut BufReader::new(self.child.stderr.as_mut().unwrap()));
+        assert_eq!(complaint, format!("cannot accept on 127.0.0.1:{port}: Too many open files"));
     }
 
     pub fn interrupt(&self) {
@@ -92,6 +106,7 @@ impl Drop for Running {
 pub fn send(port: u16, text: &str) -> TcpStream {
     let mut stream = TcpStream::connect(("127.0.0.1", port)).unwrap();
     stream.set_read_timeout(Some(PATIENCE)).unwrap();
+    stream.set_write_timeout(Some(PATIENCE)).unwrap();
     stream.write_all(text.as_bytes()).unwrap();
     stream
 }
