@@ -13,6 +13,7 @@
 //! //! error [TEXT]   ends a line at which the program is refused, with TEXT in the message
 //! ```
 
+use std::env;
 use std::str::FromStr;
 
 #[derive(Clone, Default)]
@@ -25,6 +26,7 @@ pub struct Expectations {
     pub args: Vec<String>,
     pub stdin: Option<String>,
     pub memory_mb: Option<u64>,
+    /// One for each run.
     pub threads: Vec<u32>,
     pub is_unsanitized: bool,
     /// Line numbers, with text that may be empty.
@@ -33,7 +35,12 @@ pub struct Expectations {
 
 impl Expectations {
     pub fn parse(source: &str) -> Result<Expectations, String> {
-        let threads = if source.contains("spawn") { vec![1, 2] } else { vec![2] };
+        let runs = env::var("BIDE_RUNS").ok().map(|text| number(&text)).transpose()?;
+        let threads = match runs {
+            Some(_) => vec![1, 2, 8],
+            None if source.contains("spawn") => vec![1, 2],
+            None => vec![2],
+        };
         let mut expected = Expectations { threads, ..Expectations::default() };
         let mut stdout = Vec::new();
         for (number, line) in (1..).zip(source.trim_start_matches('\u{feff}').lines()) {
@@ -43,7 +50,7 @@ impl Expectations {
                 expected.set(number, setting).map_err(|fault| format!("line {number}: {fault}"))?;
             }
         }
-        Ok(Expectations { stdout: Some(stdout), ..expected })
+        Ok(Expectations { stdout: Some(stdout), threads: expected.threads.repeat(runs.unwrap_or(1)), ..expected })
     }
 
     fn set(&mut self, line: usize, setting: &str) -> Result<(), String> {
