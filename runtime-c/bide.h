@@ -19,11 +19,18 @@ enum { IS_LIBRARY = true };
 enum { IS_LIBRARY = false };
 #endif
 
+#ifdef BIDE_TESTING
+enum { IS_TESTING = true };
+#else
+enum { IS_TESTING = false };
+#endif
+
 #define COLD __attribute__((cold, noinline))
 #define NOINLINE __attribute__((noinline))
 #define ALWAYS_INLINE __attribute__((always_inline)) inline
 
 static inline int64_t smaller(int64_t a, int64_t b) { return a < b ? a : b; }
+static inline int64_t larger(int64_t a, int64_t b) { return a > b ? a : b; }
 
 typedef struct Frame Frame;
 typedef struct Group Group;
@@ -54,6 +61,7 @@ enum {
     RECOVERING = 16,
     PANICKING = 32,
     IN_CELL = 64, // running the closure of a `Cell.update`
+    TIMED = 128,  // an arm of a `select` that has a time limit, or lies within one
 };
 
 // A joiner word is ENDED, or else flags with NOBODY, DETACHED, the waiting frame or a group's link.
@@ -85,12 +93,16 @@ struct Frame {
 // An inbox is IDLE, or a stack of frames and tagged messages that ends in ACTIVE.
 enum { IDLE = 0, ACTIVE = 1, MESSAGE = 2 };
 
+// How many ready waits a turn may have. std/core/wait.bide mirrors this.
+enum { BUDGET = 256 };
+
 // Lies just before its root frame.
 struct Task {
     _Atomic uintptr_t inbox;
     Frame *ready;
     uint32_t frames; // heap frames that have not ended
     int16_t budget;  // ready waits left before a forced yield
+    bool gives_way;  // it has yielded in this turn, or its slice is over
     _Atomic uint8_t half_released;
 };
 
@@ -139,6 +151,19 @@ static inline Frame *list_pop(Frame **list) {
     return first;
 }
 
+enum { READING, WRITING };
+
+// What the reactor knows of a descriptor. std/core/reactor.bide mirrors this.
+typedef struct Source {
+    Lock lock;
+    _Atomic uint32_t unusual; // a hang-up or urgent data has come: a short read may have left more
+    struct {
+        _Atomic int64_t edges; // written under the lock
+        Frame *waiters;
+    } sides[2];
+    struct Source *next_free;
+} Source;
+
 // Workers.
 
 // A tick of the timers is 16.384 µs. In a test it is 1 ns, so that the virtual clock stops at a deadline exactly.
@@ -150,22 +175,23 @@ enum { TICK_SHIFT = 14, WHEEL_LEVELS = 9 };
 
 enum { WHEEL_SLOTS = 64, SIZE_CLASSES = 224, SLAB_CLASSES = 8 };
 
-#define NEVER INT64_MAX
-
 // A double-ended queue whose capacity is zero or a power of two.
 typedef struct {
     Task **slots;
     size_t capacity;
-    _Atomic size_t front, back; // the watcher reads them as hints
-    size_t sampled_back;
+    _Atomic size_t front, back; // thieves read them as hints
 } Ring;
 
+// queue.c draws this. Thieves touch only the lock and the rings.
 typedef struct {
     Lock lock;
-    Ring fresh;     // spawned tasks and those that an end woke: newest first
-    Ring woken;     // the rest: oldest first
-    unsigned picks; // counts them, to give each kind its turn
-    int64_t sampled_at;
+    Ring events, line;
+    size_t slice_start;
+    size_t slice_front;  // where the line's front has been since `slice_began`
+    int64_t slice_began;
+    int64_t batch_began; // when the events were gathered; zero once a tick has seen them all run
+    int64_t line_until;  // No more are gathered before then, unless the line's front has reached `round_end`.
+    size_t round_end;
 } Queue;
 
 typedef struct {
@@ -194,7 +220,7 @@ typedef struct Nesting {
     struct Nesting *outer;
 } Nesting;
 
-// Other threads touch only `queue`, `wheel`, the atomics, `older`, `role` and `alarm`.
+// Other threads touch only `queue`, `wheel`, the atomics, `older`, `role`, `alarm` and `wakes_at`.
 struct Worker {
     Frame *current;
     Task *task;          // the task being run; null between turns and once its last frame has ended
@@ -204,19 +230,21 @@ struct Worker {
     char *nest_limit;    // below this, handing over switches out instead of nesting
     char *stack_limit;   // below this, the native stack is low
     char *stack_end;     // the lowest address of the native stack
-    uint32_t unyielding; // `nosuspend` calls and starting selects in progress
-    int32_t until_poll, poll_interval;
+    uint32_t unyielding; // `nosuspend` calls in progress
+    int32_t until_tick, tick_interval; // in turns
     bool is_outside; // not of the pool: it runs no tasks, and injects those that it wakes
     bool has_answered; // a host's call, since it last ran out of tasks
-    _Atomic int64_t polled_at;
-    int64_t io_polled_at;
-    int64_t stole_at, collisions; // when it last took tasks, and how many locks it has found held since
+    int64_t io_polled_at, rescues_at;
+    int64_t joined_at, settled_at, credit, costs; // its account; see steal.c
     _Atomic intptr_t frames_made, frames_ended; // heap frames; each only grows
-    Queue queue;
     struct Slab *slabs[SLAB_CLASSES];
+    _Atomic int64_t ticked_at;
+    _Atomic int64_t waited_at; // its last ready wait, noted only while the process is ending
+    Queue queue;
     Worker *older;
     Role role;
-    pthread_cond_t alarm;
+    Alarm alarm;
+    int64_t wakes_at; // the end of its last doze
     _Atomic pthread_t thread; // zero until it has started
     void *signal_stack;
     void (*run)(Worker *worker); // the body of its thread
@@ -243,6 +271,13 @@ int bide_program(void);
 void bide_enter(Frame *frame);
 void bide_enter_each(Frame *first);
 
+// backlog.c
+static bool has_backlog(int descriptor);
+static bool backlog_is_full(int descriptor);
+static void backlog_add(int descriptor, const char *text, size_t length);
+static bool backlog_wait(int descriptor, size_t most, int64_t until);
+static bool backlog_wait_for_room(int descriptor);
+
 // blocking.c
 void bide_blocking_begin(Frame *frame);
 static void blocking_submit(Frame *frame);
@@ -255,6 +290,7 @@ static void handle_messages(Worker *worker, uintptr_t messages);
 
 // cores.c
 static void read_thread_setting(void);
+static bool wants_only_one_thread(void);
 static int thread_limit(void);
 
 // dump.c
@@ -315,9 +351,13 @@ static void output_start(void);
 static void output_seize(int status);
 static void output_seize_at_once(int status);
 static int output_final_status(void);
+static bool output_interrupt(void);
+static void output_note_outcome(int descriptor, int error);
+static void output_push(void);
 static void output_tick(int64_t now);
 static bool output_is_pending(void);
 static bool output_is_overdue(int64_t now);
+static int write_all(int descriptor, const char *text, size_t length);
 __attribute__((format(printf, 1, 2))) static void report(const char *format, ...);
 #define STOP(literal) bide_stop(literal, sizeof literal - 1)
 
@@ -334,37 +374,53 @@ static void pool_init(Worker *first);
 static inline Worker *pool_first(void);
 static void pool_start(void);
 static bool pool_find_work(Worker *worker);
-static void pool_tick(Worker *worker, int64_t now);
+static void pool_gather_events(Worker *worker, int64_t now);
+static void pool_try_going_solo(int64_t now);
+static bool pool_is_crowded(Worker *worker, int64_t now);
+static bool pool_offer_to_leave(Worker *worker);
+static void pool_rouse_all(void);
 static void pool_inject(Task *task);
 static void pool_notice_output(void);
 static void pool_recall_first(void);
 static void pool_settle(void);
 
 // queue.c
-static inline bool ring_is_empty(Ring *ring);
-static inline void ring_push(Ring *ring, Task *task);
-static inline Task *ring_pop_oldest(Ring *ring);
 static inline bool queue_is_empty(Queue *queue);
-static bool queue_is_overdue(Queue *queue, int64_t long_ago, int64_t now);
-static bool queue_steal(Queue *thief, Queue *victim);
-static void queue_trim(Queue *queue);
-static inline void queue_push(Queue *queue, Task *task, bool fresh);
+static inline void queue_push(Queue *queue, Task *task, bool is_event);
+static inline void queue_end_slice(Queue *queue);
 static inline Task *queue_rotate(Queue *queue, Task *unfinished);
 static inline bool queue_rotate_alone(Queue *queue, Task **task);
+static bool queue_slice_is_over(Queue *queue, int64_t now);
+static bool queue_wants_events(Queue *queue, int64_t now);
+static void queue_note_batch(Queue *queue, int64_t now);
+static void queue_trim(Queue *queue);
+static size_t queue_take(Queue *to, Queue *from, Ring *ring, size_t most, bool as_events);
+static void queue_take_all(Queue *to, Queue *from);
 
 // reactor.c
-typedef struct Source Source;
 Source *bide_source_new(void);
 void bide_source_free(Source *source);
 int64_t bide_source_watch(Source *source, int32_t descriptor);
 void bide_source_wake(Source *source);
 void bide_count_io_waiter(int64_t change);
 int64_t bide_io_waiters(void);
-int64_t bide_watch_interrupts(Source **source);
 static bool reactor_in_use(void);
 static bool reactor_has_waiters(void);
 static void reactor_poll(int64_t timeout_ns);
 static void reactor_interrupt(void);
+
+// ring.c
+static inline size_t ring_length(Ring *ring);
+static inline bool ring_is_empty(Ring *ring);
+static inline bool ring_is_full(Ring *ring);
+static bool ring_is_oversized(Ring *ring);
+static size_t ring_count_before(Ring *ring, size_t position);
+static void ring_resize(Ring *ring, size_t capacity);
+static inline void ring_push(Ring *ring, Task *task);
+static inline void ring_push_into_room(Ring *ring, Task *task);
+static inline Task *ring_pop_oldest(Ring *ring);
+static inline Task *ring_pop_newest(Ring *ring);
+static inline Task *ring_rotate(Ring *ring, Task *newest);
 
 // scheduler.c
 bool bide_run(void);
@@ -374,8 +430,8 @@ void bide_run_nested(Frame *frame);
 Frame *bide_running_frame(void);
 Frame *bide_now_begin(void *saved);
 void bide_now_end(void *saved);
-void bide_forbid_yields(int32_t change);
-bool bide_claim_forced_yield(void);
+int64_t bide_deadline_of(Frame *frame);
+bool bide_should_yield(Frame *frame);
 bool bide_yield_is_private(void);
 static void run_for_ever(Worker *worker);
 static Worker *worker_new(void);
@@ -384,6 +440,21 @@ static void worker_enlist(Worker *worker);
 // shutdown.c
 void bide_start_main(Frame *frame);
 bool bide_cancel_remaining(void);
+
+// signals.c
+enum { SIGNAL_STATUS = 128 }; // A shell adds this to the number of the signal that ended a process.
+extern _Atomic int16_t bide_least_budget; // Below this, a ready wait asks `bide_should_yield`.
+Source *bide_take_interrupts(void);
+int64_t bide_count_interrupt_waiter(int64_t change);
+bool bide_answer_interrupt(int64_t answered_before);
+static void signals_start(void);
+static void signals_cancel(Frame *main);
+static inline void deliver_signals(void);
+static bool signal_is_pending(void);
+static bool signal_is_awaited(void);
+static bool begin_ending(int status);
+static int ending_status(void);
+static void end_without_cleanup(int status);
 
 // slab.c
 void *bide_slab_enter(Frame *frame, void *context, size_t size);
@@ -401,6 +472,11 @@ bool bide_may_nest(void);
 void bide_on_fresh_stack(void (*run)(void *argument), void *argument);
 static void main_thread_start(Worker *worker);
 static bool thread_start(Worker *worker, void (*run)(Worker *worker));
+static bool start_deaf_thread(size_t size, void *(*run)(void *), void *data);
+
+// steal.c, whose other functions are in pool.h
+void bide_spin_for_permit(_Atomic int64_t *free);
+static void charge_for_lock(int64_t waiting_since);
 
 // suspend.c
 void bide_suspend_begin(Frame *frame);
@@ -412,12 +488,15 @@ int32_t bide_handle_claim(Handle *handle, bool may_run, Frame **frame);
 void bide_handle_release(Handle *handle);
 static void handle_disconnect(Handle *handle);
 
+enum { NOT_READY = INT32_MIN }; // what a system call gives in place of waiting
+
 // system.c, whose entry points are declared where they are used: in std.io, std.fs and std.net.
 typedef struct {
     Lock lock;
     void *streams[3];
 } StandardStreams;
 extern StandardStreams bide_standard_streams;
+int64_t bide_medium_of(int32_t descriptor);
 int64_t bide_write(int32_t descriptor, int64_t medium, const char *from, size_t length);
 static void reserve_standard_descriptors(void);
 
@@ -431,6 +510,7 @@ static void testing_start(void);
 static int testing_finish(int status);
 static void testing_watch(Frame *root);
 static bool is_simulated(void);
+static int64_t virtual_time(void);
 static int64_t virtual_clock(void);
 static void note_io(void);
 static void simulate_wait(int64_t due, bool wants_io);
@@ -440,6 +520,7 @@ static Task *simulate_choice(Worker *worker, Task *unfinished);
 #define testing_finish(status) (status)
 #define testing_watch(root) ((void)0)
 #define is_simulated() false
+#define virtual_time() 0
 #define virtual_clock() 0
 #define note_io() ((void)0)
 #define simulate_wait(due, wants_io) ((void)0)
@@ -449,9 +530,11 @@ static Task *simulate_choice(Worker *worker, Task *unfinished);
 // timer.c
 int64_t bide_clock(void);
 static int64_t real_clock(void);
+static int64_t coarse_clock(void);
 void bide_timer_start(Frame *frame, int64_t deadline);
 void bide_timer_cancel(Frame *frame);
 static void expire_timers(int64_t now);
+static int64_t earliest_timer_hint(void);
 static int64_t next_timer_due(void);
 
 // trace.c
@@ -465,8 +548,8 @@ void bide_enqueue(Frame *frame);
 void bide_dequeue(Frame *frame);
 void bide_park(Frame **queue, Frame *frame, bool first);
 void bide_unpark(Frame **queue);
-void bide_unpark_urgently(Frame **queue);
+static void unpark_for_event(Frame **queue);
 bool bide_withdraw(Frame **queue, Frame *frame);
-static inline void wake(Frame *frame, bool fresh);
+static inline void wake(Frame *frame, bool is_event);
 static void post(Task *task, uintptr_t item);
 static uintptr_t drain_inbox(Task *task);

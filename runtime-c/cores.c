@@ -38,6 +38,8 @@ static void read_thread_setting(void) {
     threads_asked_for = count;
 }
 
+static bool wants_only_one_thread(void) { return threads_asked_for == 1; }
+
 static int thread_limit(void) {
     if (threads_asked_for) return threads_asked_for;
     int cores = cores_of_affinity();

@@ -9,7 +9,7 @@
 
 #include "bide.h"
 
-enum { MOST_DEADLOCKED = 100, PARKING_ATTEMPTS = 20000 };
+enum { MOST_DEADLOCKED = 100, PARKING_ATTEMPTS = 1400 };
 
 static struct {
     size_t count, most;
@@ -89,7 +89,7 @@ static void on_quit(int number) {
             pthread_t thread = load_acquire(&worker->thread);
             others += worker != this_worker && thread && pthread_kill(thread, number) == 0;
         }
-        output_seize_at_once(128 + number);
+        output_seize_at_once(SIGNAL_STATUS + number);
         report("quit: these frames were alive\n");
     }
     if (this_worker && !this_worker->is_outside && this_worker->current != &this_worker->outside) {
@@ -101,7 +101,8 @@ static void on_quit(int number) {
     for (unsigned attempt = 0; load_acquire(&dump.turn) <= others && attempt < PARKING_ATTEMPTS; attempt++) back_off(attempt);
     dump.most = SIZE_MAX;
     visit_slots(dump_slot, NULL);
-    _exit(128 + number);
+    _exit(SIGNAL_STATUS + number);
 }
 
-static void catch_quit(void) { sigaction(SIGQUIT, &(struct sigaction){.sa_handler = on_quit, .sa_flags = SA_ONSTACK}, NULL); }
+// `bide test` sends the signal itself, whatever its parent ignores.
+static void catch_quit(void) { (IS_TESTING ? handle : handle_if_default)(SIGQUIT, on_quit); }

@@ -97,10 +97,11 @@ static inline void resume_joiner(Worker *worker, Task *task, uintptr_t word) {
     if (!has_joiner(word)) return;
     Frame *joiner = (Frame *)(word & ~JOINER_FLAGS);
     if (joiner->task == task) {
+        if (joiner->state != JOINING) return; // A `select` that is still starting its arms looks for itself.
         joiner->state = RUNNING;
         worker->next = joiner;
     } else {
-        wake(joiner, true);
+        wake(joiner, false);
     }
 }
 
@@ -191,6 +192,6 @@ void bide_check_layout(const Frame *probe, size_t frame_size, const Task *task_p
     bool agree = frame_size == sizeof *probe && probe->task == task_probe &&
                  probe->joiner == NOBODY && probe->hold == 1 && probe->state == FAILED &&
                  probe->bits == IN_CELL && probe->cancel == 2 && probe->pause == 3 &&
-                 probe->value == 4 && task_probe->budget == 5;
+                 probe->value == 4 && task_probe->budget == 5 && task_probe->gives_way;
     if (!agree) STOP("internal error: the library and the runtime disagree about frames\n");
 }

@@ -109,6 +109,10 @@ static void run_here(Worker *guest, Task *task) {
 
 // Calls.
 
+static bool output_is_written(void) {
+    return !output_is_pending() && !has_backlog(STDOUT_FILENO) && !has_backlog(STDERR_FILENO);
+}
+
 static Call *launch_call(const bide_export *function, const bide_closure *closure) {
     bool is_plain = function->kind == CALL_PLAIN;
     Call *call = untracked_alloc(sizeof *call + closure->size);
@@ -184,7 +188,7 @@ void bide_host_finish(Call *call, int32_t outcome, const uint8_t *data, size_t s
     call->frame = NULL;
     unlock(&call->lock);
     // The host may exit as soon as it has its answer.
-    if (output_is_pending()) bide_flush();
+    if (!output_is_written()) bide_flush();
     // The poller has not seen the timers and I/O of frames that a plain call leaves behind.
     if (worker->is_outside && worker->task->frames > 1) pool_notice_output();
     answer(&call->closure, outcome, data, size);
@@ -193,5 +197,5 @@ void bide_host_finish(Call *call, int32_t outcome, const uint8_t *data, size_t s
 }
 
 __attribute__((destructor)) static void flush_at_exit(void) {
-    if (output_is_pending()) bide_flush();
+    if (!output_is_written()) bide_flush();
 }

@@ -15,6 +15,7 @@ __attribute__((unused)) static int run_program(int count, char **arguments) {
     arguments_given = arguments;
     reserve_standard_descriptors();
     output_start();
+    signals_start();
     prctl(PR_SET_TIMERSLACK, 1000); // the default would add 50 µs to every sleep
     read_thread_setting();
     testing_start();
@@ -24,7 +25,6 @@ __attribute__((unused)) static int run_program(int count, char **arguments) {
     pool_init(worker);
     catch_quit();
     int status = testing_finish(bide_program());
-    if (bide_shared) bide_exit(status);
     bide_flush();
     return status;
 }
@@ -37,7 +37,7 @@ int64_t bide_arg_count(void) { return argument_count; }
 
 const char *bide_arg(int64_t index) { return arguments_given[index]; }
 
-// Other threads may be running, so C's exit handlers are not.
+// Other tasks may be running, so C's exit handlers are not.
 _Noreturn void bide_exit(int32_t status) {
     bide_flush();
     fflush(NULL);

@@ -1,59 +1,36 @@
-// The pool of workers: what one does when its queue is empty, and how others join in.
+// The pool of workers: their roles, what one does when its queue is empty, and how it leaves its tasks to the others.
 //
-// Queueing a task signals nobody. Instead, while any worker is busy, one idle worker watches and
-// joins in when work has been left waiting. README.md has the protocol.
+// Queueing a task signals nobody. Instead, while any worker is busy, one idle worker watches and joins in when work
+// has been left waiting. README.md has the protocol.
 
-#include <pthread.h>
-
-#include "bide.h"
+#include "pool.h"
 
 enum {
-    PATIENCE_NS = 50000,       // how long work waits for its own worker before another takes it
-    LONGEST_NAP_NS = 1000000,  // between two looks of the watcher
-    STUCK_NS = 200000,         // a turn this long keeps its worker from polling
-    IO_PERIOD_NS = 250000,     // how often a busy worker polls the reactor
-    SOLO_DELAY_NS = 2000000,   // before going solo again, since ending that interrupts a core
-    COLLISION_NS = 8000,       // a thief that finds a lock held this often costs more than it gains
-    RETREAT_NS = 4000000,      // and then nothing is stolen for so long
-    LINGER_NS = 100000,        // how long a worker that has answered a host looks out for its next call
+    IO_PERIOD_NS = 250000,  // how often a busy worker polls the reactor
+    SOLO_DELAY_NS = 500000, // before going solo again, since ending that interrupts a core
+    LINGER_NS = 100000,     // how long a worker that has answered a host looks out for its next call
 };
-
-// The mutex guards all of it, with each worker's `role` and `sample`. Atomics are also read as hints.
-static struct {
-    pthread_mutex_t mutex;
-    Worker *first;              // the thread that runs `bide_program`
-    Worker *poller, *watcher;   // either may be null
-    bool poller_roused;
-    _Atomic bool reactor_taken; // a thread is waiting in it
-    _Atomic int busy;           // the workers that are BUSY, the poller among them; never zero
-    _Atomic intptr_t holds;     // of threads outside the pool
-    int started, limit;         // `limit` is zero until the first `spawn`
-    Ring injected;              // tasks that threads outside the pool woke
-    uint64_t polls;             // how often a poller has begun to wait
-    int64_t nap;                // the watcher's, which doubles while it finds nothing
-    int64_t retreat_until;      // no worker that is idle steals before then
-    _Atomic bool lingering;     // the last busy worker is about to look at `injected`
-    _Atomic int64_t joined_at;  // when a thread last joined in
-} workforce = {.mutex = PTHREAD_MUTEX_INITIALIZER, .busy = 1, .started = 1, .nap = PATIENCE_NS};
 
 static bool wait_as_poller(Worker *worker);
 static void stand_down(Worker *worker);
 static void appoint_watcher(void);
-static void make_busy(Worker *worker);
-
-static inline void pool_lock(void) { pthread_mutex_lock(&workforce.mutex); }
-static inline void pool_unlock(void) { pthread_mutex_unlock(&workforce.mutex); }
 
 static void pool_init(Worker *first) { workforce.first = first; }
 
 static inline Worker *pool_first(void) { return workforce.first; }
 
+static void count_seats(void) {
+    bool is_alone = is_simulated() || wants_only_one_thread();
+    has_spawned = true;
+    workforce.seats = is_alone ? 1 : thread_limit();
+    workforce.most_started = is_alone ? 1 : workforce.seats + MOST_SPARES;
+}
+
 #ifdef BIDE_LIBRARY
 // The first worker is a thread of its own, which is never recalled, and the host has a hold for good.
 static void pool_start_for_host(void) {
     Worker *first = worker_new();
-    has_spawned = true;
-    workforce.limit = thread_limit();
+    count_seats();
     store_relaxed(&workforce.holds, 1);
     store_relaxed(&awaited_frames, 1);
     worker_enlist(first);
@@ -63,46 +40,21 @@ static void pool_start_for_host(void) {
 #endif
 
 COLD static void pool_start(void) {
-    has_spawned = true;
-    workforce.limit = is_simulated() ? 1 : thread_limit();
-    if (workforce.limit == 1) return;
-    share();
     pool_lock();
-    if (!load_relaxed(&workforce.holds)) solo_grant();
-    appoint_watcher();
+    count_seats();
+    if (workforce.most_started > 1) {
+        share();
+        if (!load_relaxed(&workforce.holds)) solo_grant();
+        appoint_watcher();
+    }
     pool_unlock();
 }
 
-static bool is_recalled(Worker *worker) {
-    return worker == workforce.first && load_acquire(&awaited_frames) == 0;
-}
+static bool is_recalled(Worker *worker) { return worker == workforce.first && load_acquire(&awaited_frames) == 0; }
 
-static void take_injected(Worker *worker) {
-    while (!ring_is_empty(&workforce.injected)) {
-        queue_push(&worker->queue, ring_pop_oldest(&workforce.injected), false);
-    }
-}
-
-// Tasks that mostly fight over a lock run faster on one thread.
-static bool was_in_the_way(Worker *thief, int64_t now) {
-    return thief->collisions > 2 + (now - thief->stole_at) / COLLISION_NS;
-}
-
-static bool steal(Worker *thief, int64_t now) {
-    bool retreats = was_in_the_way(thief, now);
-    thief->stole_at = now;
-    thief->collisions = 0;
-    if (retreats) {
-        workforce.retreat_until = now + RETREAT_NS;
-        return false;
-    }
-    for (Worker *victim = load_acquire(&workers); victim; victim = victim->older) {
-        if (victim == thief || !queue_is_overdue(&victim->queue, now - PATIENCE_NS, now)) continue;
-        if (!queue_steal(&thief->queue, &victim->queue)) continue;
-        workforce.nap = PATIENCE_NS;
-        return true;
-    }
-    return false;
+// With the mutex. Whether the pool can do without a busy worker: the seats are full, and not all in them are stuck.
+static bool is_surplus(Worker *worker, int64_t now) {
+    return running_workers() > workforce.seats && now - latest_tick(worker) < STUCK_NS;
 }
 
 // A host that has its answer often calls again at once, and waking a worker would cost it more than the call.
@@ -111,32 +63,38 @@ static void linger(Worker *worker) {
     if (load_relaxed(&workforce.busy) > 1 || reactor_has_waiters()) return;
     int64_t until = smaller(bide_clock() + LINGER_NS, next_timer_due());
     store_relaxed(&workforce.lingering, true);
-    while (ring_is_empty(&workforce.injected) && bide_clock() < until) sched_yield();
+    while (queue_is_empty(&workforce.injected) && bide_clock() < until) sched_yield();
     store_relaxed(&workforce.lingering, false);
 }
 
-// Returns once the worker has a task, or is the first and has nothing more to await. False means
-// that nothing can wake any frame.
+// Returns once the worker has a task, or is the first and has nothing more to await. False means that nothing can wake
+// any frame.
 NOINLINE static bool pool_find_work(Worker *worker) {
+    Queue *queue = &worker->queue;
     if (IS_LIBRARY && worker->has_answered) linger(worker);
     // The last busy worker is about to wait in the reactor anyway.
     if (load_relaxed(&workforce.busy) > 1 && reactor_has_waiters()) reactor_poll(0);
     for (bool alive = true; alive;) {
         int64_t now = bide_clock();
-        store_relaxed(&worker->polled_at, now);
+        store_relaxed(&worker->ticked_at, now);
+        deliver_signals();
         expire_timers(now);
         output_tick(now);
+        queue_trim(queue);
+        bool has_searched = queue_is_empty(queue) && running_workers() > 1;
+        if (has_searched) search(worker);
         pool_lock();
-        take_injected(worker);
-        bool alone = load_relaxed(&workforce.busy) == 1;
-        if (!queue_is_empty(&worker->queue) || is_recalled(worker) || (!alone && steal(worker, now))) {
+        queue_take_all(queue, &workforce.injected);
+        if (!queue_is_empty(queue) || is_recalled(worker)) {
+            queue_note_batch(queue, now);
             appoint_watcher();
             pool_unlock();
             return true;
         }
-        if (alone) {
+        if (load_relaxed(&workforce.busy) == 1) {
             alive = wait_as_poller(worker);
         } else {
+            if (has_searched && worker->credit <= 0) begin_retreat(worker, now);
             stand_down(worker);
         }
         pool_unlock();
@@ -145,30 +103,67 @@ NOINLINE static bool pool_find_work(Worker *worker) {
 }
 
 // What a busy worker does for the pool now and then.
-static void pool_tick(Worker *worker, int64_t now) {
+
+static void pool_gather_events(Worker *worker, int64_t now) {
+    expire_timers(now);
     if (reactor_has_waiters() && now - worker->io_polled_at >= IO_PERIOD_NS) {
         worker->io_polled_at = now;
         if (!load_relaxed(&workforce.reactor_taken)) reactor_poll(0);
     }
-    if (!bide_shared) return;
-    bool may_go_solo = solo_is_possible() && load_relaxed(&workforce.busy) == 1 &&
-                       !load_relaxed(&workforce.holds) &&
-                       now - load_relaxed(&workforce.joined_at) > SOLO_DELAY_NS;
-    if (!may_go_solo && ring_is_empty(&workforce.injected)) return;
+    if (!queue_is_empty(&workforce.injected)) {
+        pool_lock();
+        queue_take_all(&worker->queue, &workforce.injected);
+        pool_unlock();
+    }
+    if (running_workers() > 1) rescue(worker, now);
+    queue_note_batch(&worker->queue, now);
+}
+
+static bool may_go_solo(int64_t now) {
+    return load_relaxed(&workforce.busy) == 1 && !load_relaxed(&workforce.holds) &&
+           now - load_relaxed(&workforce.joined_at) > SOLO_DELAY_NS;
+}
+
+static void pool_try_going_solo(int64_t now) {
+    if (!bide_shared || !solo_is_possible() || !may_go_solo(now)) return;
     pool_lock();
-    take_injected(worker);
-    if (may_go_solo && load_relaxed(&workforce.busy) == 1 && !load_relaxed(&workforce.holds)) solo_grant();
+    if (may_go_solo(now)) solo_grant();
     pool_unlock();
+}
+
+// Whether the worker may be surplus or in the way. If so, it puts its task back and calls `pool_offer_to_leave`.
+static bool pool_is_crowded(Worker *worker, int64_t now) {
+    int running = running_workers();
+    if (running < 2) {
+        open_account(worker, now);
+        return false;
+    }
+    return !settle_account(worker, now) || running > workforce.seats;
+}
+
+// True if the worker has left its tasks to the others and been idle for a while, and so must find work.
+static bool pool_offer_to_leave(Worker *worker) {
+    int64_t now = bide_clock();
+    pool_lock();
+    bool is_in_the_way = worker->credit <= 0 && running_workers() > 1;
+    bool leaves = !is_recalled(worker) && (is_in_the_way || is_surplus(worker, now));
+    if (leaves) {
+        if (is_in_the_way) begin_retreat(worker, now);
+        queue_take_all(&workforce.injected, &worker->queue);
+        stand_down(worker);
+    }
+    pool_unlock();
+    return leaves;
 }
 
 // Waiting. Each of these is called with the mutex, and lets go of it meanwhile.
 
+// It may return early, since a ring of the alarm is kept until the worker next dozes.
 static void doze(Worker *worker, int64_t until) {
-    if (until == NEVER) {
-        pthread_cond_wait(&worker->alarm, &workforce.mutex);
-    } else {
-        wait_until(&worker->alarm, &workforce.mutex, until);
-    }
+    worker->wakes_at = until;
+    pool_unlock();
+    alarm_wait(&worker->alarm, until);
+    pool_lock();
 }
 
 static void wait_in_reactor(Worker *worker, int64_t until) {
@@ -177,21 +172,23 @@ static void wait_in_reactor(Worker *worker, int64_t until) {
     int64_t timeout = until == NEVER ? -1 : until - bide_clock();
     reactor_poll(until != NEVER && timeout < 0 ? 0 : timeout);
     worker->io_polled_at = bide_clock();
+    store_relaxed(&worker->ticked_at, worker->io_polled_at);
     pool_lock();
     store_relaxed(&workforce.reactor_taken, false);
 }
 
-// The last busy worker waits for timers, I/O and outside threads. False if there are none.
+// The last busy worker waits for timers, I/O, signals and outside threads. False if there are none.
 static bool wait_as_poller(Worker *worker) {
     if (output_is_pending()) {
         pool_unlock();
-        bide_flush();
+        output_push();
         pool_lock();
         return true;
     }
+    if (signal_is_pending()) return true;
     int64_t due = next_timer_due();
     bool wants_io = reactor_has_waiters();
-    if (due == NEVER && !wants_io && !load_relaxed(&workforce.holds)) {
+    if (due == NEVER && !wants_io && !load_relaxed(&workforce.holds) && !signal_is_awaited()) {
         if (worker == workforce.first) return false;
         make_busy(workforce.first); // to find the same, and report it
         stand_down(worker);
@@ -210,68 +207,10 @@ static bool wait_as_poller(Worker *worker) {
         wait_in_reactor(worker, due);
     } else {
         doze(worker, due);
+        store_relaxed(&worker->ticked_at, bide_clock());
     }
     workforce.poller = NULL;
     return true;
-}
-
-// What the watcher sees of the busy workers.
-typedef struct {
-    bool overdue; // something has waited too long for them
-    bool queued;  // they have tasks that may come to that
-    bool polling; // one of them is between short turns, and so attends to I/O
-    int64_t timer_due;
-} Outlook;
-
-static Outlook look(int64_t now) {
-    Outlook outlook = {.timer_due = NEVER};
-    for (Worker *worker = load_acquire(&workers); worker; worker = worker->older) {
-        int64_t due = load_relaxed(&worker->wheel.due);
-        if (due < outlook.timer_due) outlook.timer_due = due;
-        if (worker->role != BUSY) continue;
-        outlook.polling |= now - load_relaxed(&worker->polled_at) < STUCK_NS;
-        if (now < workforce.retreat_until) continue;
-        outlook.overdue |= queue_is_overdue(&worker->queue, now - PATIENCE_NS, now);
-        outlook.queued |= !queue_is_empty(&worker->queue);
-    }
-    outlook.overdue |= outlook.timer_due < now - PATIENCE_NS || output_is_overdue(now) ||
-                       !ring_is_empty(&workforce.injected);
-    return outlook;
-}
-
-// Until the worker's role changes. It only reads hints, and so leaves a solo worker undisturbed.
-static void watch(Worker *worker) {
-    uint64_t polls = 0;
-    bool second_look = false;
-    while (worker->role == WATCHING) {
-        int64_t now = bide_clock();
-        if (workforce.poller) {
-            // A poller that keeps finding work would otherwise have to wake a watcher each time.
-            if (polls == workforce.polls) {
-                workforce.watcher = NULL;
-                worker->role = ASLEEP;
-                return;
-            }
-            polls = workforce.polls;
-            doze(worker, now + LONGEST_NAP_NS);
-            continue;
-        }
-        Outlook outlook = look(now);
-        if (outlook.overdue) {
-            make_busy(worker);
-            return;
-        }
-        second_look = outlook.queued && !second_look;
-        int64_t until = now + (second_look ? PATIENCE_NS : workforce.nap);
-        if (outlook.timer_due < until - PATIENCE_NS) until = outlook.timer_due + PATIENCE_NS;
-        if (!second_look) workforce.nap = smaller(2 * workforce.nap, LONGEST_NAP_NS);
-        if (!outlook.polling && reactor_has_waiters() && !load_relaxed(&workforce.reactor_taken)) {
-            make_busy(worker);
-            wait_in_reactor(worker, until);
-        } else {
-            doze(worker, until);
-        }
-    }
 }
 
 static void wait_to_be_busy(Worker *worker) {
@@ -282,12 +221,15 @@ static void wait_to_be_busy(Worker *worker) {
             doze(worker, NEVER);
         }
     }
+    open_account(worker, bide_clock());
 }
 
+// It takes over as the watcher, since one that saw no free seat is taking a long nap.
 static void stand_down(Worker *worker) {
     store_relaxed(&workforce.busy, load_relaxed(&workforce.busy) - 1);
-    worker->role = workforce.watcher ? ASLEEP : WATCHING;
-    if (!workforce.watcher) workforce.watcher = worker;
+    if (workforce.watcher) workforce.watcher->role = ASLEEP;
+    worker->role = WATCHING;
+    workforce.watcher = worker;
     wait_to_be_busy(worker);
 }
 
@@ -303,34 +245,51 @@ static void make_busy(Worker *worker) {
     note_joining();
     if (workforce.watcher == worker) workforce.watcher = NULL;
     worker->role = BUSY;
+    store_relaxed(&worker->ticked_at, load_relaxed(&workforce.joined_at));
     store_relaxed(&workforce.busy, load_relaxed(&workforce.busy) + 1);
-    pthread_cond_signal(&worker->alarm);
+    if (worker != this_worker) alarm_ring(&worker->alarm);
 }
 
 static void run_worker(Worker *worker) {
     pool_lock();
     wait_to_be_busy(worker);
+    // It may have found tasks in the reactor.
+    appoint_watcher();
     pool_unlock();
     run_for_ever(worker);
+}
+
+// The sleeper that will wake first by itself, or null.
+static Worker *lightest_sleeper(void) {
+    Worker *lightest = NULL;
+    for (Worker *worker = load_acquire(&workers); worker; worker = worker->older) {
+        if (worker->role == ASLEEP && (!lightest || worker->wakes_at <= lightest->wakes_at)) lightest = worker;
+    }
+    return lightest;
+}
+
+// Null if the system has no more threads to give, and the pool then makes do with those that it has.
+static Worker *start_worker(void) {
+    Worker *worker = worker_new();
+    if (!thread_start(worker, run_worker)) {
+        workforce.most_started = workforce.started;
+        untracked_free(worker);
+        return NULL;
+    }
+    worker_enlist(worker);
+    workforce.started++;
+    return worker;
 }
 
 // A worker does this before it runs tasks, any of which may keep it for ever.
 static void appoint_watcher(void) {
     if (workforce.watcher) return;
-    Worker *worker = NULL;
-    if (load_relaxed(&workforce.busy) < workforce.started) {
-        for (worker = load_acquire(&workers); worker->role != ASLEEP;) worker = worker->older;
-        pthread_cond_signal(&worker->alarm);
-    } else if (workforce.started < workforce.limit) {
-        worker = worker_new();
-        if (!thread_start(worker, run_worker)) { // the pool makes do with the threads that it has
-            workforce.limit = workforce.started;
-            untracked_free(worker);
-            return;
-        }
-        worker_enlist(worker);
-        workforce.started++;
-    } else {
+    Worker *worker = lightest_sleeper();
+    if (worker) {
+        // With no seat free there is no hurry, and a former watcher that is still in its nap wakes soon enough.
+        bool is_urgent = load_relaxed(&workforce.busy) < workforce.seats;
+        if (is_urgent || worker->wakes_at > bide_clock() + STUCK_NS) alarm_ring(&worker->alarm);
+    } else if (workforce.started >= workforce.most_started || !(worker = start_worker())) {
         return;
     }
     worker->role = WATCHING;
@@ -363,8 +322,14 @@ static void rouse_poller(void) {
     if (load_relaxed(&workforce.reactor_taken)) {
         reactor_interrupt();
     } else {
-        pthread_cond_signal(&workforce.poller->alarm);
+        alarm_ring(&workforce.poller->alarm);
     }
+}
+
+// For a signal handler, which may not take the mutex to learn which worker is waiting.
+static void pool_rouse_all(void) {
+    for (Worker *worker = load_acquire(&workers); worker; worker = worker->older) alarm_ring(&worker->alarm);
+    reactor_interrupt();
 }
 
 // Lets a thread outside the pool touch the program's state until `bide_outside_release`. Since it
@@ -384,13 +349,15 @@ void bide_outside_release(void) {
     pool_unlock();
 }
 
-// With neither a poller nor a watcher every worker is busy, and the next to tick takes the task.
+// With no poller and no free seat, the next worker to tick takes the task, or else a spare.
 COLD static void pool_inject(Task *task) {
     pool_lock();
-    ring_push(&workforce.injected, task);
+    queue_push(&workforce.injected, task, true);
     rouse_poller();
     bool is_seen = workforce.poller || load_relaxed(&workforce.lingering);
-    if (!is_seen && workforce.watcher) pthread_cond_signal(&workforce.watcher->alarm);
+    bool has_seat = load_relaxed(&workforce.busy) < workforce.seats;
+    if (!is_seen && has_seat && workforce.watcher) alarm_ring(&workforce.watcher->alarm);
+    if (!is_seen && load_relaxed(&workforce.reactor_taken)) reactor_interrupt();
     pool_unlock();
 }
 

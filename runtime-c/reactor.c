@@ -5,33 +5,19 @@
 
 #include <errno.h>
 #include <poll.h>
-#include <signal.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
 #include "bide.h"
 
-enum { READING, WRITING, EVENTS_PER_POLL = 256, NS_PER_MS = 1000000 };
-
-// std/core/reactor.bide mirrors this.
-struct Source {
-    Lock lock;
-    _Atomic uint32_t unusual; // a hang-up or urgent data has come: a short read may have left more
-    struct {
-        _Atomic int64_t edges; // written under the lock
-        Frame *waiters;
-    } sides[2];
-    Source *next_free;
-};
+enum { EVENTS_PER_POLL = 256, NS_PER_MS = 1000000 };
 
 static struct {
-    Lock lock; // guards starting, `free` and `signals_event`
+    Lock lock; // guards starting, and `free`
     _Atomic bool started;
     int epoll, interrupt_event;
-    _Atomic int signals_event; // zero until the handlers are installed, then the descriptor plus one
     Source *free;
-    Source signals;
     _Alignas(64) _Atomic intptr_t waiters;
 } reactor;
 
@@ -78,7 +64,7 @@ static void source_notify(Source *source, uint32_t events) {
         if (!(events & (wanted[side] | EPOLLHUP | EPOLLERR))) continue;
         // Releases `unusual` to a reader that loads the count without the lock.
         store_release(&source->sides[side].edges, load_relaxed(&source->sides[side].edges) + 1);
-        while (source->sides[side].waiters) bide_unpark(&source->sides[side].waiters);
+        while (source->sides[side].waiters) unpark_for_event(&source->sides[side].waiters);
     }
     unlock(&source->lock);
 }
@@ -142,39 +128,4 @@ void bide_source_wake(Source *source) { source_notify(source, EPOLLHUP); }
 void bide_count_io_waiter(int64_t change) {
     if (is_simulated()) note_io();
     add(&reactor.waiters, change);
-}
-
-// SIGINT and SIGTERM: each is a reading edge of one source.
-
-_Atomic int64_t bide_interrupts_answered; // the count when `os.interrupted` last returned
-
-static void on_interrupt(int number) {
-    (void)number;
-    int saved = errno;
-    eventfd_write(load_relaxed(&reactor.signals_event) - 1, 1);
-    errno = saved;
-}
-
-static int install_interrupt_handlers(void) {
-    int status = reactor_start();
-    if (status < 0) return status;
-    int event = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    if (event < 0) return -errno;
-    if ((status = bide_source_watch(&reactor.signals, event)) < 0) {
-        close(event);
-        return status;
-    }
-    store_relaxed(&reactor.signals_event, event + 1);
-    struct sigaction action = {.sa_handler = on_interrupt, .sa_flags = SA_RESTART};
-    sigaction(SIGINT, &action, NULL);
-    sigaction(SIGTERM, &action, NULL);
-    return 0;
-}
-
-int64_t bide_watch_interrupts(Source **source) {
-    lock(&reactor.lock);
-    int status = load_relaxed(&reactor.signals_event) ? 0 : install_interrupt_handlers();
-    unlock(&reactor.lock);
-    *source = &reactor.signals;
-    return status;
 }

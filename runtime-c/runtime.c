@@ -4,6 +4,7 @@
 
 #include "bide.h"
 
+#include "backlog.c"
 #include "blocking.c"
 #include "cancel.c"
 #include "cores.c"
@@ -17,16 +18,20 @@
 #include "pool.c"
 #include "queue.c"
 #include "reactor.c"
+#include "ring.c"
 #include "scheduler.c"
 #include "shutdown.c"
+#include "signals.c"
 #include "slab.c"
 #include "solo.c"
 #include "stack.c"
+#include "steal.c"
 #include "suspend.c"
 #include "system.c"
 #include "text.c"
 #include "timer.c"
 #include "wake.c"
+#include "watcher.c"
 
 // These read what the others keep to themselves.
 #include "trace.c"

@@ -7,14 +7,22 @@
 #include "bide.h"
 
 enum {
-    BUDGET = 256,
-    MAX_POLL_INTERVAL = 128,
-    POLL_PERIOD_NS = 20000, // how often a busy worker aims to look at the clock
+    MOST_TURNS_A_TICK = 32,
+    TICK_PERIOD_NS = 20000, // how often a busy worker aims to look at the clock
 };
 
 static inline Frame *next_turn(Worker *worker);
 static inline Task *end_turn(Worker *worker);
-static void poll_clock(Worker *worker);
+static bool tick(Worker *worker);
+
+static void put_task_back(Worker *worker) {
+    Task *unfinished = end_turn(worker);
+    worker->task = NULL;
+    if (!unfinished) return;
+    bool gives_way = unfinished->gives_way; // A thief may take the task once it is queued.
+    queue_push(&worker->queue, unfinished, false);
+    if (gives_way) queue_end_slice(&worker->queue);
+}
 
 // Gives turns until `*remaining` is zero. False means that nothing can wake any frame.
 static bool run(Worker *worker, _Atomic intptr_t *remaining) {
@@ -22,23 +30,29 @@ static bool run(Worker *worker, _Atomic intptr_t *remaining) {
     worker->task = NULL;
     // Acquires the outcomes of the awaited frames.
     while (alive && load_acquire(remaining) != 0) {
-        if (--worker->until_poll < 0) poll_clock(worker);
+        if (--worker->until_tick < 0 && tick(worker)) {
+            put_task_back(worker);
+            if (pool_offer_to_leave(worker)) alive = pool_find_work(worker);
+        }
         Frame *frame = next_turn(worker);
         if (frame) {
             bide_enter_each(frame);
-        } else if (!worker->task && queue_is_empty(&worker->queue) && load_acquire(remaining) != 0) {
+        } else if (alive && !worker->task && queue_is_empty(&worker->queue) && load_acquire(remaining) != 0) {
             alive = pool_find_work(worker);
         }
     }
-    Task *unfinished = end_turn(worker);
-    if (unfinished) queue_push(&worker->queue, unfinished, false);
+    put_task_back(worker);
     worker->current = &worker->outside;
     worker->task = &worker->outside_task;
     return alive;
 }
 
 // Runs until every AWAITED frame has ended. False means a deadlock.
-bool bide_run(void) { return run(this_worker, &awaited_frames); }
+bool bide_run(void) {
+    bool has_finished = run(this_worker, &awaited_frames);
+    signals_cancel(NULL);
+    return has_finished;
+}
 
 static void run_for_ever(Worker *worker) {
     _Atomic intptr_t never_zero = 1;
@@ -67,6 +81,7 @@ static inline Frame *begin_turn(Worker *worker, Task *task) {
     worker->task = task;
     if (unlikely(!task)) return NULL;
     task->budget = BUDGET;
+    task->gives_way = false;
     // Relaxed: draining acquires, and an item missed here stops the task from going idle.
     if (unlikely(load_relaxed(&task->inbox) != ACTIVE)) return begin_with_inbox(worker, task);
     return first_ready(worker, task);
@@ -113,7 +128,7 @@ NOINLINE static Frame *go_on_with_turn(Worker *worker) { return next_in_turn(wor
 Frame *bide_next_frame(void) {
     Worker *worker = this_worker;
     if (unlikely(worker->next || worker->callers)) return go_on_with_turn(worker);
-    if (unlikely(--worker->until_poll < 0 || !load_relaxed(&awaited_frames))) return NULL;
+    if (unlikely(--worker->until_tick < 0 || !load_relaxed(&awaited_frames))) return NULL;
     return next_turn(worker);
 }
 
@@ -130,20 +145,28 @@ static inline Task *take_turn(Worker *worker, Task *task) {
     return task;
 }
 
-// The interval doubles while turns are short, and falls to one as soon as they are long.
-static void poll_clock(Worker *worker) {
-    int64_t now = bide_clock(), elapsed = now - load_relaxed(&worker->polled_at);
-    if (elapsed > 4 * POLL_PERIOD_NS) {
-        worker->poll_interval = 1;
-    } else if (elapsed < POLL_PERIOD_NS && worker->poll_interval < MAX_POLL_INTERVAL) {
-        worker->poll_interval *= 2;
+// What a busy worker does between turns, now and then. The interval doubles while turns are short, and falls to one as
+// soon as they are long. True means that the pool may be better off without this worker.
+static bool tick(Worker *worker) {
+    int64_t now = bide_clock(), elapsed = now - load_relaxed(&worker->ticked_at);
+    if (elapsed > 4 * TICK_PERIOD_NS) {
+        worker->tick_interval = 1;
+    } else if (elapsed < TICK_PERIOD_NS && worker->tick_interval < MOST_TURNS_A_TICK) {
+        worker->tick_interval *= 2;
     }
-    worker->until_poll = worker->poll_interval - 1;
-    store_relaxed(&worker->polled_at, now);
-    expire_timers(now);
+    worker->until_tick = worker->tick_interval - 1;
+    store_relaxed(&worker->ticked_at, now);
+    Queue *queue = &worker->queue;
+    if (queue_slice_is_over(queue, now)) {
+        queue_end_slice(queue);
+        if (worker->task) worker->task->gives_way = true;
+    }
+    deliver_signals();
+    if (queue_wants_events(queue, now)) pool_gather_events(worker, now);
     output_tick(now);
-    queue_trim(&worker->queue);
-    pool_tick(worker, now);
+    queue_trim(queue);
+    pool_try_going_solo(now);
+    return pool_is_crowded(worker, now);
 }
 
 // Handing over.
@@ -176,14 +199,31 @@ Frame *bide_running_frame(void) { return this_worker->current; }
 
 // Forced yields.
 
-void bide_forbid_yields(int32_t change) { this_worker->unyielding += change; }
+// A `select` with a time limit has joined its arms, and keeps the deadline in its own frame's `value`.
+int64_t bide_deadline_of(Frame *frame) {
+    if (!(frame->bits & TIMED) || frame->hold) return NEVER;
+    uintptr_t word = load_relaxed(&frame->joiner);
+    return has_joiner(word) ? ((Frame *)(word & ~JOINER_FLAGS))->value : NEVER;
+}
 
-// Whether a frame whose task has spent its budget should yield now.
-bool bide_claim_forced_yield(void) {
+// While the process is ending, a cancellation in the task's inbox may not wait for a long run of ready waits.
+static bool is_asked_to_end(Worker *worker, Frame *frame) {
+    if (likely(!ending_status())) return false;
+    store_relaxed(&worker->waited_at, real_clock());
+    deliver_signals();
+    return !frame->hold && load_relaxed(&frame->task->inbox) != ACTIVE;
+}
+
+// Whether a frame should yield before a wait that may be ready.
+bool bide_should_yield(Frame *frame) {
     Worker *worker = this_worker;
-    worker->current->task->budget = 0;
-    if (worker->unyielding) return false;
-    worker->until_poll = 0; // the turn has been a long one
+    bool is_due = is_asked_to_end(worker, frame) || (frame->bits & TIMED && coarse_clock() > bide_deadline_of(frame));
+    if (frame->task->budget < 0) {
+        frame->task->budget = 0;
+        is_due = true;
+    }
+    if (!is_due || worker->unyielding) return false;
+    worker->until_tick = 0; // The turn has been a long one.
     return true;
 }
 
@@ -237,9 +277,9 @@ static Worker *worker_new(void) {
     worker->outside.state = RUNNING;
     worker->outside.joiner = NOBODY;
     worker->current = &worker->outside;
-    worker->poll_interval = 1;
+    worker->tick_interval = 1;
     worker->wheel.due = NEVER;
-    pthread_cond_init(&worker->alarm, NULL);
+    sem_init(&worker->alarm, 0, 0);
     return worker;
 }
 

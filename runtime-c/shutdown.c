@@ -16,8 +16,9 @@ void bide_start_main(Frame *frame) {
     add(&awaited_frames, 1);
     store_relaxed(&frame->joiner, NOBODY | AWAITED);
     testing_watch(frame);
+    signals_cancel(frame);
     bide_enqueue(frame);
-    queue_push(&this_worker->queue, frame->task, true);
+    queue_push(&this_worker->queue, frame->task, false);
 }
 
 // Ends are read before creations, and a frame is made before it ends. So equal sums mean that at

@@ -36,13 +36,18 @@ static void solo_revoke(void) {
     for (unsigned attempt = 0; load_acquire(&solo.in_step); attempt++) back_off(attempt);
 }
 
-NOINLINE static void lock_among_threads(Lock *at) {
+// The inner loop only reads, to keep the line shared.
+NOINLINE static void wait_for_lock(Lock *at) {
+    int64_t began = real_clock();
     unsigned attempt = 0;
-    // Acquires what the last holder wrote. The inner loop only reads, to keep the line shared.
-    for (uint32_t free = 0; unlikely(!compare_and_swap(at, &free, 1)); free = 0) {
-        if (this_worker) this_worker->collisions++;
+    do {
         while (load_relaxed(at)) back_off(attempt++);
-    }
+    } while (!try_lock(at));
+    charge_for_lock(began);
+}
+
+NOINLINE static void lock_among_threads(Lock *at) {
+    if (unlikely(!try_lock(at))) wait_for_lock(at);
 }
 
 // For when `bide_shared` is set. A solo worker finds every lock free, and needs no step: its mark is the lock's second

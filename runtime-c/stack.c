@@ -28,12 +28,14 @@ bool bide_may_nest(void) { return (char *)__builtin_frame_address(0) > this_work
 #if defined(BIDE_SANITIZED) || defined(BIDE_LIBRARY)
 
 // The sanitizer's own report of a fault says more, and a host's handlers are its own.
-static void catch_overflow(Worker *worker) { (void)worker; }
+static void catch_overflow(void) {}
+static void give_signal_stack(Worker *worker) { (void)worker; }
 
 #else
 
+static struct sigaction earlier_fault_action;
+
 static void on_fault(int number, siginfo_t *info, void *machine) {
-    (void)machine;
     if (output_final_status()) _exit(output_final_status()); // a trace has lost its way
     Worker *worker = this_worker;
     uintptr_t address = (uintptr_t)info->si_addr;
@@ -41,16 +43,26 @@ static void on_fault(int number, siginfo_t *info, void *machine) {
         address > (uintptr_t)worker->stack_end - GUARD_REACH) {
         STOP("panic: stack overflow\n");
     }
-    // Any other fault is in `unsafe` code, and ends the process as it would in C.
-    signal(number, SIG_DFL);
-    raise(number);
+    // Any other fault is in `unsafe` code. It goes to the handler of a C library, or ends the process as it would in C.
+    if (earlier_fault_action.sa_flags & SA_SIGINFO) {
+        earlier_fault_action.sa_sigaction(number, info, machine);
+    } else if (earlier_fault_action.sa_handler != SIG_DFL && earlier_fault_action.sa_handler != SIG_IGN) {
+        earlier_fault_action.sa_handler(number);
+    } else {
+        signal(number, SIG_DFL);
+        raise(number);
+    }
 }
 
-static void catch_overflow(Worker *worker) {
+// Once for the process, so that a handler which C code installs later stays.
+static void catch_overflow(void) {
+    struct sigaction action = {.sa_sigaction = on_fault, .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_NODEFER};
+    sigaction(SIGSEGV, &action, &earlier_fault_action);
+}
+
+static void give_signal_stack(Worker *worker) {
     if (!worker->signal_stack) worker->signal_stack = untracked_alloc(SIGNAL_STACK_BYTES);
     sigaltstack(&(stack_t){.ss_sp = worker->signal_stack, .ss_size = SIGNAL_STACK_BYTES}, NULL);
-    struct sigaction action = {.sa_sigaction = on_fault, .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_NODEFER};
-    sigaction(SIGSEGV, &action, NULL);
 }
 
 #endif
@@ -69,7 +81,7 @@ static void bound_stack(Worker *worker, char *stack_end) {
 static void adopt_thread(Worker *worker, char *stack_end) {
     this_worker = worker;
     bound_stack(worker, stack_end);
-    catch_overflow(worker);
+    give_signal_stack(worker);
     store_release(&worker->thread, pthread_self());
 }
 
@@ -83,6 +95,7 @@ static void main_thread_start(Worker *worker) {
     stack_size = limit.rlim_cur;
     // The kernel puts the program's path at the very top of the stack.
     adopt_thread(worker, (char *)getauxval(AT_EXECFN) - stack_size);
+    catch_overflow();
 }
 
 static stack_t find_stack(void) {
@@ -103,22 +116,12 @@ static void *run_thread(void *data) {
     return NULL;
 }
 
-// With SIGPIPE blocked too, a closed pipe is an error of that write.
-static void leave_signals_to_host(pthread_attr_t *attributes) {
-    static const int faults[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP};
-    sigset_t blocked;
-    sigfillset(&blocked);
-    for (size_t index = 0; index < sizeof faults / sizeof *faults; index++) sigdelset(&blocked, faults[index]);
-    pthread_attr_setsigmask_np(attributes, &blocked);
-}
-
 // With `cores`, the thread may run only on those.
 static bool create_thread(pthread_t *thread, size_t size, const cpu_set_t *cores, void *(*run)(void *), void *data) {
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, size);
     pthread_attr_setguardsize(&attributes, GUARD_BYTES);
-    if (IS_LIBRARY) leave_signals_to_host(&attributes);
     if (cores) pthread_attr_setaffinity_np(&attributes, sizeof *cores, cores);
     int error = pthread_create(thread, &attributes, run, data);
     pthread_attr_destroy(&attributes);
@@ -140,6 +143,18 @@ static bool thread_start(Worker *worker, void (*run)(Worker *worker)) {
     return create_thread(&thread, stack_size, NULL, run_thread, worker);
 }
 
+// Starts a thread that runs none of the program's code and takes no signals. False if the system has no more to give.
+static bool start_deaf_thread(size_t size, void *(*run)(void *), void *data) {
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, &before);
+    pthread_t thread;
+    bool has_started = create_thread(&thread, size, NULL, run, data);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (has_started) pthread_detach(thread);
+    return has_started;
+}
+
 typedef struct {
     Worker *worker;
     void (*run)(void *argument);
@@ -152,7 +167,7 @@ static void *run_errand(void *data) {
     worker->stack_end = (char *)__builtin_frame_address(0) - FRESH_STACK_BYTES;
     worker->stack_limit = worker->stack_end + LOW_STACK_BYTES;
     worker->nest_limit = worker->stack_limit;
-    catch_overflow(worker); // a new thread has no signal stack, and the one that waits has no use for its own
+    give_signal_stack(worker); // a new thread has no signal stack, and the one that waits has no use for its own
     errand->run(errand->argument);
     return NULL;
 }

@@ -5,6 +5,7 @@
 
 #include <pthread.h>
 #include <sched.h>
+#include <semaphore.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -81,10 +82,26 @@ static inline intptr_t add(_Atomic intptr_t *at, intptr_t amount) {
     return old;
 }
 
+#define NEVER INT64_MAX
+
+static inline struct timespec timespec_of(int64_t ns) { return (struct timespec){ns / 1000000000, ns % 1000000000}; }
+
 // False once the monotonic clock has reached `until`.
 static inline bool wait_until(pthread_cond_t *condition, pthread_mutex_t *mutex, int64_t until) {
-    struct timespec time = {.tv_sec = until / 1000000000, .tv_nsec = until % 1000000000};
+    struct timespec time = timespec_of(until);
     return pthread_cond_clockwait(condition, mutex, CLOCK_MONOTONIC, &time) == 0;
+}
+
+// What a worker sleeps on. Unlike a condition variable, it can be rung from a signal handler.
+typedef sem_t Alarm;
+
+static inline void alarm_ring(Alarm *alarm) { sem_post(alarm); }
+
+// Returns at `until`, or sooner if the alarm has been rung since the last wait ended.
+static inline void alarm_wait(Alarm *alarm, int64_t until) {
+    struct timespec time = timespec_of(until);
+    if (until == NEVER ? sem_wait(alarm) : sem_clockwait(alarm, CLOCK_MONOTONIC, &time)) return;
+    while (sem_trywait(alarm) == 0) {}
 }
 
 static inline void relax(void) {
@@ -103,7 +120,7 @@ static inline void back_off(unsigned attempt) {
     } else if (attempt < 100) {
         sched_yield();
     } else {
-        nanosleep(&(struct timespec){.tv_nsec = 100000}, NULL);
+        nanosleep(&(struct timespec){.tv_nsec = attempt < 1000 ? 100000 : 5000000}, NULL);
     }
 }
 
@@ -115,5 +132,7 @@ void bide_lock(Lock *at);
 static inline void lock(Lock *at) {
     if (bide_shared) bide_lock(at);
 }
+
+static inline bool try_lock(Lock *at) { return !bide_shared || compare_and_swap(at, &(uint32_t){0}, 1); }
 
 static inline void unlock(Lock *at) { store_release(at, 0); }

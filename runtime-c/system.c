@@ -26,7 +26,7 @@
 // The library mirrors these: see std/io/state.bide, std/fs.bide and std/net.bide.
 enum { MEDIUM_SOCKET, MEDIUM_DEVICE, MEDIUM_FILE };
 enum { OPEN_READ, OPEN_CREATE, OPEN_APPEND };
-enum { NOT_READY = INT32_MIN, UNKNOWN_HOST = -4096 };
+enum { UNKNOWN_HOST = -4096 };
 
 struct Metadata {
     int64_t size;

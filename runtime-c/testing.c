@@ -66,6 +66,9 @@ static void advance_clock(int64_t to) {
     if (to > load_relaxed(&testing.now)) store_relaxed(&testing.now, to);
 }
 
+static int64_t virtual_time(void) { return load_relaxed(&testing.now); }
+
+// A reading of the clock by the program, which counts as a step.
 static int64_t virtual_clock(void) {
     if (!this_worker->is_outside && ++testing.steps % STEPS_PER_ADVANCE == 0) {
         advance_clock(load_relaxed(&testing.now) + ADVANCE_NS);
@@ -80,14 +83,14 @@ static void simulate_wait(int64_t due, bool wants_io) {
     testing.steps = 0;
     int64_t began = real_clock();
     bool is_held = load_relaxed(&workforce.holds);
-    bool may_jump = due != NEVER && !is_held && (!wants_io || began - testing.io_at > IO_PATIENCE_NS);
+    bool may_jump = due != NEVER && !is_held && !signal_is_pending() && (!wants_io || began - testing.io_at > IO_PATIENCE_NS);
     if (wants_io) {
         reactor_poll(may_jump ? 0 : POLL_NS);
     } else if (!may_jump) {
         nanosleep(&(struct timespec){.tv_nsec = POLL_NS}, NULL);
     }
     if (is_held) advance_clock(load_relaxed(&testing.now) + real_clock() - began);
-    if (may_jump && queue_is_empty(&this_worker->queue) && ring_is_empty(&workforce.injected)) advance_clock(due);
+    if (may_jump && queue_is_empty(&this_worker->queue) && queue_is_empty(&workforce.injected)) advance_clock(due);
 }
 
 // Interleavings.
@@ -101,7 +104,7 @@ static void await_blocks(Worker *worker) {
     }
     testing.held_since = 0;
     pool_lock();
-    take_injected(worker);
+    queue_take_all(&worker->queue, &workforce.injected);
     pool_unlock();
 }
 
@@ -112,11 +115,12 @@ static Task *simulate_choice(Worker *worker, Task *unfinished) {
     if (!testing.seed) return unfinished;
     Queue *queue = &worker->queue;
     if (unfinished) queue_push(queue, unfinished, false);
-    while (!ring_is_empty(&queue->fresh)) queue_push(queue, ring_pop_oldest(&queue->fresh), false);
-    if (ring_is_empty(&queue->woken)) return NULL;
-    size_t front = load_relaxed(&queue->woken.front);
-    Task **first = ring_slot(&queue->woken, front), *task = *first;
-    Task **chosen = ring_slot(&queue->woken, front + random_below(ring_length(&queue->woken)));
+    while (!ring_is_empty(&queue->events)) queue_push(queue, ring_pop_oldest(&queue->events), false);
+    queue_end_slice(queue);
+    if (ring_is_empty(&queue->line)) return NULL;
+    size_t front = load_relaxed(&queue->line.front);
+    Task **first = ring_slot(&queue->line, front), *task = *first;
+    Task **chosen = ring_slot(&queue->line, front + random_below(ring_length(&queue->line)));
     *first = *chosen;
     *chosen = task;
     return NULL;

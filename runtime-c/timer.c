@@ -18,11 +18,16 @@ static void wheel_advance(Wheel *wheel, uint64_t now);
 
 int64_t bide_clock(void) { return is_simulated() ? virtual_clock() : real_clock(); }
 
-static int64_t real_clock(void) {
+static inline int64_t read_clock(clockid_t clock) {
     struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
+    clock_gettime(clock, &now);
     return now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
 }
+
+static int64_t real_clock(void) { return read_clock(CLOCK_MONOTONIC); }
+
+// Several times as quick to read as `bide_clock`, and behind it by up to one of the kernel's ticks.
+static int64_t coarse_clock(void) { return is_simulated() ? virtual_time() : read_clock(CLOCK_MONOTONIC_COARSE); }
 
 // Rounds up, so that nothing wakes early.
 static inline uint64_t tick_of(const Wheel *wheel, const Frame *frame) {
@@ -102,6 +107,15 @@ static int64_t refresh_due(Wheel *wheel) {
     return due;
 }
 
+// No timer expires before this time. It takes no lock.
+static int64_t earliest_timer_hint(void) {
+    int64_t earliest = NEVER;
+    for (Worker *worker = load_acquire(&workers); worker; worker = worker->older) {
+        earliest = smaller(earliest, load_relaxed(&worker->wheel.due));
+    }
+    return earliest;
+}
+
 // When `expire_timers` next has work, or NEVER.
 static int64_t next_timer_due(void) {
     int64_t earliest = NEVER;
@@ -147,7 +161,7 @@ static void wheel_advance(Wheel *wheel, uint64_t now) {
         wheel->tick = tick;
         if (place.level == 0) {
             sort_by_deadline(slot);
-            while (*slot) bide_unpark(slot);
+            while (*slot) unpark_for_event(slot);
         } else {
             while (*slot) wheel_insert(wheel, list_pop(slot));
         }

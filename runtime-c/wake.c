@@ -3,11 +3,11 @@
 #include "bide.h"
 
 // The caller has made the task, or taken it from IDLE.
-static inline void schedule(Worker *worker, Task *task, bool fresh) {
+static inline void schedule(Worker *worker, Task *task, bool is_event) {
     if (unlikely(worker->is_outside)) {
         pool_inject(task);
     } else {
-        queue_push(&worker->queue, task, fresh);
+        queue_push(&worker->queue, task, is_event);
     }
 }
 
@@ -21,7 +21,7 @@ void bide_task_start(Frame *root) {
     if (unlikely(!has_spawned)) pool_start();
     Task *task = (Task *)root - 1;
     make_ready(task, root);
-    schedule(this_worker, task, true);
+    schedule(this_worker, task, false);
 }
 
 void bide_enqueue(Frame *frame) { make_ready(frame->task, frame); }
@@ -74,8 +74,8 @@ static inline Frame *take_first(Frame **queue) {
 // Wakes the first frame of a queue that is not empty.
 void bide_unpark(Frame **queue) { wake(take_first(queue), false); }
 
-// The same, and its task runs before the others.
-void bide_unpark_urgently(Frame **queue) { wake(take_first(queue), true); }
+// The same, when the cause is outside the program's tasks.
+static void unpark_for_event(Frame **queue) { wake(take_first(queue), true); }
 
 // Ends the wait of an interrupted frame, and tells whether it had been woken.
 bool bide_withdraw(Frame **queue, Frame *frame) {
@@ -89,7 +89,7 @@ bool bide_withdraw(Frame **queue, Frame *frame) {
 }
 
 // The caller has taken the frame from whatever it waited in, so nobody else can wake it.
-ALWAYS_INLINE static void wake(Frame *frame, bool fresh) {
+ALWAYS_INLINE static void wake(Frame *frame, bool is_event) {
     Worker *worker = this_worker;
     Task *task = frame->task;
     if (unlikely(task == worker->task)) {
@@ -99,7 +99,7 @@ ALWAYS_INLINE static void wake(Frame *frame, bool fresh) {
     uintptr_t inbox = load_acquire(&task->inbox);
     if (likely(inbox == IDLE && replace(&task->inbox, &inbox, ACTIVE))) {
         make_ready(task, frame);
-        schedule(worker, task, fresh);
+        schedule(worker, task, is_event);
     } else {
         frame->prev = NULL; // how `bide_withdraw` knows, while the frame is in an inbox
         post(task, (uintptr_t)frame);

@@ -1,5 +1,6 @@
 //! Runs the examples and the standard streams against real sockets, pipes, files and signals.
 
+mod ending;
 mod examples;
 mod http;
 mod running;

@@ -9,6 +9,8 @@ use std::process::{Child, ChildStdout, Command, Stdio};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
+use rustix::process::{Pid, Signal, kill_process};
+
 use crate::support::{BIDE, ENVIRONMENT};
 
 /// Only a failing test waits this long.
@@ -81,15 +83,25 @@ impl Running {
         assert_eq!(complaint, format!("cannot accept on 127.0.0.1:{port}: Too many open files"));
     }
 
+    pub fn signal(&self, signal: Signal) {
+        kill_process(Pid::from_child(&self.child), signal).unwrap();
+    }
+
     pub fn interrupt(&self) {
-        assert_eq!(outcome(Command::new("bash").args(["-c", &format!("kill -INT {}", self.child.id())])).0, 0);
+        self.signal(Signal::INT);
+    }
+
+    /// The output from here to its end.
+    pub fn rest(&mut self) -> String {
+        let mut rest = String::new();
+        self.stdout.read_to_string(&mut rest).unwrap();
+        rest
     }
 
     /// Waits for a successful end, and gives the rest of the output.
     pub fn finish(mut self) -> String {
         drop(self.child.stdin.take());
-        let mut rest = String::new();
-        self.stdout.read_to_string(&mut rest).unwrap();
+        let rest = self.rest();
         assert!(self.child.wait().unwrap().success(), "{rest}");
         rest
     }

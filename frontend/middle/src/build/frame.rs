@@ -164,8 +164,9 @@ impl Builder<'_> {
     pub(super) fn select(&mut self, dest: Local, expr: ExprId, arms: &[SelectArm], otherwise: Option<ExprId>) {
         self.call_lang("frame_outside_update", &[], []);
         let head = self.open_scope();
+        let limit = self.call_lang("no_time_limit", &[], []);
         // All guards and arguments come first, so that no arm is running while another's are evaluated.
-        let evaluated: Vec<_> = arms.iter().map(|arm| self.evaluate_arm(expr, arm)).collect();
+        let evaluated: Vec<_> = arms.iter().map(|arm| self.evaluate_arm(expr, arm, limit)).collect();
         let results: Vec<Ty> = evaluated.iter().map(|(_, launch, _)| launch.result).collect();
         let running = self.open_scope();
         let (mut frames, mut addresses, mut awaited) = (Vec::new(), Vec::new(), Vec::new());
@@ -189,7 +190,7 @@ impl Builder<'_> {
         let winner = self.call_lang(
             "select_run",
             &[],
-            [table, Operand::int(arms.len() as i64), Operand::bool(otherwise.is_some())],
+            [table, Operand::int(arms.len() as i64), Operand::bool(otherwise.is_some()), Operand::Read(limit)],
         );
         let cases: Vec<(u64, BlockId)> = (0..arms.len() as u64).map(|index| (index, self.new_block())).collect();
         let (none, after, pending) = (self.new_block(), self.new_block(), self.pending());
@@ -225,13 +226,19 @@ impl Builder<'_> {
     }
 
     /// Gives the arm's guard, its call, and the handle that it awaits.
-    fn evaluate_arm(&mut self, whole: ExprId, arm: &SelectArm) -> (Option<Operand>, Launch, Option<Place>) {
+    fn evaluate_arm(
+        &mut self,
+        whole: ExprId,
+        arm: &SelectArm,
+        limit: Local,
+    ) -> (Option<Operand>, Launch, Option<Place>) {
         self.span = arm.span;
         let enabled = arm.guard.map(|guard| self.condition(guard));
         let (launch, handle) = self.if_enabled(enabled.clone(), |this| match arm.operation {
             SelectOperation::Call(operation) => {
                 let ExprKind::Call(call) = &this.expr(operation).kind else { unreachable!("an arm is a call") };
-                (this.evaluate_launch(call, StartKind::Frame, whole, this.ty(operation)), None)
+                let launch = this.evaluate_launch(call, StartKind::Frame, whole, this.ty(operation));
+                (this.with_time_limit(launch, limit), None)
             }
             SelectOperation::Await(handle) => {
                 let (ty, place) = (this.ty(handle), this.place(handle, false));
@@ -242,6 +249,26 @@ impl Builder<'_> {
             }
         });
         (enabled, launch, handle)
+    }
+
+    /// Turns an arm that only sleeps into a time limit, which counts from now and not from when the arm starts.
+    /// `soonest` is the variable that holds the `select`'s first limit. Any other arm is returned as it is.
+    fn with_time_limit(&mut self, launch: Launch, soonest: Local) -> Launch {
+        let RootTarget::Function(callee) = &launch.target else { return launch };
+        let sleeps = [("sleep", "time_limit_after"), ("sleep_until", "time_limit_at")];
+        let Some((_, make_limit)) = sleeps.into_iter().find(|(sleep, _)| *callee == self.types.lang(sleep, &[])) else {
+            return launch;
+        };
+        let time: Vec<Operand> = launch.args.into_iter().map(|(arg, _)| self.pass(arg)).collect();
+        let limit = self.call_lang(make_limit, &[], time);
+        let sooner = self.call_lang("sooner_time_limit", &[], [Operand::Read(soonest), Operand::Read(limit)]);
+        self.store(soonest, Operand::Read(sooner));
+        let param = RootParam { ty: self.body.locals[limit].ty, kind: LocalKind::Owned, given: false };
+        Launch {
+            target: RootTarget::Function(self.types.lang("wait_for_time_limit", &[])),
+            args: vec![(Argument::Ready(Operand::Read(limit)), param)],
+            result: launch.result,
+        }
     }
 
     /// The temporaries of `inside` outlive the branch.
