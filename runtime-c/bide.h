@@ -443,7 +443,7 @@ bool bide_cancel_remaining(void);
 
 // signals.c
 enum { SIGNAL_STATUS = 128 }; // A shell adds this to the number of the signal that ended a process.
-extern _Atomic int16_t bide_least_budget; // Below this, a ready wait asks `bide_should_yield`.
+extern _Atomic int32_t bide_ending_status; // Zero, until the process is asked to end with this status.
 Source *bide_take_interrupts(void);
 int64_t bide_count_interrupt_waiter(int64_t change);
 bool bide_answer_interrupt(int64_t answered_before);

@@ -44,7 +44,7 @@ static inline void queue_push(Queue *queue, Task *task, bool is_event) {
 // Picking the next task. `unfinished` is the one that has just had a turn, if that has more to do.
 
 // For when there is no event, and any unfinished task gives way. The caller has the lock, or needs none.
-static inline Task *pick_from_line(Queue *queue, Task *unfinished) {
+ALWAYS_INLINE static Task *pick_from_line(Queue *queue, Task *unfinished) {
     Ring *line = &queue->line;
     if (unfinished) {
         Task *task = ring_rotate(line, unfinished);
@@ -81,7 +81,7 @@ static inline Task *queue_rotate(Queue *queue, Task *unfinished) {
 }
 
 // The same without the lock, in place of `*task`. False if that cannot be done just now.
-static inline bool queue_rotate_alone(Queue *queue, Task **task) {
+ALWAYS_INLINE static bool queue_rotate_alone(Queue *queue, Task **task) {
     if (unlikely(!can_pick_from_line(queue, *task))) return false;
     if (!bide_shared) {
         *task = pick_from_line(queue, *task);

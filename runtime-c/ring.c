@@ -70,11 +70,14 @@ static inline Task *ring_pop_newest(Ring *ring) {
     return *ring_slot(ring, back);
 }
 
-// Adds `newest` at the back, and then takes the oldest task. This needs no room.
+// Adds `newest` at the back, and then takes the oldest task. This needs no room. The caller has the lock.
 static inline Task *ring_rotate(Ring *ring, Task *newest) {
-    if (unlikely(ring_is_empty(ring))) return newest;
-    Task *oldest = ring_pop_oldest(ring);
-    ring_push_into_room(ring, newest);
+    size_t front = load_relaxed(&ring->front), back = load_relaxed(&ring->back), mask = ring->capacity - 1;
+    if (unlikely(front == back)) return newest;
+    Task **slots = ring->slots, *oldest = slots[front & mask];
+    slots[back & mask] = newest;
+    store_release(&ring->front, front + 1);
+    store_release(&ring->back, back + 1);
     return oldest;
 }
 

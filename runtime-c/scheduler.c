@@ -7,7 +7,7 @@
 #include "bide.h"
 
 enum {
-    MOST_TURNS_A_TICK = 32,
+    MOST_TURNS_A_TICK = 64,
     TICK_PERIOD_NS = 20000, // how often a busy worker aims to look at the clock
 };
 
@@ -214,9 +214,12 @@ static bool is_asked_to_end(Worker *worker, Frame *frame) {
     return !frame->hold && load_relaxed(&frame->task->inbox) != ACTIVE;
 }
 
-// Whether a frame should yield before a wait that may be ready.
+// Whether a frame should yield before a wait that may be ready. `checkpoint` has counted the wait, unless the frame is
+// TIMED.
 bool bide_should_yield(Frame *frame) {
+    if (frame->bits & NOSUSPEND) return false; // In a `blocking` block, the task is another thread's.
     Worker *worker = this_worker;
+    if (frame->bits & TIMED) frame->task->budget--;
     bool is_due = is_asked_to_end(worker, frame) || (frame->bits & TIMED && coarse_clock() > bide_deadline_of(frame));
     if (frame->task->budget < 0) {
         frame->task->budget = 0;

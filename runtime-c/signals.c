@@ -22,7 +22,6 @@ enum {
 static struct {
     _Atomic bool is_taken;   // `os.interrupted` has been called
     _Atomic bool is_pending; // a worker has something to deliver
-    _Atomic int ending;      // the status with which the process will end, or zero
     _Atomic int last_number;
     _Atomic int64_t last_at;
     _Atomic intptr_t received, answered; // counts of the signals that are for `os.interrupted`
@@ -32,7 +31,7 @@ static struct {
     Frame *main;   // until it has been cancelled, or may be freed
 } signals;
 
-_Atomic int16_t bide_least_budget;
+_Atomic int32_t bide_ending_status;
 
 static void handle(int number, void (*handler)(int)) {
     sigaction(number, &(struct sigaction){.sa_handler = handler, .sa_flags = SA_RESTART | SA_ONSTACK}, NULL);
@@ -53,7 +52,7 @@ static bool signal_is_pending(void) { return atomic_load(&signals.is_pending); }
 
 static bool signal_is_awaited(void) { return load_relaxed(&signals.waiters) != 0; }
 
-static int ending_status(void) { return load_relaxed(&signals.ending); }
+static int ending_status(void) { return load_relaxed(&bide_ending_status); }
 
 // Ending.
 
@@ -104,8 +103,7 @@ static void on_alarm(int number) {
 
 // Has `main` cancelled, and the process end with `status` afterwards. Only the first call counts, and gives true.
 static bool begin_ending(int status) {
-    if (!atomic_compare_exchange_strong(&signals.ending, &(int){0}, status)) return false;
-    store_relaxed(&bide_least_budget, INT16_MAX);
+    if (!atomic_compare_exchange_strong(&bide_ending_status, &(int){0}, status)) return false;
     alert_workers();
     handle(SIGALRM, on_alarm);
     setitimer(ITIMER_REAL, &(struct itimerval){{.tv_usec = ALARM_PERIOD_US}, {.tv_usec = PATIENCE_US}}, NULL);
