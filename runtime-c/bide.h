@@ -488,9 +488,7 @@ int32_t bide_handle_claim(Handle *handle, bool may_run, Frame **frame);
 void bide_handle_release(Handle *handle);
 static void handle_disconnect(Handle *handle);
 
-enum { NOT_READY = INT32_MIN }; // what a system call gives in place of waiting
-
-// system.c, whose entry points are declared where they are used: in std.io, std.fs and std.net.
+// The files that include system.h. Their entry points are declared where they are used: in std.io, std.fs and std.net.
 typedef struct {
     Lock lock;
     void *streams[3];

@@ -12,7 +12,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "bide.h"
+#include "system.h"
 
 enum {
     OUTPUT_BYTES = 64 << 10,
