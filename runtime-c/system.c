@@ -16,11 +16,19 @@ int64_t bide_unix_time(void) {
 
 int64_t bide_thread_count(void) { return thread_limit(); }
 
+// The name of the `errno` that decides the error's kind, or the empty string.
 const char *bide_error_name(int64_t status) {
-    const char *name = status == UNKNOWN_HOST ? "ENOENT" : strerrorname_np((int)-status);
+    if (status == UNKNOWN_HOST) return "ENOENT";
+    if (status == LOOK_UP_LATER) return "ETIMEDOUT";
+    const char *name = strerrorname_np((int)-status);
     return name ? name : "";
 }
 
 const char *bide_error_text(int64_t status) {
-    return status == UNKNOWN_HOST ? "No address was found for the name" : strerror((int)-status);
+    switch (status) {
+    case UNKNOWN_HOST: return "No address was found for the name";
+    case LOOK_UP_LATER: return "The name could not be looked up for now";
+    case LOOK_UP_FAILED: return "The name server failed";
+    default: return strerror((int)-status);
+    }
 }

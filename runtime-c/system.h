@@ -16,7 +16,7 @@ enum { MEDIUM_SOCKET, MEDIUM_DEVICE, MEDIUM_FILE };
 enum { NOT_READY = INT32_MIN };
 
 // The failures of looking up a host, which have no `errno`.
-enum { UNKNOWN_HOST = -4096 };
+enum { UNKNOWN_HOST = -4096, LOOK_UP_LATER = -4097, LOOK_UP_FAILED = -4098 };
 
 // Set by the first sign of Linux 5.12 or later.
 static _Atomic bool kernel_is_recent;

@@ -3,6 +3,8 @@
 mod ending;
 mod examples;
 mod http;
+mod network;
+mod preload;
 mod running;
 mod streams;
 #[path = "../support/mod.rs"]
