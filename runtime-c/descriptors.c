@@ -1,15 +1,19 @@
 // Reads, writes and closes the descriptor of a stream.
 //
-// Only a file makes these block. A pipe or terminal may be shared with other processes,
-// so its flags are left alone: it is asked first, and given no more than a ready pipe must take.
+// Only a file makes these block. A pipe or terminal may be shared with other processes, so its flags are left alone,
+// and `transfer_on_device` finds another way not to wait.
 
 #include <fcntl.h>
 #include <limits.h>
+#include <stdio.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/uio.h>
 
 #include "system.h"
+
+static int64_t transfer_on_device(int descriptor, short direction, struct iovec bytes);
 
 int64_t bide_medium_of(int32_t descriptor) {
     struct stat status;
@@ -20,9 +24,7 @@ int64_t bide_medium_of(int32_t descriptor) {
 
 int64_t bide_read(int32_t descriptor, int64_t medium, char *to, size_t length) {
     if (medium == MEDIUM_SOCKET) return RETRIED(recv(descriptor, to, length, MSG_DONTWAIT));
-    if (medium == MEDIUM_DEVICE && !is_ready(descriptor, POLLIN)) {
-        return (fcntl(descriptor, F_GETFL) & O_ACCMODE) == O_WRONLY ? -EBADF : NOT_READY;
-    }
+    if (medium == MEDIUM_DEVICE) return transfer_on_device(descriptor, POLLIN, (struct iovec){to, length});
     return RETRIED(read(descriptor, to, length));
 }
 
@@ -40,10 +42,8 @@ int64_t bide_read_cached(int32_t descriptor, char *to, size_t length) {
 
 int64_t bide_write(int32_t descriptor, int64_t medium, const char *from, size_t length) {
     if (medium == MEDIUM_SOCKET) return RETRIED(send(descriptor, from, length, MSG_DONTWAIT | MSG_NOSIGNAL));
-    if (medium == MEDIUM_DEVICE && !is_ready(descriptor, POLLOUT)) {
-        return (fcntl(descriptor, F_GETFL) & O_ACCMODE) == O_RDONLY ? -EBADF : NOT_READY;
-    }
-    return RETRIED(write(descriptor, from, medium == MEDIUM_DEVICE && length > PIPE_BUF ? PIPE_BUF : length));
+    if (medium == MEDIUM_DEVICE) return transfer_on_device(descriptor, POLLOUT, (struct iovec){(char *)from, length});
+    return RETRIED(write(descriptor, from, length));
 }
 
 int64_t bide_sync(int32_t descriptor) { return RETRIED(fsync(descriptor)); }
@@ -67,4 +67,60 @@ int64_t bide_close(int32_t descriptor, bool is_standard) {
     int64_t status = RETRIED(dup2(unusable, descriptor));
     close(unusable);
     return status;
+}
+
+// Pipes, terminals and other devices. A `direction` is POLLIN to read, or POLLOUT to write.
+
+static int64_t transfer(int descriptor, short direction, struct iovec bytes, int flags) {
+    if (direction == POLLIN) return RETRIED(preadv2(descriptor, &bytes, 1, -1, flags));
+    return RETRIED(pwritev2(descriptor, &bytes, 1, -1, flags));
+}
+
+// Opens `path` if it leads to the terminal that has this number.
+static int open_terminal(const char *path, int flags, unsigned number) {
+    int descriptor = open(path, flags);
+    unsigned found;
+    if (descriptor < 0 || (ioctl(descriptor, TIOCGDEV, &found) == 0 && found == number)) return descriptor;
+    close(descriptor);
+    return -1;
+}
+
+// Opens a pipe or terminal again, as a non-blocking descriptor that nobody shares. The result is negative if it cannot.
+static int open_privately(int descriptor, short direction) {
+    int flags = (direction == POLLIN ? O_RDONLY : O_WRONLY) | O_NONBLOCK | O_NOCTTY | O_CLOEXEC;
+    char path[32];
+    snprintf(path, sizeof path, "/proc/self/fd/%d", descriptor);
+    struct stat status;
+    if (fstat(descriptor, &status) == 0 && S_ISFIFO(status.st_mode)) return open(path, flags);
+    // Only the master of a pseudo-terminal answers TIOCGPTN, and opening that again would make a new one.
+    unsigned number;
+    if (!isatty(descriptor) || ioctl(descriptor, TIOCGPTN, &number) == 0) return -1;
+    if (ioctl(descriptor, TIOCGDEV, &number) != 0) return -1;
+    int reopened = open_terminal(path, flags, number);
+    // After `su`, the terminal belongs to another user, and only this name opens it.
+    return reopened >= 0 ? reopened : open_terminal("/dev/tty", flags, number);
+}
+
+// Being ready does not promise that a call will not block: a terminal may have room for just one byte, and another
+// process may get to a pipe first. So this takes the cheapest call that cannot block, where there is one.
+static int64_t transfer_on_device(int descriptor, short direction, struct iovec bytes) {
+    int flags = fcntl(descriptor, F_GETFL);
+    if (flags < 0 || (flags & O_ACCMODE) == (direction == POLLIN ? O_WRONLY : O_RDONLY)) return -EBADF;
+    // Reading a named pipe that has had no writer yet would look like its end.
+    if (direction == POLLIN && !is_ready(descriptor, POLLIN)) return NOT_READY;
+    if (flags & O_NONBLOCK) return transfer(descriptor, direction, bytes, 0);
+
+    int64_t status = transfer(descriptor, direction, bytes, RWF_NOWAIT);
+    if (status != NOT_READY && status != -EOPNOTSUPP) return status;
+    if (!is_ready(descriptor, direction)) return NOT_READY;
+
+    // It is not kept, since C code may point `descriptor` elsewhere, or close it to tell the reader that it is done.
+    int reopened = open_privately(descriptor, direction);
+    if (reopened >= 0) {
+        status = transfer(reopened, direction, bytes, 0);
+        close(reopened);
+        return status;
+    }
+    if (direction == POLLOUT) bytes.iov_len = smaller(bytes.iov_len, PIPE_BUF); // A ready pipe takes this much.
+    return transfer(descriptor, direction, bytes, 0);
 }

@@ -49,6 +49,13 @@ fn waiting_on_a_standard_stream_can_be_cancelled() {
 }
 
 #[test]
+fn a_named_pipe_may_be_a_standard_stream() {
+    prints(r#"seq 50000 >in; mkfifo pipe; cat in >pipe & "$0" copy <pipe | cmp - in"#, "");
+    prints(r#"mkfifo pipe; cat pipe & "$0" mixed >pipe 2>&1; wait"#, "0\nw0 e0 1\nw1 e1 2\nw2 e2 ");
+    prints(r#"mkfifo pipe; BIDE_THREADS=1 "$0" stuck 2>&1 1<>pipe"#, "None\n");
+}
+
+#[test]
 fn a_shared_pipe_stays_blocking() {
     const O_NONBLOCK: u32 = 0o4000;
     let mut copy = Running::start(&mut shell(r#"exec "$0" copy"#, &built(PROGRAM, &[])));
