@@ -33,6 +33,11 @@ fn input_may_be_a_pipe_a_file_or_a_device() {
 }
 
 #[test]
+fn an_argument_that_is_not_utf8_names_its_own_file() {
+    prints(r#"printf right >$'\xe9'; printf wrong >$'\xef\xbf\xbd'; "$0" show-file $'\xe9'"#, "right\n");
+}
+
+#[test]
 fn writes_keep_their_order_with_prints() {
     let expected = "0\nw0 e0 1\nw1 e1 2\nw2 e2 ";
     prints(r#""$0" mixed 2>&1"#, expected);
