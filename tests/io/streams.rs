@@ -28,7 +28,7 @@ fn input_may_be_a_pipe_a_file_or_a_device() {
     prints(r#"printf '\xef\xbb\xbfa\r\nb' | "$0" copy"#, "a\nb\n");
     prints(r#"seq 200000 >in; "$0" copy <in | cmp - in && cat in | "$0" copy | cmp - in"#, "");
     prints(r#""$0" copy </dev/null"#, "");
-    fails(r#"printf '\xff\n' | "$0" copy"#, "error: cannot read from standard input: a line is not valid UTF-8");
+    fails(r#"printf '\xff\n' | "$0" copy"#, "error: cannot read from standard input: line 1 is not valid UTF-8");
     fails(r#""$0" copy <&-"#, "error: cannot read from standard input: Bad file descriptor");
 }
 
