@@ -1,25 +1,29 @@
 // The system calls on paths and folders.
+//
+// A `folder` is the descriptor from which a relative path starts, or AT_FDCWD for the current folder.
 
 #include <dirent.h>
 #include <fcntl.h>
-#include <ftw.h>
 #include <linux/openat2.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/sysmacros.h>
 
 #include "system.h"
 
 // std/fs.bide mirrors these.
 enum { OPEN_READ, OPEN_CREATE, OPEN_APPEND };
 
-struct Metadata {
+struct FileStatus {
     int64_t size;
-    bool is_file, is_dir;
+    uint64_t device, inode;
+    int64_t storage; // Only `bide_status_cached` finds this out.
+    bool is_file, is_dir, is_symlink;
 };
 
-// NOT_READY means a named pipe that nobody reads yet.
+// NOT_READY means a named pipe that nobody reads yet, or a file on which another process holds a lease.
 int64_t bide_open(const char *path, int64_t mode) {
     static const int flags[] = {
         [OPEN_READ] = O_RDONLY,
@@ -32,58 +36,50 @@ int64_t bide_open(const char *path, int64_t mode) {
     return descriptor;
 }
 
-// Opens a file for reading only if its path can be followed with no disk. Any failure is for `bide_open` to repeat.
-int64_t bide_open_cached(const char *path) {
-    struct open_how how = {.flags = O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK, .resolve = RESOLVE_CACHED};
-    int64_t descriptor = syscall(SYS_openat2, AT_FDCWD, path, &how, sizeof how);
-    if (descriptor >= 0 && !load_relaxed(&kernel_is_recent)) store_relaxed(&kernel_is_recent, true);
-    return descriptor;
+static struct FileStatus file_status(mode_t mode, int64_t size, uint64_t device, uint64_t inode, int storage) {
+    return (struct FileStatus){size, device, inode, storage, S_ISREG(mode), S_ISDIR(mode), S_ISLNK(mode)};
 }
 
-int64_t bide_metadata(const char *path, struct Metadata *metadata) {
-    struct stat status;
-    int64_t result = RETRIED(stat(path, &status));
-    if (result == 0) *metadata = (struct Metadata){status.st_size, S_ISREG(status.st_mode), S_ISDIR(status.st_mode)};
+int64_t bide_status(int32_t folder, const char *path, bool follows_link, struct FileStatus *to) {
+    struct stat found;
+    int64_t result = RETRIED(fstatat(folder, path, &found, follows_link ? 0 : AT_SYMLINK_NOFOLLOW));
+    if (result == 0) *to = file_status(found.st_mode, found.st_size, found.st_dev, found.st_ino, STORAGE_SLOW);
     return result;
 }
 
-bool bide_is_symlink(const char *path) {
-    struct stat status;
-    return RETRIED(lstat(path, &status)) == 0 && S_ISLNK(status.st_mode);
+// `bide_status`, if the kernel's caches have the answer and the file system is local. Otherwise it gives NOT_READY.
+// O_PATH finds the file without opening it, which a device or a server could take long over.
+int64_t bide_status_cached(const char *path, bool follows_link, struct FileStatus *to) {
+    struct open_how how = {.flags = O_PATH | O_CLOEXEC | (follows_link ? 0 : O_NOFOLLOW), .resolve = RESOLVE_CACHED};
+    int descriptor = (int)syscall(SYS_openat2, AT_FDCWD, path, &how, sizeof how);
+    if (descriptor < 0) return errno == ENOENT ? -ENOENT : NOT_READY;
+    if (!load_relaxed(&kernel_is_recent)) store_relaxed(&kernel_is_recent, true);
+    struct statx found;
+    int storage = examine_cached(descriptor, &found);
+    close(descriptor);
+    if (storage == STORAGE_SLOW) return NOT_READY;
+    uint64_t device = makedev(found.stx_dev_major, found.stx_dev_minor);
+    *to = file_status(found.stx_mode, found.stx_size, device, found.stx_ino, storage);
+    return 0;
 }
 
-int64_t bide_remove(const char *path) { return RETRIED(unlink(path)); }
+int64_t bide_remove(int32_t folder, const char *path, bool is_dir) {
+    return RETRIED(unlinkat(folder, path, is_dir ? AT_REMOVEDIR : 0));
+}
 
 int64_t bide_rename(const char *from, const char *to) { return RETRIED(rename(from, to)); }
 
 int64_t bide_create_dir(const char *path) { return RETRIED(mkdir(path, 0777)); }
 
-int64_t bide_remove_dir(const char *path) { return RETRIED(rmdir(path)); }
-
 // Replaces the six Xs at the end of `path`.
 int64_t bide_create_temp_dir(char *path) { return mkdtemp(path) ? 0 : -errno; }
 
-static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place) {
-    (void)status;
-    if (place->level == 0 && kind == FTW_F) return ENOTDIR;
-    return remove(path) == 0 ? 0 : errno;
+int64_t bide_open_dir(int32_t folder, const char *path, bool follows_link) {
+    return RETRIED(openat(folder, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC | (follows_link ? 0 : O_NOFOLLOW)));
 }
 
-int64_t bide_remove_dir_all(const char *path) {
-    enum { MOST_OPEN_FOLDERS = 16 };
-    int error = nftw(path, remove_entry, MOST_OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS);
-    return error < 0 ? -errno : -error;
-}
+// Gives a descriptor that serves only as a `folder`, and so needs no permission to read it.
+int64_t bide_find_dir(const char *path) { return RETRIED(open(path, O_PATH | O_DIRECTORY | O_CLOEXEC)); }
 
-int64_t bide_open_dir(const char *path, void **folder) { return (*folder = opendir(path)) ? 0 : -errno; }
-
-// Gives 1 and a name that is good until the next call, or 0 at the end.
-int64_t bide_read_dir(void *folder, const char **name) {
-    errno = 0;
-    struct dirent *entry = readdir(folder);
-    if (!entry) return -errno;
-    *name = entry->d_name;
-    return 1;
-}
-
-void bide_close_dir(void *folder) { closedir(folder); }
+// Stores whole entries, and gives how many bytes they take, or 0 at the end.
+int64_t bide_read_dir(int32_t descriptor, char *to, size_t size) { return RETRIED(getdents64(descriptor, to, size)); }

@@ -15,6 +15,7 @@
 #include "leaks.c"
 #include "main.c"
 #include "memory.c"
+#include "mounts.c"
 #include "output.c"
 #include "pages.c"
 #include "pool.c"

@@ -7,12 +7,14 @@
 
 #include <errno.h>
 #include <poll.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "bide.h"
 
 // std/io/state.bide mirrors these.
 enum { MEDIUM_SOCKET, MEDIUM_DEVICE, MEDIUM_FILE };
+enum { STORAGE_SLOW, STORAGE_DISK, STORAGE_MEMORY };
 enum { NOT_READY = INT32_MIN };
 
 // The failures of looking up a host, which have no `errno`.
@@ -20,6 +22,9 @@ enum { UNKNOWN_HOST = -4096, LOOK_UP_LATER = -4097, LOOK_UP_FAILED = -4098 };
 
 // Set by the first sign of Linux 5.12 or later.
 static _Atomic bool kernel_is_recent;
+
+// mounts.c
+static int examine_cached(int descriptor, struct statx *status);
 
 static int64_t outcome(int64_t result) { return result >= 0 ? result : errno == EAGAIN ? NOT_READY : -errno; }
 

@@ -6,6 +6,7 @@ mod http;
 mod network;
 mod preload;
 mod running;
+mod storage;
 mod streams;
 #[path = "../support/mod.rs"]
 mod support;

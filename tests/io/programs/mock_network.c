@@ -34,6 +34,7 @@ int accept4(int listener, __SOCKADDR_ARG peer, socklen_t *length, int flags) {
 // Acts as the kernel does when net.ipv6.bindv6only is set.
 int socket(int family, int type, int protocol) {
     int descriptor = REAL(socket)(family, type, protocol);
-    if (descriptor >= 0 && family == AF_INET6) setsockopt(descriptor, IPPROTO_IPV6, IPV6_V6ONLY, &(int){1}, sizeof(int));
+    if (descriptor < 0 || family != AF_INET6) return descriptor;
+    setsockopt(descriptor, IPPROTO_IPV6, IPV6_V6ONLY, &(int){1}, sizeof(int));
     return descriptor;
 }
