@@ -6,10 +6,11 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
-#include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/sysmacros.h>
 #include <sys/uio.h>
+#include <termios.h>
 
 #include "system.h"
 
@@ -76,29 +77,22 @@ static int64_t transfer(int descriptor, short direction, struct iovec bytes, int
     return RETRIED(pwritev2(descriptor, &bytes, 1, -1, flags));
 }
 
-// Opens `path` if it leads to the terminal that has this number.
-static int open_terminal(const char *path, int flags, unsigned number) {
-    int descriptor = open(path, flags);
-    unsigned found;
-    if (descriptor < 0 || (ioctl(descriptor, TIOCGDEV, &found) == 0 && found == number)) return descriptor;
-    close(descriptor);
-    return -1;
-}
-
 // Opens a pipe or terminal again, as a non-blocking descriptor that nobody shares. The result is negative if it cannot.
 static int open_privately(int descriptor, short direction) {
     int flags = (direction == POLLIN ? O_RDONLY : O_WRONLY) | O_NONBLOCK | O_NOCTTY | O_CLOEXEC;
-    char path[32];
-    snprintf(path, sizeof path, "/proc/self/fd/%d", descriptor);
     struct stat status;
-    if (fstat(descriptor, &status) == 0 && S_ISFIFO(status.st_mode)) return open(path, flags);
-    // Only the master of a pseudo-terminal answers TIOCGPTN, and opening that again would make a new one.
-    unsigned number;
-    if (!isatty(descriptor) || ioctl(descriptor, TIOCGPTN, &number) == 0) return -1;
-    if (ioctl(descriptor, TIOCGDEV, &number) != 0) return -1;
-    int reopened = open_terminal(path, flags, number);
-    // After `su`, the terminal belongs to another user, and only this name opens it.
-    return reopened >= 0 ? reopened : open_terminal("/dev/tty", flags, number);
+    if (fstat(descriptor, &status) != 0 || !(S_ISFIFO(status.st_mode) || isatty(descriptor))) return -1;
+    // These are /dev/ptmx, of which each opening makes a new terminal, and /dev/tty and /dev/tty0, of which each
+    // opening leads to whichever terminal is current.
+    if (status.st_rdev == makedev(5, 2)) return -1;
+    if (status.st_rdev != makedev(5, 0) && status.st_rdev != makedev(4, 0)) {
+        char path[32];
+        snprintf(path, sizeof path, "/proc/self/fd/%d", descriptor);
+        int reopened = open(path, flags);
+        if (reopened >= 0) return reopened;
+    }
+    // The controlling terminal opens by this name even if it belongs to another user, as it does after `su`.
+    return tcgetsid(descriptor) == getsid(0) ? open("/dev/tty", flags) : -1;
 }
 
 // Being ready does not promise that a call will not block: a terminal may have room for just one byte, and another
