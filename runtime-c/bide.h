@@ -476,7 +476,8 @@ static bool start_deaf_thread(size_t size, void *(*run)(void *), void *data);
 
 // steal.c, whose other functions are in pool.h
 void bide_spin_for_permit(_Atomic int64_t *free);
-static void charge_for_lock(int64_t waiting_since);
+static void charge_for_waiting(int64_t ns);
+static void charge_for_free_locks(int count, int64_t ns);
 
 // suspend.c
 void bide_suspend_begin(Frame *frame);

@@ -9,6 +9,9 @@
 
 #include "bide.h"
 
+// A prime, so that a loop over a few locks samples each of them.
+enum { LOCKS_A_SAMPLE = 61 };
+
 bool bide_shared = IS_LIBRARY;
 
 static bool can_fence_others;
@@ -36,18 +39,26 @@ static void solo_revoke(void) {
     for (unsigned attempt = 0; load_acquire(&solo.in_step); attempt++) back_off(attempt);
 }
 
-// The inner loop only reads, to keep the line shared.
-NOINLINE static void wait_for_lock(Lock *at) {
+// Takes the lock, and charges the worker for the time. The inner loop only reads, to keep the line shared.
+NOINLINE static void lock_timed(Lock *at, bool is_sample) {
     int64_t began = real_clock();
     unsigned attempt = 0;
-    do {
+    while (!try_lock(at)) {
+        is_sample = false;
         while (load_relaxed(at)) back_off(attempt++);
-    } while (!try_lock(at));
-    charge_for_lock(began);
+    }
+    if (is_sample) {
+        charge_for_free_locks(LOCKS_A_SAMPLE, real_clock() - began);
+    } else {
+        charge_for_waiting(real_clock() - began);
+    }
 }
 
+// Even a free lock is slow to take from a distant core, so a sample of those is timed too.
 NOINLINE static void lock_among_threads(Lock *at) {
-    if (unlikely(!try_lock(at))) wait_for_lock(at);
+    static _Thread_local unsigned count;
+    bool is_sample = ++count % LOCKS_A_SAMPLE == 0;
+    if (unlikely(is_sample || !try_lock(at))) lock_timed(at, is_sample);
 }
 
 // For when `bide_shared` is set. A solo worker finds every lock free, and needs no step: its mark is the lock's second

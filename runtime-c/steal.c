@@ -9,18 +9,26 @@
 #include "pool.h"
 
 enum {
-    JOIN_PATIENCE_NS = 4000,  // how long a task must wait for an idle worker to join in, which ends going solo
-    STEAL_PATIENCE_NS = 500,  // the same, for a worker that is busy already
+    JOIN_PATIENCE_NS = 4000, // how long a task must wait for an idle worker to join in, which ends going solo
+    STEAL_PATIENCE_NS = 500, // the same, for a worker that is busy already
     LONGEST_SEARCH_NS = 50000,
+    LONGEST_SPIN_NS = 3000, // for a `Mutex`; about what it costs to wait and be stolen back
     RESCUE_PERIOD_NS = 1000000,
-    FIRST_CREDIT_NS = 40000,
-    MOST_CREDIT_NS = 400000,
-    SEARCH_COST = 2,    // A worker stays while it works for longer than it searches.
-    LOCK_WAIT_COST = 3, // A lock that is fought over also costs cache misses, which cannot be timed.
     SHORTEST_RETREAT_NS = 250000,
     LONGEST_RETREAT_NS = 8000000,
-    GOOD_STAY_NS = 1000000,  // A worker that paid its way for so long is soon tried again.
-    LONGEST_SPIN_NS = 3000, // for a `Mutex`; about what it costs to wait and be stolen back
+    GOOD_STAY_NS = 2000000, // A worker that paid its way for so long is soon tried again.
+};
+
+// Accounts. A nanosecond earns one of credit, and each cost multiplies the time that is lost.
+enum {
+    FIRST_CREDIT_NS = 40000,
+    MOST_CREDIT_NS = 400000,
+    THEFT_NS = 1000,   // A theft costs its victim and its tasks about this much.
+    SEARCH_COST = 2,   // A worker stays while it works for longer than it searches.
+    WAITING_COST = 3,  // A lock that is fought over also costs cache misses, which are not timed.
+    FAR_MISS_COST = 8, // What a lock guards comes from as far away, and so do the messages that pass under it.
+    NEAR_MISS_NS = 160,    // A lock that lies in memory or in a nearby core's cache takes less than this.
+    LONGEST_MISS_NS = 1000, // A sample that takes longer was interrupted.
 };
 
 // Tasks that have waited in one ring of a victim. There are none if `count` is zero.
@@ -93,7 +101,7 @@ static bool search(Worker *thief) {
     }
     atomic_fetch_sub_explicit(&searching_workers, 1, memory_order_relaxed);
     now = real_clock();
-    thief->costs += SEARCH_COST * (now - began);
+    thief->costs += SEARCH_COST * (now - began) + has_stolen * THEFT_NS;
     settle_account(thief, now);
     return has_stolen;
 }
@@ -137,8 +145,13 @@ static void begin_retreat(Worker *worker, int64_t now) {
     store_relaxed(&workforce.retreat_until, now + workforce.retreat);
 }
 
-static void charge_for_lock(int64_t waiting_since) {
-    if (this_worker) this_worker->costs += LOCK_WAIT_COST * (real_clock() - waiting_since);
+static void charge_for_waiting(int64_t ns) {
+    if (this_worker) this_worker->costs += WAITING_COST * ns;
+}
+
+// Each of `count` locks took about `ns` to take, though nobody held it.
+static void charge_for_free_locks(int count, int64_t ns) {
+    if (this_worker && ns > NEAR_MISS_NS && ns < LONGEST_MISS_NS) this_worker->costs += FAR_MISS_COST * count * ns;
 }
 
 // Gives a holder on another core a moment to return a permit. Waiting would move this task to that core.
@@ -146,5 +159,5 @@ void bide_spin_for_permit(_Atomic int64_t *free) {
     if (running_workers() < 2) return;
     int64_t began = real_clock();
     while (!load_relaxed(free) && real_clock() - began < LONGEST_SPIN_NS) relax();
-    charge_for_lock(began);
+    charge_for_waiting(real_clock() - began);
 }
