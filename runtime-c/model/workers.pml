@@ -1,18 +1,23 @@
-// The workers' roles, from pool.c. Each `atomic` is one hold of the pool's mutex, and a timed wait
-// is a step that can always be taken.
+// The workers' roles, from pool.c, steal.c and watcher.c. Each `atomic` is one hold of the pool's mutex or of a queue's
+// lock, and a timed wait is a step that can always be taken.
 //
-// An outside thread wakes the first task, which spawns a second, which spawns a third. Each spins
-// until all have started. All must, and then a deadlock must be reported.
+// An outside thread wakes the first task, which spawns a second, which spawns a third. Each spins until all have
+// started. All must, though there are only two seats, and then a deadlock must be reported.
 
-mtype:faults = { none, thief_recruits_nobody, watcher_leaves_early, inject_is_silent, release_is_silent, holds_ignored }
+mtype:faults = { none, thief_recruits_nobody, watcher_leaves_early, inject_is_silent, release_is_silent, holds_ignored, no_spare, spare_too_soon, leaver_keeps_tasks, last_worker_leaves }
 mtype:roles = { busy, watching, asleep }
 
 #define WORKERS 3
+#define SEATS 2
 #define TASKS 3
 #define NOBODY 255
 
+#define NEXT ((me + 1) % WORKERS)
+#define LAST ((me + 2) % WORKERS)
+#define ALL_ARE_STUCK (spinning == busy_count)
+
 mtype:roles role[WORKERS] = asleep
-byte busy_count = 1, watcher = NOBODY, poller = NOBODY
+byte busy_count = 1, spinning, watcher = NOBODY, poller = NOBODY
 byte queue[WORKERS], injected, holds = 1, started
 bool roused, reported
 
@@ -25,8 +30,14 @@ inline make_busy(who) {
 
 inline stand_down() {
     busy_count--
-    role[me] = (watcher == NOBODY -> watching : asleep)
-    watcher = (watcher == NOBODY -> me : watcher)
+    assert(busy_count > 0)
+    if
+    :: watcher != NOBODY -> role[watcher] = asleep
+    :: else
+    fi
+    role[me] = watching
+    watcher = me
+    may_run = false
 }
 
 inline appoint_watcher() {
@@ -38,16 +49,11 @@ inline appoint_watcher() {
     fi
 }
 
-inline find_work() {
+// The part of `pool_find_work` that holds the mutex.
+inline settle_what_to_do() {
     queue[me] = queue[me] + injected
     injected = 0
-    stole = false
-    if
-    :: !queue[me] && queue[(me + 1) % WORKERS] -> queue[(me + 1) % WORKERS]--; queue[me]++; stole = true
-    :: !queue[me] && queue[(me + 2) % WORKERS] -> queue[(me + 2) % WORKERS]--; queue[me]++; stole = true
-    :: !queue[me] && busy_count > 1 // nothing has waited long enough yet
-    :: else
-    fi
+    may_run = queue[me] > 0
     if
     :: queue[me] ->
        if
@@ -65,23 +71,51 @@ inline find_work() {
           fi
        fi
     fi
+    stole = false
 }
 
 proctype worker(byte me) {
-    byte task
-    bool stole
+    byte task, busy_seen
+    bool may_run, stole
 end:
     do
-    :: atomic { role[me] == busy && queue[me] -> queue[me]--; started++; task = started }
+    :: atomic { role[me] == busy && may_run && queue[me] -> queue[me]--; started++; task = started; spinning++ }
        if
        :: task < TASKS -> queue[me]++; started == TASKS
        :: else
        fi
-    :: atomic { role[me] == busy && !queue[me] && poller != me && !reported -> find_work() }
-    :: atomic { poller == me && roused -> assert(busy_count == 1); poller = NOBODY }
+       atomic { spinning--; task = 0 }
+    // A worker that is surplus or in the way leaves between two turns.
     :: atomic {
-           role[me] == watching && poller == NOBODY && (queue[0] || queue[1] || queue[2] || injected) ->
-           make_busy(me)
+           role[me] == busy && may_run && queue[me] && (busy_count > 1 || fault == last_worker_leaves) ->
+           if
+           :: fault != leaver_keeps_tasks -> injected = injected + queue[me]; queue[me] = 0
+           :: else
+           fi
+           stand_down()
+       }
+    // It searches without the mutex, and may find that nothing has waited long enough.
+    :: atomic { role[me] == busy && !queue[me] && poller != me && !reported -> may_run = false }
+       if
+       :: atomic { busy_count > 1 && queue[NEXT] -> queue[NEXT]--; queue[me]++; stole = true }
+       :: atomic { busy_count > 1 && queue[LAST] -> queue[LAST]--; queue[me]++; stole = true }
+       :: true
+       fi
+       atomic { settle_what_to_do() }
+    :: atomic { poller == me && roused -> assert(busy_count == 1); poller = NOBODY }
+    // The watcher lets go of the mutex while it looks at the queues.
+    :: atomic {
+           role[me] == watching && poller == NOBODY && (queue[NEXT] || queue[LAST] || injected) &&
+           (busy_count < SEATS || (ALL_ARE_STUCK && fault != no_spare) || fault == spare_too_soon) ->
+           assert(busy_count < SEATS || ALL_ARE_STUCK)
+           busy_seen = busy_count
+       }
+       atomic {
+           if
+           :: role[me] == watching && busy_count == busy_seen && poller == NOBODY -> make_busy(me)
+           :: else
+           fi
+           busy_seen = 0
        }
     :: atomic {
            role[me] == watching && (poller != NOBODY || fault == watcher_leaves_early) ->
