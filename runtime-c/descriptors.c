@@ -5,6 +5,7 @@
 
 #include <fcntl.h>
 #include <limits.h>
+#include <signal.h>
 #include <stdio.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -41,10 +42,27 @@ int64_t bide_read_cached(int32_t descriptor, char *to, size_t length) {
     return count < 0 ? NOT_READY : count;
 }
 
-int64_t bide_write(int32_t descriptor, int64_t medium, const char *from, size_t length) {
-    if (medium == MEDIUM_SOCKET) return RETRIED(send(descriptor, from, length, MSG_DONTWAIT | MSG_NOSIGNAL));
+static int64_t write_or_signal(int32_t descriptor, int64_t medium, const char *from, size_t length) {
     if (medium == MEDIUM_DEVICE) return transfer_on_device(descriptor, POLLOUT, (struct iovec){(char *)from, length});
     return RETRIED(write(descriptor, from, length));
+}
+
+// A closed pipe and a file that is too large each raise a signal, which ends a host that has no handler for it.
+static int64_t write_sparing_host(int32_t descriptor, int64_t medium, const char *from, size_t length) {
+    sigset_t raised, before;
+    sigemptyset(&raised);
+    sigaddset(&raised, SIGPIPE);
+    sigaddset(&raised, SIGXFSZ);
+    pthread_sigmask(SIG_BLOCK, &raised, &before);
+    int64_t status = write_or_signal(descriptor, medium, from, length);
+    if (status == -EPIPE || status == -EFBIG) sigtimedwait(&raised, NULL, &(struct timespec){0});
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return status;
+}
+
+int64_t bide_write(int32_t descriptor, int64_t medium, const char *from, size_t length) {
+    if (medium == MEDIUM_SOCKET) return RETRIED(send(descriptor, from, length, MSG_DONTWAIT | MSG_NOSIGNAL));
+    return (IS_LIBRARY ? write_sparing_host : write_or_signal)(descriptor, medium, from, length);
 }
 
 int64_t bide_sync(int32_t descriptor) { return RETRIED(fsync(descriptor)); }

@@ -109,6 +109,26 @@ fn globals_that_cannot_be_set_fail_every_call() {
 }
 
 #[test]
+fn signals_are_left_to_the_host() {
+    let project = Project::new();
+    let source = "extern \"C\" fn sigprocmask(how: i32, set: Ptr[u64], old: Ptr[u64]) -> i32
+        export fn blocked() -> int {
+            var mask = List[u64].filled(16, 0)
+            unsafe { sigprocmask(0, Ptr.null(), Ptr.to_items_mut(mut mask)) }
+            int(mask[0])
+        }
+        export fn shout() -> int { shout_here() }
+        export nosuspend fn shout_here() -> int {
+            print(1)
+            eprint(2)
+            3
+        }";
+    project.write("svc.bide", source);
+    prints(&mut project.bide("build svc.bide --lib --quick -o out"));
+    assert_eq!(prints(&mut host(&project, "signals", &[], &[])), "done\n");
+}
+
+#[test]
 fn only_prefixed_symbols_are_exported() {
     let exported = symbols(&built("--quick"), &["-D", "out/libsvc.so"], "BDRTVW");
     assert!(exported.iter().any(|(name, _)| name == "svc_add"));
