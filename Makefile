@@ -1,6 +1,7 @@
 # `make demo` runs a first program, and `make test` every check. Both first install what is missing.
 
 PREFIX ?= /usr/local
+RUNS ?= 200
 TOOLS := target/python-tools
 NO_DOTNET := target/dotnet.missing
 PYTHON_SOURCES := $(shell grep -rlsIE '^.!/usr/bin/env python' bench scripts) $(shell find bench scripts src -name '*.py')
@@ -8,7 +9,7 @@ PYTHON_SOURCES := $(shell grep -rlsIE '^.!/usr/bin/env python' bench scripts) $(
 BIDE_SOURCES := $(shell find std examples bench tests frontend/types -name '*.bide' -not -path '*/syntax/*')
 C_CHECK := clang-22 -std=gnu11 -O2 -Wall -Wextra -Werror -c runtime-c/runtime.c -o /dev/null
 
-.PHONY: build demo install dist model test lint bench
+.PHONY: build demo install dist model test test-all lint bench
 
 build:
 	scripts/install-tools build
@@ -30,6 +31,13 @@ test: lint model
 	target/debug/bide fmt --check $(BIDE_SOURCES)
 	BIDE=target/debug/bide $(TOOLS)/bin/python -B -m pytest tests/editor
 	@test ! -e $(NO_DOTNET) || cat $(NO_DOTNET)
+
+# Every program under both sanitizers, the concurrent ones many times over, and random programs from fresh seeds.
+test-all: test
+	BIDE_SANITIZE_ALL=1 cargo test --locked --test programs -- '[address]'
+	BIDE_SANITIZE_ALL=1 cargo test --locked --test programs -- '[thread]'
+	BIDE_RUNS=$(RUNS) cargo test --locked --test programs -- tasks/ --skip quick --skip arm
+	seed=$$(date +%s); BIDE_SEEDS=$$seed..$$((seed + 100)) cargo test --locked --test agreement --test cleanup_model
 
 # PEERS may name a folder that bench/peers/build has already written.
 bench: build
