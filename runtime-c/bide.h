@@ -209,6 +209,24 @@ typedef struct {
     uint32_t free_count, unused_count;
 } Bin;
 
+enum { PAGE_BYTES = 64 << 10 };
+
+// The header of a page of heap frames. Its slots follow it.
+typedef struct Page {
+    // These are fixed while the page is published.
+    _Alignas(64) struct Chunk *chunk;
+    Worker *home;
+    size_t slot_size;
+    uint32_t bin, slot_count;
+    // The mutex of pages.c guards these.
+    Frame *settled; // free slots that no worker or batch holds
+    uint32_t settled_count;
+    struct Page *next, **link; // among the pages of its bin that have such slots; `link` is what points to this one
+} Page;
+
+// Roots have bins of their own, the odd ones, because their frame does not start its slot.
+static inline size_t prefix_of(unsigned bin) { return bin % 2 * sizeof(Task); }
+
 typedef enum {
     BUSY,     // running tasks, looking for some, or waiting as the poller
     WATCHING, // idle, and looking at the busy now and then
@@ -251,6 +269,8 @@ struct Worker {
     cpu_set_t cores;             // where its thread may run once it has started; empty to leave that alone
     Task outside_task; // with `outside`, what is current while no frame of the program is
     Frame outside;
+    int64_t reclaim_at;       // when it next gives memory back, or zero if it knows of none
+    intptr_t ended_at_return; // `frames_ended` when it last returned its free slots
     Wheel wheel;
     Bin bins[2 * SIZE_CLASSES];
 };
@@ -271,6 +291,13 @@ int bide_program(void);
 void bide_enter(Frame *frame);
 void bide_enter_each(Frame *first);
 
+// arenas.c
+static void review_huge_pages(size_t coming);
+static bool heap_has_unpurged(void);
+static bool heap_has_own_pages(void);
+static bool heap_disown_pages(int64_t deadline);
+static bool heap_purge(int64_t deadline);
+
 // backlog.c
 static bool has_backlog(int descriptor);
 static bool backlog_is_full(int descriptor);
@@ -287,6 +314,12 @@ bool bide_cancel(Frame *frame);
 static bool pin(Frame *frame, uintptr_t flags);
 static void send_cancellation(Frame *frame);
 static void handle_messages(Worker *worker, uintptr_t messages);
+
+// chunks.c
+static Page *page_take(size_t size);
+static void page_publish(Page *page);
+static void page_release(Page *page);
+static void visit_slots(void (*visit)(Frame *frame, size_t size, void *data), void *data);
 
 // cores.c
 static void read_thread_setting(void);
@@ -365,7 +398,10 @@ __attribute__((format(printf, 1, 2))) static void report(const char *format, ...
 static inline Frame *slot_take(Worker *worker, size_t size, bool is_root);
 static inline void slot_give(Worker *worker, Frame *frame);
 static inline Worker *home_of(Task *task);
-static void visit_slots(void (*visit)(Frame *frame, size_t size, void *data), void *data);
+static bool slots_are_unsettled(void);
+static bool may_have_slots(Worker *worker);
+static void return_slots(Worker *worker);
+static bool settle_slots(int64_t deadline);
 
 // pool.c
 void bide_outside_hold(void);
@@ -408,6 +444,10 @@ static bool reactor_in_use(void);
 static bool reactor_has_waiters(void);
 static void reactor_poll(int64_t timeout_ns);
 static void reactor_interrupt(void);
+
+// reclaim.c
+static inline int64_t reclaim_memory(Worker *worker, int64_t now);
+static inline void reclaim_in_pool(void);
 
 // ring.c
 static inline size_t ring_length(Ring *ring);

@@ -93,6 +93,7 @@ static void guest_leave(Worker *outer) {
     guest->older = host.guests;
     host.guests = guest;
     unlock(&host.lock);
+    reclaim_in_pool();
 }
 
 // A plain call cannot wait, so it ends within its task's first turn. Frames that it detached go on in the pool.
@@ -170,7 +171,9 @@ static void cancel_call(Call *call) {
 }
 
 static void release_call(Call *call) {
-    if (add(&call->owners, -1) == 1) untracked_free(call);
+    if (add(&call->owners, -1) != 1) return;
+    untracked_free(call);
+    if (!this_worker) reclaim_in_pool();
 }
 
 // False if the call was cancelled before it started.

@@ -21,7 +21,15 @@ void mi_collect(bool force);
 // into a page, to which some processors copy from a file three times as slowly.
 enum { LARGE_BYTES = 8 << 10, CACHE_LINE_BYTES = 64, BUFFER_HEADER_BYTES = 16 };
 
+// Reviewing the heap's size costs little beside filling this much.
+enum { REVIEW_BYTES = 1 << 20 };
+
 NOINLINE static void *large_block(void *old, size_t size) {
+    static _Thread_local size_t unreviewed;
+    if ((unreviewed += size) >= REVIEW_BYTES) {
+        unreviewed = 0;
+        review_huge_pages(size);
+    }
     return mi_realloc_aligned_at(old, size, CACHE_LINE_BYTES, BUFFER_HEADER_BYTES);
 }
 

@@ -1,40 +1,24 @@
-// The memory of heap frames: aligned pages, each cut into slots of one size.
+// The slots of heap frames: aligned pages, each cut into slots of one size. A free slot reads as an ended frame.
 //
-// A page is never unmapped and never changes its size, and a free slot reads as an ended frame.
-// So shutdown and the reports can walk every frame while others come and go, with no list of tasks.
-
-#include <sys/mman.h>
+// A freed slot goes to the bin of the worker that frees it, and from there in a batch to the pool. Neither step counts
+// it against its page. That is left to `settle_slots`, which runs now and then and releases the pages that are empty.
 
 #include "bide.h"
 
 enum {
-    PAGE_BYTES = 64 << 10,
-    CHUNK_BYTES = 2 << 20,
-    TRIM_PERIOD = 8,   // in chunks
     FINE_CLASSES = 64, // in steps of 8 bytes; above them, four classes to each doubling
-    BATCH = 128,       // how many free slots move between a worker and the pool at once
+    BATCH = 128,       // how many free slots a worker gathers before it gives them to the pool
 };
 
-// Fixed once the page is in `pool.pages`.
-typedef struct Page {
-    _Alignas(64) struct Page *older;
-    Worker *home;
-    size_t slot_size;
-    uint32_t bin, slot_count;
-} Page;
-
+// The mutex guards all of it, and chunks.c. It is no `Lock`, since an idle thread may take it while a worker is solo.
 static struct {
-    Lock lock; // guards all but the reading of `pages`
-    _Atomic(Page *) pages;
-    char *chunk; // the unused part of the newest mapping
-    size_t chunk_left, chunk_count;
-    Frame *batches[2 * SIZE_CLASSES]; // linked by `prev`; the slots of each, by `next`
-} pool;
+    pthread_mutex_t mutex;
+    Frame *batches[2 * SIZE_CLASSES]; // linked by `prev`; the slots of each by `next`, with their number in `value`
+    _Atomic size_t batch_count;       // also read without the mutex, as a hint
+    Page *settled[2 * SIZE_CLASSES];  // the pages that have settled slots
+} pool = {.mutex = PTHREAD_MUTEX_INITIALIZER};
 
 static Frame *refill(Worker *worker, unsigned index);
-
-// Roots have bins of their own, the odd ones, because their frame does not start its slot.
-static inline size_t prefix_of(unsigned bin) { return bin % 2 * sizeof(Task); }
 
 static inline Page *page_of(void *slot) { return (Page *)((uintptr_t)slot & -(uintptr_t)PAGE_BYTES); }
 
@@ -66,10 +50,12 @@ static inline Frame *slot_take(Worker *worker, size_t size, bool is_root) {
 
 // Keeps a worker that only frees from hoarding.
 COLD static void give_batch(Bin *bin, unsigned index) {
-    lock(&pool.lock);
+    bin->free->value = bin->free_count;
+    pthread_mutex_lock(&pool.mutex);
     bin->free->prev = pool.batches[index];
     pool.batches[index] = bin->free;
-    unlock(&pool.lock);
+    store_relaxed(&pool.batch_count, load_relaxed(&pool.batch_count) + 1);
+    pthread_mutex_unlock(&pool.mutex);
     bin->free = NULL;
     bin->free_count = 0;
 }
@@ -77,7 +63,7 @@ COLD static void give_batch(Bin *bin, unsigned index) {
 static inline void slot_give(Worker *worker, Frame *frame) {
     unsigned index = page_of(frame)->bin;
     Bin *bin = &worker->bins[index];
-    if (unlikely(bin->free_count == BATCH)) give_batch(bin, index);
+    if (unlikely(bin->free_count >= BATCH)) give_batch(bin, index);
     frame->state = FREE;
     frame->next = bin->free;
     bin->free = frame;
@@ -87,56 +73,66 @@ static inline void slot_give(Worker *worker, Frame *frame) {
 // The worker that made the task's page.
 static inline Worker *home_of(Task *task) { return page_of(task)->home; }
 
-static void map_chunk(size_t size) {
-    // Frames cannot reuse the heap's free memory, such as what a growing list of tasks leaves behind.
-    if (++pool.chunk_count % TRIM_PERIOD == 0) trim_heap();
-    char *mapping = mmap(NULL, size + CHUNK_BYTES, PROT_READ | PROT_WRITE,
-                         MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (mapping == MAP_FAILED) out_of_memory();
-    size_t slack = -(uintptr_t)mapping % CHUNK_BYTES;
-    if (slack) munmap(mapping, slack);
-    munmap(mapping + slack + size, CHUNK_BYTES - slack);
-    // Huge pages save most of the faults, but would cost a small program megabytes.
-    if (pool.chunk) madvise(mapping + slack, size, MADV_HUGEPAGE);
-#if defined(BIDE_LIBRARY) && __has_feature(address_sanitizer)
-    // A host may exit while calls wait, and what their frames hold has not leaked.
-    void __lsan_register_root_region(const void *start, size_t size);
-    __lsan_register_root_region(mapping + slack, size);
-#endif
-    pool.chunk = mapping + slack;
-    pool.chunk_left = size;
+// These four are called with the mutex.
+
+static Frame *take_batch(unsigned index) {
+    Frame *batch = pool.batches[index];
+    if (!batch) return NULL;
+    pool.batches[index] = batch->prev;
+    store_relaxed(&pool.batch_count, load_relaxed(&pool.batch_count) - 1);
+    return batch;
+}
+
+// Makes a batch of the page's settled slots.
+static Frame *take_settled(Page *page) {
+    Frame *batch = page->settled;
+    batch->value = page->settled_count;
+    page->settled = NULL;
+    page->settled_count = 0;
+    *page->link = page->next;
+    if (page->next) page->next->link = page->link;
+    return batch;
+}
+
+static void settle(Frame *slot) {
+    Page *page = page_of(slot);
+    if (!page->settled) {
+        page->link = &pool.settled[page->bin];
+        page->next = *page->link;
+        if (page->next) page->next->link = &page->next;
+        *page->link = page;
+    }
+    slot->next = page->settled;
+    page->settled = slot;
+    if (++page->settled_count < page->slot_count) return;
+    take_settled(page);
+    page_release(page);
 }
 
 // A slot too big for a page gets a longer page to itself.
 static void add_page(Worker *worker, unsigned index) {
-    size_t slot_size = size_of_class(index / 2);
-    size_t size = (sizeof(Page) + slot_size + PAGE_BYTES - 1) & -(size_t)PAGE_BYTES;
-    if (size > pool.chunk_left) map_chunk(size > CHUNK_BYTES ? size : CHUNK_BYTES);
-    Page *page = (Page *)pool.chunk;
-    pool.chunk += size;
-    pool.chunk_left -= size;
-    uint32_t count = size == PAGE_BYTES ? (size - sizeof(Page)) / slot_size : 1;
-    Worker *home = worker->is_outside ? pool_first() : worker; // nobody looks at an outside thread's timers
-    *page = (Page){load_relaxed(&pool.pages), home, slot_size, index, count};
-    store_release(&pool.pages, page); // releases the header to `visit_slots`
+    size_t slot_size = size_of_class(index / 2), size = sizeof(Page) + slot_size;
+    Page *page = page_take(size);
+    page->home = worker->is_outside ? pool_first() : worker; // nobody looks at an outside thread's timers
+    page->slot_size = slot_size;
+    page->bin = index;
+    page->slot_count = size <= PAGE_BYTES ? (PAGE_BYTES - sizeof(Page)) / slot_size : 1;
+    page_publish(page);
     worker->bins[index].unused = (char *)(page + 1);
-    worker->bins[index].unused_count = count;
+    worker->bins[index].unused_count = page->slot_count;
 }
 
 NOINLINE static Frame *refill(Worker *worker, unsigned index) {
     Bin *bin = &worker->bins[index];
     if (bin->unused_count == 0) {
-        lock(&pool.lock);
-        Frame *batch = pool.batches[index];
-        if (batch) {
-            pool.batches[index] = batch->prev;
-        } else {
-            add_page(worker, index);
-        }
-        unlock(&pool.lock);
+        pthread_mutex_lock(&pool.mutex);
+        Frame *batch = take_batch(index);
+        if (!batch && pool.settled[index]) batch = take_settled(pool.settled[index]);
+        if (!batch) add_page(worker, index);
+        pthread_mutex_unlock(&pool.mutex);
         if (batch) {
             bin->free = batch->next;
-            bin->free_count = BATCH - 1;
+            bin->free_count = batch->value - 1;
             return batch;
         }
     }
@@ -146,13 +142,39 @@ NOINLINE static Frame *refill(Worker *worker, unsigned index) {
     return (Frame *)(slot + prefix_of(index));
 }
 
-// Visits every slot, used or not. While other threads run, only its joiner word may be read.
-static void visit_slots(void (*visit)(Frame *frame, size_t size, void *data), void *data) {
-    for (Page *page = load_acquire(&pool.pages); page; page = page->older) {
-        size_t prefix = prefix_of(page->bin);
-        for (size_t index = 0; index < page->slot_count; index++) {
-            char *slot = (char *)(page + 1) + index * page->slot_size;
-            visit((Frame *)(slot + prefix), page->slot_size - prefix, data);
+// Giving pages back.
+
+static bool slots_are_unsettled(void) { return load_relaxed(&pool.batch_count) != 0; }
+
+// Guesses whether the worker has gained free slots since it last returned them, so that `slot_give` need not say.
+static bool may_have_slots(Worker *worker) { return load_relaxed(&worker->frames_ended) != worker->ended_at_return; }
+
+// Gives the pool all of the worker's free slots, each of which could keep a whole page.
+static void return_slots(Worker *worker) {
+    worker->ended_at_return = load_relaxed(&worker->frames_ended);
+    for (unsigned index = 0; index < 2 * SIZE_CLASSES; index++) {
+        if (worker->bins[index].free) give_batch(&worker->bins[index], index);
+    }
+}
+
+// False if the bin has no batch.
+static bool settle_batch(unsigned index) {
+    pthread_mutex_lock(&pool.mutex);
+    Frame *batch = take_batch(index);
+    for (Frame *slot = batch, *next; slot; slot = next) {
+        next = slot->next;
+        settle(slot);
+    }
+    pthread_mutex_unlock(&pool.mutex);
+    return batch;
+}
+
+// Moves the pool's slots to their pages, and releases those that are then empty. False if the time ran out first.
+static bool settle_slots(int64_t deadline) {
+    for (unsigned index = 0; index < 2 * SIZE_CLASSES && slots_are_unsettled(); index++) {
+        while (settle_batch(index)) {
+            if (real_clock() >= deadline) return false;
         }
     }
+    return true;
 }

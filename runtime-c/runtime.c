@@ -4,9 +4,11 @@
 
 #include "bide.h"
 
+#include "arenas.c"
 #include "backlog.c"
 #include "blocking.c"
 #include "cancel.c"
+#include "chunks.c"
 #include "cores.c"
 #include "descriptors.c"
 #include "files.c"
@@ -21,6 +23,7 @@
 #include "pool.c"
 #include "queue.c"
 #include "reactor.c"
+#include "reclaim.c"
 #include "ring.c"
 #include "scheduler.c"
 #include "shutdown.c"
