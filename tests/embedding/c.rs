@@ -64,6 +64,11 @@ fn a_million_calls_race_their_cancellations_in_flat_memory() {
     assert!(grown < 5 << 20, "the process grew by {grown} bytes");
 }
 
+#[test]
+fn what_a_host_thread_frees_goes_back_to_the_kernel() {
+    assert_eq!(prints(&mut host(&built("--quick"), "spike", &[], &[])), "done\n");
+}
+
 fn is_clean_under(sanitizer: &str) {
     let (project, flag) = (built(&format!("--sanitize {sanitizer}")), format!("-fsanitize={sanitizer}"));
     assert_eq!(prints(&mut host(&project, "behaviour", &[&flag], &[])), "done\n");

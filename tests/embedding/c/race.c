@@ -42,14 +42,6 @@ static void *cancel_all(void *unused) {
     return unused;
 }
 
-static long resident_bytes(void) {
-    long pages = 0;
-    FILE *file = fopen("/proc/self/statm", "r");
-    CHECK(fscanf(file, "%*d %ld", &pages) == 1);
-    fclose(file);
-    return pages * sysconf(_SC_PAGESIZE);
-}
-
 int main(int count, char **arguments) {
     CHECK(count == 2);
     calls = atol(arguments[1]);

@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "svc.h"
 
@@ -101,4 +102,12 @@ static inline int64_t number_of(const bide_export *function) {
     int64_t number;
     memcpy(&number, value_of(function, encode("")).bytes, 8);
     return number;
+}
+
+static inline long resident_bytes(void) {
+    long pages = 0;
+    FILE *file = fopen("/proc/self/statm", "r");
+    CHECK(fscanf(file, "%*d %ld", &pages) == 1);
+    fclose(file);
+    return pages * sysconf(_SC_PAGESIZE);
 }
