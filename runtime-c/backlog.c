@@ -12,22 +12,22 @@
 
 enum {
     MOST_BACKLOG_BYTES = 8 << 20, // Beyond this, printing waits for the reader.
-    CHUNK_CAPACITY = 32 << 10,
+    PIECE_CAPACITY = 32 << 10,
     WRITER_STACK_BYTES = 256 << 10,
     GIVE_UP_NS = 300000000, // how long a process that is asked to end waits for a reader that takes nothing
 };
 
-typedef struct Chunk {
-    struct Chunk *next;
+typedef struct Piece {
+    struct Piece *next;
     int descriptor;
     size_t length;
-    char bytes[CHUNK_CAPACITY];
-} Chunk;
+    char bytes[PIECE_CAPACITY];
+} Piece;
 
 // The mutex guards the list. A signal handler may read the atomics.
 typedef struct {
     pthread_mutex_t mutex;
-    Chunk *first, *last; // those that the thread has not taken
+    Piece *first, *last; // those that the thread has not taken
     _Atomic size_t bytes; // The thread runs while there are any. Those that it is writing count.
     _Atomic int64_t moved_at;
 } Backlog;
@@ -56,29 +56,29 @@ static void *write_backlog(void *data) {
     Backlog *backlog = data;
     for (size_t left = 1; left;) {
         pthread_mutex_lock(&backlog->mutex);
-        Chunk *chunk = backlog->first;
-        backlog->first = chunk->next;
+        Piece *piece = backlog->first;
+        backlog->first = piece->next;
         pthread_mutex_unlock(&backlog->mutex);
-        output_note_outcome(chunk->descriptor, write_all(chunk->descriptor, chunk->bytes, chunk->length));
+        output_note_outcome(piece->descriptor, write_all(piece->descriptor, piece->bytes, piece->length));
         store_relaxed(&backlog->moved_at, real_clock());
         pthread_mutex_lock(&backlog->mutex);
-        left = load_relaxed(&backlog->bytes) - chunk->length;
+        left = load_relaxed(&backlog->bytes) - piece->length;
         store_release(&backlog->bytes, left);
         pthread_mutex_unlock(&backlog->mutex);
-        free(chunk);
+        free(piece);
     }
     return NULL;
 }
 
-// With the mutex. Gives the last chunk, which has room for more of this descriptor's text.
-static Chunk *open_chunk(Backlog *backlog, int descriptor) {
-    Chunk *last = backlog->first ? backlog->last : NULL;
-    if (last && last->descriptor == descriptor && last->length < CHUNK_CAPACITY) return last;
-    Chunk *chunk = malloc(sizeof *chunk);
-    if (!chunk) out_of_memory();
-    chunk->next = NULL, chunk->descriptor = descriptor, chunk->length = 0;
-    *(last ? &last->next : &backlog->first) = chunk;
-    return backlog->last = chunk;
+// With the mutex. Gives the last piece, which has room for more of this descriptor's text.
+static Piece *open_piece(Backlog *backlog, int descriptor) {
+    Piece *last = backlog->first ? backlog->last : NULL;
+    if (last && last->descriptor == descriptor && last->length < PIECE_CAPACITY) return last;
+    Piece *piece = malloc(sizeof *piece);
+    if (!piece) out_of_memory();
+    piece->next = NULL, piece->descriptor = descriptor, piece->length = 0;
+    *(last ? &last->next : &backlog->first) = piece;
+    return backlog->last = piece;
 }
 
 // The caller holds the output's lock. With no thread to be had, it waits for the reader itself.
@@ -87,10 +87,10 @@ static void backlog_add(int descriptor, const char *text, size_t length) {
     pthread_mutex_lock(&backlog->mutex);
     size_t before = load_relaxed(&backlog->bytes);
     for (size_t at = 0, part; at < length; at += part) {
-        Chunk *chunk = open_chunk(backlog, descriptor);
-        part = smaller(length - at, CHUNK_CAPACITY - chunk->length);
-        memcpy(chunk->bytes + chunk->length, text + at, part);
-        chunk->length += part;
+        Piece *piece = open_piece(backlog, descriptor);
+        part = smaller(length - at, PIECE_CAPACITY - piece->length);
+        memcpy(piece->bytes + piece->length, text + at, part);
+        piece->length += part;
     }
     if (!before) store_relaxed(&backlog->moved_at, real_clock());
     store_relaxed(&backlog->bytes, before + length);

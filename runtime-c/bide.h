@@ -416,7 +416,7 @@ static bool pool_is_crowded(Worker *worker, int64_t now);
 static bool pool_offer_to_leave(Worker *worker);
 static void pool_rouse_all(void);
 static void pool_inject(Task *task);
-static void pool_notice_output(void);
+static void pool_look_again(void);
 static void pool_recall_first(void);
 static void pool_settle(void);
 

@@ -193,7 +193,7 @@ void bide_host_finish(Call *call, int32_t outcome, const uint8_t *data, size_t s
     // The host may exit as soon as it has its answer.
     if (!output_is_written()) bide_flush();
     // The poller has not seen the timers and I/O of frames that a plain call leaves behind.
-    if (worker->is_outside && worker->task->frames > 1) pool_notice_output();
+    if (worker->is_outside && worker->task->frames > 1) pool_look_again();
     answer(&call->closure, outcome, data, size);
     worker->has_answered = true;
     release_call(call);

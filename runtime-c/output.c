@@ -68,7 +68,7 @@ void bide_print(const char *text, size_t length) {
     put("\n", 1);
     if (output.is_terminal) flush_locked();
     output_unlock();
-    if (unlikely(!was_pending) && this_worker->is_outside) pool_notice_output();
+    if (unlikely(!was_pending) && this_worker->is_outside) pool_look_again();
 }
 
 // The same, to standard error, whose own failures have nowhere to be told.

@@ -156,21 +156,23 @@ static bool pool_offer_to_leave(Worker *worker) {
     return leaves;
 }
 
-// Waiting. Each of these is called with the mutex, and lets go of it meanwhile.
+// Waiting. Each of these is called with the mutex, and lets go of it meanwhile. A wait ends early if memory is due
+// to be given back.
 
 // It may return early, since a ring of the alarm is kept until the worker next dozes.
 static void doze(Worker *worker, int64_t until) {
     worker->wakes_at = until;
     pool_unlock();
-    alarm_wait(&worker->alarm, until);
+    alarm_wait(&worker->alarm, smaller(until, reclaim_memory(worker, bide_clock())));
     pool_lock();
 }
 
 static void wait_in_reactor(Worker *worker, int64_t until) {
     store_relaxed(&workforce.reactor_taken, true);
     pool_unlock();
-    int64_t timeout = until == NEVER ? -1 : until - bide_clock();
-    reactor_poll(until != NEVER && timeout < 0 ? 0 : timeout);
+    int64_t now = bide_clock();
+    until = smaller(until, reclaim_memory(worker, now));
+    reactor_poll(until == NEVER ? -1 : larger(0, until - now));
     worker->io_polled_at = bide_clock();
     store_relaxed(&worker->ticked_at, worker->io_polled_at);
     pool_lock();
@@ -361,8 +363,8 @@ COLD static void pool_inject(Task *task) {
     pool_unlock();
 }
 
-// Output has appeared behind the back of the poller, which flushed before it began to wait.
-COLD static void pool_notice_output(void) {
+// The poller looked at the output, the timers and the free memory before it began to wait. This has it look again.
+COLD static void pool_look_again(void) {
     pool_lock();
     rouse_poller();
     pool_unlock();

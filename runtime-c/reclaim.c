@@ -51,5 +51,5 @@ NOINLINE static int64_t reclaim_when_due(Worker *worker, int64_t now) {
 // the poller, which would otherwise not know.
 static inline void reclaim_in_pool(void) {
     if (load_relaxed(&reclaim.has_roused) || !process_has_spare_memory()) return;
-    if (!atomic_exchange(&reclaim.has_roused, true)) pool_notice_output();
+    if (!atomic_exchange(&reclaim.has_roused, true)) pool_look_again();
 }

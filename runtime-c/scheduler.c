@@ -165,6 +165,7 @@ static bool tick(Worker *worker) {
     if (queue_wants_events(queue, now)) pool_gather_events(worker, now);
     output_tick(now);
     queue_trim(queue);
+    reclaim_memory(worker, now);
     pool_try_going_solo(now);
     return pool_is_crowded(worker, now);
 }
