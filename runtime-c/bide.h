@@ -410,9 +410,7 @@ static void pool_init(Worker *first);
 static inline Worker *pool_first(void);
 static void pool_start(void);
 static bool pool_find_work(Worker *worker);
-static void pool_gather_events(Worker *worker, int64_t now);
-static void pool_try_going_solo(int64_t now);
-static bool pool_is_crowded(Worker *worker, int64_t now);
+static bool pool_tick(Worker *worker, int64_t now);
 static bool pool_offer_to_leave(Worker *worker);
 static void pool_rouse_all(void);
 static void pool_inject(Task *task);
@@ -517,7 +515,7 @@ static bool start_deaf_thread(size_t size, void *(*run)(void *), void *data);
 // steal.c, whose other functions are in pool.h
 void bide_spin_for_permit(_Atomic int64_t *free);
 static void charge_for_waiting(int64_t ns);
-static void charge_for_free_locks(int count, int64_t ns);
+static void charge_for_locks(int count, int64_t ns);
 
 // suspend.c
 void bide_suspend_begin(Frame *frame);

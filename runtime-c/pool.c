@@ -8,6 +8,7 @@
 enum {
     IO_PERIOD_NS = 250000,  // how often a busy worker polls the reactor
     SOLO_DELAY_NS = 500000, // before going solo again, since ending that interrupts a core
+    LONG_LINE = 256,
     LINGER_NS = 100000,     // how long a worker that has answered a host looks out for its next call
 };
 
@@ -104,7 +105,7 @@ NOINLINE static bool pool_find_work(Worker *worker) {
 
 // What a busy worker does for the pool now and then.
 
-static void pool_gather_events(Worker *worker, int64_t now) {
+static void gather_events(Worker *worker, int64_t now) {
     expire_timers(now);
     if (reactor_has_waiters() && now - worker->io_polled_at >= IO_PERIOD_NS) {
         worker->io_polled_at = now;
@@ -124,21 +125,31 @@ static bool may_go_solo(int64_t now) {
            now - load_relaxed(&workforce.joined_at) > SOLO_DELAY_NS;
 }
 
-static void pool_try_going_solo(int64_t now) {
+static void try_going_solo(int64_t now) {
     if (!bide_shared || !solo_is_possible() || !may_go_solo(now)) return;
     pool_lock();
     if (may_go_solo(now)) solo_grant();
     pool_unlock();
 }
 
-// Whether the worker may be surplus or in the way. If so, it puts its task back and calls `pool_offer_to_leave`.
-static bool pool_is_crowded(Worker *worker, int64_t now) {
+// True if the worker may be surplus or in the way. It then puts its task back, and calls `pool_offer_to_leave`.
+static bool pool_tick(Worker *worker, int64_t now) {
     int running = running_workers();
-    if (running < 2) {
-        open_account(worker, now);
-        return false;
+    if (running < 2) open_account(worker, now);
+    // Events that it left behind would bring it back at once, so it finishes those that it has and gathers no more.
+    if (!settle_account(worker, now)) return ring_is_empty(&worker->queue.events);
+    if (queue_wants_events(&worker->queue, now)) gather_events(worker, now);
+    try_going_solo(now);
+    return running > workforce.seats;
+}
+
+// With the mutex. Moving a long line takes a long time, so it is for the others to leave.
+static bool has_longest_line(Worker *worker) {
+    size_t length = ring_length(&worker->queue.line);
+    for (Worker *other = load_acquire(&workers); other; other = other->older) {
+        if (other != worker && ring_count_before(&other->queue.line, NEVER) >= length) return false;
     }
-    return !settle_account(worker, now) || running > workforce.seats;
+    return length > LONG_LINE;
 }
 
 // True if the worker has left its tasks to the others and been idle for a while, and so must find work.
@@ -146,11 +157,13 @@ static bool pool_offer_to_leave(Worker *worker) {
     int64_t now = bide_clock();
     pool_lock();
     bool is_in_the_way = worker->credit <= 0 && running_workers() > 1;
-    bool leaves = !is_recalled(worker) && (is_in_the_way || is_surplus(worker, now));
+    bool leaves = (is_in_the_way || is_surplus(worker, now)) && !is_recalled(worker) && !has_longest_line(worker);
     if (leaves) {
         if (is_in_the_way) begin_retreat(worker, now);
         queue_take_all(&workforce.injected, &worker->queue);
         stand_down(worker);
+    } else if (is_in_the_way) {
+        open_account(worker, now);
     }
     pool_unlock();
     return leaves;

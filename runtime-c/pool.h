@@ -26,7 +26,7 @@ static struct {
     uint64_t polls;                // how often a poller has begun to wait
     int64_t nap;                   // the watcher's, which doubles while it finds nothing
     int64_t retreat;               // how long the last retreat was
-    _Atomic int64_t retreat_until; // until then, tasks are stolen only from a worker in a long turn
+    _Atomic int64_t retreat_until; // No worker that is out of tasks steals before then.
     _Atomic bool lingering;        // the last busy worker is about to look at `injected`
     _Atomic int64_t joined_at;     // when a thread last joined in
 } workforce = {.mutex = PTHREAD_MUTEX_INITIALIZER, .busy = 1, .seats = 1, .started = 1, .nap = SHORTEST_NAP_NS};
@@ -38,6 +38,8 @@ static inline void pool_unlock(void) { pthread_mutex_unlock(&workforce.mutex); }
 static inline int running_workers(void) {
     return load_relaxed(&workforce.busy) - load_relaxed(&workforce.reactor_taken);
 }
+
+static inline bool is_retreating(int64_t now) { return now < load_relaxed(&workforce.retreat_until); }
 
 static inline int64_t since_tick(Worker *worker, int64_t now) { return now - load_relaxed(&worker->ticked_at); }
 

@@ -162,12 +162,10 @@ static bool tick(Worker *worker) {
         if (worker->task) worker->task->gives_way = true;
     }
     deliver_signals();
-    if (queue_wants_events(queue, now)) pool_gather_events(worker, now);
     output_tick(now);
     queue_trim(queue);
     reclaim_memory(worker, now);
-    pool_try_going_solo(now);
-    return pool_is_crowded(worker, now);
+    return pool_tick(worker, now);
 }
 
 // Handing over.

@@ -39,26 +39,30 @@ static void solo_revoke(void) {
     for (unsigned attempt = 0; load_acquire(&solo.in_step); attempt++) back_off(attempt);
 }
 
-// Takes the lock, and charges the worker for the time. The inner loop only reads, to keep the line shared.
-NOINLINE static void lock_timed(Lock *at, bool is_sample) {
+// The inner loop only reads, to keep the line shared.
+NOINLINE static void wait_for_lock(Lock *at) {
     int64_t began = real_clock();
     unsigned attempt = 0;
-    while (!try_lock(at)) {
-        is_sample = false;
+    do {
         while (load_relaxed(at)) back_off(attempt++);
-    }
-    if (is_sample) {
-        charge_for_free_locks(LOCKS_A_SAMPLE, real_clock() - began);
-    } else {
-        charge_for_waiting(real_clock() - began);
-    }
+    } while (!try_lock(at));
+    charge_for_waiting(real_clock() - began);
 }
 
-// Even a free lock is slow to take from a distant core, so a sample of those is timed too.
+// The first two readings tell how long a reading takes.
+NOINLINE static bool try_lock_timed(Lock *at) {
+    int64_t first = real_clock(), second = real_clock();
+    bool has_lock = try_lock(at);
+    charge_for_locks(LOCKS_A_SAMPLE, (real_clock() - second) - (second - first));
+    return has_lock;
+}
+
+// Even a free lock is slow to take from another core's cache, so a sample of all is timed.
 NOINLINE static void lock_among_threads(Lock *at) {
-    static _Thread_local unsigned count;
-    bool is_sample = ++count % LOCKS_A_SAMPLE == 0;
-    if (unlikely(is_sample || !try_lock(at))) lock_timed(at, is_sample);
+    static _Thread_local unsigned until_sample;
+    bool is_sample = unlikely(until_sample == 0);
+    until_sample = (is_sample ? LOCKS_A_SAMPLE : until_sample) - 1;
+    if (unlikely(!(is_sample ? try_lock_timed(at) : try_lock(at)))) wait_for_lock(at);
 }
 
 // For when `bide_shared` is set. A solo worker finds every lock free, and needs no step: its mark is the lock's second

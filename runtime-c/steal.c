@@ -15,7 +15,7 @@ enum {
     LONGEST_SPIN_NS = 3000, // for a `Mutex`; about what it costs to wait and be stolen back
     RESCUE_PERIOD_NS = 1000000,
     SHORTEST_RETREAT_NS = 250000,
-    LONGEST_RETREAT_NS = 8000000,
+    LONGEST_RETREAT_NS = 4000000,
     GOOD_STAY_NS = 2000000, // A worker that paid its way for so long is soon tried again.
 };
 
@@ -23,11 +23,11 @@ enum {
 enum {
     FIRST_CREDIT_NS = 40000,
     MOST_CREDIT_NS = 400000,
-    THEFT_NS = 1000,   // A theft costs its victim and its tasks about this much.
-    SEARCH_COST = 2,   // A worker stays while it works for longer than it searches.
-    WAITING_COST = 3,  // A lock that is fought over also costs cache misses, which are not timed.
-    FAR_MISS_COST = 8, // What a lock guards comes from as far away, and so do the messages that pass under it.
-    NEAR_MISS_NS = 160,    // A lock that lies in memory or in a nearby core's cache takes less than this.
+    THEFT_NS = 1000,  // A theft costs its victim and its tasks about this much.
+    SEARCH_COST = 2,  // A worker stays while it works for longer than it searches.
+    WAITING_COST = 3, // The holder of a lock is slowed by those who wait for it.
+    MISS_COST = 7,    // What a lock guards changes cores with it, and so do the messages that pass under it.
+    SHORTEST_MISS_NS = 25,
     LONGEST_MISS_NS = 1000, // A sample that takes longer was interrupted.
 };
 
@@ -53,8 +53,6 @@ static Ring *ring_to_rob(Queue *queue, int busy) {
     return ring_is_empty(&queue->line) || busy > workforce.seats + MOST_SPARES / 2 ? NULL : &queue->line;
 }
 
-static bool is_retreating(int64_t now) { return now < load_relaxed(&workforce.retreat_until); }
-
 // This only reads hints, and so leaves a solo worker undisturbed.
 static Loot find_loot(Worker *thief, int busy, int64_t patience) {
     for (Worker *victim = next_victim(thief); victim != thief; victim = next_victim(victim)) {
@@ -62,10 +60,8 @@ static Loot find_loot(Worker *thief, int busy, int64_t patience) {
         if (!ring) continue;
         size_t back = load_relaxed(&ring->back);
         int64_t now = real_clock();
-        if (since_tick(victim, now) < LONG_TURN_NS) {
-            if (is_retreating(now)) continue;
-            spin_until(now + patience);
-        }
+        if (is_retreating(now)) break;
+        if (since_tick(victim, now) < LONG_TURN_NS) spin_until(now + patience);
         size_t count = ring_count_before(ring, back);
         if (count) return (Loot){&victim->queue, ring, count};
     }
@@ -149,9 +145,9 @@ static void charge_for_waiting(int64_t ns) {
     if (this_worker) this_worker->costs += WAITING_COST * ns;
 }
 
-// Each of `count` locks took about `ns` to take, though nobody held it.
-static void charge_for_free_locks(int count, int64_t ns) {
-    if (this_worker && ns > NEAR_MISS_NS && ns < LONGEST_MISS_NS) this_worker->costs += FAR_MISS_COST * count * ns;
+// Each of `count` locks took about `ns` to take, apart from any waiting.
+static void charge_for_locks(int count, int64_t ns) {
+    if (this_worker && ns > SHORTEST_MISS_NS && ns < LONGEST_MISS_NS) this_worker->costs += MISS_COST * count * ns;
 }
 
 // Gives a holder on another core a moment to return a permit. Waiting would move this task to that core.

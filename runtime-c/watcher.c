@@ -19,7 +19,8 @@ static int64_t latest_tick(Worker *except) {
 // Whether something other than a queued task has waited too long for the busy workers.
 static bool is_anything_overdue(int64_t now, bool are_ticking) {
     return earliest_timer_hint() < now - SHORTEST_NAP_NS || output_is_overdue(now) || signal_is_pending() ||
-           !ring_is_empty(&workforce.injected.events) || (!are_ticking && !ring_is_empty(&workforce.injected.line));
+           !ring_is_empty(&workforce.injected.events) ||
+           (!are_ticking && !is_retreating(now) && !ring_is_empty(&workforce.injected.line));
 }
 
 // Looking at the queues takes a moment, for which it lets go of the mutex.
