@@ -4,7 +4,7 @@ use std::mem::ManuallyDrop;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use bide_middle::Goal;
+use bide_passes::Goal;
 use clap::CommandFactory;
 
 use crate::backend::{self, Backend};

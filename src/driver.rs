@@ -6,7 +6,7 @@ use std::mem::ManuallyDrop;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use bide_middle::{Checked, Compiled, Goal, Options, Timings};
+use bide_passes::{Checked, Compiled, Goal, Options, Timings};
 use bide_types::Program;
 
 use crate::backend::{self, Backend};
@@ -51,7 +51,7 @@ impl<'a> Job<'a> {
     }
 
     pub fn check(&mut self, program: &'static Program, goal: Goal) -> Result<ManuallyDrop<Checked<'static>>> {
-        match bide_middle::check(program, goal, &mut self.timings) {
+        match bide_passes::check(program, goal, &mut self.timings) {
             Ok(checked) => Ok(ManuallyDrop::new(checked)),
             Err(errors) => Err(report::diagnostics(&errors, &program.sources, self.input.message_format)),
         }

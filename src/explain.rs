@@ -3,7 +3,7 @@
 use std::fmt::{self, Write};
 
 use anyhow::{Result, bail};
-use bide_middle::{Behaviour, Cause, Checked, Compiled, Options, Timings};
+use bide_passes::{Behaviour, Cause, Checked, Compiled, Options, Timings};
 use bide_syntax::Sources;
 use bide_types::Program;
 use bide_types::items::{FnId, FnKind, Function};

@@ -6,7 +6,7 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, bail};
-use bide_middle::Timings;
+use bide_passes::Timings;
 
 use crate::bind;
 use crate::cache::Cache;

@@ -7,7 +7,7 @@ use std::panic::PanicHookInfo;
 use std::time::Duration;
 
 use anstream::{AutoStream, ColorChoice};
-use bide_middle::Timings;
+use bide_passes::Timings;
 use bide_syntax::{Diagnostic, Sources, Span, render};
 use clap::builder::styling::AnsiColor;
 use serde_json::{Value, json};

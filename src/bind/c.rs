@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use bide_middle::{Export, ExportKind, HostType, Interface, NamedType, Shape};
+use bide_passes::{Export, ExportKind, HostType, Interface, NamedType, Shape};
 
 const COMMON: &str = include_str!("../../runtime-c/host.h");
 

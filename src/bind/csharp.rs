@@ -3,7 +3,7 @@
 //! Types are always written in full, as a record may be called `Task`. No name from Bide keeps an underscore before a
 //! letter, which leaves `_w` and its like free for locals.
 
-use bide_middle::{Export, ExportKind, HostType, Interface, NamedType, Shape};
+use bide_passes::{Export, ExportKind, HostType, Interface, NamedType, Shape};
 use unicode_normalization::char::is_combining_mark;
 
 use super::scope::Scope;

@@ -8,7 +8,7 @@ mod scope;
 use std::path::Path;
 
 use anyhow::{Error, Result, bail};
-use bide_middle::Interface;
+use bide_passes::Interface;
 
 use crate::cli::Language;
 

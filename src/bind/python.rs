@@ -4,7 +4,7 @@
 
 use std::collections::HashSet;
 
-use bide_middle::{Export, ExportKind, HostType, Interface, NamedType, Shape};
+use bide_passes::{Export, ExportKind, HostType, Interface, NamedType, Shape};
 use unicode_normalization::UnicodeNormalization;
 
 use super::scope::Scope;

@@ -2,7 +2,7 @@
 //!
 //! The compiler points at a variable's declaration for its drop, but the wait is at the end of its block.
 
-use bide_middle::Wait;
+use bide_passes::Wait;
 use bide_syntax::{FileId, Span};
 use bide_types::Program;
 use bide_types::hir::{Body, ExprKind, For, ForSource, Stmt};

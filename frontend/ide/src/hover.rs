@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use bide_middle::Outcome;
+use bide_passes::Outcome;
 use bide_syntax::{FileId, Span};
 use bide_types::hir::{Expr, ExprKind};
 use bide_types::ty::Ty;

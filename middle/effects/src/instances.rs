@@ -1,0 +1,299 @@
+//! Makes instances, and resolves the calls and drops in each.
+
+use std::rc::Rc;
+
+use bide_syntax::{Diagnostic, Span};
+use bide_types::hir::{ClosureKind, ExprKind};
+use bide_types::items::Callee;
+use bide_types::ty::Ty;
+use cranelift_entity::{EntityRef, SecondaryMap};
+
+use crate::*;
+use bide_mir::ir::*;
+use bide_mir::types::{Facts, VALUE_LIMIT, arguments};
+
+/// Past these, an origin is widened to "any value made by that definition", of which there are finitely many.
+const ORIGIN_DEPTH_LIMIT: u32 = 24;
+const RECURSION_LIMIT: usize = 3;
+const SPECIALISATION_LIMIT: u32 = 4096;
+
+/// How often a generic definition may ask for itself with bigger type arguments.
+const GROWTH_LIMIT: usize = 64;
+/// A program may have this many instances, and more in proportion to its source.
+const INSTANCE_LIMIT: usize = 30_000;
+const BYTES_PER_INSTANCE: usize = 4;
+
+impl Analysis<'_> {
+    pub(crate) fn key(&mut self, def: &Def) -> Key {
+        let def = self.bodies.id(&self.types, def);
+        Key { def, params: Origins::new(), captures: Origins::new(), style: None, outermost: false }
+    }
+
+    pub(crate) fn instance(&mut self, mut key: Key, parent: Option<(InstanceId, Span)>) -> InstanceId {
+        if !self.by_key.contains_key(&key) && self.origin_depth(&key) > 0 && self.is_overspecialised(&key, parent) {
+            for (_, origin) in key.params.iter_mut().chain(&mut key.captures) {
+                if let Origin::Known(body) = *origin {
+                    *origin = Origin::Among(self.class(ClassKey::Def(self.instances[body].key.def)));
+                }
+            }
+        }
+        if let Some(&id) = self.by_key.get(&key) {
+            return id;
+        }
+        self.instance_counts[key.def] += 1;
+        let id = self.instances.push(Instance {
+            built: self.bodies.get(key.def).clone(),
+            parent,
+            depth: parent.map_or(0, |(parent, _)| self.instances[parent].depth + 1),
+            origin_depth: self.origin_depth(&key),
+            key: key.clone(),
+            sites: SecondaryMap::new(),
+            made: FxHashMap::default(),
+            origins: FxHashMap::default(),
+            drop: None,
+            result: None,
+            classes: SmallVec::new(),
+            effects: Default::default(),
+            users: Vec::new(),
+            recovers: false,
+        });
+        self.by_key.insert(key, id);
+        self.unsolved.insert(id);
+        id
+    }
+
+    fn origin_depth(&self, key: &Key) -> u32 {
+        let depth = |(_, origin): &(u32, Origin)| match origin {
+            Origin::Known(body) => self.instances[*body].origin_depth + 1,
+            Origin::Among(_) => 0,
+        };
+        key.params.iter().chain(&key.captures).map(depth).max().unwrap_or(0)
+    }
+
+    pub(crate) fn ancestors(&self, from: Option<(InstanceId, Span)>) -> impl Iterator<Item = (&Instance, Span)> {
+        std::iter::successors(from, |&(id, _)| self.instances[id].parent).map(|(id, span)| (&self.instances[id], span))
+    }
+
+    fn is_overspecialised(&self, key: &Key, parent: Option<(InstanceId, Span)>) -> bool {
+        // Dropping a pipeline passes through the same glue at each stage, with ever smaller origins.
+        let depth = self.origin_depth(key);
+        let repeats = |(ancestor, _): &(&Instance, Span)| ancestor.key.def == key.def && ancestor.origin_depth <= depth;
+        depth > ORIGIN_DEPTH_LIMIT
+            || self.instance_counts[key.def] > SPECIALISATION_LIMIT
+            || self.ancestors(parent).take(256).filter(repeats).count() >= RECURSION_LIMIT
+    }
+
+    pub(crate) fn class(&mut self, key: ClassKey) -> ClassId {
+        *self.class_ids.entry(key).or_insert_with(|| self.classes.push(Class::default()))
+    }
+
+    pub(crate) fn discover(&mut self) {
+        let limit =
+            INSTANCE_LIMIT + self.types.program.sources.bytes_from(self.types.program.root) / BYTES_PER_INSTANCE;
+        while self.discovered < self.instances.len() {
+            let id = InstanceId::new(self.discovered);
+            self.discovered += 1;
+            let built = self.instances[id].built.clone();
+            self.flows_of(self.instances[id].key.def);
+            if let Some(error) = self.outgrown(id, limit) {
+                self.diagnostics.push(error);
+                self.discovered = self.instances.len();
+                self.unsolved.clear();
+                return;
+            }
+            self.has_threads |= self.has_attribute(id, "threads");
+            for &block in &built.order {
+                for (statement, span) in &built.body.blocks[block].statements {
+                    self.note_statement(id, statement, *span);
+                }
+                let site = self.site(id, &built.body, block);
+                self.instances[id].sites[block] = site;
+                site.into_iter().for_each(|site| self.depend(id, site));
+            }
+        }
+    }
+
+    /// The error, if this instance shows that the program has outgrown a limit.
+    fn outgrown(&self, id: InstanceId, limit: usize) -> Option<Diagnostic> {
+        let instance = &self.instances[id];
+        let size = |instance: &Instance| match &instance.built.def {
+            Def::Function(callee) | Def::Generator(callee) => {
+                Some((callee.func, callee.args.iter().map(|t| t.nodes()).sum::<u32>()))
+            }
+            _ => None,
+        };
+        let grows = size(instance).is_some_and(|(func, nodes)| {
+            let smaller =
+                |(ancestor, _): &(&Instance, Span)| size(ancestor).is_some_and(|s| s.0 == func && s.1 < nodes);
+            nodes as usize > GROWTH_LIMIT && self.ancestors(instance.parent).filter(smaller).count() > GROWTH_LIMIT
+        });
+        let mut locals = instance.built.body.locals.values().filter(|_| self.instance_counts[instance.key.def] == 1);
+        let is_huge = |facts: Facts| facts.endless || facts.scalars > VALUE_LIMIT;
+        let huge = locals.find(|local| is_huge(self.types.facts(local.ty)));
+        let (message, label, help) = match huge {
+            Some(local) if !self.types.facts(local.ty).endless => (
+                format!("a value of type `{}` is too large", self.types.show(local.ty)),
+                format!("it is made of more than {VALUE_LIMIT} numbers and pointers"),
+                "keep its parts in a `List`",
+            ),
+            _ if grows || huge.is_some() => (
+                "generic code here asks for ever bigger types".into(),
+                "generics are compiled once for each type argument, so this would never end".into(),
+                "make the recursion use the same type arguments each time",
+            ),
+            _ if self.instances.len() > limit => (
+                "generic code here asks for too many different types".into(),
+                format!(
+                    "generics are compiled once for each type argument, and this needs more than {limit} instances"
+                ),
+                "make generic functions that call one another pass on the type arguments that they were given",
+            ),
+            _ => return None,
+        };
+        let own = instance.built.body.blocks[ENTRY].span;
+        let callers = self.ancestors(instance.parent).map(|(_, span)| span);
+        let mut spans =
+            huge.filter(|local| !self.types.facts(local.ty).endless).map(|local| local.span).into_iter().chain(callers);
+        let span = spans.find(|&span| !self.types.is_in_std(span)).unwrap_or(own);
+        Some(Diagnostic::error(span, message).label(label).help(help))
+    }
+
+    fn note_statement(&mut self, id: InstanceId, statement: &Statement, span: Span) {
+        match statement {
+            Statement::AllowThrow(ty) => _ = self.thrown_into.insert(*ty),
+            Statement::Assign(dest, value @ (Rvalue::Function { .. } | Rvalue::Machine(..) | Rvalue::Frame(..))) => {
+                self.made(id, dest.whole().expect("made in a local"), value, span);
+            }
+            Statement::Assign(_, Rvalue::Delegates(local)) => _ = self.origin(id, *local),
+            Statement::Assign(_, Rvalue::ErrorRecord(ty, _)) if !self.error_functions.contains_key(ty) => {
+                let functions = ["error_show", "error_release"].map(|name| {
+                    let callee = self.types.lang(name, &[*ty]);
+                    let function = &self.types.program.functions[callee.func];
+                    let params = function.params.iter().map(|param| (param.mode, param.ty)).collect();
+                    let ty = Ty::new(bide_types::ty::TyKind::Fn(params, function.result));
+                    let key = self.key(&Def::Adapter(callee));
+                    self.value_body(key, ty, Some((id, span)))
+                });
+                self.error_functions.insert(*ty, functions);
+            }
+            _ => {}
+        }
+    }
+
+    /// The body of the value that a statement makes in `dest`.
+    pub(crate) fn made(&mut self, id: InstanceId, dest: Local, value: &Rvalue, span: Span) -> InstanceId {
+        if let Some(&made) = self.instances[id].made.get(&dest) {
+            return made;
+        }
+        let key = match value {
+            Rvalue::Function { def, captures, .. } => {
+                Key { captures: self.origins_of(id, captures.iter().map(Place::local)), ..self.key(def) }
+            }
+            Rvalue::Machine(def, args) | Rvalue::Frame(def, _, args) => {
+                Key { params: self.origins_of(id, args.iter().map(Operand::local)), ..self.key(def) }
+            }
+            _ => unreachable!("makes no value with a body"),
+        };
+        let ty = self.types.facts(self.instances[id].built.body.locals[dest].ty).carries.expect("a carrier");
+        let made = self.value_body(key, ty, Some((id, span)));
+        self.instances[id].made.insert(dest, made);
+        made
+    }
+
+    pub(crate) fn value_body(&mut self, key: Key, ty: Ty, parent: Option<(InstanceId, Span)>) -> InstanceId {
+        let body = self.instance(key, parent);
+        if !self.instances[body].classes.is_empty() {
+            return body;
+        }
+        let (key, built) = (self.instances[body].key.clone(), self.instances[body].built.clone());
+        let classes = [self.class(ClassKey::Type(ty)), self.class(ClassKey::Def(key.def))];
+        classes.iter().for_each(|&class| self.classes[class].members.push(body));
+        self.instances[body].classes = classes.into();
+        let companion = |this: &mut Self, def: Def, style| {
+            let key = Key { captures: key.captures.clone(), style, ..this.key(&def) };
+            let companion = this.instance(key, parent);
+            this.instances[companion].users.push(body);
+            Some(companion)
+        };
+        match &built.def {
+            Def::Generator(callee) => {
+                self.instances[body].result = companion(self, Def::GeneratorResult(callee.clone()), None)
+            }
+            Def::Closure(owner, expr) if !built.body.captures.is_empty() => {
+                let source = &owner.body(self.types.program).exprs[*expr].kind;
+                if matches!(source, ExprKind::Closure(closure) if closure.kind == ClosureKind::Stored) {
+                    let def = Def::ClosureDrop(owner.clone(), *expr);
+                    self.instances[body].drop = companion(self, def, Some(DropStyle::default()));
+                }
+            }
+            _ => {}
+        }
+        body
+    }
+
+    fn site(&mut self, id: InstanceId, body: &Body, block: BlockId) -> Option<Site> {
+        let span = body.blocks[block].span;
+        Some(match &body.blocks[block].end {
+            End::Call(call) => match call.target {
+                Target::Extern(_) => return None,
+                Target::Entry(local, entry) => Site::Value(self.origin(id, local), entry),
+                _ => Site::Instance(self.callee(id, call, span)),
+            },
+            End::Drop(drop) => {
+                let ty = body.place_ty(&self.types, &drop.place);
+                let (facts, outer) = (self.types.facts(ty), self.instances[id].key.style.unwrap_or_default());
+                let now = (drop.style.now || outer.now) && facts.observable;
+                let style = Some(DropStyle { now });
+                let def = if drop.count.is_some() { Def::DropElements(ty) } else { Def::Drop(ty) };
+                let source = origins::carrier_in(&self.types, body, &drop.place);
+                let key = Key { params: self.origins_of(id, [source].into_iter()), style, ..self.key(&def) };
+                Site::Instance(self.instance(key, Some((id, span))))
+            }
+            End::Raise { source: Source::Entry(local, entry), .. } => Site::Value(self.origin(id, *local), *entry),
+            End::Yield(pause) if let Pause::Delegate(local) = pause.pause => {
+                Site::Value(self.origin(id, local), Entry::Call)
+            }
+            _ => return None,
+        })
+    }
+
+    /// The instance that a direct call reaches.
+    pub(crate) fn callee(&mut self, id: InstanceId, call: &Call, span: Span) -> InstanceId {
+        let style = self.instances[id].key.style;
+        let def = origins::called_def(&self.types, &call.target, style).expect("a direct call");
+        let key = Key { params: self.origins_of(id, call.args.iter().map(Operand::local)), ..self.key(&def) };
+        let built: &Rc<Built> = self.bodies.get(key.def);
+        let cleans_up_last = || {
+            built.order.iter().any(|&block| match &built.body.blocks[block].end {
+                End::Drop(drop) => drop.path == Path::Returning,
+                End::Release { path, .. } => *path == Path::Returning,
+                _ => false,
+            })
+        };
+        let outermost = matches!(call.target, Target::Outermost(_)) && cleans_up_last();
+        let key = Key { style: style.filter(|_| built.body.is_glue), outermost, ..key };
+        self.instance(key, Some((id, span)))
+    }
+
+    /// Has `id` solved again whenever the effects at one of its sites grow.
+    fn depend(&mut self, id: InstanceId, site: Site) {
+        let users = match site {
+            Site::Instance(callee) => &mut self.instances[callee].users,
+            Site::Value(Origin::Known(body), entry) => {
+                let callee = self.entry_of(body, entry).map_or(body, |found| found.0);
+                &mut self.instances[callee].users
+            }
+            Site::Value(Origin::Among(class), _) => &mut self.classes[class].users,
+        };
+        if users.last() != Some(&id) {
+            users.push(id);
+        }
+    }
+}
+
+/// The `drop` or `drop_now` of a type.
+pub(crate) fn destructor(types: &Types, ty: Ty, style: Option<DropStyle>) -> Option<Def> {
+    let adt = types.adt(ty)?;
+    let func = adt.drop_now.filter(|_| style.is_some_and(|style| style.now)).or(adt.drop)?;
+    Some(Def::Function(Callee { func, args: arguments(ty).to_vec() }))
+}

@@ -1,0 +1,265 @@
+//! Where the function value, machine or task in each local comes from.
+//!
+//! An origin is seen through literals, direct calls, parameters, structs with one such field, and variables whose
+//! every assignment agrees. Order does not matter here, so anything that may be overwritten in place is unknown.
+
+use std::rc::Rc;
+
+use bide_types::items::GlobalId;
+use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::SmallVec;
+
+use super::instances::destructor;
+use crate::*;
+use bide_mir::ir::*;
+
+/// What each local that carries an origin is set from. It depends on the body alone.
+#[derive(Default)]
+pub(crate) struct Flows {
+    sources: FxHashMap<Local, SmallVec<[Flow; 1]>>,
+    overwritten: FxHashSet<Local>,
+    pub delegates: bool,
+}
+
+#[derive(Clone, Copy)]
+enum Flow {
+    Parameter(u32),
+    Capture(u32),
+    Same(Local),
+    Made(BlockId, usize),
+    Returned(BlockId),
+    Global(GlobalId),
+    Unknown,
+}
+
+/// The local whose origin is also that of the place: every step is to the one field that carries it.
+pub(crate) fn carrier_in(types: &Types, body: &Body, place: &Place) -> Option<Local> {
+    let (local, carrier) = (place.local()?, |ty| types.facts(ty).carries.map(|_| ty));
+    let field = |ty, step: &Step| matches!(step, Step::Field(_)).then(|| carrier(step.apply(types, ty)))?;
+    place.path.iter().try_fold(carrier(body.locals[local].ty)?, field).map(|_| local)
+}
+
+pub(crate) fn called_def(types: &Types, target: &Target, style: Option<DropStyle>) -> Option<Def> {
+    match target {
+        Target::Def(def) | Target::Outermost(def) => Some(def.clone()),
+        Target::Destructor(ty) => destructor(types, *ty, style),
+        Target::Extern(_) | Target::Entry(..) => None,
+    }
+}
+
+impl Analysis<'_> {
+    /// The origins, by position, of those of these locals that have one.
+    pub(crate) fn origins_of(&mut self, id: InstanceId, locals: impl Iterator<Item = Option<Local>>) -> Origins {
+        (0..).zip(locals).filter_map(|(index, local)| Some((index, self.known_origin(id, local?)?))).collect()
+    }
+
+    pub(crate) fn origin(&mut self, id: InstanceId, local: Local) -> Origin {
+        self.known_origin(id, local).unwrap_or_else(|| self.unknown_origin(id, local))
+    }
+
+    fn unknown_origin(&mut self, id: InstanceId, local: Local) -> Origin {
+        let ty = self.instances[id].built.body.locals[local].ty;
+        Origin::Among(self.class(ClassKey::Type(self.types.facts(ty).carries.unwrap_or(ty))))
+    }
+
+    /// Whether the machine in a local may delegate.
+    pub fn local_delegates(&mut self, id: InstanceId, local: Local) -> bool {
+        let origin = self.origin(id, local);
+        self.delegates(origin)
+    }
+
+    fn known_origin(&mut self, id: InstanceId, local: Local) -> Option<Origin> {
+        let flows = self.flows_of(self.instances[id].key.def);
+        let sources = flows.sources.get(&local).filter(|_| !flows.overwritten.contains(&local))?;
+        if let Some(&origin) = self.instances[id].origins.get(&local) {
+            return origin;
+        }
+        // A cycle finds this.
+        self.instances[id].origins.insert(local, None);
+        let first = self.follow(id, local, sources[0]);
+        let origin = first.filter(|_| sources[1..].iter().all(|&source| self.follow(id, local, source) == first));
+        self.instances[id].origins.insert(local, origin);
+        origin
+    }
+
+    fn follow(&mut self, id: InstanceId, local: Local, flow: Flow) -> Option<Origin> {
+        let (key, built) = (&self.instances[id].key, self.instances[id].built.clone());
+        let given = |origins: &Origins, index| origins.iter().find(|given| given.0 == index).map(|given| given.1);
+        match flow {
+            Flow::Parameter(index) => given(&key.params, index),
+            Flow::Capture(index) => given(&key.captures, index),
+            Flow::Same(other) => self.known_origin(id, other),
+            Flow::Made(block, index) => {
+                let (Statement::Assign(_, value), span) = &built.body.blocks[block].statements[index] else {
+                    return None;
+                };
+                Some(Origin::Known(self.made(id, local, value, *span)))
+            }
+            // Generic code that grows without end has not been stopped yet, so the search is bounded.
+            Flow::Returned(block)
+                if self.instances[id].depth
+                    < self.instances[InstanceId::from_u32(self.discovered as u32 - 1)].depth + 48 =>
+            {
+                let End::Call(call) = &built.body.blocks[block].end else { return None };
+                let callee = match call.target {
+                    Target::Extern(_) => return None,
+                    Target::Entry(value, _) => match self.known_origin(id, value)? {
+                        Origin::Known(body) if self.instances[body].built.body.machine.is_none() => body,
+                        _ => return None,
+                    },
+                    _ => self.callee(id, call, built.body.blocks[block].span),
+                };
+                self.known_origin(callee, RESULT)
+            }
+            Flow::Global(global) => {
+                let key = self.key(&Def::Global(global));
+                let initialiser = self.instance(key, None);
+                self.known_origin(initialiser, RESULT)
+            }
+            Flow::Returned(_) | Flow::Unknown => None,
+        }
+    }
+
+    pub(crate) fn flows_of(&mut self, def: DefId) -> Rc<Flows> {
+        if let Some(flows) = self.flows.get(&def) {
+            return flows.clone();
+        }
+        // While this is being worked out, recursion sees a body that overwrites everything.
+        let built = self.bodies.get(def).clone();
+        let everything = built.body.params.iter().chain(&built.body.captures).copied().collect();
+        self.flows.insert(def, Rc::new(Flows { overwritten: everything, ..Flows::default() }));
+        let flows = Rc::new(self.find_flows(&built));
+        self.flows.insert(def, flows.clone());
+        flows
+    }
+
+    fn find_flows(&mut self, built: &Built) -> Flows {
+        let (types, body) = (self.types.clone(), &built.body);
+        let carries = |local: Local| types.facts(body.locals[local].ty).carries.is_some();
+        let carrier_in = |place: &Place| carrier_in(&types, body, place);
+        let from = |place: &Place| match place.base {
+            Base::Global(global) if place.path.is_empty() => Flow::Global(global),
+            _ => carrier_in(place).map_or(Flow::Unknown, Flow::Same),
+        };
+        let mut flows = Flows::default();
+        let mut found: Vec<(Local, Flow)> = Vec::new();
+        // Writing through the first of each pair writes the second.
+        let mut aliases = Vec::new();
+        for &id in &built.order {
+            for (index, (statement, _)) in body.blocks[id].statements.iter().enumerate() {
+                match statement {
+                    Statement::Bind { local, place, .. } if carries(*local) => {
+                        found.push((*local, from(place)));
+                        aliases.extend(carrier_in(place).map(|source| (*local, source)));
+                    }
+                    Statement::Assign(dest, value) => {
+                        if let Rvalue::Function { def, captures, .. } = value {
+                            let written =
+                                self.overwritten_inputs(def, captures.iter().map(carrier_in), |body| &body.captures);
+                            flows.overwritten.extend(written);
+                        }
+                        let Some(local) = carrier_in(dest) else { continue };
+                        let is_again = body.captures.contains(&local) && found.iter().any(|earlier| earlier.0 == local);
+                        if body.locals[local].kind != LocalKind::Owned || is_again {
+                            flows.overwritten.insert(local);
+                        }
+                        let operands =
+                            |args: &[Operand]| args.iter().filter_map(Operand::local).find(|&arg| carries(arg));
+                        found.push((
+                            local,
+                            match value {
+                                Rvalue::Use(value) => {
+                                    operands(std::slice::from_ref(value)).map_or(Flow::Unknown, Flow::Same)
+                                }
+                                Rvalue::Aggregate(_, fields) => operands(fields).map_or(Flow::Unknown, Flow::Same),
+                                Rvalue::Copy(place) | Rvalue::Move(place) | Rvalue::Bits(place) => from(place),
+                                Rvalue::Function { .. } | Rvalue::Machine(..) | Rvalue::Frame(..) => {
+                                    Flow::Made(id, index)
+                                }
+                                _ => Flow::Unknown,
+                            },
+                        ));
+                    }
+                    _ => {}
+                }
+            }
+            match &body.blocks[id].end {
+                End::Call(call) => {
+                    let lent = |arg: &Operand| {
+                        arg.local().filter(|&arg| body.locals[arg].kind == LocalKind::Mut && carries(arg))
+                    };
+                    // A destructor may be `drop` or `drop_now`.
+                    let styles = if matches!(call.target, Target::Destructor(_)) { 2 } else { 1 };
+                    for now in [false, true].into_iter().take(styles) {
+                        let lent = call.args.iter().map(lent);
+                        flows.overwritten.extend(match called_def(&types, &call.target, Some(DropStyle { now })) {
+                            Some(def) => self.overwritten_inputs(&def, lent, |body| &body.params),
+                            None => lent.flatten().collect(),
+                        });
+                    }
+                    if carries(call.dest) {
+                        found.push((call.dest, Flow::Returned(id)));
+                    }
+                }
+                End::Yield(pause) => flows.delegates |= matches!(pause.pause, Pause::Delegate(_)),
+                _ => {}
+            }
+            for (statement, _) in &body.blocks[id].statements {
+                if let Statement::Assign(_, Rvalue::Frame(def, _, args)) = statement {
+                    let lent = |arg: &Operand| {
+                        arg.local().filter(|&arg| body.locals[arg].kind == LocalKind::Mut && carries(arg))
+                    };
+                    flows.overwritten.extend(self.overwritten_inputs(def, args.iter().map(lent), |body| &body.params));
+                }
+            }
+        }
+        found.retain(|(local, _)| !body.captures.contains(local));
+        found.extend(
+            (0..)
+                .zip(&body.params)
+                .filter(|(_, local)| carries(**local))
+                .map(|(at, &local)| (local, Flow::Parameter(at))),
+        );
+        found.extend(
+            (0..)
+                .zip(&body.captures)
+                .filter(|(_, local)| carries(**local))
+                .map(|(at, &local)| (local, Flow::Capture(at))),
+        );
+        for (local, flow) in found {
+            flows.sources.entry(local).or_default().push(flow);
+            if body.locals[local].pinned {
+                flows.overwritten.insert(local);
+            }
+        }
+        for &(alias, source) in aliases.iter().rev() {
+            if body.locals[alias].kind == LocalKind::Mut && flows.overwritten.contains(&alias) {
+                flows.overwritten.insert(source);
+            }
+        }
+        flows
+    }
+
+    /// Those of these locals that `def` may overwrite, when it is given them as its `inputs`.
+    fn overwritten_inputs(
+        &mut self,
+        def: &Def,
+        locals: impl Iterator<Item = Option<Local>>,
+        inputs: fn(&Body) -> &Vec<Local>,
+    ) -> Vec<Local> {
+        let given: Vec<(usize, Local)> =
+            locals.enumerate().filter_map(|(index, local)| Some((index, local?))).collect();
+        if given.is_empty() {
+            return Vec::new();
+        }
+        let def = self.bodies.id(&self.types, def);
+        let (flows, body) = (self.flows_of(def), &self.bodies.get(def).body);
+        let is_written =
+            |&input: &Local| body.locals[input].kind == LocalKind::Mut && flows.overwritten.contains(&input);
+        given
+            .into_iter()
+            .filter(|&(index, _)| inputs(body).get(index).is_some_and(is_written))
+            .map(|given| given.1)
+            .collect()
+    }
+}

@@ -1,0 +1,206 @@
+//! The errors that need instances: waiting or throwing where it is forbidden, and a move type in copying code.
+
+use bide_types::items::GlobalId;
+
+use super::causes::{Cause, Why};
+use crate::*;
+use bide_mir::ir::*;
+
+/// Whether the paths that panics take to a `recover` count yet.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Stage {
+    BeforeRecovery,
+    AfterRecovery,
+}
+
+impl Analysis<'_> {
+    pub fn check_promises(&mut self) {
+        let mut errors = Vec::new();
+        for id in self.instances.keys() {
+            let built = &self.instances[id].built;
+            errors.extend(built.diagnostics.iter().map(|error| self.blame_instantiation(id, error.clone())));
+            self.check_instance(id, Stage::BeforeRecovery, &mut errors);
+        }
+        self.diagnostics.extend(errors);
+    }
+
+    /// Cleanup that only a panic reaches may wait or throw, which is caught as it runs. Nothing would catch a frame
+    /// that it starts, or a global that it reads too early.
+    pub fn check_recovery(&mut self) {
+        self.allow_recovery();
+        let mut errors = Vec::new();
+        if self.instances.values().any(|instance| instance.recovers) {
+            self.instances.keys().for_each(|id| self.check_instance(id, Stage::AfterRecovery, &mut errors));
+        }
+        self.diagnostics.extend(errors);
+    }
+
+    fn check_instance(&self, id: InstanceId, stage: Stage, errors: &mut Vec<Diagnostic>) {
+        let built = &self.instances[id].built;
+        let restricted = |&block: &BlockId| match &built.body.blocks[block].end {
+            End::Call(call) => matches!(call.waits, Waits::Never(_) | Waits::NowUnder(_)),
+            End::Drop(drop) => matches!(drop.waits, Waits::Never(_) | Waits::NowUnder(_)),
+            End::Forward { may_throw, .. } => !may_throw,
+            _ => false,
+        };
+        if built.order.iter().any(restricted) {
+            self.entries(id).iter().for_each(|&entry| self.check_regions(id, entry, stage, errors));
+        }
+        if stage == Stage::BeforeRecovery || matches!(built.def, Def::Global(_)) {
+            errors.extend(self.check_declaration(id));
+        }
+    }
+
+    /// An ownership error that only an instance shows is the fault of the call that chose the type arguments.
+    fn blame_instantiation(&self, id: InstanceId, error: Diagnostic) -> Diagnostic {
+        let is_generic = |instance: &Instance| instance.built.def.owner().is_none_or(|owner| !owner.args().is_empty());
+        let instance = &self.instances[id];
+        let choice =
+            self.ancestors(instance.parent).find(|(caller, span)| !is_generic(caller) && !self.types.is_in_std(*span));
+        let Some((_, span)) = choice.filter(|_| is_generic(instance)) else { return error };
+        let refuse = |culprit: &Instance| {
+            let name = culprit.built.def.name(&self.types);
+            Diagnostic::error(span, format!("`{name}` cannot be used with this type"))
+                .label(format!("it would copy {}", self.uncopyable(culprit)))
+        };
+        if !self.types.is_in_std(error.span) {
+            let args = instance.built.def.owner().map(|owner| owner.args().to_vec()).unwrap_or_default();
+            if !args.iter().any(|&ty| self.types.moves(ty)) {
+                return error.related(span, "it is used here");
+            }
+            let blamed = refuse(instance).related(error.span, error.message);
+            return blamed.help("make the generic code lend the value, or take it as `own` and use it only once");
+        }
+        // The user knows the library by the function that the program calls, and not by what that calls in turn.
+        let outward = || self.ancestors(instance.parent);
+        let mut calls = [instance].into_iter().chain(outward().map(|(caller, _)| caller)).zip(outward());
+        let Some((entry, (_, call))) = calls.find(|(_, (_, at))| !self.types.is_in_std(*at)) else { return error };
+        let blamed = refuse(entry).help(instead_of_copying(&entry.built.def.name(&self.types)));
+        if call == span { blamed } else { blamed.related(call, "the generic code calls it here") }
+    }
+
+    fn uncopyable(&self, instance: &Instance) -> String {
+        let moving = instance.built.def.owner().and_then(|owner| {
+            let mut moving = owner.args().iter().filter(|&&ty| self.types.moves(ty));
+            moving.next().filter(|_| moving.next().is_none()).copied()
+        });
+        match moving {
+            Some(ty) => format!("`{}`, which is a move type", self.types.show(ty)),
+            None => "a value of a move type".to_owned(),
+        }
+    }
+
+    fn check_regions(&self, id: InstanceId, entry: Entry, stage: Stage, errors: &mut Vec<Diagnostic>) {
+        let (instance, reach) = (&self.instances[id], self.reach(id, entry));
+        for &block in instance.built.order.iter().filter(|&&block| reach.blocks.contains(block)) {
+            let Block { end, span, .. } = &instance.built.body.blocks[block];
+            let waits = match end {
+                End::Call(call) => call.waits,
+                End::Drop(drop) => drop.waits,
+                End::Forward { exit, may_throw: false, .. }
+                    if stage == Stage::BeforeRecovery
+                        && reach.in_flight.get(exit).is_some_and(|e| !e.errors.is_empty()) =>
+                {
+                    errors.push(
+                        Diagnostic::error(*span, "a `suspend` block may not throw").help("catch the error inside it"),
+                    );
+                    continue;
+                }
+                _ => continue,
+            };
+            let (Waits::Never(rule) | Waits::NowUnder(rule)) = waits else { continue };
+            let Some(effects) = instance.sites[block].and_then(|site| self.effects_at(site)) else { continue };
+            let forbidden: &[Why] = match rule {
+                _ if waits == Waits::NowUnder(rule) => &[Why::Starts],
+                Rule::SuspendBlock => &[Why::Waits],
+                Rule::Blocking => &[Why::Waits, Why::Starts],
+                Rule::Global => &[Why::Suspends, Why::Starts],
+                Rule::Promise | Rule::Structural | Rule::CellUpdate => &[Why::Suspends],
+            };
+            let counts = |why| stage == Stage::BeforeRecovery || why == Why::Starts;
+            let Some(&why) = forbidden.iter().find(|&&why| counts(why) && why.holds(effects)) else { continue };
+            let what = if why == Why::Starts { "start a frame or task" } else { "suspend" };
+            let help = match (end, rule) {
+                (End::Drop(_), Rule::Promise) => {
+                    "pass the value on, or give the type a `drop_now`, which reaches fields and elements but not what a closure or generator holds"
+                }
+                _ if why == Why::Starts => "start it outside",
+                _ => "move the wait outside, or write `nosuspend` before a call that will never really wait",
+            };
+            errors.push(self.explain(format!("{} may not {what}", rule.subject()), id, block, why).help(help));
+        }
+    }
+
+    /// An error that leaves an initialiser is shown and dropped with the later globals still unset.
+    fn last_global_with_report(&self, id: InstanceId) -> Option<GlobalId> {
+        let own = self.effects(id, Entry::Call);
+        // Cleanup may add errors of any type to the one that escapes.
+        let reported = self.error_functions.values().filter(|_| !own.exits.errors.is_empty());
+        let reports = reported.flatten().map(|&it| self.effects(it, Entry::Call));
+        reports.chain([own]).filter_map(|effects| effects.last_global).max()
+    }
+
+    fn check_declaration(&self, id: InstanceId) -> Option<Diagnostic> {
+        let program = self.types.program;
+        match &self.instances[id].built.def {
+            Def::Function(callee) | Def::Generator(callee) | Def::Export(callee)
+                if program.functions[callee.func].nothrow =>
+            {
+                let function = &program.functions[callee.func];
+                let escaping = &self.effects(id, Entry::Call).exits.errors;
+                let thrown = self.types.show(self.types.with_id(escaping.iter().next()?.as_u32()));
+                let message = format!("`{}` is a `nothrow fn`, but it can throw `{thrown}`", function.path);
+                let error = match self.causes(id, Entry::Call, Why::Throws).first() {
+                    Some(&block) => self.explain(message, id, block, Why::Throws),
+                    None => Diagnostic::error(function.span, message),
+                };
+                Some(error.help("catch the error with `try { … } catch e { … }`, or remove `nothrow`"))
+            }
+            Def::Global(global) if !program.globals[*global].in_std => {
+                let later = &program.globals[self.last_global_with_report(id).filter(|last| last >= global)?];
+                let this = &program.globals[*global];
+                let error =
+                    Diagnostic::error(this.span, format!("`{}` can read `{}` before it is set", this.name, later.name));
+                Some(
+                    error
+                        .related(later.span, "globals are set in source order")
+                        .help("declare it after the globals that it uses"),
+                )
+            }
+            _ => None,
+        }
+    }
+
+    /// An error at the user's end of the chain of calls and drops, from this block on, that has the effect.
+    fn explain(&self, message: String, id: InstanceId, block: BlockId, why: Why) -> Diagnostic {
+        let instance = &self.instances[id];
+        let mut outward =
+            [self.cause(id, block, why).span].into_iter().chain(self.ancestors(instance.parent).map(|a| a.1));
+        let span = outward.find(|&span| !self.types.is_in_std(span)).unwrap_or_default();
+        let mut error = Diagnostic::error(span, message);
+        for Cause { span: at, text } in self.chain(id, block, why) {
+            error = if at == span && error.label.is_empty() { error.label(text) } else { error.related(at, text) };
+        }
+        error
+    }
+}
+
+/// What to do in place of the library's function `name`, such as `Cell.get[File]`, when its values cannot be copied.
+fn instead_of_copying(name: &str) -> &'static str {
+    let path = name.split('[').next().unwrap_or(name);
+    match path.split_once('.').unwrap_or(("", path)) {
+        ("Cell", _) => "use the value in place with `update(|mut value| …)`, or take it out with `replace(other)`",
+        ("List", "filled" | "fill" | "resize" | "repeat") => "make each item in a loop, and `push` it",
+        ("List", _) => {
+            "use the items in place, by `list[i]` or `for`, or take them out with `pop`, `remove` or `drain`"
+        }
+        ("Deque", _) => {
+            "use the items in place, by `deque[i]` or `for`, or take them out with `pop_front` or `pop_back`"
+        }
+        ("Map", _) => "use the values in place, by `map[key]`, `update` or `for`, or take one out with `remove`",
+        ("Set", _) => "use the items in place, by `for`",
+        ("Heap", _) => "take the item out with `pop`, and `push` it again if it should stay",
+        ("Peekable", _) => "test the next value with `next_if`",
+        _ => "put the value in a `Cell` or `Mutex`, whose copies all name that one value",
+    }
+}

@@ -1,0 +1,246 @@
+//! One pass of the effect analysis: what can run in one entry of one instance, given what its callees can do.
+//!
+//! Cleanup counts only on live edges, so a plain function stays plain even if it owns something whose drop waits,
+//! provided that it always gives it away.
+
+use cranelift_entity::{EntityRef, EntitySet};
+
+use super::effects::{ErrorType, Exits};
+use crate::*;
+use bide_mir::ir::*;
+
+#[derive(Default)]
+pub struct Reach {
+    pub effects: Effects,
+    pub blocks: EntitySet<BlockId>,
+    /// The blocks whose unwind edge is live.
+    pub edges: EntitySet<BlockId>,
+    /// What may be in flight at each handler.
+    pub(crate) in_flight: FxHashMap<Local, Exits>,
+    grew: bool,
+}
+
+impl Analysis<'_> {
+    pub fn reach(&self, id: InstanceId, entry: Entry) -> Reach {
+        let instance = &self.instances[id];
+        let mut walk = Walk { analysis: self, id, instance, entry, reach: Reach::default() };
+        walk.reach.effects.last_global = instance.built.last_global;
+        if instance.built.body.machine.is_none() {
+            walk.enter(ENTRY);
+        }
+        loop {
+            for &block in &instance.built.order {
+                walk.resume(block);
+                if walk.reach.blocks.contains(block) {
+                    walk.block(block);
+                }
+            }
+            if !std::mem::take(&mut walk.reach.grew) {
+                return walk.reach;
+            }
+        }
+    }
+
+    /// Whether a cancellation that arrives during cleanup on this path makes the frame leave after it.
+    pub fn leaves_after(&self, id: InstanceId, path: Path) -> bool {
+        path == Path::Onward || (path == Path::Returning && !self.instances[id].key.outermost)
+    }
+}
+
+struct Walk<'a> {
+    analysis: &'a Analysis<'a>,
+    id: InstanceId,
+    instance: &'a Instance,
+    entry: Entry,
+    reach: Reach,
+}
+
+impl Walk<'_> {
+    fn enter(&mut self, block: BlockId) {
+        self.reach.grew |= self.reach.blocks.insert(block);
+    }
+
+    fn at(&self, block: BlockId, entry: Option<Entry>) -> Effects {
+        let site = match (self.instance.sites[block], entry) {
+            (Some(Site::Value(origin, _)), Some(entry)) => Some(Site::Value(origin, entry)),
+            (site, _) => site,
+        };
+        site.and_then(|site| self.analysis.effects_at(site)).cloned().unwrap_or_default()
+    }
+
+    /// Takes the ways on from a pause that belong to this entry.
+    fn resume(&mut self, block: BlockId) {
+        let cancelled = Exits { cancels: true, ..Exits::default() };
+        match (&self.instance.built.body.blocks[block].end, self.entry) {
+            (End::Yield(pause), Entry::Drop) => {
+                let child = self.at(block, Some(Entry::Drop));
+                self.absorb(&child, Waits::Freely);
+                self.unwind(block, pause.dropped, &child.exits);
+                self.unwind(block, pause.dropped, &cancelled);
+            }
+            (End::Recurse { unwind, .. }, Entry::Drop) => self.unwind(block, *unwind, &cancelled),
+            (End::Yield(pause), entry)
+                if (pause.pause == Pause::Created { has_init: true }) == (entry == Entry::Init) =>
+            {
+                self.absorb(&self.at(block, None), Waits::Freely);
+                self.enter(pause.resume);
+            }
+            _ => {}
+        }
+    }
+
+    fn absorb(&mut self, callee: &Effects, waits: Waits) {
+        let counts = waits == Waits::Freely;
+        let (waits, uses_frame) = (callee.waits && counts, callee.uses_frame && counts);
+        let inherited = Effects {
+            waits,
+            uses_frame,
+            starts: callee.starts,
+            last_global: callee.last_global,
+            exits: Exits::default(),
+        };
+        self.reach.grew |= self.reach.effects.add(&inherited);
+    }
+
+    fn unwind(&mut self, block: BlockId, edge: Edge, exits: &Exits) {
+        let exits = Exits { panics: exits.panics && self.instance.recovers, ..exits.clone() };
+        if !exits.any() {
+            return;
+        }
+        self.reach.edges.insert(block);
+        self.enter(edge.block);
+        let in_flight = self.reach.in_flight.entry(edge.exit).or_default();
+        self.reach.grew |= if edge.merges {
+            // The first error wins, so a later one shows only if there was none.
+            let riders = if in_flight.cancels { exits.errors } else { Default::default() };
+            in_flight.add(&Exits { panics: exits.panics, riders, ..Exits::default() })
+        } else {
+            in_flight.add(&exits)
+        };
+    }
+
+    fn in_flight(&self, exit: Local) -> Exits {
+        self.reach.in_flight.get(&exit).cloned().unwrap_or_default()
+    }
+
+    fn block(&mut self, id: BlockId) {
+        let block = &self.instance.built.body.blocks[id];
+        for (statement, _) in &block.statements {
+            match statement {
+                Statement::Assign(_, Rvalue::CurrentFrame) => self.reach.effects.uses_frame = true,
+                Statement::Assign(_, Rvalue::Frame(..)) => self.reach.effects.starts = true,
+                _ => {}
+            }
+        }
+        match &block.end {
+            End::Yield(_) => return,
+            End::Catch { exit, filter, hit, miss, .. } => {
+                if self.may_catch(*filter, &self.in_flight(*exit)) {
+                    self.enter(*hit);
+                }
+                return self.enter(*miss);
+            }
+            End::Unwind | End::Finish => {
+                let exits = self.in_flight(EXIT);
+                self.reach.effects.exits.add(&exits);
+            }
+            End::SwitchOut(_) => self.absorb(&Effects { waits: true, ..Effects::default() }, Waits::Freely),
+            end => {
+                if let Some(edge) = end.unwind() {
+                    let exits = self.exits(id, end);
+                    self.unwind(id, edge, &exits);
+                }
+            }
+        }
+        block.end.normal_successors().into_iter().for_each(|next| self.enter(next));
+    }
+
+    fn may_catch(&self, filter: Filter, exits: &Exits) -> bool {
+        match filter {
+            Filter::Everything | Filter::Panic => true,
+            Filter::Type(ty) if ty == self.analysis.types.error => !exits.errors.is_empty(),
+            Filter::Type(ty) => exits.errors.contains(ErrorType::new(0)) || exits.errors.contains(self.error_type(ty)),
+        }
+    }
+
+    fn error_type(&self, ty: Ty) -> ErrorType {
+        ErrorType::from_u32(self.analysis.types.id(ty))
+    }
+
+    /// What goes down a block's unwind edge.
+    fn exits(&mut self, block: BlockId, end: &End) -> Exits {
+        let none = Exits::default();
+        match end {
+            End::Check { .. } | End::Panic { .. } => Exits { panics: true, ..none },
+            End::Call(call) => {
+                let callee = self.at(block, None);
+                self.absorb(&callee, call.waits);
+                let exits = if call.waits == Waits::Freely { callee.exits } else { uncancelled(callee.exits) };
+                // `recover` throws before panics are solved, and the loop that steps a chain of machines sees the
+                // exits that pass between them.
+                if let Some(Site::Value(..)) = self.instance.sites[block]
+                    && (self.analysis.has_attribute(self.id, "recovers")
+                        || self.analysis.has_attribute(self.id, "chain"))
+                {
+                    self.reach.edges.insert(block);
+                    self.enter(call.unwind.block);
+                }
+                exits
+            }
+            End::Drop(drop) => {
+                let glue = self.at(block, None);
+                self.absorb(&glue, drop.waits);
+                let holds = glue.waits && drop.waits == Waits::Freely && self.instance.key.style.is_none();
+                Exits { cancels: holds && self.analysis.leaves_after(self.id, drop.path), ..uncancelled(glue.exits) }
+            }
+            End::Release { path, .. } => {
+                Exits { cancels: self.reach.effects.waits && self.analysis.leaves_after(self.id, *path), ..none }
+            }
+            End::Recurse { .. } => self.analysis.effects(self.id, Entry::Call).exits.clone(),
+            End::Raise { source, .. } => self.raised(block, *source),
+            End::Forward { exit, missed, .. } => {
+                let mut exits = self.in_flight(*exit);
+                for &filter in missed {
+                    match filter {
+                        Filter::Everything => exits = Exits::default(),
+                        Filter::Panic => exits.panics = false,
+                        Filter::Type(ty) if ty == self.analysis.types.error => exits.errors = Default::default(),
+                        Filter::Type(ty) => exits.errors.remove(self.error_type(ty)),
+                    }
+                }
+                exits
+            }
+            _ => none,
+        }
+    }
+
+    fn raised(&self, block: BlockId, source: Source) -> Exits {
+        let (none, types) = (Exits::default(), &self.analysis.types);
+        match source {
+            Source::Error(ty) => Exits { errors: [self.error_type(ty)].into_iter().collect(), ..none },
+            Source::Cancellation => Exits { cancels: true, ..none },
+            Source::Injected(ty) if self.analysis.thrown_into.contains(&ty) => {
+                self.raised(block, Source::Error(types.error))
+            }
+            Source::Injected(_) => none,
+            Source::Entry(local, entry) => {
+                let mut exits = self.at(block, None).exits;
+                let carried = types.facts(self.instance.built.body.locals[local].ty).carries;
+                let is_machine = carried
+                    .is_some_and(|ty| matches!(ty.kind(), bide_types::ty::TyKind::Adt(id, _) if *id == types.machine));
+                if is_machine && entry == Entry::Call {
+                    return exits;
+                }
+                // Whoever ends a task or drops a machine is its canceller.
+                let riders = std::mem::take(&mut exits.riders);
+                exits.errors.union(&riders);
+                uncancelled(exits)
+            }
+        }
+    }
+}
+
+/// What is left of these exits while cancellation is held off.
+fn uncancelled(exits: Exits) -> Exits {
+    Exits { cancels: false, riders: Default::default(), ..exits }
+}

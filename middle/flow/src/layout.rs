@@ -1,0 +1,141 @@
+//! How values lie in memory and in registers.
+//!
+//! Structs and tuples are laid out as C would. An enum is a tag and then its variants' fields, overlaid. A boxed enum
+//! is one word: a tag in the top 16 bits, and below them the address of a count and the fields, or zero. The tag is the
+//! variant, exclusive-ored with the first that has fields, so that one's word is a plain address.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use bide_lir::Type;
+use bide_types::ty::Ty;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use bide_mir::build::scalar_type;
+use bide_mir::types::Types;
+
+/// A value with more scalars than this lives in memory.
+const MAX_SCALARS: usize = 6;
+pub(crate) const BOX_TAG_SHIFT: u64 = 48;
+
+pub(crate) struct Layouts {
+    known: RefCell<FxHashMap<Ty, Rc<Layout>>>,
+    /// The types of which the program ever makes a copy.
+    copied: FxHashSet<Ty>,
+}
+
+pub(crate) struct Layout {
+    pub size: u32,
+    pub align: u32,
+    /// The scalars that make up the value, by offset, if it can live in registers.
+    pub scalars: Option<Vec<(u32, Type)>>,
+    pub tag: Tag,
+    /// By variant. For a boxed enum, see `Layouts::in_box`.
+    pub offsets: Vec<Vec<u32>>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Tag {
+    None,
+    /// At offset 0.
+    Inline(Type),
+    /// With the variant whose tag is zero.
+    Boxed(u32),
+}
+
+impl Layouts {
+    /// `copies` are the types of all the copies in the program.
+    pub fn new(types: &Types, mut copies: Vec<Ty>) -> Layouts {
+        // `Bytes` shares with `str`, and the lowering itself calls code that copies errors.
+        copies.extend([Ty::u8(), types.error].map(|item| types.lang_type("List", &[item])));
+        let mut copied = FxHashSet::default();
+        while let Some(ty) = copies.pop() {
+            if copied.insert(ty) && !types.facts(ty).boxed {
+                copies.extend((0..types.variant_count(ty)).flat_map(|variant| types.fields(ty, variant)));
+            }
+        }
+        Layouts { known: RefCell::default(), copied }
+    }
+
+    /// A box that is never shared needs no count.
+    pub fn is_counted(&self, ty: Ty) -> bool {
+        self.copied.contains(&ty)
+    }
+
+    pub fn of(&self, types: &Types, ty: Ty) -> Rc<Layout> {
+        if let Some(layout) = self.known.borrow().get(&ty) {
+            return layout.clone();
+        }
+        let layout = Rc::new(match scalar_type(ty) {
+            Some(scalar) => single(scalar, Tag::None),
+            None if types.facts(ty).boxed => {
+                let first = (0..types.variant_count(ty)).find(|&variant| !types.fields(ty, variant).is_empty());
+                single(Type::I64, Tag::Boxed(first.unwrap_or(0)))
+            }
+            None if types.adt(ty).is_some_and(|adt| adt.is_enum) => self.inline_enum(types, ty),
+            None => self.record(types, &types.fields(ty, 0), 0),
+        });
+        self.known.borrow_mut().insert(ty, layout.clone());
+        layout
+    }
+
+    /// The box of one variant: its fields come after the count, if it has one.
+    pub fn in_box(&self, types: &Types, ty: Ty, variant: u32) -> Layout {
+        self.record(types, &types.fields(ty, variant), if self.is_counted(ty) { 8 } else { 0 })
+    }
+
+    fn record(&self, types: &Types, fields: &[Ty], start: u32) -> Layout {
+        let (mut size, mut align, mut scalars, mut offsets) = (start, 1, Some(Vec::new()), Vec::new());
+        for &field in fields {
+            let field = self.of(types, field);
+            let offset = size.next_multiple_of(field.align);
+            offsets.push(offset);
+            (size, align) = (offset + field.size, align.max(field.align));
+            scalars = scalars.zip(field.scalars.as_ref()).and_then(|(mut all, more): (Vec<_>, _)| {
+                all.extend(more.iter().map(|&(at, ty)| (offset + at, ty)));
+                (all.len() <= MAX_SCALARS).then_some(all)
+            });
+        }
+        Layout { size: size.next_multiple_of(align), align, scalars, tag: Tag::None, offsets: vec![offsets] }
+    }
+
+    fn inline_enum(&self, types: &Types, ty: Ty) -> Layout {
+        let variants: Vec<Vec<Ty>> = (0..types.variant_count(ty)).map(|variant| types.fields(ty, variant)).collect();
+        let tag = if variants.len() <= 256 { Type::I8 } else { Type::I32 };
+        let align = variants.iter().flatten().map(|&field| self.of(types, field).align).fold(tag.size(), u32::max);
+        let mut layout = Layout { size: align, align, ..single(tag, Tag::Inline(tag)) };
+        for fields in &variants {
+            let variant = self.record(types, fields, align);
+            layout.size = layout.size.max(variant.size.next_multiple_of(align));
+            layout.scalars = layout.scalars.zip(variant.scalars).and_then(|(all, more)| overlay(all, more));
+            layout.offsets.extend(variant.offsets);
+        }
+        layout
+    }
+}
+
+fn single(scalar: Type, tag: Tag) -> Layout {
+    Layout { size: scalar.size(), align: scalar.size(), scalars: Some(vec![(0, scalar)]), tag, offsets: Vec::new() }
+}
+
+/// Scalars at one offset share an integer wide enough for either. Any other overlap keeps the enum in memory.
+fn overlay(mut all: Vec<(u32, Type)>, more: Vec<(u32, Type)>) -> Option<Vec<(u32, Type)>> {
+    for (offset, ty) in more {
+        match all.binary_search_by_key(&offset, |scalar| scalar.0) {
+            Ok(at) if all[at].1 == ty => {}
+            Ok(at) => all[at].1 = integer_of_size(ty.size().max(all[at].1.size())),
+            Err(at) => all.insert(at, (offset, ty)),
+        }
+    }
+    let apart = all.windows(2).all(|pair| pair[0].0 + pair[0].1.size() <= pair[1].0);
+    (apart && all.len() <= MAX_SCALARS).then_some(all)
+}
+
+pub(crate) fn integer_of_size(bytes: u32) -> Type {
+    match bytes {
+        1 => Type::I8,
+        2 => Type::I16,
+        4 => Type::I32,
+        _ => Type::I64,
+    }
+}

@@ -1,0 +1,261 @@
+//! Calls and drops, in the convention that the callee's effects ask for.
+
+use bide_lir::{self as lir, Comparison, Convention, FuncId, Hint, Param, ParamKind, Signature, Type, Value, Values};
+use bide_syntax::Span;
+use bide_types::items::FnId;
+use bide_types::ty::{IntTy, Ty, TyKind};
+
+use super::abi::{Abi, Pass};
+use super::constants::{DESCRIPTOR, ENTRY_BYTES};
+use super::function::Function;
+use super::places::Location;
+use crate::{Cursor, Func, Kind, Op, int};
+use bide_effects::{InstanceId, Origin, Site};
+use bide_mir::build::{Passing, scalar_type};
+use bide_mir::ir::*;
+
+impl Function<'_, '_, '_> {
+    pub fn call(&mut self, block: BlockId, call: &Call) {
+        let site = self.cx.analysis.instances[self.instance].sites[block];
+        let abi = match (site, &call.target) {
+            (Some(Site::Instance(callee)), _) => self.cx.abi(callee),
+            (_, &Target::Entry(value, entry)) => self.entry_abi(call, value, entry),
+            (_, &Target::Extern(func)) => return self.call_extern(func, call),
+            _ => unreachable!("a call has a site"),
+        };
+        let mut args = Values::new();
+        if let Pass::Address(_) = abi.result {
+            args.push(self.result_address(call.dest));
+        }
+        let result_address = args.first().copied();
+        call.args.iter().zip(&abi.params).for_each(|(arg, pass)| args.extend(self.give(arg, pass)));
+        let results = match (site, &call.target) {
+            (Some(Site::Value(origin, entry)), &Target::Entry(value, _)) => {
+                self.call_entry((value, origin, entry), &abi, args, call.waits)
+            }
+            (Some(Site::Instance(callee)), _) => {
+                let callee = self.cx.func(callee);
+                self.call_func(callee, args, call.waits)
+            }
+            _ => unreachable!("a call has a site"),
+        };
+        let (exit, values) = results.split_at(if abi.unwinds { 2 } else { 0 });
+        if abi.unwinds && self.live_edges.contains(block) {
+            self.unwind_if(block, call.unwind, exit, |_| {});
+        }
+        let (to, ty) = (self.local(call.dest), self.body.locals[call.dest].ty);
+        match (result_address, &to) {
+            (Some(address), Location::Scalars(..)) => {
+                self.transfer(&to, &Location::Memory(address, 0), ty);
+                let Value::Slot(slot, _) = address else { unreachable!("a slot of its own") };
+                self.cursor.emit(Op::Dead(slot), [], []);
+            }
+            (Some(_), _) => {}
+            (None, _) => self.write(&to, ty, values),
+        }
+        self.describe_set(call.dest);
+        self.jump(call.next);
+    }
+
+    fn result_address(&mut self, dest: Local) -> Value {
+        match self.local(dest) {
+            Location::Scalars(..) => {
+                let size = self.cx.layout(self.body.locals[dest].ty).size;
+                Value::Slot(self.cursor.body.slots.push(size.next_multiple_of(8)), 0)
+            }
+            memory => self.address(&memory),
+        }
+    }
+
+    fn entry_abi(&self, call: &Call, value: Local, entry: Entry) -> Abi {
+        let ty = self.body.locals[value].ty;
+        let mut params = vec![Pass::Scalars(vec![Type::Ptr])];
+        match (ty.kind(), entry) {
+            (TyKind::Fn(declared, _), Entry::Call) => {
+                let kinds = Passing::of_function_type(ty).into_iter().map(Passing::local_kind);
+                params.extend(declared.iter().zip(kinds).map(|(param, kind)| self.cx.pass(param.1, kind)));
+            }
+            _ => {
+                let signal = call.args.get(1).and_then(Operand::local);
+                params.extend(signal.map(|signal| self.cx.pass(self.body.locals[signal].ty, LocalKind::Owned)));
+            }
+        }
+        Abi { params, result: self.cx.pass_result(self.body.locals[call.dest].ty), unwinds: true }
+    }
+
+    fn call_entry(
+        &mut self,
+        (value, origin, entry): (Local, Origin, Entry),
+        abi: &Abi,
+        args: Values,
+        waits: Waits,
+    ) -> Vec<Value> {
+        let may_be_inner = matches!(entry, Entry::Call | Entry::Drop) && self.cx.analysis.delegates(origin);
+        let results = self.cursor.vars(&abi.results());
+        match origin {
+            Origin::Known(body) if !may_be_inner => match self.cx.entry_func(body, entry) {
+                Some(callee) => return self.call_func(callee, args, waits),
+                None => self.cursor.copy(results[0], int(0)),
+            },
+            _ => {
+                let descriptor = match self.body.locals[value].ty.kind() {
+                    TyKind::Fn(..) => self.scalars(&Operand::Read(value))[1],
+                    _ => self.cursor.load(args[usize::from(matches!(abi.result, Pass::Address(_)))], 0, Type::Ptr),
+                };
+                let offset =
+                    (ENTRY_BYTES * DESCRIPTOR.iter().position(|&listed| listed == entry).expect("an entry")) as i32;
+                let (code, after) = (self.cursor.load(descriptor, offset, Type::Ptr), self.cursor.new_block());
+                if self.cx.analysis.effects_at(Site::Value(origin, entry)).is_some_and(|effects| effects.waits) {
+                    let (size, waiting, plain) = (
+                        self.cursor.load(descriptor, offset + 8, Type::I64),
+                        self.cursor.new_block(),
+                        self.cursor.new_block(),
+                    );
+                    let is_waiting = self.cursor.compare(Comparison::Ne, size, int(0));
+                    self.cursor.end(lir::End::Branch(is_waiting, waiting, plain), waiting);
+                    let op = Op::WaitIndirect { now: waits != Waits::Freely };
+                    self.cursor.emit(op, [code, size].into_iter().chain(args.clone()), results.clone());
+                    self.cursor.end(lir::End::Jump(after), plain);
+                }
+                let op = Op::Low(lir::Op::CallIndirect(Box::new(abi.signature(true))));
+                self.cursor.emit(op, [code].into_iter().chain(args), results.clone());
+                self.cursor.goto(after);
+            }
+        }
+        results.into_iter().map(Value::Var).collect()
+    }
+
+    fn call_func(&mut self, callee: FuncId, args: impl IntoIterator<Item = Value>, waits: Waits) -> Vec<Value> {
+        let func = &self.cx.program.funcs[callee];
+        if waits == Waits::Afar && !func.waits() {
+            return self.call_afar(callee, args);
+        }
+        let is_now = func.waits() && !matches!(waits, Waits::Freely | Waits::IfSuspending);
+        let results = self.cursor.vars(&func.signature.results);
+        self.cursor.emit(if is_now { Op::CallNow(callee) } else { Op::call(callee) }, args, results.clone());
+        results.into_iter().map(Value::Var).collect()
+    }
+
+    /// The runtime calls a thunk, which finds the arguments in a slot and leaves the results there.
+    fn call_afar(&mut self, callee: FuncId, args: impl IntoIterator<Item = Value>) -> Vec<Value> {
+        let Func { name, signature, .. } = &self.cx.program.funcs[callee];
+        let (signature, takes_slot) = (signature.clone(), crate::signature(Convention::C, &[Type::Ptr], &[]));
+        let mut thunk = Func::new(format!("{name}.afar"), Kind::Plain, takes_slot);
+        let mut cursor = Cursor::new(&mut thunk.body);
+        let slot = cursor.var(Type::Ptr);
+        cursor.body.params.push(slot);
+        let loaded: Vec<Value> =
+            (0..).zip(&signature.params).map(|(at, param)| cursor.load(Value::Var(slot), 8 * at, param.ty)).collect();
+        let results = cursor.vars(&signature.results);
+        cursor.emit(Op::call(callee), loaded, results.clone());
+        (0..).zip(results).for_each(|(at, result)| cursor.store(Value::Var(slot), 8 * at, Value::Var(result)));
+        cursor.finish(lir::End::Return(Values::new()));
+        let thunk = Value::Func(self.cx.program.funcs.push(thunk));
+        let words = signature.params.len().max(signature.results.len()) as u32;
+        let slot = Value::Slot(self.cursor.body.slots.push(8 * words), 0);
+        self.cursor.body.blocks[self.cursor.block].cold = true;
+        (0..).zip(args).for_each(|(at, arg)| self.cursor.store(slot, 8 * at, arg));
+        let run = self.cx.program.runtime("bide_on_fresh_stack", &[Type::Ptr; 2], &[]);
+        self.cursor.emit(Op::call(run), [thunk, slot], []);
+        (0..).zip(signature.results).map(|(at, ty)| self.cursor.load(slot, 8 * at, ty)).collect()
+    }
+
+    /// Gives the results after any exit, which is ignored.
+    pub fn call_instance(
+        &mut self,
+        callee: InstanceId,
+        args: impl IntoIterator<Item = Value>,
+        waits: Waits,
+    ) -> Vec<Value> {
+        let (func, unwinds) = (self.cx.func(callee), self.cx.abi(callee).unwinds);
+        self.call_func(func, args, waits).split_off(if unwinds { 2 } else { 0 })
+    }
+
+    /// Calls a library function that cannot unwind.
+    pub fn call_support(&mut self, name: &'static str, args: impl IntoIterator<Item = Value>) -> Vec<Value> {
+        let callee = self.cx.support(name);
+        self.call_instance(callee, args, Waits::Now)
+    }
+
+    fn call_extern(&mut self, func: FnId, call: &Call) {
+        let function = &self.cx.types.program.functions[func];
+        let param = |ty: Ty| {
+            let is_signed = matches!(ty.kind(), TyKind::Int(IntTy { signed: true, bits: ..32 }));
+            Some(Param { ty: scalar_type(ty)?, kind: if is_signed { ParamKind::Signed } else { ParamKind::Normal } })
+        };
+        let params = function.params.iter().filter_map(|declared| param(declared.ty)).collect();
+        let signature = Signature {
+            convention: Convention::C,
+            params,
+            results: scalar_type(function.result).into_iter().collect(),
+        };
+        let hint = if function.result == Ty::never() { Hint::Stops } else { Hint::None };
+        let callee = self.cx.program.import(&function.name, signature, hint);
+        let args: Vec<Value> = call.args.iter().flat_map(|arg| self.scalars(arg)).collect();
+        let results = self.call_func(callee, args, Waits::Freely);
+        self.accept(call.dest, &Pass::Scalars(Vec::new()), &results);
+        self.jump(call.next);
+    }
+
+    pub fn drop(&mut self, block: BlockId, drop: &Drop) {
+        let instance = &self.cx.analysis.instances[self.instance];
+        let Some(Site::Instance(glue)) = instance.sites[block] else { unreachable!("a drop has glue") };
+        let effects = self.cx.analysis.effects(glue, Entry::Call);
+        let holds = effects.waits && drop.waits == Waits::Freely && instance.key.style.is_none();
+        let fails = !effects.exits.errors.is_empty() || (effects.exits.panics && instance.recovers);
+        let (location, ty) = self.locate(&drop.place);
+        let args = match &drop.count {
+            Some(count) => [self.address(&location), self.scalar(count)].into(),
+            None => self.lend(&location, ty),
+        };
+        if holds {
+            self.hold();
+        }
+        let glue = self.cx.func(glue);
+        let exit = self.call_func(glue, args, drop.waits);
+        if fails {
+            self.unwind_if(block, drop.unwind, &exit, |this| {
+                if holds {
+                    this.release(None)
+                }
+            });
+        }
+        if holds {
+            self.release(self.cx.analysis.leaves_after(self.instance, drop.path).then_some((block, drop.unwind)));
+        }
+        self.jump(drop.next);
+    }
+
+    pub fn hold(&mut self) {
+        let frame = self.cursor.value(Op::Frame, [], Type::Ptr);
+        self.call_support("hold_begin", [frame]);
+    }
+
+    /// Ends a hold. If a cancellation arrived during it, takes this block's edge, if one is given.
+    pub fn release(&mut self, leave: Option<(BlockId, Edge)>) {
+        let frame = self.cursor.value(Op::Frame, [], Type::Ptr);
+        let is_late = self.call_support("hold_end", [frame])[0];
+        if let Some((block, edge)) = leave {
+            let (cold, next) = (self.cursor.cold_block(), self.cursor.new_block());
+            self.cursor.end(lir::End::Branch(is_late, cold, next), cold);
+            let exit = self.call_support("exit_cancelled", []);
+            self.unwind(block, edge, &exit);
+            self.cursor.block = next;
+        }
+    }
+
+    /// `functions` are the library's, for stopping and for unwinding.
+    pub fn panic(
+        &mut self,
+        block: BlockId,
+        functions: (&'static str, &'static str),
+        mut args: Vec<Value>,
+        span: Span,
+        edge: Edge,
+    ) {
+        self.cursor.body.blocks[self.cursor.block].cold = true;
+        args.push(self.site(span));
+        let exit = self.call_support(if self.live_edges.contains(block) { functions.1 } else { functions.0 }, args);
+        self.unwind(block, edge, &exit);
+    }
+}

@@ -1,0 +1,340 @@
+//! One instance: where its locals live, and its blocks.
+
+use std::rc::Rc;
+use std::sync::Arc;
+
+use bide_lir::{self as lir, Comparison, FuncId, Slot, Type, Value, Var, Vars};
+use cranelift_entity::{EntitySet, SecondaryMap};
+use rustc_hash::FxHashMap;
+
+use super::Lowerer;
+use super::abi::{Abi, Pass};
+use super::generator::Machine;
+use super::reuse::{self, Reuse};
+use super::source::Marks;
+use crate::{Cursor, Op, Stored, int};
+use bide_effects::InstanceId;
+use bide_mir::bodies::Built;
+use bide_mir::ir::*;
+
+pub(super) struct Function<'f, 'a, 'p> {
+    pub cx: &'f mut Lowerer<'a, 'p>,
+    pub instance: InstanceId,
+    pub body: &'f Body,
+    pub abi: Abi,
+    pub cursor: Cursor<'f>,
+    pub storage: SecondaryMap<Local, Option<Storage>>,
+    /// The locals whose address is needed.
+    in_memory: EntitySet<Local>,
+    /// The slot of each `@Frame`, by the local that it is made in.
+    pub frame_slots: FxHashMap<Local, Slot>,
+    pub blocks: SecondaryMap<BlockId, Option<lir::BlockId>>,
+    pub live_edges: EntitySet<BlockId>,
+    pub reuse: Reuse,
+    /// Whether any entry of it waits.
+    pub waits: bool,
+    pub machine: Machine,
+    pub marks: Marks,
+}
+
+#[derive(Clone)]
+pub(super) enum Storage {
+    /// One for each scalar of the layout.
+    Vars(Vars),
+    Slot(Slot),
+    /// Holds the value's address.
+    Pointer(Var),
+}
+
+pub(super) fn lower(cx: &mut Lowerer, instance: InstanceId, id: FuncId) {
+    let (built, mut body): (Rc<Built>, _) = (cx.analysis.instances[instance].built.clone(), crate::Body::default());
+    let (mut live, mut live_edges, mut waits) = (EntitySet::new(), EntitySet::new(), false);
+    for &entry in cx.analysis.entries(instance) {
+        let reach = cx.analysis.reach(instance, entry);
+        live.extend(reach.blocks.iter());
+        live_edges.extend(reach.edges.iter());
+        waits |= reach.effects.waits;
+    }
+    if built.body.machine.is_some() {
+        // Up to its first pause, a generator runs in no entry that has effects.
+        let before_pause = |&block: &BlockId| !matches!(built.body.blocks[block].end, End::Yield(_));
+        live.extend(std::iter::successors(Some(ENTRY), |block| {
+            before_pause(block).then(|| built.body.blocks[*block].end.normal_successors()[0])
+        }));
+    }
+    let order: Vec<BlockId> = built.order.iter().copied().filter(|&block| live.contains(block)).collect();
+    let mut this = Function {
+        abi: cx.abi(instance),
+        marks: cx.marks(instance),
+        reuse: reuse::find(&cx.types, &built.body, &order, &live_edges),
+        cx,
+        instance,
+        body: &built.body,
+        cursor: Cursor::new(&mut body),
+        storage: SecondaryMap::new(),
+        in_memory: EntitySet::new(),
+        frame_slots: FxHashMap::default(),
+        blocks: SecondaryMap::new(),
+        live_edges,
+        waits,
+        machine: Machine::default(),
+    };
+    this.find_addressed(&order);
+    this.receive_parameters(&built.def);
+    this.forward_parameters(&order);
+    order.iter().for_each(|&block| this.blocks[block] = Some(this.cursor.new_block()));
+    this.jump(ENTRY);
+    for &block in &order {
+        this.cursor.block = this.target(block);
+        let Block { statements, span: last, .. } = &built.body.blocks[block];
+        this.located(statements.first().map_or(*last, |first| first.1), |this| this.describe_at_start(block));
+        for (index, (statement, span)) in statements.iter().enumerate() {
+            this.located(*span, |this| {
+                match statement {
+                    Statement::Assign(dest, Rvalue::Copy(from)) if this.reuse.copies.contains(&(block, index)) => {
+                        this.statement(&Statement::Assign(dest.clone(), Rvalue::Bits(from.clone())));
+                    }
+                    _ => this.statement(statement),
+                }
+                this.describe_after(statement);
+            });
+        }
+        this.located(*last, |this| this.end(block, &built.def));
+        this.pass_scope_on(block);
+    }
+    this.finish_machine();
+    let names = this.names();
+    let func = &mut cx.program.funcs[id];
+    (func.body, func.names) = (body, names);
+}
+
+impl Function<'_, '_, '_> {
+    fn find_addressed(&mut self, order: &[BlockId]) {
+        for (statement, _) in order.iter().flat_map(|&block| &self.body.blocks[block].statements) {
+            let place = match statement {
+                Statement::Assign(_, Rvalue::Address(place)) => place,
+                Statement::Bind { local, place, .. } if self.body.locals[*local].kind == LocalKind::Mut => place,
+                _ => continue,
+            };
+            if let Some(local) = place.local().filter(|_| !place.path.contains(&Step::Deref)) {
+                self.in_memory.insert(local);
+            }
+        }
+    }
+
+    pub fn storage(&mut self, local: Local) -> Storage {
+        if let Some(storage) = &self.storage[local] {
+            return storage.clone();
+        }
+        let (decl, layout) = (&self.body.locals[local], self.cx.layout(self.body.locals[local].ty));
+        let storage = match (&layout.scalars, decl.kind) {
+            (_, LocalKind::Mut) | (None, LocalKind::Lent) => Storage::Pointer(self.cursor.var(Type::Ptr)),
+            (Some(scalars), _) if !self.in_memory.contains(local) => {
+                Storage::Vars(scalars.iter().map(|s| self.cursor.var(s.1)).collect())
+            }
+            _ => Storage::Slot(self.cursor.body.slots.push(layout.size.next_multiple_of(8).max(8))),
+        };
+        self.storage[local].insert(storage).clone()
+    }
+
+    fn receive_parameters(&mut self, def: &Def) {
+        let mut params = Vec::new();
+        let passes = match self.body.machine {
+            Some(locals) => {
+                params.push(self.start_machine(locals));
+                self.cx.held_params(self.instance)
+            }
+            None => {
+                if matches!(self.abi.result, Pass::Address(_)) && !matches!(def, Def::Root(_)) {
+                    params.extend(self.receive(RESULT, &self.abi.result.clone()));
+                }
+                self.abi.params.clone()
+            }
+        };
+        for (&local, pass) in self.body.params.iter().zip(&passes) {
+            params.extend(self.receive(local, pass));
+        }
+        self.cursor.body.params = params;
+    }
+
+    /// Gives the variables in which a local arrives.
+    pub fn receive(&mut self, local: Local, pass: &Pass) -> Vars {
+        let vars = self.cursor.vars(&pass.types());
+        match pass {
+            Pass::Address(_) => self.storage[local] = Some(Storage::Pointer(vars[0])),
+            Pass::Scalars(_) if !self.in_memory.contains(local) => {
+                self.storage[local] = Some(Storage::Vars(vars.clone()))
+            }
+            _ => self.accept(local, pass, &vars.iter().map(|&var| Value::Var(var)).collect::<Vec<_>>()),
+        }
+        vars
+    }
+
+    /// Lets a temporary that only takes over a big parameter share its memory, so that wrappers copy nothing.
+    fn forward_parameters(&mut self, order: &[BlockId]) {
+        let statements =
+            || order.iter().flat_map(|&block| &self.body.blocks[block].statements).map(|statement| &statement.0);
+        let source = |statement: &Statement| match statement {
+            Statement::Assign(dest, Rvalue::Move(from) | Rvalue::Bits(from)) => Some((dest.whole()?, from.whole()?)),
+            _ => None,
+        };
+        let is_big = |&(_, from): &(Local, Local)| {
+            self.body.params.contains(&from) && self.cx.layout(self.body.locals[from].ty).scalars.is_none()
+        };
+        let candidates: Vec<_> = statements().filter_map(source).filter(is_big).collect();
+        if candidates.is_empty() {
+            return;
+        }
+        let (mut writes, mut uses): (SecondaryMap<Local, u32>, SecondaryMap<Local, u32>) = Default::default();
+        let mut count = |place: &Place, access| {
+            if let Some(local) = place.local() {
+                writes[local] += u32::from(matches!(access, Access::Write | Access::Exclusive));
+                uses[local] += u32::from(access != Access::Drop);
+            }
+        };
+        statements().for_each(|statement| statement.accesses(&mut count));
+        order.iter().for_each(|&block| self.body.blocks[block].end.accesses(&mut count));
+        // The callee may change what it owns, so the parameter must have no other use, nor be read again by a loop.
+        let is_straight = order.iter().enumerate().all(|(at, &block)| {
+            self.body.blocks[block].end.successors().iter().all(|next| !order[..=at].contains(next))
+        });
+        for (dest, from) in candidates {
+            let is_last = self.cx.types.moves(self.body.locals[from].ty) || (uses[from] == 1 && is_straight);
+            if dest != RESULT
+                && writes[dest] == 1
+                && writes[from] == 0
+                && is_last
+                && self.body.locals[from].kind == LocalKind::Owned
+                && let Some(Storage::Pointer(pointer)) = self.storage[from]
+            {
+                self.storage[dest] = Some(Storage::Pointer(pointer));
+            }
+        }
+    }
+
+    pub fn target(&mut self, block: BlockId) -> lir::BlockId {
+        self.blocks[block].unwrap_or_else(|| self.cursor.new_block())
+    }
+
+    pub fn jump(&mut self, block: BlockId) {
+        let target = self.target(block);
+        self.cursor.finish(lir::End::Jump(target));
+    }
+
+    fn end(&mut self, id: BlockId, def: &Def) {
+        let Block { end, span, .. } = &self.body.blocks[id];
+        match end {
+            End::Goto(next) => self.jump(*next),
+            End::Catch { hit, miss, .. } if self.blocks[*hit].is_none() => self.jump(*miss),
+            End::If(test, yes, no) | End::Catch { test, hit: yes, miss: no, .. } => {
+                let end = lir::End::Branch(self.scalar(test), self.target(*yes), self.target(*no));
+                self.cursor.finish(end);
+            }
+            End::Switch(value, cases, default) => {
+                let cases = cases.iter().map(|&(case, block)| (case, self.target(block))).collect();
+                let end = lir::End::Switch(self.scalar(value), cases, self.target(*default));
+                self.cursor.finish(end);
+            }
+            End::Return | End::Finish if matches!(def, Def::Root(_)) => {
+                self.cursor.finish(lir::End::Return(Default::default()))
+            }
+            End::Return | End::Unwind if self.body.machine.is_some() => self.end_machine(matches!(end, End::Unwind)),
+            End::Unwind if !self.abi.unwinds => {}
+            End::Return | End::Unwind => {
+                let values = self.outcome(matches!(end, End::Unwind));
+                self.cursor.finish(lir::End::Return(values));
+            }
+            End::Finish | End::Unreachable => {}
+            End::Call(call) => self.call(id, call),
+            End::Drop(drop) if self.reuse.drops.contains(id) => self.jump(drop.next),
+            End::Drop(drop) => self.drop(id, drop),
+            End::Check { failed, message, next, unwind } => {
+                let (cold, end) = (self.cursor.cold_block(), self.target(*next));
+                let failed = self.scalar(failed);
+                self.cursor.end(lir::End::Branch(failed, cold, end), cold);
+                let message = self.cx.bytes(message.as_bytes());
+                self.panic(id, ("check_stop", "check_exit"), vec![message], *span, *unwind);
+            }
+            End::Panic { message, unwind } => {
+                let message = self.scalars(message).to_vec();
+                self.panic(id, ("panic_stop", "panic_exit"), message, *span, *unwind);
+            }
+            End::Raise { exit, unwind, .. } => {
+                let exit = self.scalars(exit);
+                self.unwind(id, *unwind, &exit);
+            }
+            End::Forward { exit, unwind, .. } => {
+                let exit = self.scalars(&Operand::Read(*exit));
+                self.unwind(id, *unwind, &exit);
+            }
+            End::Release { next, unwind, .. } => {
+                if self.waits {
+                    self.release(self.live_edges.contains(id).then_some((id, *unwind)));
+                }
+                self.jump(*next);
+            }
+            End::SwitchOut(next) => {
+                self.cursor.emit(Op::SwitchOut, [], []);
+                self.jump(*next);
+            }
+            End::Yield(pause) => self.pause(id, pause),
+            End::Recurse { args, next, unwind } => self.recurse(id, args, *next, *unwind),
+        }
+    }
+
+    /// What the function returns: its result, or with `unwinds`, its exit.
+    pub fn outcome(&mut self, unwinds: bool) -> lir::Values {
+        let types = self.abi.results();
+        let mut values = match (unwinds, self.abi.unwinds) {
+            (true, _) => self.scalars(&Operand::Read(EXIT)),
+            (false, true) => [int(0), self.cursor.undefined(Type::I64)].into(),
+            (false, false) => lir::Values::new(),
+        };
+        if !unwinds && values.len() < types.len() {
+            values.extend(self.scalars(&Operand::Read(RESULT)));
+        }
+        types[values.len()..].iter().for_each(|&ty| values.push(self.cursor.undefined(ty)));
+        values
+    }
+
+    /// Ends the current block by taking a block's unwind edge, or by nothing if that edge is dead.
+    pub fn unwind(&mut self, from: BlockId, edge: Edge, exit: &[Value]) {
+        if !self.live_edges.contains(from) {
+            return self.cursor.finish(lir::End::Unreachable);
+        }
+        let mut exit = exit.to_vec();
+        exit[0] = self.passing(from, exit[0]);
+        if edge.merges {
+            let first = self.scalars(&Operand::Read(edge.exit));
+            exit = self.call_support("exit_merge", first.into_iter().chain(exit));
+        }
+        self.accept(edge.exit, &Pass::Scalars(Vec::new()), &exit);
+        self.jump(edge.block);
+    }
+
+    /// Unwinds if the exit is not empty, and otherwise goes on.
+    pub fn unwind_if(&mut self, from: BlockId, edge: Edge, exit: &[Value], before: impl FnOnce(&mut Self)) {
+        let (cold, next) = (self.cursor.cold_block(), self.cursor.new_block());
+        let unwinds = self.cursor.compare(Comparison::Ne, exit[0], int(0));
+        self.cursor.end(lir::End::Branch(unwinds, cold, next), cold);
+        before(self);
+        self.unwind(from, edge, exit);
+        self.cursor.block = next;
+    }
+
+    fn names(&self) -> FxHashMap<Stored, Arc<str>> {
+        let mut names = FxHashMap::default();
+        for (local, decl) in self.body.locals.iter().filter(|(_, decl)| self.cx.keeps_names && !decl.name.is_empty()) {
+            let name: Arc<str> = decl.name.as_str().into();
+            match &self.storage[local] {
+                Some(Storage::Vars(vars)) => names.extend(vars.iter().map(|&var| (Stored::Var(var), name.clone()))),
+                Some(Storage::Pointer(var)) => _ = names.insert(Stored::Var(*var), format!("address of {name}").into()),
+                Some(Storage::Slot(slot)) => _ = names.insert(Stored::Slot(*slot), name),
+                None => {}
+            }
+        }
+        let frames = self.frame_slots.values().filter(|_| self.cx.keeps_names);
+        names.extend(frames.map(|&slot| (Stored::Slot(slot), "a frame".into())));
+        names
+    }
+}

@@ -1,0 +1,233 @@
+//! Lowers instances to flow IR: values become scalars and addresses, and only live blocks and edges are kept.
+//!
+//! It works outward from the entry point, so library code that folds away is never lowered.
+
+mod abi;
+mod calls;
+mod constants;
+mod debug_types;
+mod exports;
+mod function;
+mod generator;
+mod places;
+mod reuse;
+mod source;
+mod statements;
+
+use std::rc::Rc;
+
+use bide_lir::{Convention, DebugType, End, FuncId, Hint, Linkage, Type, Value};
+use bide_types::ty::Ty;
+use cranelift_entity::SecondaryMap;
+use rustc_hash::FxHashMap;
+
+use crate::layout::{Layout, Layouts};
+use crate::{Cursor, FrameOffsets, Func, Inline, Kind, MachineEntry, Op, Program};
+use bide_effects::{Analysis, InstanceId, Origin};
+use bide_mir::ir::{Def, Entry};
+use bide_mir::types::Types;
+use constants::Constants;
+
+#[derive(Default)]
+pub struct Options {
+    pub optimise: bool,
+    /// Whether to keep what a debugger needs.
+    pub debug: bool,
+    /// Whether to fill in `Lowered::functions`.
+    pub describe: bool,
+    /// Whether to compile each of the user's functions by itself too, even if it is inlined or nothing calls it.
+    pub keep_all: bool,
+    /// For `Goal::Library`, the name that its descriptors start with.
+    pub library: Option<String>,
+}
+
+pub fn lower(analysis: &mut Analysis, entry: &Def, options: &Options) -> Program {
+    let layouts =
+        Layouts::new(&analysis.types, analysis.instances.values().flat_map(|i| i.built.copied_types()).collect());
+    let mut lowerer = Lowerer {
+        types: analysis.types.clone(),
+        analysis,
+        keeps_names: options.describe,
+        describes_variables: options.debug && options.optimise,
+        debug_types: FxHashMap::default(),
+        layouts,
+        program: Program::default(),
+        funcs: SecondaryMap::new(),
+        unlowered: FxHashMap::default(),
+        support: FxHashMap::default(),
+        constants: Constants::default(),
+    };
+    lowerer.find_offsets();
+    let main = lowerer.analysis.require(entry);
+    let main = lowerer.func(main);
+    lowerer.export_entry(if options.library.is_some() { "bide_host_launch" } else { "bide_program" }, main);
+    (lowerer.program.thorough, lowerer.program.debug) = (options.optimise, options.debug);
+    let mut named = vec![Value::Func(main)];
+    named.extend(options.library.iter().flat_map(|library| lowerer.export_descriptors(library)));
+    if options.keep_all {
+        named.extend(lowerer.keep_written());
+    }
+    while !named.is_empty() {
+        let wave = lowerer.lower_all(named);
+        lowerer.program.edit_all(&wave, |program, _, func| crate::simplify(program, func));
+        named = wave.into_iter().flat_map(|id| crate::references(&lowerer.program.funcs[id])).collect();
+    }
+    lowerer.program
+}
+
+struct Lowerer<'a, 'p> {
+    analysis: &'a mut Analysis<'p>,
+    types: Rc<Types<'p>>,
+    keeps_names: bool,
+    describes_variables: bool,
+    /// `None` while one is being made.
+    debug_types: FxHashMap<Ty, Option<&'static DebugType>>,
+    layouts: Layouts,
+    program: Program,
+    funcs: SecondaryMap<InstanceId, Option<FuncId>>,
+    unlowered: FxHashMap<FuncId, InstanceId>,
+    /// The library functions that lowering itself calls.
+    support: FxHashMap<&'static str, InstanceId>,
+    constants: Constants,
+}
+
+impl Lowerer<'_, '_> {
+    /// Lowers, and gives, each function that these values name and that has no body yet.
+    fn lower_all(&mut self, mut named: Vec<Value>) -> Vec<FuncId> {
+        let mut lowered = Vec::new();
+        while let Some(value) = named.pop() {
+            match value {
+                Value::Func(id) if let Some(instance) = self.unlowered.remove(&id) => {
+                    function::lower(self, instance, id);
+                    lowered.push(id);
+                }
+                // An entry of a machine, or a thunk.
+                Value::Func(id)
+                    if let func = &self.program.funcs[id]
+                        && (matches!(func.kind, Kind::Entry { .. }) || func.signature.convention == Convention::C) =>
+                {
+                    named.extend(crate::references(func));
+                }
+                Value::Data(id, _) => named.extend(self.program.data[id].addresses.iter().map(|address| address.1)),
+                _ => {}
+            }
+        }
+        lowered
+    }
+
+    /// Keeps the user's functions alive, whether or not anything else does.
+    fn keep_written(&mut self) -> Vec<Value> {
+        let written: Vec<InstanceId> = self.analysis.written_instances().map(|found| found.0).collect();
+        let kept: Vec<FuncId> = written.into_iter().filter_map(|id| self.entry_func(id, Entry::Call)).collect();
+        self.program.exports.extend(&kept);
+        kept.into_iter().map(Value::Func).collect()
+    }
+
+    fn layout(&self, ty: Ty) -> Rc<Layout> {
+        self.layouts.of(&self.types, ty)
+    }
+
+    fn find_offsets(&mut self) {
+        let (frame, layout) =
+            (self.types.adt(self.types.raw_frame).expect("a struct"), self.layout(self.types.raw_frame));
+        let offset = |name: &str| {
+            let index = frame.variants[0].fields.iter().position(|field| field.name == name);
+            layout.offsets[0][index.expect("a field of `RawFrame`")] as i32
+        };
+        let [resume, context, limit, value] = ["resume", "context", "limit", "value"].map(offset);
+        self.program.frame = FrameOffsets { resume, context, limit, value };
+        self.program.machine_header_size = self.layout(self.types.lang_type("MachineHeader", &[])).size;
+    }
+
+    fn support(&mut self, name: &'static str) -> InstanceId {
+        *self.support.entry(name).or_insert_with(|| self.analysis.require(&Def::Function(self.types.lang(name, &[]))))
+    }
+
+    /// The function for an instance, declared on first use.
+    fn func(&mut self, instance: InstanceId) -> FuncId {
+        if let Some(id) = self.funcs[instance] {
+            return id;
+        }
+        let (built, abi) = (self.analysis.instances[instance].built.clone(), self.abi(instance));
+        let kind = match built.def {
+            Def::Root(_) => Kind::Root,
+            _ if self.analysis.effects(instance, Entry::Call).waits => Kind::Waiting,
+            _ => Kind::Plain,
+        };
+        let mut func = Func::new(built.def.name(&self.types), kind, abi.signature(kind == Kind::Plain));
+        func.inline = self.inline_policy(instance);
+        if self.analysis.has_attribute(instance, "cold") {
+            func.hint = if built.body.locals[bide_mir::ir::RESULT].ty == Ty::never() && !abi.unwinds {
+                Hint::Stops
+            } else {
+                Hint::Cold
+            };
+        }
+        if self.analysis.has_attribute(instance, "reports") {
+            func.hint = Hint::Reports;
+        }
+        let id = self.program.funcs.push(func);
+        if built.body.machine.is_some() {
+            self.declare_entries(instance, id);
+        }
+        self.funcs[instance] = Some(id);
+        self.unlowered.insert(id, instance);
+        id
+    }
+
+    fn inline_policy(&self, instance: InstanceId) -> Inline {
+        let (analysis, key) = (&self.analysis, &self.analysis.instances[instance].key);
+        let can_vanish = |(_, origin): &(u32, Origin)| matches!(*origin, Origin::Known(body) if !matches!(analysis.instances[body].built.def, Def::Root(_)));
+        match &analysis.instances[instance].built.def {
+            _ if key.params.iter().any(can_vanish) => Inline::Specialised,
+            Def::Closure(..) | Def::ClosureDrop(..) | Def::GeneratorResult(_) | Def::Adapter(_) => Inline::Specialised,
+            Def::Function(callee) if self.types.facts(self.types.result(callee)).carries.is_some() => {
+                Inline::Specialised
+            }
+            _ if analysis.has_attribute(instance, "inline") => Inline::Always,
+            _ => Inline::IfSmall,
+        }
+    }
+
+    fn declare_entries(&mut self, instance: InstanceId, generator: FuncId) {
+        let Func { name, signature: step, .. } = self.program.funcs[generator].clone();
+        let create = crate::signature(Convention::Plain, &self.creation_types(instance), &[]);
+        let entries = [
+            (MachineEntry::Step, Some(Entry::Call)),
+            (MachineEntry::Drop, Some(Entry::Drop)),
+            (MachineEntry::Init, Some(Entry::Init)),
+            (MachineEntry::Create, None),
+        ];
+        let entries = entries.map(|(entry, effects)| {
+            let waits = effects.is_some_and(|effects| self.analysis.effects(instance, effects).waits);
+            let signature = if effects.is_some() { step.clone() } else { create.clone() };
+            let name = format!("{name}.{}", format!("{entry:?}").to_lowercase());
+            self.program.funcs.push(Func::new(name, Kind::Entry { generator, entry, waits }, signature))
+        });
+        self.program.funcs[generator].kind = Kind::Generator(entries);
+    }
+
+    /// The function for one entry of the value whose body is `body`.
+    fn entry_func(&mut self, body: InstanceId, entry: Entry) -> Option<FuncId> {
+        let (instance, entry) = self.analysis.entry_of(body, entry)?;
+        let id = self.func(instance);
+        Some(if let Kind::Generator(entries) = self.program.funcs[id].kind { entries[entry as usize] } else { id })
+    }
+
+    /// The C function through which the runtime calls `main`, whose result is one scalar.
+    fn export_entry(&mut self, name: &str, main: FuncId) {
+        let inner = &self.program.funcs[main].signature;
+        let params: Vec<Type> = inner.params.iter().map(|param| param.ty).collect();
+        let signature = crate::signature(Convention::C, &params, &inner.results[inner.results.len() - 1..]);
+        let mut func = Func::new(name.into(), Kind::Plain, signature);
+        func.body.params = params.iter().map(|&ty| func.body.vars.push(ty)).collect();
+        let args: Vec<Value> = func.body.params.iter().map(|&param| Value::Var(param)).collect();
+        let mut cursor = Cursor::new(&mut func.body);
+        let results = cursor.vars(&self.program.funcs[main].signature.results);
+        let is_waiting = self.program.funcs[main].waits();
+        cursor.emit(if is_waiting { Op::CallNow(main) } else { Op::call(main) }, args, results.clone());
+        cursor.finish(End::Return(results.last().map(|&status| Value::Var(status)).into_iter().collect()));
+        let id = self.program.funcs.push(Func { linkage: Linkage::Export, ..func });
+        self.program.exports.push(id);
+    }
+}

@@ -1,0 +1,180 @@
+//! Turns each generator that was not fused away into a machine, and its entries into ordinary functions.
+//!
+//! ```text
+//! machine:  | header | slots and variables that live across a yield |
+//! ```
+//!
+//! `Create` runs the body up to its first pause, which stores the arguments. The others switch on the state to
+//! where it last paused, and go on by the edge for resuming or for dropping. An entry that waits is then split like
+//! any other function, so its waits use the context of whoever stepped it.
+
+use bide_lir::{BlockId, End, FuncId, ParamKind, Type, Value};
+use cranelift_entity::EntityRef;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::liveness::Liveness;
+use super::rewrite::{compact, entry, insts, operands_mut, split_after};
+use super::{AT_INIT, Body, CANCELLED, CREATED, Cursor, ENDED, Func, Inst, Kind, MachineEntry, Op, Program};
+use super::{STATE_OFFSET, Stored, simplify};
+
+/// A `Yield` that has been cut out from between two blocks.
+pub(super) struct Pause {
+    pub state: u64,
+    pub inst: Inst,
+    pub before: BlockId,
+    after: BlockId,
+}
+
+pub fn make_machines(program: &mut Program) {
+    let reachable = program.reachable();
+    let is_used: FxHashSet<FuncId> = reachable.iter().copied().collect();
+    for id in reachable {
+        let Kind::Generator(entries) = program.funcs[id].kind else { continue };
+        let mut body = std::mem::take(&mut program.funcs[id].body);
+        let (homes, size) = lay_out(&mut body, program.machine_header_size);
+        program.funcs[id].size = size;
+        for entry in entries.into_iter().filter(|entry| is_used.contains(entry)) {
+            program.edit(entry, |program, func| extract(program, func, body.clone(), &homes));
+        }
+    }
+}
+
+/// Which argument of an entry is the machine: the first, unless the result goes through memory.
+pub(super) fn header_position(entry: &Func) -> usize {
+    usize::from(matches!(entry.signature.params[0].kind, ParamKind::Exclusive(_)))
+}
+
+/// Cuts out the pauses of the blocks from `first` on.
+pub(super) fn take_pauses(body: &mut Body, first: usize) -> Vec<Pause> {
+    let mut pauses = Vec::new();
+    for block in (first..body.blocks.len()).map(BlockId::new) {
+        for index in (0..body.blocks[block].insts.len()).rev() {
+            if let Op::Yield(state) = body.blocks[block].insts[index].op {
+                let (inst, after) = split_after(body, block, index);
+                let before = Cursor::new(body).block;
+                body.blocks[block].end = End::Jump(before);
+                pauses.push(Pause { state, inst, before, after });
+            }
+        }
+    }
+    pauses
+}
+
+/// Ends the blocks from `first` on at their suspension points. A generator has one body for entries that wait and
+/// entries that do not, and the effects say that the latter never get so far.
+pub(super) fn cut_waits(program: &Program, body: &mut Body, first: usize) {
+    for block in body.blocks.values_mut().skip(first) {
+        if let Some(index) = block.insts.iter().position(|inst| program.suspends(&inst.op)) {
+            block.insts.truncate(index);
+            block.end = End::Unreachable;
+        }
+    }
+}
+
+/// Goes on from where the machine paused.
+pub(super) fn dispatch(cursor: &mut Cursor, pauses: &[Pause], entry: MachineEntry, header: Value, args: &[Value]) {
+    let (state, start) = (cursor.load(header, STATE_OFFSET, Type::I64), cursor.block);
+    let has_init = pauses.iter().any(|pause| pause.state == AT_INIT);
+    let can_be = |pause: &&Pause| match entry {
+        MachineEntry::Init => pause.state == CREATED,
+        MachineEntry::Step if has_init && pause.state == CREATED => false,
+        // Both ways of ending go on alike, so one serves as the default.
+        _ => pause.state != CANCELLED || pauses.iter().all(|pause| pause.state != ENDED),
+    };
+    let (mut cases, mut default) = (Vec::new(), None);
+    for pause in pauses.iter().filter(can_be) {
+        cursor.block = cursor.new_block();
+        let given = std::iter::once(Value::Const(Type::I8, entry as u64)).chain(args.iter().copied());
+        pause.inst.results.iter().zip(given).for_each(|(&result, value)| cursor.copy(result, value));
+        cursor.finish(End::Jump(pause.after));
+        match pause.state {
+            ENDED | CANCELLED => default = Some(cursor.block),
+            state => cases.push((state, cursor.block)),
+        }
+    }
+    cursor.block = start;
+    let default = default.or_else(|| cases.pop().map(|case| case.1));
+    cursor.finish(default.map_or(End::Unreachable, |default| End::Switch(state, cases, default)));
+}
+
+/// Gives each variable and slot that lives across a pause its offset in the machine, and gives the machine's size.
+fn lay_out(body: &mut Body, header_size: u32) -> (FxHashMap<Stored, i32>, u32) {
+    let pauses = take_pauses(body, 0);
+    for pause in &pauses {
+        let mut cursor = Cursor { body, block: pause.before };
+        cursor.push(pause.inst.clone());
+        cursor.finish(End::Jump(pause.after));
+    }
+    let liveness = Liveness::of(body);
+    liveness.prune(body);
+    // No `@Frame` is alive at a pause, though its slot may seem so.
+    let frames: FxHashSet<_> =
+        insts(body).filter_map(|inst| if let Op::Embed { slot, .. } = inst.op { Some(slot) } else { None }).collect();
+    let mut saved = Vec::new();
+    for pause in pauses.iter().filter(|pause| !matches!(pause.state, ENDED | CANCELLED)) {
+        let vars = liveness.vars[pause.after].iter().filter(|var| !pause.inst.results.contains(var));
+        saved.extend(vars.map(|var| (body.vars[var].size(), Stored::Var(var))));
+        let slots = liveness.slots[pause.after].iter().filter(|slot| !frames.contains(slot));
+        saved.extend(slots.map(|slot| (body.slots[slot].next_multiple_of(8), Stored::Slot(slot))));
+    }
+    saved.sort_by_key(|&(size, _)| std::cmp::Reverse(size));
+    let (mut homes, mut end) = (FxHashMap::default(), header_size);
+    for (size, stored) in saved {
+        homes.entry(stored).or_insert_with(|| (end as i32, end += size).0);
+    }
+    (homes, end.next_multiple_of(8))
+}
+
+fn extract(program: &Program, func: &mut Func, mut body: Body, homes: &FxHashMap<Stored, i32>) {
+    let Kind::Entry { entry: which, waits, .. } = func.kind else { unreachable!("not an entry") };
+    let pauses = take_pauses(&mut body, 0);
+    let mut cursor = Cursor::new(&mut body);
+    let start = cursor.block;
+    let params: Vec<_> = func.signature.params.iter().map(|param| cursor.var(param.ty)).collect();
+    let args: Vec<Value> = params.iter().map(|&param| Value::Var(param)).collect();
+    let header = args[header_position(func)];
+    let own_params = std::mem::replace(&mut cursor.body.params, params);
+    if which == MachineEntry::Create {
+        own_params.into_iter().zip(&args).for_each(|(param, &arg)| cursor.copy(param, arg));
+        cursor.finish(End::Jump(entry()));
+    } else {
+        dispatch(&mut cursor, &pauses, which, header, &args);
+    }
+    for pause in pauses {
+        let returns = pause.inst.args.len() == func.signature.results.len();
+        body.blocks[pause.before].end = if returns { End::Return(pause.inst.args) } else { End::Unreachable };
+    }
+    if !waits {
+        cut_waits(program, &mut body, 0);
+    }
+    for block in body.blocks.keys() {
+        move_into_machine(Cursor { body: &mut body, block }, header, homes);
+    }
+    (func.body, func.kind) = (body, if waits { Kind::Waiting } else { Kind::Plain });
+    compact(func, start);
+    simplify(program, func);
+}
+
+/// Loads each saved variable where it is read, and stores it where it is set.
+fn move_into_machine(mut cursor: Cursor, header: Value, homes: &FxHashMap<Stored, i32>) {
+    let read = |cursor: &mut Cursor, value: Value| match value {
+        Value::Var(var) if let Some(&home) = homes.get(&Stored::Var(var)) => {
+            cursor.load(header, home, cursor.ty(value))
+        }
+        Value::Slot(slot, at) if let Some(&home) = homes.get(&Stored::Slot(slot)) => cursor.offset(header, home + at),
+        other => other,
+    };
+    for mut inst in std::mem::take(&mut cursor.body.blocks[cursor.block].insts) {
+        inst.args.iter_mut().for_each(|arg| *arg = read(&mut cursor, *arg));
+        let (stores, results) = (inst.op != Op::Undefined, inst.results.clone());
+        cursor.push(inst);
+        for result in results.into_iter().filter(|_| stores) {
+            if let Some(&home) = homes.get(&Stored::Var(result)) {
+                cursor.store(header, home, Value::Var(result));
+            }
+        }
+    }
+    let mut end = cursor.body.blocks[cursor.block].end.clone();
+    operands_mut(&mut end).for_each(|value| *value = read(&mut cursor, *value));
+    cursor.finish(end);
+}

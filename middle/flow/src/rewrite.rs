@@ -1,0 +1,227 @@
+//! Walking, renumbering and copying bodies.
+
+use std::sync::Arc;
+
+use bide_lir::{self as lir, BlockId, End, Slot, Trail, Value, Var};
+use cranelift_entity::{EntityRef, PrimaryMap};
+use rustc_hash::FxHashMap;
+use smallvec::smallvec;
+
+use super::{Block, Body, Func, Inst, Kind, Op, Stored};
+use bide_mir::graph::{self, Successors};
+
+pub(super) fn entry() -> BlockId {
+    BlockId::new(0)
+}
+
+pub(super) fn successors(body: &Body, block: BlockId) -> Successors<BlockId> {
+    match body.blocks[block].end {
+        End::Jump(next) => smallvec![next],
+        End::Branch(_, yes, no) => smallvec![yes, no],
+        ref other => other.targets().collect(),
+    }
+}
+
+pub(super) fn postorder(body: &Body) -> Vec<BlockId> {
+    graph::postorder(entry(), |block| successors(body, block))
+}
+
+pub(super) fn insts(body: &Body) -> impl Iterator<Item = &Inst> {
+    body.blocks.values().flat_map(|block| &block.insts)
+}
+
+/// Roughly, how much code a body is.
+pub(super) fn size(body: &Body) -> usize {
+    insts(body).filter(|inst| inst.op.makes_code()).count() + body.blocks.len() / 2
+}
+
+pub(super) fn operands_mut(end: &mut End) -> impl Iterator<Item = &mut Value> {
+    let (first, rest): (_, &mut [Value]) = match end {
+        End::Branch(value, ..) | End::Switch(value, ..) => (Some(value), &mut []),
+        End::Return(values) => (None, values),
+        End::TailCall(callee, args) => (Some(callee), args),
+        End::Jump(_) | End::Unreachable => (None, &mut []),
+    };
+    first.into_iter().chain(rest)
+}
+
+pub(super) fn retarget(end: &mut End, mut map: impl FnMut(BlockId) -> BlockId) {
+    match end {
+        End::Jump(target) => *target = map(*target),
+        End::Branch(_, first, second) => (*first, *second) = (map(*first), map(*second)),
+        End::Switch(_, cases, default) => {
+            cases.iter_mut().for_each(|case| case.1 = map(case.1));
+            *default = map(*default);
+        }
+        End::Return(_) | End::TailCall(..) | End::Unreachable => {}
+    }
+}
+
+pub(super) fn values_mut(block: &mut Block) -> impl Iterator<Item = &mut Value> {
+    block.insts.iter_mut().flat_map(|inst| &mut inst.args).chain(operands_mut(&mut block.end))
+}
+
+pub(super) fn values(block: &Block) -> impl Iterator<Item = Value> {
+    block.insts.iter().flat_map(|inst| inst.args.iter().copied()).chain(block.end.operands())
+}
+
+/// The functions and data that a function names, once for each time it does.
+pub(crate) fn references(func: &Func) -> Vec<Value> {
+    let mut found: Vec<Value> =
+        func.body.blocks.values().flat_map(values).filter(|v| matches!(v, Value::Func(_) | Value::Data(..))).collect();
+    found.extend(insts(&func.body).filter_map(|inst| match inst.op {
+        Op::Low(lir::Op::Call(func)) | Op::CallNow(func) | Op::Size(func) | Op::Embed { root: func, .. } => {
+            Some(Value::Func(func))
+        }
+        _ => None,
+    }));
+    if let Kind::Entry { generator, .. } = func.kind {
+        found.push(Value::Func(generator));
+    }
+    found
+}
+
+/// Gives the variables and slots of one body new numbers in another, as they are met.
+pub(super) struct Renaming<'a> {
+    from_vars: &'a PrimaryMap<Var, lir::Type>,
+    from_slots: &'a PrimaryMap<Slot, u32>,
+    /// The first variables by number, and the rest in a map, so that a small part of a huge body costs little.
+    first_vars: Vec<Option<Value>>,
+    later_vars: FxHashMap<Var, Option<Value>>,
+    pub slots: FxHashMap<Slot, Slot>,
+}
+
+impl<'a> Renaming<'a> {
+    pub fn new(from: &'a Body) -> Self {
+        Renaming {
+            from_vars: &from.vars,
+            from_slots: &from.slots,
+            first_vars: vec![None; from.vars.len().min(1024)],
+            later_vars: FxHashMap::default(),
+            slots: FxHashMap::default(),
+        }
+    }
+
+    /// Set this to replace by a value a variable that is never assigned.
+    pub fn replacement(&mut self, var: Var) -> &mut Option<Value> {
+        self.first_vars.get_mut(var.index()).unwrap_or_else(|| self.later_vars.entry(var).or_default())
+    }
+
+    pub fn var(&mut self, into: &mut Body, var: Var) -> Var {
+        let Value::Var(var) = self.value(into, Value::Var(var)) else {
+            unreachable!("a replaced variable is never set")
+        };
+        var
+    }
+
+    fn slot(&mut self, into: &mut Body, slot: Slot) -> Slot {
+        *self.slots.entry(slot).or_insert_with(|| into.slots.push(self.from_slots[slot]))
+    }
+
+    pub fn value(&mut self, into: &mut Body, value: Value) -> Value {
+        match value {
+            Value::Var(var) => {
+                let ty = self.from_vars[var];
+                *self.replacement(var).get_or_insert_with(|| Value::Var(into.vars.push(ty)))
+            }
+            Value::Slot(slot, offset) => Value::Slot(self.slot(into, slot), offset),
+            other => other,
+        }
+    }
+
+    /// Renames all but the block's targets.
+    pub fn block(&mut self, into: &mut Body, block: &mut Block) {
+        values_mut(block).for_each(|value| *value = self.value(into, *value));
+        for inst in &mut block.insts {
+            inst.results.iter_mut().for_each(|result| *result = self.var(into, *result));
+            if let Op::Dead(slot) | Op::Embed { slot, .. } = &mut inst.op {
+                *slot = self.slot(into, *slot);
+            }
+        }
+    }
+
+    /// Appends a copy of all the blocks of `from`, and gives the number of the first.
+    pub fn append(&mut self, into: &mut Body, from: &Body) -> usize {
+        let first = into.blocks.len();
+        for block in from.blocks.values() {
+            let mut block = block.clone();
+            self.block(into, &mut block);
+            retarget(&mut block.end, |target| BlockId::new(first + target.index()));
+            into.blocks.push(block);
+        }
+        first
+    }
+
+    /// `append`, for a body that takes the place of a call.
+    pub fn inline(&mut self, into: &mut Body, from: &Body, call: &Inst) -> usize {
+        let (first, mut trails) = (self.append(into, from), FxHashMap::default());
+        for block in (first..into.blocks.len()).map(BlockId::new) {
+            for inst in &mut into.blocks[block].insts {
+                let Some(inner) = inst.trail else {
+                    inst.trail = call.trail;
+                    continue;
+                };
+                inst.trail =
+                    *trails.entry(std::ptr::from_ref(inner)).or_insert_with(|| Trail::inlined(inst.trail, call.trail));
+            }
+        }
+        first
+    }
+
+    pub fn names(&mut self, from: &FxHashMap<Stored, Arc<str>>, into: &mut FxHashMap<Stored, Arc<str>>) {
+        for (stored, name) in from {
+            let renamed = match stored {
+                Stored::Var(var) => {
+                    self.replacement(*var).and_then(|v| if let Value::Var(v) = v { Some(Stored::Var(v)) } else { None })
+                }
+                Stored::Slot(slot) => self.slots.get(slot).copied().map(Stored::Slot),
+            };
+            renamed.into_iter().for_each(|stored| _ = into.entry(stored).or_insert_with(|| name.clone()));
+        }
+    }
+}
+
+/// Keeps only what `start` reaches, and numbers it from zero with each block before those that it leads to.
+pub(super) fn compact(func: &mut Func, start: BlockId) {
+    let mut old = std::mem::take(&mut func.body);
+    let mut order = graph::postorder(start, |block| successors(&old, block));
+    order.reverse();
+    let mut numbers = vec![entry(); old.blocks.len()];
+    order.iter().enumerate().for_each(|(number, block)| numbers[block.index()] = BlockId::new(number));
+    let mut blocks = std::mem::take(&mut old.blocks);
+    let (mut renaming, body) = (Renaming::new(&old), &mut func.body);
+    body.vars.reserve(old.vars.len());
+    body.blocks.reserve(order.len());
+    body.params = old.params.iter().map(|&param| renaming.var(body, param)).collect();
+    for id in order {
+        let mut block =
+            std::mem::replace(&mut blocks[id], Block { insts: Vec::new(), end: End::Unreachable, cold: false });
+        renaming.block(body, &mut block);
+        retarget(&mut block.end, |target| numbers[target.index()]);
+        body.blocks.push(block);
+    }
+    renaming.names(&std::mem::take(&mut func.names), &mut func.names);
+}
+
+/// Moves what follows the instruction at `index` to a new block, and gives that instruction and the block.
+pub(super) fn split_after(body: &mut Body, block: BlockId, index: usize) -> (Inst, BlockId) {
+    let old = &mut body.blocks[block];
+    let rest = Block {
+        insts: old.insts.split_off(index + 1),
+        end: std::mem::replace(&mut old.end, End::Unreachable),
+        cold: old.cold,
+    };
+    (old.insts.pop().expect("an instruction"), body.blocks.push(rest))
+}
+
+/// Marks each block that only cold blocks lead to. The blocks must be in `compact`'s order.
+pub(super) fn spread_cold(body: &mut Body) {
+    let mut hot = vec![false; body.blocks.len()];
+    hot[0] = true;
+    for (id, block) in &mut body.blocks {
+        block.cold |= !hot[id.index()];
+        if !block.cold {
+            block.end.targets().for_each(|target| hot[target.index()] = true);
+        }
+    }
+}

@@ -1,0 +1,154 @@
+//! Decides which blocks go in which fragment.
+//!
+//! Each fragment would like its own copy of all that it can reach, so that a loop with a rare wait stays a loop in
+//! registers. When copies would more than triple a sizeable function, blocks that several fragments reach become shared
+//! fragments instead: first the cold ones, then all. A loop that does not wait is never divided.
+
+use bide_lir::BlockId;
+use cranelift_entity::{EntityRef, EntitySet, SecondaryMap};
+use petgraph::graph::{DiGraph, NodeIndex};
+
+use super::Cut;
+use crate::Body;
+use crate::rewrite::{entry, successors};
+use bide_mir::graph::Successors;
+
+pub(super) struct Regions {
+    /// The entry's, then one for each cut, then the shared ones.
+    pub all: Vec<Region>,
+    /// For a block at which a shared fragment can be entered: its region, and which of that region's starts it is.
+    pub shared: SecondaryMap<BlockId, Option<(usize, usize)>>,
+    /// Whether a variable is stored where it is set, rather than at every way out of the fragment, except in loops.
+    pub stores_early: bool,
+    pub in_loop: EntitySet<BlockId>,
+}
+
+pub(super) struct Region {
+    pub starts: Vec<BlockId>,
+    pub blocks: Vec<BlockId>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Sharing {
+    Nothing,
+    Cold,
+    Everything,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Owner {
+    #[default]
+    Unreached,
+    One(usize),
+    Several,
+}
+
+struct Finder<'a> {
+    body: &'a Body,
+    cuts: &'a [Cut],
+    is_cut: EntitySet<BlockId>,
+    /// The loops that do not wait, and the other blocks singly, each before those that it leads to.
+    components: Vec<Vec<BlockId>>,
+}
+
+impl Regions {
+    pub fn find(body: &Body, cuts: &[Cut], thorough: bool) -> Regions {
+        let mut finder = Finder { body, cuts, is_cut: EntitySet::new(), components: Vec::new() };
+        finder.is_cut.extend(cuts.iter().map(|cut| cut.block));
+        let weight: usize = body.blocks.keys().map(|block| finder.weight(block)).sum();
+        let budget = if thorough { 3 * weight + 600 } else { weight + weight / 4 + 24 };
+        finder.attempt(Sharing::Nothing, budget).unwrap_or_else(|| {
+            finder.find_components();
+            let cold = finder.attempt(Sharing::Cold, budget);
+            cold.or_else(|| finder.attempt(Sharing::Everything, usize::MAX)).expect("no limit")
+        })
+    }
+}
+
+impl Finder<'_> {
+    fn weight(&self, block: BlockId) -> usize {
+        self.body.blocks[block].insts.len() + 1
+    }
+
+    fn next(&self, block: BlockId) -> Successors<BlockId> {
+        if self.is_cut.contains(block) { Successors::new() } else { successors(self.body, block) }
+    }
+
+    fn find_components(&mut self) {
+        let mut graph = DiGraph::<(), ()>::new();
+        self.body.blocks.keys().for_each(|_| _ = graph.add_node(()));
+        for block in self.body.blocks.keys() {
+            self.next(block)
+                .into_iter()
+                .for_each(|next| _ = graph.add_edge(NodeIndex::new(block.index()), NodeIndex::new(next.index()), ()));
+        }
+        let blocks = |nodes: Vec<NodeIndex>| nodes.into_iter().map(|node| BlockId::new(node.index())).collect();
+        self.components = petgraph::algo::kosaraju_scc(&graph).into_iter().rev().map(blocks).collect();
+    }
+
+    fn attempt(&self, sharing: Sharing, mut budget: usize) -> Option<Regions> {
+        let starts = std::iter::once(entry()).chain(self.cuts.iter().map(|cut| cut.resume));
+        let all = starts.map(|start| Region { starts: vec![start], blocks: Vec::new() }).collect();
+        let mut regions = Regions {
+            all,
+            shared: SecondaryMap::new(),
+            stores_early: sharing == Sharing::Everything,
+            in_loop: EntitySet::new(),
+        };
+        self.choose_shared(sharing, &mut regions);
+        let mut seen_by: SecondaryMap<BlockId, Option<usize>> = SecondaryMap::new();
+        for (index, region) in regions.all.iter_mut().enumerate() {
+            let mut work = region.starts.clone();
+            while let Some(block) = work.pop() {
+                if seen_by[block].replace(index) != Some(index) {
+                    budget = budget.checked_sub(self.weight(block))?;
+                    region.blocks.push(block);
+                    work.extend(
+                        self.next(block)
+                            .into_iter()
+                            .filter(|&next| regions.shared[next].is_none_or(|to| to.0 == index)),
+                    );
+                }
+            }
+        }
+        Some(regions)
+    }
+
+    fn choose_shared(&self, sharing: Sharing, regions: &mut Regions) {
+        // Who enters each block from outside its component.
+        let mut entered_by: SecondaryMap<BlockId, Owner> = SecondaryMap::new();
+        regions.all.iter().enumerate().for_each(|(index, region)| entered_by[region.starts[0]] = Owner::One(index));
+        for component in &self.components {
+            let starts: Vec<BlockId> =
+                component.iter().copied().filter(|&block| entered_by[block] != Owner::Unreached).collect();
+            let mut owner = starts.iter().map(|&block| entered_by[block]).fold(Owner::Unreached, Owner::join);
+            let is_cold = component.iter().all(|&block| self.body.blocks[block].cold);
+            let is_tiny_end = matches!(component[..], [block] if self.next(block).is_empty() && self.weight(block) <= 4 && !self.is_cut.contains(block));
+            if owner == Owner::Several && !is_tiny_end && (sharing == Sharing::Everything || is_cold) {
+                let index = regions.all.len();
+                starts
+                    .iter()
+                    .enumerate()
+                    .for_each(|(position, &start)| regions.shared[start] = Some((index, position)));
+                regions.all.push(Region { starts, blocks: Vec::new() });
+                owner = Owner::One(index);
+            }
+            for &block in component {
+                if component.len() > 1 || self.next(block).contains(&block) {
+                    regions.in_loop.insert(block);
+                }
+                self.next(block).into_iter().for_each(|next| entered_by[next] = entered_by[next].join(owner));
+            }
+        }
+    }
+}
+
+impl Owner {
+    fn join(self, other: Owner) -> Owner {
+        match (self, other) {
+            (Owner::Unreached, one) | (one, Owner::Unreached) => one,
+            _ if self == other => self,
+            _ => Owner::Several,
+        }
+    }
+}

@@ -1,0 +1,477 @@
+//! MIR: control-flow graphs over typed locals, with every drop and every exit written out.
+//!
+//! A body has concrete types but no effects yet. Each call, drop and check has one unwind edge, and whether the edge
+//! is live, or the call waits, is decided later for each instance of the body.
+
+mod def;
+mod print;
+mod visit;
+
+use std::rc::Rc;
+
+use bide_lir as lir;
+use bide_syntax::Span;
+use bide_types::hir::StartKind;
+use bide_types::items::{FnId, GlobalId};
+use bide_types::ty::Ty;
+use cranelift_entity::{PrimaryMap, entity_impl};
+use smallvec::SmallVec;
+
+pub use def::{Def, Owner, Root, RootParam, RootTarget};
+pub use print::print;
+pub use visit::Access;
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Local(u32);
+entity_impl!(Local, "_");
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct BlockId(u32);
+entity_impl!(BlockId, "b");
+
+pub const ENTRY: BlockId = BlockId(0);
+pub const RESULT: Local = Local(0);
+/// The exit with which the body unwinds.
+pub const EXIT: Local = Local(1);
+/// Receives values of type `void`.
+pub const VOID: Local = Local(2);
+
+pub struct Body {
+    pub locals: PrimaryMap<Local, LocalDecl>,
+    pub blocks: PrimaryMap<BlockId, Block>,
+    pub params: Vec<Local>,
+    /// A closure's captures, which it reads from its first parameter.
+    pub captures: Vec<Local>,
+    /// In a `@track` function, the last parameter: the place of the call.
+    pub caller: Option<Local>,
+    /// In a generator, what every resumption passes in.
+    pub machine: Option<MachineLocals>,
+    /// Whether a drop that calls it passes on its hold on cancellation and its style.
+    pub is_glue: bool,
+}
+
+#[derive(Clone, Copy)]
+pub struct MachineLocals {
+    pub header: Local,
+    pub signal: Local,
+}
+
+pub struct LocalDecl {
+    pub ty: Ty,
+    pub kind: LocalKind,
+    pub role: Role,
+    /// Empty for a temporary.
+    pub name: String,
+    pub span: Span,
+    /// Locals whose loans last as long as this one is in use.
+    pub parents: SmallVec<[Local; 1]>,
+    /// Whether the library took its raw address.
+    pub pinned: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum LocalKind {
+    Owned,
+    /// Stands for a place that it may read. A small value is held as a copy of its bits.
+    Lent,
+    /// Stands for a place that it may write.
+    Mut,
+}
+
+/// Where a local comes from, for messages.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    Variable,
+    Parameter,
+    Capture,
+    Element,
+    Argument,
+    OnceFunction,
+    /// An argument that is there to be dropped.
+    Dropped,
+    /// The result of a getter or a `@slice` function, which is still a part of its arguments.
+    Uncounted,
+}
+
+pub struct Block {
+    pub statements: Vec<(Statement, Span)>,
+    pub end: End,
+    pub span: Span,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Place {
+    pub base: Base,
+    pub path: SmallVec<[Step; 2]>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Base {
+    Local(Local),
+    Global(GlobalId),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Step {
+    /// A field of a struct or tuple.
+    Field(u32),
+    Payload {
+        variant: u32,
+        field: u32,
+    },
+    Deref,
+}
+
+#[derive(Clone, Debug)]
+pub enum Operand {
+    Const(Const),
+    /// The local keeps its value: a plain copy, or a loan for the length of a call.
+    Read(Local),
+    Move(Local),
+}
+
+#[derive(Clone, Debug)]
+pub enum Const {
+    Scalar(lir::Type, u64),
+    Zeroed(Ty),
+    Str(Rc<str>),
+    /// The address of these bytes, with a NUL after them.
+    Bytes(Rc<[u8]>),
+    /// The address of a buffer that is never freed, with values of this type. A tuple is given as its parts.
+    Elements(Ty, Rc<[Const]>),
+    /// `FILE:LINE:COL` as a C string, or in a `@track` function, its caller's.
+    Site(Span),
+    SizeOf(Ty),
+    CVariable(Rc<str>),
+    Globals,
+    GlobalsSize,
+    HasThreads,
+    IsOptimised,
+    /// Whether this instance is compiled as fragments.
+    Suspends,
+    /// Whether this drop glue may recurse without bound on the native stack.
+    DropsNatively,
+    /// Whether the program ever copies a value of this type, so that its count matters.
+    IsCounted(Ty),
+    /// The descriptor of the generator that this body is.
+    OwnDescriptor,
+}
+
+#[derive(Debug)]
+pub enum Statement {
+    Assign(Place, Rvalue),
+    /// Makes a `Lent` or `Mut` local stand for a place, which is on loan while the local is in use.
+    Bind {
+        local: Local,
+        place: Place,
+        exclusive: bool,
+    },
+    /// One machine operation on scalars.
+    Low {
+        op: lir::Op,
+        args: SmallVec<[Operand; 2]>,
+        results: SmallVec<[Local; 2]>,
+    },
+    /// Holds cancellation off until the matching `End::Release`.
+    Hold,
+    /// The scope of these locals has ended.
+    Dead(Vec<Local>),
+    /// From now on a `yield` of this type of machine can throw.
+    AllowThrow(Ty),
+}
+
+#[derive(Debug)]
+pub enum Rvalue {
+    Use(Operand),
+    /// An independent value.
+    Copy(Place),
+    Move(Place),
+    /// The same bits, with no change of ownership.
+    Bits(Place),
+    Address(Place),
+    /// The index of an enum's variant, as an `int`.
+    Tag(Place),
+    /// The address of a boxed enum's count.
+    BoxOf(Place),
+    Aggregate(u32, Vec<Operand>),
+    /// A function value. `captures` only tell the origins of what `env` holds.
+    Function {
+        def: Def,
+        env: Operand,
+        captures: Vec<Place>,
+    },
+    Machine(Def, Vec<Operand>),
+    /// A frame or task that has not started.
+    Frame(Def, StartKind, Vec<Operand>),
+    /// The static record of a thrown type and of where it is thrown.
+    ErrorRecord(Ty, Span),
+    /// Whether the machine in this local may use `yield foreach`.
+    Delegates(Local),
+    CurrentFrame,
+}
+
+/// An unwind edge.
+#[derive(Clone, Copy, Debug)]
+pub struct Edge {
+    pub block: BlockId,
+    pub exit: Local,
+    /// Set in cleanup that runs while `exit` is already in flight: the new exit joins it.
+    pub merges: bool,
+}
+
+#[derive(Debug)]
+pub enum End {
+    Goto(BlockId),
+    If(Operand, BlockId, BlockId),
+    Switch(Operand, Vec<(u64, BlockId)>, BlockId),
+    Return,
+    /// Leaves the body with `EXIT`.
+    Unwind,
+    /// Ends a frame. What `EXIT` may hold is what the frame throws.
+    Finish,
+    Unreachable,
+    Call(Box<Call>),
+    Drop(Box<Drop>),
+    /// Panics if `failed`.
+    Check {
+        failed: Operand,
+        message: &'static str,
+        next: BlockId,
+        unwind: Edge,
+    },
+    Panic {
+        message: Operand,
+        unwind: Edge,
+    },
+    Raise {
+        exit: Operand,
+        source: Source,
+        unwind: Edge,
+    },
+    /// `test` says whether `exit` passes `filter`.
+    Catch {
+        exit: Local,
+        filter: Filter,
+        test: Operand,
+        hit: BlockId,
+        miss: BlockId,
+    },
+    /// Passes on an exit that none of `missed` caught.
+    Forward {
+        exit: Local,
+        missed: Vec<Filter>,
+        may_throw: bool,
+        unwind: Edge,
+    },
+    /// Ends a `Statement::Hold`.
+    Release {
+        path: Path,
+        next: BlockId,
+        unwind: Edge,
+    },
+    SwitchOut(BlockId),
+    Yield(Box<Yield>),
+    /// A generator's `yield foreach` of itself: the same machine runs the body anew, then goes on at `next`.
+    Recurse {
+        args: Vec<Operand>,
+        next: BlockId,
+        unwind: Edge,
+    },
+}
+
+#[derive(Debug)]
+pub struct Call {
+    pub target: Target,
+    pub args: Vec<Operand>,
+    pub dest: Local,
+    pub waits: Waits,
+    pub next: BlockId,
+    pub unwind: Edge,
+}
+
+#[derive(Clone, Debug)]
+pub enum Target {
+    Def(Def),
+    /// The outermost function of a frame, which keeps its result when cancelled in its last cleanup.
+    Outermost(Def),
+    Extern(FnId),
+    /// The `drop` of this type, or its `drop_now` if that is how this instance drops.
+    Destructor(Ty),
+    /// An entry of the function value or machine in this local. The first argument is its environment or header.
+    Entry(Local, Entry),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Entry {
+    /// Calls a function value, or steps a machine.
+    Call,
+    Drop,
+    /// Runs a generator up to its `init yield`.
+    Init,
+    /// What a machine hands out at its end.
+    Result,
+}
+
+#[derive(Clone, Debug)]
+pub struct Drop {
+    pub place: Place,
+    /// If set, this many values lie at the place.
+    pub count: Option<Operand>,
+    pub style: DropStyle,
+    pub waits: Waits,
+    pub path: Path,
+    pub next: BlockId,
+    pub unwind: Edge,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct DropStyle {
+    /// Prefers `drop_now`.
+    pub now: bool,
+}
+
+/// What becomes of a call that suspends.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Waits {
+    Freely,
+    /// It runs only where the caller suspends anyway, and is no reason for it to.
+    IfSuspending,
+    /// Under `nosuspend`: it runs on the native stack.
+    Now,
+    /// The same, inside a region whose rule still forbids starting a frame.
+    NowUnder(Rule),
+    /// It does not suspend, and runs on a fresh native stack, as this one is nearly full.
+    Afar,
+    /// It is an error. A call that suspends only to clean up after a panic runs as under `nosuspend`.
+    Never(Rule),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Rule {
+    Promise,
+    Structural,
+    Global,
+    Blocking,
+    SuspendBlock,
+    CellUpdate,
+}
+
+/// The way on which cleanup runs, which says what a cancellation that arrives during it does afterwards.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Path {
+    /// The frame leaves.
+    Onward,
+    /// The frame leaves, unless this is its outermost function.
+    Returning,
+    /// The cancellation is held until the next wait.
+    Held,
+}
+
+/// What a raised exit may be.
+#[derive(Clone, Copy, Debug)]
+pub enum Source {
+    Error(Ty),
+    Cancellation,
+    /// Whatever is thrown into this type of machine.
+    Injected(Ty),
+    /// What this entry of the task or machine in the local unwinds with.
+    Entry(Local, Entry),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Filter {
+    /// `Error` takes any error.
+    Type(Ty),
+    Panic,
+    Everything,
+}
+
+/// Hands `RESULT` to whoever stepped the machine.
+#[derive(Debug)]
+pub struct Yield {
+    pub pause: Pause,
+    pub resume: BlockId,
+    pub dropped: Edge,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Pause {
+    /// The machine holds only its arguments.
+    Created {
+        has_init: bool,
+    },
+    Init,
+    Value,
+    /// The machine in this local runs next.
+    Delegate(Local),
+}
+
+impl Waits {
+    pub fn forbids_starts(self) -> Option<Rule> {
+        match self {
+            Waits::Never(rule @ (Rule::Blocking | Rule::Global)) | Waits::NowUnder(rule) => Some(rule),
+            _ => None,
+        }
+    }
+}
+
+impl Rule {
+    pub fn subject(self) -> &'static str {
+        match self {
+            Rule::Promise => "a `nosuspend fn`",
+            Rule::Structural => "`drop_now`, and the methods of `Eq`, `Ord`, `Hash` and `Show`,",
+            Rule::Global => "a global's initialiser",
+            Rule::Blocking => "a `blocking` block",
+            Rule::SuspendBlock => "a `suspend` block",
+            Rule::CellUpdate => "the closure of `Cell.update`",
+        }
+    }
+}
+
+impl From<Local> for Place {
+    fn from(local: Local) -> Place {
+        Place { base: Base::Local(local), path: SmallVec::new() }
+    }
+}
+
+impl Place {
+    pub fn then(&self, step: Step) -> Place {
+        let mut place = self.clone();
+        place.path.push(step);
+        place
+    }
+
+    pub fn local(&self) -> Option<Local> {
+        if let Base::Local(local) = self.base { Some(local) } else { None }
+    }
+
+    /// The local that this place is the whole of.
+    pub fn whole(&self) -> Option<Local> {
+        self.local().filter(|_| self.path.is_empty())
+    }
+
+    pub fn overlaps(&self, other: &Place) -> bool {
+        self.base == other.base && self.path.iter().zip(&other.path).all(|(a, b)| a == b)
+    }
+}
+
+impl Operand {
+    pub fn int(value: i64) -> Operand {
+        Operand::Const(Const::Scalar(lir::Type::I64, value as u64))
+    }
+
+    pub fn bool(value: bool) -> Operand {
+        Operand::Const(Const::Scalar(lir::Type::I8, value.into()))
+    }
+
+    pub fn null() -> Operand {
+        Operand::Const(Const::Scalar(lir::Type::Ptr, 0))
+    }
+
+    pub fn local(&self) -> Option<Local> {
+        match self {
+            Operand::Const(_) => None,
+            Operand::Read(local) | Operand::Move(local) => Some(*local),
+        }
+    }
+}

@@ -1,0 +1,269 @@
+//! What the middle end asks about a type: whether it moves, whether dropping it does anything, and so on.
+//!
+//! In the one check of a generic body, a type parameter counts as a copyable value that needs a drop.
+
+use std::cell::RefCell;
+
+use bide_syntax::Span;
+use bide_types::Program;
+use bide_types::items::{Adt, AdtId, Callee, FnId, GlobalId};
+use bide_types::ty::{Ty, TyKind};
+use indexmap::IndexSet;
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
+
+/// A type that reaches more types than this, or a bigger one, is taken to grow without end.
+pub const TYPE_LIMIT: u32 = 10_000;
+
+/// How many numbers and pointers one value may be made of, not counting what it keeps on the heap.
+pub const VALUE_LIMIT: u32 = 100_000;
+
+pub struct Types<'p> {
+    pub program: &'p Program,
+    /// Those that run in place of `main`.
+    pub tests: Vec<FnId>,
+    pub str: Ty,
+    pub exit: Ty,
+    pub error: Ty,
+    pub raw_frame: Ty,
+    /// `Ptr[u8]`.
+    pub address: Ty,
+    pub frame: AdtId,
+    pub task: AdtId,
+    pub machine: AdtId,
+    facts: RefCell<FxHashMap<Ty, Facts>>,
+    ids: RefCell<IndexSet<Ty, FxBuildHasher>>,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Facts {
+    pub moves: bool,
+    /// For a copyable type, this also means that a copy must count.
+    pub needs_drop: bool,
+    /// Whether a program could tell when a value is dropped.
+    pub observable: bool,
+    /// An enum that contains itself, and so keeps its fields in a counted box.
+    pub boxed: bool,
+    /// Whether a value can own another of its type.
+    pub recursive: bool,
+    pub endless: bool,
+    /// What `VALUE_LIMIT` counts, saturating. It is zero for a type that is not a tuple, struct or enum.
+    pub scalars: u32,
+    /// The function, `Machine` or `Task` type that this is, or that is the one such field of this struct.
+    pub carries: Option<Ty>,
+}
+
+/// How far a walk over the parts of a type goes.
+#[derive(Clone, Copy, PartialEq)]
+enum Through {
+    Fields,
+    Collections,
+    SharedObjects,
+}
+
+impl<'p> Types<'p> {
+    pub fn new(program: &'p Program) -> Self {
+        let plain = |name| Ty::new(TyKind::Adt(program.lang_adt(name), Vec::new()));
+        Types {
+            program,
+            tests: Vec::new(),
+            str: plain("str"),
+            exit: plain("Exit"),
+            error: plain("Error"),
+            raw_frame: plain("RawFrame"),
+            address: Ty::u8().ptr(),
+            frame: program.lang_adt("Frame"),
+            task: program.lang_adt("Task"),
+            machine: program.lang_adt("Machine"),
+            facts: RefCell::default(),
+            ids: RefCell::new([plain("Error")].into_iter().collect()),
+        }
+    }
+
+    pub fn facts(&self, ty: Ty) -> Facts {
+        match ty.kind() {
+            TyKind::Tuple(parts) if parts.is_empty() => return Facts::default(),
+            TyKind::Tuple(_) | TyKind::Adt(..) => {}
+            TyKind::Fn(..) => {
+                return Facts { needs_drop: true, observable: true, carries: Some(ty), ..Facts::default() };
+            }
+            TyKind::Param(_) => return Facts { needs_drop: true, observable: true, ..Facts::default() },
+            _ => return Facts::default(),
+        }
+        if let Some(&facts) = self.facts.borrow().get(&ty) {
+            return facts;
+        }
+        let facts = self.find_facts(ty);
+        self.facts.borrow_mut().insert(ty, facts);
+        facts
+    }
+
+    fn find_facts(&self, ty: Ty) -> Facts {
+        let Some(owned) = self.reachable(ty, Through::SharedObjects) else {
+            return Facts { endless: true, needs_drop: true, ..Facts::default() };
+        };
+        let has_drop = |ty: &Ty| self.adt(*ty).is_some_and(|adt| adt.drop.is_some());
+        let parts = |through| self.reachable(ty, through).unwrap_or_default();
+        let recursive = owned.contains(&ty);
+        let boxed = recursive && self.adt(ty).is_some_and(|adt| adt.is_enum) && parts(Through::Fields).contains(&ty);
+        let hooked = self.adt(ty).is_some_and(|adt| adt.drop.is_some() || adt.release.is_some());
+        let opaque = |ty: &Ty| matches!(ty.kind(), TyKind::Fn(..) | TyKind::Param(_));
+        let observable = has_drop(&ty) || owned.iter().any(|part| has_drop(part) || opaque(part));
+        Facts {
+            moves: has_drop(&ty) || (observable && parts(Through::Collections).iter().any(has_drop)),
+            needs_drop: boxed || hooked || self.parts(ty, Through::Fields).iter().any(|&part| self.needs_drop(part)),
+            observable,
+            boxed,
+            recursive,
+            endless: false,
+            scalars: if boxed { 1 } else { self.count_scalars(ty) },
+            carries: self.find_carried(ty),
+        }
+    }
+
+    fn count_scalars(&self, ty: Ty) -> u32 {
+        let of_field = |field| self.facts(field).scalars.max(1);
+        let of_variant = |variant| self.fields(ty, variant).into_iter().map(of_field).fold(0, u32::saturating_add);
+        (0..self.variant_count(ty)).map(of_variant).max().unwrap_or(0)
+    }
+
+    fn find_carried(&self, ty: Ty) -> Option<Ty> {
+        let TyKind::Adt(id, _) = ty.kind() else { return None };
+        if *id == self.machine || *id == self.task {
+            return Some(ty);
+        }
+        if self.program.adts[*id].is_enum {
+            return None;
+        }
+        let structs = self.fields(ty, 0).into_iter().filter(|&field| !self.adt(field).is_some_and(|adt| adt.is_enum));
+        let mut carried = structs.filter_map(|field| self.facts(field).carries);
+        carried.next().filter(|_| carried.next().is_none())
+    }
+
+    /// The types strictly inside `ty`, or `None` if there is no end to them.
+    fn reachable(&self, ty: Ty, through: Through) -> Option<FxHashSet<Ty>> {
+        let (mut seen, mut work) = (FxHashSet::default(), vec![ty]);
+        while let Some(next) = work.pop() {
+            if next.nodes() > TYPE_LIMIT || seen.len() > TYPE_LIMIT as usize {
+                return None;
+            }
+            work.extend(self.parts(next, through).into_iter().filter(|&part| seen.insert(part)));
+        }
+        Some(seen)
+    }
+
+    fn parts(&self, ty: Ty, through: Through) -> Vec<Ty> {
+        match ty.kind() {
+            TyKind::Tuple(parts) => parts.clone(),
+            TyKind::Adt(id, args) => {
+                let adt = &self.program.adts[*id];
+                let fields = adt.variants.iter().flat_map(|variant| &variant.fields).map(|field| field.ty.subst(args));
+                match through {
+                    _ if adt.release.is_none() => fields.collect(),
+                    Through::Fields => fields.collect(),
+                    Through::Collections if adt.attrs.has("shared") => Vec::new(),
+                    Through::Collections => args.clone(),
+                    Through::SharedObjects => {
+                        let target = |field: Ty| if let TyKind::Ptr(target) = field.kind() { *target } else { field };
+                        fields.map(target).chain(args.iter().copied()).collect()
+                    }
+                }
+            }
+            _ => Vec::new(),
+        }
+    }
+
+    pub fn needs_drop(&self, ty: Ty) -> bool {
+        self.facts(ty).needs_drop
+    }
+
+    pub fn moves(&self, ty: Ty) -> bool {
+        self.facts(ty).moves
+    }
+
+    pub fn adt(&self, ty: Ty) -> Option<&'p Adt> {
+        if let TyKind::Adt(id, _) = ty.kind() { Some(&self.program.adts[*id]) } else { None }
+    }
+
+    pub fn is_frame(&self, ty: Ty) -> bool {
+        matches!(ty.kind(), TyKind::Adt(id, _) if *id == self.frame)
+    }
+
+    /// Whether a field can leave a value of this type on its own.
+    pub fn splits(&self, ty: Ty) -> bool {
+        self.adt(ty).is_none_or(|adt| adt.drop.is_none() && adt.release.is_none())
+    }
+
+    /// The fields of a tuple, a struct or one variant. A function value's are its environment and descriptor.
+    pub fn fields(&self, ty: Ty, variant: u32) -> Vec<Ty> {
+        match ty.kind() {
+            TyKind::Tuple(parts) => parts.clone(),
+            TyKind::Adt(id, args) => {
+                self.program.adts[*id].variants[variant as usize].fields.iter().map(|f| f.ty.subst(args)).collect()
+            }
+            TyKind::Fn(..) => vec![self.address; 2],
+            _ => Vec::new(),
+        }
+    }
+
+    pub fn field(&self, ty: Ty, variant: u32, index: u32) -> Ty {
+        match ty.kind() {
+            TyKind::Tuple(parts) => parts[index as usize],
+            TyKind::Adt(id, args) => {
+                self.program.adts[*id].variants[variant as usize].fields[index as usize].ty.subst(args)
+            }
+            _ => self.address,
+        }
+    }
+
+    pub fn variant_count(&self, ty: Ty) -> u32 {
+        self.adt(ty).map_or(1, |adt| adt.variants.len() as u32)
+    }
+
+    /// A small number for the type; `Error` is 0.
+    pub fn id(&self, ty: Ty) -> u32 {
+        self.ids.borrow_mut().insert_full(ty).0 as u32
+    }
+
+    pub fn with_id(&self, id: u32) -> Ty {
+        self.ids.borrow()[id as usize]
+    }
+
+    pub fn lang(&self, name: &str, args: &[Ty]) -> Callee {
+        Callee { func: self.program.lang_fn(name), args: args.to_vec() }
+    }
+
+    pub fn lang_type(&self, name: &str, args: &[Ty]) -> Ty {
+        Ty::new(TyKind::Adt(self.program.lang_adt(name), args.to_vec()))
+    }
+
+    /// One of the methods that the compiler asks of a library type.
+    pub fn hook(&self, ty: Ty, name: &str) -> Option<Callee> {
+        let TyKind::Adt(id, args) = ty.kind() else { return None };
+        Some(Callee { func: self.program.library_method(*id, name)?, args: args.clone() })
+    }
+
+    pub fn result(&self, callee: &Callee) -> Ty {
+        self.program.functions[callee.func].result.subst(&callee.args)
+    }
+
+    pub fn is_in_std(&self, span: Span) -> bool {
+        self.program.is_library(span.file)
+    }
+
+    pub fn global(&self, global: GlobalId) -> Ty {
+        self.program.global_ty(global)
+    }
+
+    pub fn show(&self, ty: Ty) -> String {
+        self.program.show(ty, &[])
+    }
+}
+
+/// The type arguments of a struct or enum.
+pub fn arguments(ty: Ty) -> &'static [Ty] {
+    if let TyKind::Adt(_, args) = ty.kind() { args } else { &[] }
+}
+
+pub fn pointee(ty: Ty) -> Ty {
+    if let TyKind::Ptr(target) = ty.kind() { *target } else { ty }
+}
