@@ -3,6 +3,7 @@
 // Standard output and standard error have a backlog each, unless they are one file and so must keep their order. The
 // threads touch nothing of the program's, and end when they have caught up.
 
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -59,8 +60,12 @@ static void *write_backlog(void *data) {
         Piece *piece = backlog->first;
         backlog->first = piece->next;
         pthread_mutex_unlock(&backlog->mutex);
-        output_note_outcome(piece->descriptor, write_all(piece->descriptor, piece->bytes, piece->length));
-        store_relaxed(&backlog->moved_at, real_clock());
+        // Small writes show that a slow reader is still reading.
+        for (size_t at = 0; at < piece->length; at += PIPE_BUF) {
+            int error = write_all(piece->descriptor, piece->bytes + at, smaller(PIPE_BUF, piece->length - at));
+            output_note_outcome(piece->descriptor, error);
+            store_relaxed(&backlog->moved_at, real_clock());
+        }
         pthread_mutex_lock(&backlog->mutex);
         left = load_relaxed(&backlog->bytes) - piece->length;
         store_release(&backlog->bytes, left);

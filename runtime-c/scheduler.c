@@ -9,6 +9,7 @@
 enum {
     MOST_TURNS_A_TICK = 64,
     TICK_PERIOD_NS = 20000, // how often a busy worker aims to look at the clock
+    LONGEST_ENDING_TURN_NS = 1000000,
 };
 
 static inline Frame *next_turn(Worker *worker);
@@ -205,12 +206,13 @@ int64_t bide_deadline_of(Frame *frame) {
     return has_joiner(word) ? ((Frame *)(word & ~JOINER_FLAGS))->value : NEVER;
 }
 
-// While the process is ending, a cancellation in the task's inbox may not wait for a long run of ready waits.
-static bool is_asked_to_end(Worker *worker, Frame *frame) {
+// While the process is ending, cancellations must not have to wait for a long run of slow waits.
+static bool holds_up_ending(Worker *worker, Frame *frame) {
     if (likely(!ending_status())) return false;
-    store_relaxed(&worker->waited_at, real_clock());
+    int64_t now = bide_clock();
+    store_relaxed(&worker->waited_at, now);
     deliver_signals();
-    return !frame->hold && load_relaxed(&frame->task->inbox) != ACTIVE;
+    return !frame->hold && now - load_relaxed(&worker->ticked_at) > LONGEST_ENDING_TURN_NS;
 }
 
 // Whether a frame should yield before a wait that may be ready. `checkpoint` has counted the wait, unless the frame is
@@ -219,7 +221,7 @@ bool bide_should_yield(Frame *frame) {
     if (frame->bits & NOSUSPEND) return false; // In a `blocking` block, the task is another thread's.
     Worker *worker = this_worker;
     if (frame->bits & TIMED) frame->task->budget--;
-    bool is_due = is_asked_to_end(worker, frame) || (frame->bits & TIMED && coarse_clock() > bide_deadline_of(frame));
+    bool is_due = holds_up_ending(worker, frame) || (frame->bits & TIMED && coarse_clock() > bide_deadline_of(frame));
     if (frame->task->budget < 0) {
         frame->task->budget = 0;
         is_due = true;

@@ -86,7 +86,10 @@ __attribute__((no_sanitize("thread", "address"))) static bool computes_on(Worker
     Task *task = worker->task;
     Frame *frame = worker->current;
     if (!task || frame == &worker->outside || frame->hold) return false;
-    return signal_is_pending() || load_relaxed(&frame->cancel) || load_relaxed(&root_of(task)->cancel);
+    if (load_relaxed(&frame->cancel)) return true;
+    // The cancellation may be stuck behind this very turn. Once `main` has ended, every task has one coming.
+    Frame *root = root_of(task);
+    return !root->hold && (load_relaxed(&root->cancel) || signal_is_pending() || !load_relaxed(&awaited_frames));
 }
 
 static void on_alarm(int number) {

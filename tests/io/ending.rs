@@ -54,7 +54,7 @@ fn run(script: &str) -> (i32, String, String) {
 
 #[test]
 fn a_signal_cancels_main() {
-    for way in ["idle", "ready-waits", "slow-waits", "long-cleanup"] {
+    for way in ["idle", "ready-waits", "slow-waits", "slow-waits-beside-main", "long-cleanup"] {
         for (threads, signal) in [("1", Signal::INT), ("2", Signal::TERM)] {
             assert_eq!(signalled(way, threads, &[signal]), by(signal, "", "cleaned up\n"), "{way}");
         }
@@ -68,6 +68,7 @@ fn a_program_that_only_computes_ends_with_its_output_written() {
             assert_eq!(signalled(way, threads, &[Signal::INT]), by(Signal::INT, "computing\n", ""), "{way}");
         }
     }
+    assert_eq!(signalled("compute-detached", "2", &[Signal::INT]).0, Some(Signal::INT.as_raw()));
     let (signal, stdout, _) = signalled("compute-and-print", "1", &[Signal::TERM]);
     assert_eq!(signal, Some(Signal::TERM.as_raw()));
     assert!(stdout.ends_with('\n') && stdout.lines().zip(0..).all(|(line, n)| line.parse() == Ok(n)));
@@ -91,8 +92,8 @@ fn a_lost_output_cancels_main() {
 #[test]
 fn a_stalled_reader_holds_up_only_those_who_print() {
     // The second prints more than the backlog holds, and so needs another thread for the heartbeat.
-    for (way, threads, lines) in [("stalled", "1", 4000), ("flood", "2", 200_000)] {
-        let mut program = Running::start(&mut command(way, threads));
+    for (threads, lines) in [("1", 4000), ("2", 200_000)] {
+        let mut program = Running::start(&mut command(&format!("stalled {lines}"), threads));
         let mut stderr = BufReader::new(program.child.stderr.take().unwrap());
         assert_eq!(next_line(&mut stderr), "heartbeat");
         let stdout = program.finish();
@@ -102,12 +103,26 @@ fn a_stalled_reader_holds_up_only_those_who_print() {
 
 #[test]
 fn a_stalled_reader_does_not_hold_up_a_signal() {
-    let mut program = Running::start(&mut command("flood", "2"));
+    let mut program = Running::start(&mut command("stalled 200000", "2"));
     let mut stderr = BufReader::new(program.child.stderr.take().unwrap());
     assert_eq!(next_line(&mut stderr), "heartbeat");
     program.signal(Signal::TERM);
     assert_eq!(next_line(&mut stderr), "cleaned up");
     assert_eq!(program.child.wait().unwrap().signal(), Some(Signal::TERM.as_raw()));
+}
+
+#[test]
+fn a_slow_reader_gets_all_that_was_printed_before_a_signal() {
+    let mut program = Running::start(&mut command("stalled 600", "1"));
+    let mut stderr = BufReader::new(program.child.stderr.take().unwrap());
+    assert_eq!(next_line(&mut stderr), "heartbeat");
+    for line in 0..600 {
+        assert!(program.line().starts_with(&format!("{line} ")));
+        if line == 100 {
+            program.signal(Signal::TERM);
+        }
+        thread::sleep(Duration::from_millis(if line < 100 { 0 } else { 3 }));
+    }
 }
 
 #[test]
