@@ -19,6 +19,8 @@ fn assert_refused(project: &Project, reason: &str) {
     capped.args(["-c", "ulimit -v 1048576 && exec timeout 60 \"$0\" check bad.bide", BIDE]);
     let (_, stderr) = ends(capped.current_dir(project.path(".")).envs(ENVIRONMENT), 1);
     assert!(stderr.contains(reason) && stderr.len() < 4000, "no {reason:?} in:\n{stderr:.4000}");
+    let errors = stderr.lines().filter(|line| line.starts_with("error"));
+    assert_eq!(errors.count(), 1, "{stderr}");
 }
 
 #[test]
@@ -26,9 +28,9 @@ fn what_is_too_deep_or_too_long_is_refused() {
     let (project, many) = (Project::new(), |text: &str| text.repeat(200_000));
     for (body, reason) in [
         (format!("let x = {}1{}", many("("), many(")")), "nested more than 256"),
-        (many("{"), "nested more than 256"),
-        (format!("let x: {}int = 1", many("List[")), "nested more than 256"),
-        (format!("print({}1)", many("\"{")), "nested more than 256"),
+        (many("{") + &many("}"), "nested more than 256"),
+        (format!("let x: {}int{} = 1", many("List["), many("]")), "nested more than 256"),
+        (format!("print({}1{})", many("\"{"), many("}\"")), "nested more than 256"),
         (format!("let x = 1{}", many(" + 1")), "more than 2048 links"),
         (format!("let x = {}", many("9")), "does not fit"),
         (format!("let x = 1.0e{}", many("9")), "does not fit"),

@@ -8,7 +8,7 @@ use libtest_mimic::Failed;
 use serde_json::Value;
 use similar::TextDiff;
 
-use crate::expect::Expectations;
+use crate::expect::{Expectations, Mark};
 use crate::process::{Ended, Process};
 use crate::support::{BIDE, ENVIRONMENT};
 
@@ -56,13 +56,7 @@ impl Case {
         if checked.status != 1 {
             return fail(format!("`bide check` exited {}, not 1", checked.status));
         }
-        for (line, text) in &self.expected.errors {
-            let place = format!("{}:{line}:", path.display());
-            if !errors.iter().zip(&shown).any(|(error, shown)| shown.contains(&place) && says(error, text)) {
-                return fail(format!("no error at line {line} says {text:?}"));
-            }
-        }
-        Ok(())
+        mismatch(&self.expected.errors, &errors, &path).map_or(Ok(()), fail)
     }
 
     /// The program has no errors, and its `test` blocks, if any, pass.
@@ -147,7 +141,29 @@ fn compile(command: &str, path: &Path, flags: &[&str], scratch: &Path) -> Result
     process.run()
 }
 
-/// Leaves out the rendered source lines, which hold the expectation's own text.
+/// Pairs each diagnostic with a mark of its own, and describes whatever is left over on either side.
+fn mismatch(marks: &[Mark], diagnostics: &[Value], path: &Path) -> Option<String> {
+    let mut unmet: Vec<&Mark> = marks.iter().collect();
+    let mut faults = Vec::new();
+    for diagnostic in diagnostics {
+        let line = line_in(diagnostic, path);
+        match unmet.iter().position(|mark| Some(mark.line) == line && says(diagnostic, &mark.text)) {
+            Some(index) => _ = unmet.remove(index),
+            None => faults.push(format!("no mark at line {} expects {}", diagnostic["line"], diagnostic["message"])),
+        }
+    }
+    faults.extend(unmet.iter().map(|mark| format!("nothing at line {} says {:?}", mark.line, mark.text)));
+    (!faults.is_empty()).then(|| faults.join("\n"))
+}
+
+/// The line of the first place in the file `path` that the diagnostic points to.
+fn line_in(diagnostic: &Value, path: &Path) -> Option<usize> {
+    let mut places = std::iter::once(diagnostic).chain(diagnostic["related"].as_array().into_iter().flatten());
+    let place = places.find(|place| place["file"].as_str() == path.to_str())?;
+    usize::try_from(place["line"].as_u64()?).ok()
+}
+
+/// Whether the error says `text`. This leaves out the rendered source lines, which hold the mark's own text.
 fn says(error: &Value, text: &str) -> bool {
     let list = |name| error[name].as_array().into_iter().flatten();
     let related = list("related").map(|place| &place["label"]);

@@ -10,8 +10,10 @@
 //! //! memory MB      peak resident memory stays below MB (not checked under emulation or a sanitizer)
 //! //! unsanitized    never run under a sanitizer, which has its own way to report this failure
 //! //! threads N...   the values of BIDE_THREADS to run with (default 2, and 1 too if the file spawns)
-//! //! error [TEXT]   ends a line at which the program is refused, with TEXT in the message
+//! //! error TEXT     ends a line at which the program is refused, with TEXT in the message, a label, a note or the help
 //! ```
+//!
+//! Each error needs a mark of its own, so a line with two errors ends in two marks. Any other error fails the test.
 
 use std::env;
 use std::str::FromStr;
@@ -29,8 +31,15 @@ pub struct Expectations {
     /// One for each run.
     pub threads: Vec<u32>,
     pub is_unsanitized: bool,
-    /// Line numbers, with text that may be empty.
-    pub errors: Vec<(usize, String)>,
+    pub errors: Vec<Mark>,
+}
+
+/// A diagnostic that the compiler must report.
+#[derive(Clone)]
+pub struct Mark {
+    pub line: usize,
+    /// A part of what the diagnostic says. It is never empty.
+    pub text: String,
 }
 
 impl Expectations {
@@ -46,8 +55,10 @@ impl Expectations {
         for (number, line) in (1..).zip(source.trim_start_matches('\u{feff}').lines()) {
             if let Some(text) = line.trim_start().strip_prefix("//>") {
                 stdout.push(text.strip_prefix(' ').unwrap_or(text).to_owned());
-            } else if let Some((_, setting)) = line.split_once("//! ") {
-                expected.set(number, setting).map_err(|fault| format!("line {number}: {fault}"))?;
+            } else {
+                for setting in line.split("//! ").skip(1) {
+                    expected.set(number, setting).map_err(|fault| format!("line {number}: {fault}"))?;
+                }
             }
         }
         Ok(Expectations { stdout: Some(stdout), threads: expected.threads.repeat(runs.unwrap_or(1)), ..expected })
@@ -64,7 +75,8 @@ impl Expectations {
             "memory" => self.memory_mb = Some(number(value)?),
             "threads" => self.threads = value.trim().split(' ').map(number).collect::<Result<_, _>>()?,
             "unsanitized" => self.is_unsanitized = true,
-            "error" => self.errors.push((line, value.trim().to_owned())),
+            "error" if value.trim().is_empty() => return Err("`error` needs a part of the message".to_owned()),
+            "error" => self.errors.push(Mark { line, text: value.trim().to_owned() }),
             _ => return Err(format!("`{name}` is not an expectation")),
         }
         Ok(())

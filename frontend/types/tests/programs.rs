@@ -48,7 +48,8 @@ fn the_whole_library_is_well_typed() {
 #[test]
 fn an_import_cycle_is_refused() {
     let program = load_text("import cycle".to_owned());
-    assert_eq!(program.diagnostics[0].notes, ["cycle.bide imports cycle.bide"]);
+    let notes: Vec<_> = errors(&program, false).into_iter().map(|error| error.notes).collect();
+    assert_eq!(notes, [["cycle.bide imports cycle.bide"]]);
 }
 
 #[test]
@@ -81,8 +82,9 @@ fn a_trait_call_reaches_an_impl_or_the_derived_method() {
 fn expect_marked_errors(name: &str) {
     let text = read_program(name).unwrap();
     let program = load_text(text.clone());
-    let marks = (1..).zip(text.lines()).filter_map(|(line, text)| Some((line, text.split_once("//! error ")?.1)));
+    let marks = (1..).zip(text.lines()).filter_map(|(line, text)| Some((line, text.split_once("//! error")?.1.trim())));
     let mut unmet: Vec<(usize, &str)> = marks.collect();
+    assert!(unmet.iter().all(|(_, text)| !text.is_empty()), "each mark needs a part of the message");
     let mut unexpected = Vec::new();
     for error in errors(&program, false) {
         let line = program.sources.line_and_column(error.span).0;

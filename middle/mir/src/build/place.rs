@@ -166,6 +166,8 @@ impl Builder<'_> {
         let facts = self.types.facts(ty);
         if self.types.is_frame(ty) {
             self.refuse_moving_frame(self.span);
+            // `dest` still gets a value, so that its uses do not each draw a second error.
+            self.assign(dest, Rvalue::Bits(place));
         } else if facts.moves {
             self.move_into(dest, place);
         } else {
