@@ -11,13 +11,12 @@ use rustc_hash::FxHashSet;
 
 use crate::check;
 use crate::decls::{
-    AdtInfo, Alias, AliasId, Def, FnInfo, GlobalInfo, Head, Impl, ImplId, Index, Module, ModuleId, Owner, Trait,
-    TraitId,
+    AdtInfo, Alias, AliasId, FnInfo, GlobalInfo, Impl, ImplId, Index, Module, ModuleId, Owner, Trait, TraitId,
 };
 use crate::hir::Body;
 use crate::items::{Adt, AdtId, FnId, Function, Global, GlobalId};
 use crate::record::Record;
-use crate::ty::{Ty, TyKind};
+use crate::ty::Ty;
 
 #[derive(Default)]
 pub struct Program {
@@ -91,52 +90,7 @@ impl Program {
         })
     }
 
-    /// A function of the library's core, `pub` or not.
-    pub fn lang_fn(&self, name: &str) -> FnId {
-        match self.core_def(name) {
-            Some(Def::Function(id)) => id,
-            _ => panic!("the library has no function `{name}`"),
-        }
-    }
-
-    /// A struct or enum of the library's core, `pub` or not.
-    pub fn lang_adt(&self, name: &str) -> AdtId {
-        match self.core_def(name) {
-            Some(Def::Adt(id)) => id,
-            _ => panic!("the library has no type `{name}`"),
-        }
-    }
-
-    /// Never one that a user has added under the same name.
-    pub fn library_method(&self, adt: AdtId, name: &str) -> Option<FnId> {
-        self.index.inherent(Head::Adt(adt), name).iter().copied().find(|&func| self.functions[func].in_std)
-    }
-
-    pub fn trait_method(&self, of: &str, name: &str) -> FnId {
-        let method = self.lang_trait(of).and_then(|id| self.trait_member(id, name));
-        method.unwrap_or_else(|| panic!("the library has no method `{of}.{name}`"))
-    }
-
-    pub(crate) fn lang_trait(&self, name: &str) -> Option<TraitId> {
-        match self.core_def(name) {
-            Some(Def::Trait(id)) => Some(id),
-            _ => None,
-        }
-    }
-
     pub(crate) fn trait_member(&self, id: TraitId, name: &str) -> Option<FnId> {
         self.traits[id].methods.iter().copied().find(|&method| self.functions[method].name == name)
-    }
-
-    pub(crate) fn lang_ty(&self, name: &str, args: Vec<Ty>) -> Ty {
-        Ty::new(TyKind::Adt(self.lang_adt(name), args))
-    }
-
-    /// The type arguments of `ty`, if it is the core's type `name`.
-    pub(crate) fn lang_args(&self, name: &str, ty: Ty) -> Option<&'static [Ty]> {
-        match ty.kind() {
-            TyKind::Adt(id, args) if self.core_def(name) == Some(Def::Adt(*id)) => Some(args),
-            _ => None,
-        }
     }
 }

@@ -1,6 +1,7 @@
 //! Types as messages write them.
 
 use crate::Program;
+use crate::lang::LangType;
 use crate::ty::{FloatTy, IntTy, Mode, Ty, TyKind};
 
 /// Past this many bytes, the remaining parts of a type are elided.
@@ -52,11 +53,11 @@ impl Printer<'_> {
                     self.types(" -> ", &[*result], "");
                 }
             }
-            TyKind::Adt(_, args) if self.program.lang_args("Option", ty).is_some() => match args[0].kind() {
+            TyKind::Adt(_, args) if self.program.lang_args(LangType::Option, ty).is_some() => match args[0].kind() {
                 TyKind::Fn(..) => self.types("(", args, ")?"),
                 _ => self.types("", args, "?"),
             },
-            TyKind::Adt(_, args) if self.program.lang_args("Frame", ty).is_some() => {
+            TyKind::Adt(_, args) if self.program.lang_args(LangType::Frame, ty).is_some() => {
                 self.types("@Frame(… -> ", args, ")")
             }
             TyKind::Adt(id, args) => {

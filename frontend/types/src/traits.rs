@@ -7,6 +7,7 @@ use rustc_hash::FxHashSet;
 use crate::Program;
 use crate::decls::{Head, ImplId, Owner, TraitId};
 use crate::items::{Callee, FnKind, Resolved, Structural};
+use crate::lang::{LangTrait, TraitMethod};
 use crate::ty::{MAX_NODES, Ty, TyKind};
 
 /// Ends the search in a type that contains ever larger instances of itself.
@@ -23,7 +24,10 @@ impl Program {
         let Some((id, mut args)) = Proof::new(self, &[]).choose_impl(ty, of) else {
             let function = &self.functions[callee.func];
             return match structural {
-                Some(method) if function.kind == FnKind::Required || function.name == "show_into" => {
+                Some(method)
+                    if function.kind == FnKind::Required
+                        || self.is_trait_method(callee.func, TraitMethod::ShowInto) =>
+                {
                     Resolved::Structural(method, ty)
                 }
                 _ => Resolved::Function(callee.clone()),
@@ -119,7 +123,7 @@ impl<'a> Proof<'a> {
             TyKind::Infer(_) | TyKind::Error => return true,
             TyKind::Param(index) => {
                 let bounds = &self.bounds[*index as usize];
-                let is_number = program.lang_trait("Number").is_some_and(|number| bounds.contains(&number));
+                let is_number = program.lang_trait(LangTrait::Number).is_some_and(|number| bounds.contains(&number));
                 if bounds.contains(&of) || structural.is_some() && is_number {
                     return true;
                 }

@@ -6,6 +6,7 @@ use bide_syntax::{Diagnostic, FileId, Span};
 use crate::Program;
 use crate::decls::{AliasId, Bounds, Def, Head, ModuleId, TraitId};
 use crate::items::FnId;
+use crate::lang::LangType;
 use crate::record::Symbol;
 use crate::suggest::{OrHelp, by_synonym, count, did_you_mean, name_habit};
 use crate::ty::{MAX_DEPTH, MAX_NODES, Mode, Ty, TyKind};
@@ -46,7 +47,7 @@ impl TypeScope<'_> {
         let resolved = match &ty.kind {
             TypeKind::Path(path) => self.path(&path.names, &path.args, path.span),
             TypeKind::Tuple(parts) => Ty::new(TyKind::Tuple(self.types(parts))),
-            TypeKind::Option(inner) => self.program.lang_ty("Option", vec![self.ty(inner)]),
+            TypeKind::Option(inner) => self.program.lang_ty(LangType::Option, vec![self.ty(inner)]),
             TypeKind::Function { params, result } => {
                 let params = params.iter().map(|(written, ty)| (mode(*written), self.ty(ty))).collect();
                 Ty::new(TyKind::Fn(params, self.result(result.as_deref())))

@@ -8,6 +8,7 @@ use std::sync::LazyLock;
 
 use bide_syntax::Diagnostic;
 use bide_types::items::{Callee, FnKind, Resolved, Structural};
+use bide_types::lang::*;
 use bide_types::ty::Ty;
 use bide_types::{Loader, Program, load};
 
@@ -68,15 +69,39 @@ fn a_trait_call_reaches_an_impl_or_the_derived_method() {
     let text = "struct A {}\nstruct B {}\nimpl Show for A { fn show(self) -> str { \"a\" } }\nfn main() {}\nfn f(a: A, b: B) {}";
     let program = load_text(text.to_owned());
     let params = &program.functions.values().find(|function| function.path == "f").unwrap().params;
-    let resolve = |name, ty: Ty| program.resolve(&Callee { func: program.trait_method("Show", name), args: vec![ty] });
+    let resolve = |method, ty: Ty| program.resolve(&Callee { func: program.trait_method(method), args: vec![ty] });
     let path = |resolved| match resolved {
         Resolved::Function(callee) => program.functions[callee.func].path.clone(),
         Resolved::Structural(..) => "derived".to_owned(),
     };
-    assert_eq!(path(resolve("show", params[0].ty)), "A.show");
-    assert_eq!(path(resolve("show_into", params[0].ty)), "Show.show_into");
-    assert_eq!(path(resolve("show", params[1].ty)), "Show.show");
-    assert!(matches!(resolve("show_into", params[1].ty), Resolved::Structural(Structural::Show, _)));
+    assert_eq!(path(resolve(TraitMethod::Show, params[0].ty)), "A.show");
+    assert_eq!(path(resolve(TraitMethod::ShowInto, params[0].ty)), "Show.show_into");
+    assert_eq!(path(resolve(TraitMethod::Show, params[1].ty)), "Show.show");
+    assert!(matches!(resolve(TraitMethod::ShowInto, params[1].ty), Resolved::Structural(Structural::Show, _)));
+}
+
+#[test]
+fn the_library_has_every_language_item() {
+    let program = load_text("fn main() {}".to_owned());
+    // Each of these look-ups panics if the item is missing.
+    LangFn::ALL.iter().for_each(|&item| _ = program.lang_fn(item));
+    LangType::ALL.iter().for_each(|&item| _ = program.lang_adt(item));
+    TraitMethod::ALL.iter().for_each(|&item| _ = program.trait_method(item));
+    FrameField::ALL.iter().for_each(|field| _ = program.lang_field(LangType::RawFrame, field.name()));
+    FormatField::ALL.iter().for_each(|field| _ = program.lang_field(LangType::FormatSpec, field.name()));
+    for &item in LangTrait::ALL {
+        assert!(program.has_lang_trait(item), "{item:?}");
+    }
+    let functions = || program.functions.values();
+    for &hook in Hook::ALL {
+        assert!(functions().any(|function| function.is_hook(hook)), "{hook:?}");
+    }
+    for &item in BuilderFn::ALL {
+        assert!(functions().any(|function| function.name == item.name()), "{item:?}");
+    }
+    for &item in Intrinsic::ALL {
+        assert_eq!(functions().filter(|function| function.kind == FnKind::Intrinsic(item)).count(), 1, "{item:?}");
+    }
 }
 
 fn expect_marked_errors(name: &str) {

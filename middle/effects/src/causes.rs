@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 
+use bide_types::lang::LangType;
 use bide_types::ty::TyKind;
 
 use crate::*;
@@ -140,7 +141,7 @@ impl Analysis<'_> {
 
     /// Every other frame is a variable where it starts.
     pub(crate) fn is_select_arm(&self, id: InstanceId, place: &Place) -> bool {
-        let (instance, frame) = (&self.instances[id], self.types.program.lang_adt("Frame"));
+        let (instance, frame) = (&self.instances[id], self.types.program.lang_adt(LangType::Frame));
         let Some(local) = place.whole().map(|local| &instance.built.body.locals[local]) else { return false };
         let starts_here =
             |&made: &InstanceId| matches!(&self.instances[made].built.def, Def::Root(root) if root.span == local.span);

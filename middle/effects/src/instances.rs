@@ -5,6 +5,7 @@ use std::rc::Rc;
 use bide_syntax::{Diagnostic, Span};
 use bide_types::hir::{ClosureKind, ExprKind};
 use bide_types::items::Callee;
+use bide_types::lang::{Attribute, LangFn};
 use bide_types::ty::Ty;
 use cranelift_entity::{EntityRef, SecondaryMap};
 
@@ -101,7 +102,7 @@ impl Analysis<'_> {
                 self.unsolved.clear();
                 return;
             }
-            self.has_threads |= self.has_attribute(id, "threads");
+            self.has_threads |= self.has_attribute(id, Attribute::Threads);
             for &block in &built.order {
                 for (statement, span) in &built.body.blocks[block].statements {
                     self.note_statement(id, statement, *span);
@@ -166,8 +167,8 @@ impl Analysis<'_> {
             }
             Statement::Assign(_, Rvalue::Delegates(local)) => _ = self.origin(id, *local),
             Statement::Assign(_, Rvalue::ErrorRecord(ty, _)) if !self.error_functions.contains_key(ty) => {
-                let functions = ["error_show", "error_release"].map(|name| {
-                    let callee = self.types.lang(name, &[*ty]);
+                let functions = [LangFn::ErrorShow, LangFn::ErrorRelease].map(|item| {
+                    let callee = self.types.lang(item, &[*ty]);
                     let function = &self.types.program.functions[callee.func];
                     let params = function.params.iter().map(|param| (param.mode, param.ty)).collect();
                     let ty = Ty::new(bide_types::ty::TyKind::Fn(params, function.result));

@@ -16,6 +16,7 @@ use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use bide_syntax::{Diagnostic, Span};
+use bide_types::lang::Attribute;
 use bide_types::ty::Ty;
 use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -164,7 +165,7 @@ impl<'p> Analysis<'p> {
     /// Makes panics unwind in all that a `recover` reaches. This comes after the promises have been checked.
     pub fn allow_recovery(&mut self) {
         let mut work: Vec<InstanceId> =
-            self.instances.keys().filter(|&id| self.has_attribute(id, "recovers")).collect();
+            self.instances.keys().filter(|&id| self.has_attribute(id, Attribute::Recovers)).collect();
         while let Some(id) = work.pop() {
             if std::mem::replace(&mut self.instances[id].recovers, true) {
                 continue;
@@ -213,7 +214,7 @@ impl<'p> Analysis<'p> {
         self.members(&origin).iter().any(|&member| self.flows[&self.instances[member].key.def].delegates)
     }
 
-    pub fn has_attribute(&self, id: InstanceId, name: &str) -> bool {
-        matches!(&self.instances[id].built.def, Def::Function(callee) if self.types.program.functions[callee.func].attrs.has(name))
+    pub fn has_attribute(&self, id: InstanceId, attribute: Attribute) -> bool {
+        matches!(&self.instances[id].built.def, Def::Function(callee) if self.types.program.functions[callee.func].attrs.has(attribute))
     }
 }

@@ -3,6 +3,7 @@
 //! Cleanup counts only on live edges, so a plain function stays plain even if it owns something whose drop waits,
 //! provided that it always gives it away.
 
+use bide_types::lang::Attribute;
 use cranelift_entity::{EntityRef, EntitySet};
 
 use super::effects::{ErrorType, Exits};
@@ -179,8 +180,8 @@ impl Walk<'_> {
                 // `recover` throws before panics are solved, and the loop that steps a chain of machines sees the
                 // exits that pass between them.
                 if let Some(Site::Value(..)) = self.instance.sites[block]
-                    && (self.analysis.has_attribute(self.id, "recovers")
-                        || self.analysis.has_attribute(self.id, "chain"))
+                    && (self.analysis.has_attribute(self.id, Attribute::Recovers)
+                        || self.analysis.has_attribute(self.id, Attribute::Chain))
                 {
                     self.reach.edges.insert(block);
                     self.enter(call.unwind.block);

@@ -1,5 +1,6 @@
 //! Finds the errors that may be reported, which are the only ones whose way up is worth recording.
 
+use bide_types::lang::{LangFn, LangType};
 use cranelift_entity::EntityRef;
 
 use super::effects::ErrorType;
@@ -9,7 +10,8 @@ use bide_mir::ir::*;
 impl Analysis<'_> {
     /// Takes those that can leave `main`, or, if the program detaches tasks, any frame.
     pub fn find_uncaught(&mut self) {
-        let (main, detach) = (self.types.lang("run_main", &[]).func, self.types.lang("detach_frame", &[]).func);
+        let (main, detach) =
+            (self.types.lang(LangFn::RunMain, &[]).func, self.types.lang(LangFn::DetachFrame, &[]).func);
         let is =
             |instance: &Instance, func| matches!(&instance.built.def, Def::Function(callee) if callee.func == func);
         let detaches = self.instances.values().any(|instance| {
@@ -37,7 +39,7 @@ impl Analysis<'_> {
         let counts = |error| error == any || self.uncaught.contains(any) || self.uncaught.contains(error);
         let of = |ty| ErrorType::from_u32(self.types.id(ty));
         let instance = &self.instances[id];
-        let panic_counts = || instance.recovers && counts(of(self.types.lang_type("Panic", &[])));
+        let panic_counts = || instance.recovers && counts(of(self.types.lang_type(LangType::Panic, &[])));
         match instance.built.body.blocks[block].end {
             End::Raise { source: Source::Error(ty), .. } => counts(of(ty)),
             End::Check { .. } | End::Panic { .. } => panic_counts(),

@@ -8,6 +8,7 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 use bide_lir::Type;
+use bide_types::lang::LangType;
 use bide_types::ty::Ty;
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -47,7 +48,7 @@ impl Layouts {
     /// `copies` are the types of all the copies in the program.
     pub fn new(types: &Types, mut copies: Vec<Ty>) -> Layouts {
         // `Bytes` shares with `str`, and the lowering itself calls code that copies errors.
-        copies.extend([Ty::u8(), types.error].map(|item| types.lang_type("List", &[item])));
+        copies.extend([Ty::u8(), types.error].map(|item| types.lang_type(LangType::List, &[item])));
         let mut copied = FxHashSet::default();
         while let Some(ty) = copies.pop() {
             if copied.insert(ty) && !types.facts(ty).boxed {

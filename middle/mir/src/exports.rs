@@ -2,6 +2,7 @@
 
 use bide_syntax::{Diagnostic, Span};
 use bide_types::items::{Adt, Callee, FnId, FnKind, Function};
+use bide_types::lang::{LangFn, LangType};
 use bide_types::ty::{FloatTy, Mode, Ty, TyKind};
 use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
@@ -32,16 +33,16 @@ pub fn body(func: FnId) -> Def {
 }
 
 pub fn set_globals(types: &Types) -> Def {
-    Def::Adapter(types.lang("host_set_globals", &[]))
+    Def::Adapter(types.lang(LangFn::HostSetGlobals, &[]))
 }
 
 /// Next, and close.
 pub fn stream_bodies(types: &Types, item: Ty) -> [Def; 2] {
-    ["host_next", "host_close"].map(|name| Def::Adapter(types.lang(name, &[item])))
+    [LangFn::HostNext, LangFn::HostClose].map(|step| Def::Adapter(types.lang(step, &[item])))
 }
 
 pub fn stream_item(types: &Types, function: &Function) -> Option<Ty> {
-    is_lang(types, function.result, "Gen").then(|| arguments(function.result)[0])
+    is_lang(types, function.result, LangType::Gen).then(|| arguments(function.result)[0])
 }
 
 pub fn kind(types: &Types, function: &Function) -> ExportKind {
@@ -55,11 +56,11 @@ pub fn kind(types: &Types, function: &Function) -> ExportKind {
 /// What a call's arguments and result lie in.
 pub fn record_type(types: &Types, function: &Function) -> Ty {
     let params = Ty::new(TyKind::Tuple(function.params.iter().map(|param| param.ty).collect()));
-    types.lang_type("HostRecord", &[params, function.result])
+    types.lang_type(LangType::HostRecord, &[params, function.result])
 }
 
-pub fn is_lang(types: &Types, ty: Ty, name: &str) -> bool {
-    matches!(ty.kind(), TyKind::Adt(id, _) if *id == types.program.lang_adt(name))
+pub fn is_lang(types: &Types, ty: Ty, item: LangType) -> bool {
+    matches!(ty.kind(), TyKind::Adt(id, _) if *id == types.program.lang_adt(item))
 }
 
 pub fn interface(types: &Types) -> Result<Interface, Vec<Diagnostic>> {
@@ -146,11 +147,13 @@ impl Describer<'_, '_> {
             TyKind::Ptr(_) => return Err((ty, "is a raw pointer, and a value crosses as a copy")),
             TyKind::Never | TyKind::Param(_) | TyKind::Infer(_) | TyKind::Error => return Err((ty, "has no values")),
             TyKind::Adt(..) if ty == types.str => HostType::Str,
-            TyKind::Adt(_, args) if is_lang(types, ty, "List") => match args[0] {
+            TyKind::Adt(_, args) if is_lang(types, ty, LangType::List) => match args[0] {
                 item if item == Ty::u8() => HostType::Bytes,
                 item => HostType::List(self.describe(item)?.into()),
             },
-            TyKind::Adt(_, args) if is_lang(types, ty, "Option") => HostType::Option(self.describe(args[0])?.into()),
+            TyKind::Adt(_, args) if is_lang(types, ty, LangType::Option) => {
+                HostType::Option(self.describe(args[0])?.into())
+            }
             TyKind::Adt(id, _) => match self.objection(ty, &types.program.adts[*id]) {
                 Some(why) => return Err((ty, why)),
                 None => HostType::Named(self.named.insert_full(ty).0),
@@ -166,9 +169,11 @@ impl Describer<'_, '_> {
         let (types, in_std) = (self.types, self.types.is_in_std(adt.span));
         Some(match () {
             () if types.facts(ty).endless => "contains ever bigger types",
-            () if is_lang(types, ty, "Gen") => "is a generator, and one crosses only as an export's whole result",
-            () if is_lang(types, ty, "Map") => "is a map; use a list of pairs",
-            () if is_lang(types, ty, "Set") => "is a set; use a list",
+            () if is_lang(types, ty, LangType::Gen) => {
+                "is a generator, and one crosses only as an export's whole result"
+            }
+            () if is_lang(types, ty, LangType::Map) => "is a map; use a list of pairs",
+            () if is_lang(types, ty, LangType::Set) => "is a set; use a list",
             () if adt.drop.is_some() => "is a move type, and a value crosses as a copy",
             () if in_std && !adt.is_enum && adt.variants[0].fields.iter().any(|field| !field.public) => {
                 "keeps its fields private to the library"

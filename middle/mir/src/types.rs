@@ -7,6 +7,7 @@ use std::cell::RefCell;
 use bide_syntax::Span;
 use bide_types::Program;
 use bide_types::items::{Adt, AdtId, Callee, FnId, GlobalId};
+use bide_types::lang::{Attribute, Hook, LangFn, LangType};
 use bide_types::ty::{Ty, TyKind};
 use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
@@ -62,20 +63,20 @@ enum Through {
 
 impl<'p> Types<'p> {
     pub fn new(program: &'p Program) -> Self {
-        let plain = |name| Ty::new(TyKind::Adt(program.lang_adt(name), Vec::new()));
+        let plain = |item| Ty::new(TyKind::Adt(program.lang_adt(item), Vec::new()));
         Types {
             program,
             tests: Vec::new(),
-            str: plain("str"),
-            exit: plain("Exit"),
-            error: plain("Error"),
-            raw_frame: plain("RawFrame"),
+            str: plain(LangType::Str),
+            exit: plain(LangType::Exit),
+            error: plain(LangType::Error),
+            raw_frame: plain(LangType::RawFrame),
             address: Ty::u8().ptr(),
-            frame: program.lang_adt("Frame"),
-            task: program.lang_adt("Task"),
-            machine: program.lang_adt("Machine"),
+            frame: program.lang_adt(LangType::Frame),
+            task: program.lang_adt(LangType::Task),
+            machine: program.lang_adt(LangType::Machine),
             facts: RefCell::default(),
-            ids: RefCell::new([plain("Error")].into_iter().collect()),
+            ids: RefCell::new([plain(LangType::Error)].into_iter().collect()),
         }
     }
 
@@ -160,7 +161,7 @@ impl<'p> Types<'p> {
                 match through {
                     _ if adt.release.is_none() => fields.collect(),
                     Through::Fields => fields.collect(),
-                    Through::Collections if adt.attrs.has("shared") => Vec::new(),
+                    Through::Collections if adt.attrs.has(Attribute::Shared) => Vec::new(),
                     Through::Collections => args.clone(),
                     Through::SharedObjects => {
                         let target = |field: Ty| if let TyKind::Ptr(target) = field.kind() { *target } else { field };
@@ -228,18 +229,18 @@ impl<'p> Types<'p> {
         self.ids.borrow()[id as usize]
     }
 
-    pub fn lang(&self, name: &str, args: &[Ty]) -> Callee {
-        Callee { func: self.program.lang_fn(name), args: args.to_vec() }
+    pub fn lang(&self, item: LangFn, args: &[Ty]) -> Callee {
+        Callee { func: self.program.lang_fn(item), args: args.to_vec() }
     }
 
-    pub fn lang_type(&self, name: &str, args: &[Ty]) -> Ty {
-        Ty::new(TyKind::Adt(self.program.lang_adt(name), args.to_vec()))
+    pub fn lang_type(&self, item: LangType, args: &[Ty]) -> Ty {
+        Ty::new(TyKind::Adt(self.program.lang_adt(item), args.to_vec()))
     }
 
     /// One of the methods that the compiler asks of a library type.
-    pub fn hook(&self, ty: Ty, name: &str) -> Option<Callee> {
+    pub fn hook(&self, ty: Ty, hook: Hook) -> Option<Callee> {
         let TyKind::Adt(id, args) = ty.kind() else { return None };
-        Some(Callee { func: self.program.library_method(*id, name)?, args: args.clone() })
+        Some(Callee { func: self.program.library_method(*id, hook)?, args: args.clone() })
     }
 
     pub fn result(&self, callee: &Callee) -> Ty {

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use bide_syntax::{Diagnostic, Span};
 use bide_types::Program;
 use bide_types::items::{Callee, FnId, FnKind};
+use bide_types::lang::{LangFn, LangType};
 use bide_types::ty::{Mode, Ty, TyKind};
 use rustc_hash::FxHashSet;
 
@@ -65,7 +66,8 @@ pub fn check<'p>(program: &'p Program, goal: Goal, timings: &mut Timings) -> Res
     let types = Rc::new(types);
     let interface = exports::interface(&types)?;
     refuse(timings.time("ownership", || ownership_errors(&types, &mut bodies)))?;
-    let entry = Def::Function(types.lang(if goal == Goal::Library { "host_launch" } else { "program" }, &[]));
+    let entry =
+        Def::Function(types.lang(if goal == Goal::Library { LangFn::HostLaunch } else { LangFn::Program }, &[]));
     let mut analysis = Analysis::new(types, bodies);
     let unreached = timings.time("effects", || {
         if goal == Goal::Library {
@@ -144,7 +146,7 @@ impl Checked<'_> {
 
 fn add_exports(analysis: &mut Analysis) {
     let types = analysis.types.clone();
-    let ty = Ty::new(TyKind::Fn(vec![(Mode::Read, types.lang_type("HostCall", &[]))], Ty::void()));
+    let ty = Ty::new(TyKind::Fn(vec![(Mode::Read, types.lang_type(LangType::HostCall, &[]))], Ty::void()));
     exports::bodies(&types).iter().for_each(|body| analysis.add_constant_value(body, ty));
 }
 

@@ -12,6 +12,7 @@ use super::table::Class;
 use crate::decls::{Head, Owner};
 use crate::hir::{Call, ClosureKind, ExprId, ExprKind, Target};
 use crate::items::{Callee, FnKind};
+use crate::lang::{Attribute, LangFn, LangTrait};
 use crate::show::mode_prefix;
 use crate::suggest::{OrHelp, call_habit, count};
 use crate::ty::{IntTy, Mode, Ty, TyKind};
@@ -167,7 +168,7 @@ impl Checker<'_> {
             }
         }
         let mut args: Vec<_> = receiver.into_iter().collect();
-        if function.attrs.has("range")
+        if function.attrs.has(Attribute::Range)
             && let [Arg { value: ast::Expr { kind: ast::ExprKind::Range { start, end, inclusive }, span }, .. }] =
                 site.args
         {
@@ -202,7 +203,7 @@ impl Checker<'_> {
             Owner::Impl(id) if Head::of(program.impls[id].ty) == Head::Ptr => {
                 self.require_unsafe("using a `Ptr`", span)
             }
-            Owner::Trait(of) if program.lang_trait("Drop") == Some(of) => self.errors.push(
+            Owner::Trait(of) if program.lang_trait(LangTrait::Drop) == Some(of) => self.errors.push(
                 Diagnostic::error(
                     span,
                     format!("`{}` cannot be called by hand, because it would then run twice", function.path),
@@ -394,7 +395,7 @@ impl Checker<'_> {
         self.alloc(ExprKind::Call(Call { target: Target::Function(callee), args }), result, span)
     }
 
-    pub(super) fn lang_call(&mut self, name: &str, type_args: Vec<Ty>, args: Vec<ExprId>, span: Span) -> ExprId {
-        self.call_with(Callee { func: self.program.lang_fn(name), args: type_args }, args, span)
+    pub(super) fn lang_call(&mut self, item: LangFn, type_args: Vec<Ty>, args: Vec<ExprId>, span: Span) -> ExprId {
+        self.call_with(Callee { func: self.program.lang_fn(item), args: type_args }, args, span)
     }
 }

@@ -6,6 +6,7 @@ use super::Checker;
 use super::names::{Constructor, constant};
 use crate::decls::{Def, Head, Owner};
 use crate::items::FnId;
+use crate::lang::LangTrait;
 use crate::record::Symbol;
 use crate::ty::{Ty, TyKind};
 
@@ -60,7 +61,7 @@ impl Checker<'_> {
         let mut methods: Vec<_> = self.visible_methods(ty).chain(for_every_type.copied()).collect();
         methods.retain(|&func| match program.fn_info[func].owner {
             _ if !wanted(func) => false,
-            Owner::Trait(of) if program.lang_trait("Drop") == Some(of) => false,
+            Owner::Trait(of) if program.lang_trait(LangTrait::Drop) == Some(of) => false,
             Owner::Trait(of) => program.implements(known, of, self.context.bounds).is_ok(),
             _ => self.fits(func, ty),
         });

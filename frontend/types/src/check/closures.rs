@@ -79,7 +79,7 @@ impl Checker<'_> {
     pub(super) fn function_value(&mut self, callee: Callee, span: Span) -> ExprId {
         self.use_function(&callee, span);
         let (params, result) = (self.params_of(&callee), self.result_of(&callee));
-        if matches!(self.program.functions[callee.func].kind, FnKind::Intrinsic | FnKind::Extern) {
+        if matches!(self.program.functions[callee.func].kind, FnKind::Intrinsic(_) | FnKind::Extern) {
             return self
                 .forwarding(&params, result, ClosureKind::Stored, span, |it, args| it.call_with(callee, args, span));
         }

@@ -7,6 +7,7 @@ use super::needs::Need;
 use super::places::Access;
 use super::{Checker, Subject};
 use crate::hir::{Arm, Catch, ClosureKind, ExprId, ExprKind, LocalId, Match, Pattern, PatternKind, Stmt};
+use crate::lang::LangType;
 use crate::ty::Ty;
 use crate::written::TypeScope;
 
@@ -297,7 +298,7 @@ impl Checker<'_> {
     pub(super) fn try_expr(&mut self, syntax: &ast::Try, want: Option<Ty>, span: Span) -> ExprId {
         let mut branches = self.branches(want);
         let body = self.branch_block(&mut branches, &syntax.body);
-        let any = self.program.lang_ty("Error", Vec::new());
+        let any = self.program.lang_ty(LangType::Error, Vec::new());
         let catch = |catch: &ast::Catch| {
             // Nothing later can say what a `catch` takes, so its type is written in full.
             let written = |scope: &mut TypeScope, ty| {

@@ -4,6 +4,7 @@ use cranelift_entity::PrimaryMap;
 
 use crate::Program;
 use crate::hir::{Expr, ExprId, ExprKind, Pattern, PatternKind};
+use crate::lang::LangType;
 use crate::ty::{Ty, TyKind};
 
 /// Exhaustiveness is NP-hard, so one search gets this many steps, and `STEPS_PER_ARM` more for each pattern.
@@ -149,7 +150,7 @@ impl<'a> Search<'a> {
     fn write_variant(&self, ty: Ty, variant: usize, parts: Vec<String>) -> String {
         let TyKind::Adt(id, _) = ty.kind() else { return format!("({})", parts.join(", ")) };
         let (adt, variant) = (&self.program.adts[*id], &self.program.adts[*id].variants[variant]);
-        let stands_alone = !adt.is_enum || self.program.lang_args("Option", ty).is_some();
+        let stands_alone = !adt.is_enum || self.program.lang_args(LangType::Option, ty).is_some();
         let name = if stands_alone { variant.name.clone() } else { format!("{}.{}", adt.name, variant.name) };
         match variant.fields.first() {
             None => name,

@@ -10,6 +10,7 @@ use super::needs::Need;
 use super::places::Access;
 use super::table::Class;
 use crate::hir::{ClosureKind, ExprId, ExprKind, StartKind};
+use crate::lang::{FormatField, LangFn, LangType};
 use crate::suggest::{OrHelp, listed};
 use crate::ty::{Ty, TyKind};
 
@@ -89,7 +90,7 @@ impl Checker<'_> {
                 self.is_unsafe = outside;
                 value
             }
-            E::CurrentFrame => self.lang_call("frame_handle", Vec::new(), Vec::new(), span),
+            E::CurrentFrame => self.lang_call(LangFn::FrameHandle, Vec::new(), Vec::new(), span),
             E::Range { .. } => self.fail(
                 Diagnostic::error(span, "a range is not a value")
                     .note("a range may be looped over by `for`, slice a list or string, or be given to `drain`"),
@@ -137,14 +138,14 @@ impl Checker<'_> {
     /// How to get a `want` from the `found` at `span`.
     pub(super) fn conversion_help(&mut self, found: Ty, want: Ty, span: Span) -> Option<String> {
         let (text, wanted) = (self.snippet(span), self.show(want));
-        let mut holds = |outer: &str, a: Ty, b: Ty| {
+        let mut holds = |outer: LangType, a: Ty, b: Ty| {
             self.program.lang_args(outer, a).is_some_and(|args| self.table.can_unify(args[0], b))
         };
-        Some(if holds("Option", want, found) {
+        Some(if holds(LangType::Option, want, found) {
             format!("write `Some({text})`")
-        } else if holds("Option", found, want) {
+        } else if holds(LangType::Option, found, want) {
             format!("it may be `None`: write `{text} ?? fallback`, or use `if let` or `unwrap()`")
-        } else if holds("Task", found, want) || holds("Frame", found, want) {
+        } else if holds(LangType::Task, found, want) || holds(LangType::Frame, found, want) {
             format!("for its result, write `await {text}`")
         } else if matches!(found.kind(), TyKind::Fn(_, result) if self.table.can_unify(*result, want)) {
             format!("call it: `{text}(…)`")
@@ -155,7 +156,7 @@ impl Checker<'_> {
         } else if want == Ty::bool() && self.table.class(found) != Class::Any {
             format!("compare it: `{text} != 0`")
         } else if let (Some(given), Some(asked)) =
-            (self.program.lang_args("Gen", found), self.program.lang_args("List", want))
+            (self.program.lang_args(LangType::Gen, found), self.program.lang_args(LangType::List, want))
         {
             self.table.can_unify(given[0], asked[0]).then(|| format!("write `{text}.collect()`"))?
         } else {
@@ -164,7 +165,7 @@ impl Checker<'_> {
     }
 
     pub(super) fn str_ty(&self) -> Ty {
-        self.program.lang_ty("str", Vec::new())
+        self.program.lang_ty(LangType::Str, Vec::new())
     }
 
     pub(super) fn void(&mut self, span: Span) -> ExprId {
@@ -181,7 +182,7 @@ impl Checker<'_> {
             variant: value.is_some().into(),
             fields: value.map(|value| (0, value)).into_iter().collect(),
         };
-        self.alloc(kind, self.program.lang_ty("Option", vec![inner]), span)
+        self.alloc(kind, self.program.lang_ty(LangType::Option, vec![inner]), span)
     }
 
     fn literal(&mut self, literal: &Literal, want: Option<Ty>, span: Span) -> ExprId {
@@ -192,7 +193,9 @@ impl Checker<'_> {
             Literal::Char(value) => (ExprKind::Char(*value), Ty::char()),
             Literal::Byte(value) => (ExprKind::Int((*value).into()), Ty::u8()),
             Literal::Str(text) => (ExprKind::Str(text.clone()), self.str_ty()),
-            Literal::Bytes(bytes) => (ExprKind::Bytes(bytes.clone()), self.program.lang_ty("List", vec![Ty::u8()])),
+            Literal::Bytes(bytes) => {
+                (ExprKind::Bytes(bytes.clone()), self.program.lang_ty(LangType::List, vec![Ty::u8()]))
+            }
         };
         self.alloc(kind, ty, span)
     }
@@ -215,16 +218,18 @@ impl Checker<'_> {
                 FormatPart::Value { value, spec } => (self.infer(value, None), spec),
                 FormatPart::Text(text) => {
                     let text = self.alloc(ExprKind::Str(text.clone()), str_ty, span);
-                    return self.lang_call("format_text", Vec::new(), vec![target, text], span);
+                    return self.lang_call(LangFn::FormatText, Vec::new(), vec![target, text], span);
                 }
             };
             let (ty, span) = (self.ty(value), self.exprs[value].span);
-            let Some(spec) = spec else { return self.lang_call("format_value", vec![ty], vec![target, value], span) };
+            let Some(spec) = spec else {
+                return self.lang_call(LangFn::FormatValue, vec![ty], vec![target, value], span);
+            };
             if matches!(spec.style, Some('x' | 'X' | 'b' | 'o')) {
                 self.require(ty, Need::Integer("a format in another base"), span);
             }
             let spec = self.format_spec(spec);
-            self.lang_call("format_with", vec![ty], vec![target, value, spec], span)
+            self.lang_call(LangFn::FormatWith, vec![ty], vec![target, value, spec], span)
         });
         let steps = steps.collect();
         self.alloc(ExprKind::Format { out, steps }, str_ty, span)
@@ -238,18 +243,18 @@ impl Checker<'_> {
             Some(Align::Right) => '>',
         };
         let values = [
-            ("fill", ExprKind::Char(spec.fill)),
-            ("align", ExprKind::Char(align)),
-            ("plus", ExprKind::Bool(spec.plus)),
-            ("alternate", ExprKind::Bool(spec.alternate)),
-            ("zero", ExprKind::Bool(spec.zero)),
-            ("width", ExprKind::Int(spec.width.map_or(0, i128::from))),
-            ("precision", ExprKind::Int(spec.precision.map_or(-1, i128::from))),
-            ("kind", ExprKind::Char(spec.style.unwrap_or(' '))),
+            (FormatField::Fill, ExprKind::Char(spec.fill)),
+            (FormatField::Align, ExprKind::Char(align)),
+            (FormatField::Plus, ExprKind::Bool(spec.plus)),
+            (FormatField::Alternate, ExprKind::Bool(spec.alternate)),
+            (FormatField::Zero, ExprKind::Bool(spec.zero)),
+            (FormatField::Width, ExprKind::Int(spec.width.map_or(0, i128::from))),
+            (FormatField::Precision, ExprKind::Int(spec.precision.map_or(-1, i128::from))),
+            (FormatField::Kind, ExprKind::Char(spec.style.unwrap_or(' '))),
         ];
-        let (program, adt) = (self.program, self.program.lang_adt("FormatSpec"));
-        let fields = values.map(|(name, value)| {
-            let index = program.adt_info[adt].fields[0][name];
+        let (program, adt) = (self.program, self.program.lang_adt(LangType::FormatSpec));
+        let fields = values.map(|(field, value)| {
+            let index = program.lang_field(LangType::FormatSpec, field.name());
             (index, self.alloc(value, program.adts[adt].variants[0].fields[index as usize].ty, spec.span))
         });
         self.alloc(
@@ -276,10 +281,10 @@ impl Checker<'_> {
     }
 
     fn list(&mut self, items: &[ast::Expr], want: Option<Ty>, span: Span) -> ExprId {
-        let wanted = want.and_then(|ty| self.program.lang_args("List", ty));
+        let wanted = want.and_then(|ty| self.program.lang_args(LangType::List, ty));
         let item_ty = wanted.map_or_else(|| self.fresh(), |args| args[0]);
         let values = items.iter().map(|item| self.check(item, item_ty)).collect();
-        self.alloc(ExprKind::List(values), self.program.lang_ty("List", vec![item_ty]), span)
+        self.alloc(ExprKind::List(values), self.program.lang_ty(LangType::List, vec![item_ty]), span)
     }
 
     fn struct_literal(

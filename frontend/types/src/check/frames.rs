@@ -12,6 +12,7 @@ use crate::hir::{
     Call, Closure, ClosureKind, ExprId, ExprKind, Pattern, PatternKind, SelectArm, SelectOperation, StartKind, Target,
 };
 use crate::items::Callee;
+use crate::lang::{Hook, LangType};
 use crate::ty::Ty;
 
 impl Checker<'_> {
@@ -44,8 +45,10 @@ impl Checker<'_> {
     }
 
     pub(super) fn start(&mut self, kind: StartKind, operand: &ast::Expr, want: Option<Ty>, span: Span) -> ExprId {
-        let (caller, handle) = if kind == StartKind::Frame { (Caller::Here, "Frame") } else { (Caller::Task, "Task") };
-        let want = want.and_then(|ty| self.program.lang_args("Task", ty)).map(|args| self.table.shallow(args[0]));
+        let (caller, handle) =
+            if kind == StartKind::Frame { (Caller::Here, LangType::Frame) } else { (Caller::Task, LangType::Task) };
+        let want =
+            want.and_then(|ty| self.program.lang_args(LangType::Task, ty)).map(|args| self.table.shallow(args[0]));
         let started = match &operand.kind {
             ast::ExprKind::Call { callee, args } => self.call(callee, args, want, caller, operand.span),
             ast::ExprKind::Block(block) => self.call_block(block, want),
@@ -80,10 +83,10 @@ impl Checker<'_> {
 
     /// The operand of an `await`, and its `join`.
     fn awaited(&mut self, operand: &ast::Expr) -> (ExprId, Option<Callee>) {
-        let (handle, guess) = (self.infer(operand, None), self.program.lang_ty("Task", vec![self.fresh()]));
+        let (handle, guess) = (self.infer(operand, None), self.program.lang_ty(LangType::Task, vec![self.fresh()]));
         let Some(ty) = self.known(handle, Some(guess)) else { return (handle, None) };
-        if ["Task", "Frame"].iter().any(|name| self.program.lang_args(name, ty).is_some()) {
-            return (handle, self.hook(ty, "join", operand.span));
+        if [LangType::Task, LangType::Frame].into_iter().any(|handle| self.program.lang_args(handle, ty).is_some()) {
+            return (handle, self.hook(ty, Hook::Join, operand.span));
         }
         let error = Diagnostic::error(
             operand.span,
@@ -99,9 +102,9 @@ impl Checker<'_> {
     }
 
     pub(super) fn resume(&mut self, operand: &ast::Expr, span: Span) -> ExprId {
-        let (handle, guess) = (self.infer(operand, None), self.program.lang_ty("AnyFrame", Vec::new()));
+        let (handle, guess) = (self.infer(operand, None), self.program.lang_ty(LangType::AnyFrame, Vec::new()));
         let Some(ty) = self.known(handle, Some(guess)) else { return self.alloc(ExprKind::Error, Ty::void(), span) };
-        let Some(target) = self.hook(ty, "resume_target", span) else {
+        let Some(target) = self.hook(ty, Hook::ResumeTarget, span) else {
             let message = format!("`resume` needs a frame, a task or an `AnyFrame`, but this is `{}`", self.show(ty));
             return self.fail(Diagnostic::error(operand.span, message));
         };

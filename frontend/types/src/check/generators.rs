@@ -7,6 +7,7 @@ use super::control::Region;
 use super::{Checker, Subject};
 use crate::hir::{ExprId, ExprKind, Generator};
 use crate::items::{Callee, FnId};
+use crate::lang::{BuilderFn, LangType};
 use crate::ty::{Mode, Ty, TyKind};
 
 pub(super) struct GeneratorState {
@@ -45,9 +46,9 @@ impl Checker<'_> {
         let (span, result) = (self.program.functions[id].span, self.program.functions[id].result);
         let builder = self.builder_of(id)?;
         let (input, output) = (self.fresh(), self.fresh());
-        let machine = self.program.lang_ty("Machine", vec![input, output]);
-        let build = self.builder_function(builder, "build", Some(machine), result, span)?;
-        let on_return = self.builder_function(builder, "on_return", None, output, span)?;
+        let machine = self.program.lang_ty(LangType::Machine, vec![input, output]);
+        let build = self.builder_function(builder, BuilderFn::Build, Some(machine), result, span)?;
+        let on_return = self.builder_function(builder, BuilderFn::OnReturn, None, output, span)?;
         Ok(Built { generator: Generator { input, output, build, on_return }, builder, machine, result })
     }
 
@@ -83,19 +84,20 @@ impl Checker<'_> {
         Ok(Ty::new(TyKind::Adt(builder, args[..adt.generics.len()].to_vec())))
     }
 
-    /// The builder's function `name`, which must take `param`, if any, and give `result`.
+    /// The builder's function `which`, which must take `param`, if any, and give `result`.
     fn builder_function(
         &mut self,
         builder: Ty,
-        name: &str,
+        which: BuilderFn,
         param: Option<Ty>,
         result: Ty,
         span: Span,
     ) -> Result<Callee, Refusal> {
+        let name = which.name();
         let callee = self.any_inherent(builder, name);
         if let Some(callee) = &callee {
             // `on_yield` alone may read its argument instead of taking it.
-            let lends = |mode| if mode == Mode::Read && name == "on_yield" { Mode::Own } else { mode };
+            let lends = |mode| if mode == Mode::Read && which == BuilderFn::OnYield { Mode::Own } else { mode };
             let params = self.params_of(callee).into_iter().map(|(mode, ty)| (lends(mode), ty)).collect();
             let wanted = Ty::new(TyKind::Fn(param.map(|ty| (Mode::Own, ty)).into_iter().collect(), result));
             if self.table.unify(Ty::new(TyKind::Fn(params, self.result_of(callee))), wanted) {
@@ -133,12 +135,12 @@ impl Checker<'_> {
     fn adapt(
         &mut self,
         target: Option<(Ty, Ty, Ty)>,
-        name: &str,
+        which: BuilderFn,
         operand: Option<&ast::Expr>,
         span: Span,
     ) -> Option<ExprId> {
         let adapter = target.and_then(|(builder, param, result)| {
-            let found = self.builder_function(builder, name, Some(param), result, span);
+            let found = self.builder_function(builder, which, Some(param), result, span);
             found.map_err(|error| self.errors.push(*error)).ok().map(|callee| (callee, param))
         });
         let param = adapter.as_ref().map_or_else(Ty::error, |(_, param)| *param);
@@ -159,14 +161,15 @@ impl Checker<'_> {
         let built = self.place_yield(span);
         let input = built.map_or_else(Ty::error, |built| built.generator.input);
         let target = built.map(|built| (built.builder, param, built.generator.output));
-        let kind = self.adapt(target, "on_yield", value, span).map_or(ExprKind::Error, ExprKind::Yield);
+        let kind = self.adapt(target, BuilderFn::OnYield, value, span).map_or(ExprKind::Error, ExprKind::Yield);
         self.alloc(kind, input, span)
     }
 
     pub(super) fn yield_foreach(&mut self, source: &ast::Expr, span: Span) -> ExprId {
         let target = self.place_yield(span).map(|built| (built.builder, built.result, built.machine));
-        let kind =
-            self.adapt(target, "into_machine", Some(source), span).map_or(ExprKind::Error, ExprKind::YieldForeach);
+        let kind = self
+            .adapt(target, BuilderFn::IntoMachine, Some(source), span)
+            .map_or(ExprKind::Error, ExprKind::YieldForeach);
         self.alloc(kind, Ty::void(), span)
     }
 

@@ -11,6 +11,7 @@ use super::needs::Need;
 use super::places::Access;
 use crate::hir::{Call, ClosureKind, ExprId, ExprKind, For, ForSource, Pattern, PatternKind, Target};
 use crate::items::Callee;
+use crate::lang::{Hook, LangType};
 use crate::suggest::OrHelp;
 use crate::ty::{IntTy, Mode, Ty, TyKind};
 
@@ -67,7 +68,8 @@ impl Checker<'_> {
 
     pub(super) fn for_loop(&mut self, syntax: &ast::For, span: Span) -> ExprId {
         let (source, item) = self.for_source(syntax);
-        let is_map = matches!(source, Some(ForSource::Collection { subject, .. }) if self.is_lang(subject, "Map"));
+        let is_map =
+            matches!(source, Some(ForSource::Collection { subject, .. }) if self.is_lang(subject, LangType::Map));
         self.looping(syntax.label.as_ref(), None, span, |it, _| {
             it.scoped(|it| {
                 let access = if syntax.mutable { Access::Writable } else { Access::LoopItem };
@@ -81,8 +83,8 @@ impl Checker<'_> {
         })
     }
 
-    fn is_lang(&mut self, expr: ExprId, name: &str) -> bool {
-        self.program.lang_args(name, self.ty(expr)).is_some()
+    fn is_lang(&mut self, expr: ExprId, item: LangType) -> bool {
+        self.program.lang_args(item, self.ty(expr)).is_some()
     }
 
     /// Makes read-only whatever a pattern binds of a map's entry, apart from its value.
@@ -118,8 +120,8 @@ impl Checker<'_> {
             let item = self.skipped(subject, span);
             return (None, self.ty(item));
         };
-        if let Some(cursor) = self.hook(ty, "cursor_ref", span) {
-            if syntax.mutable && self.is_lang(subject, "Set") {
+        if let Some(cursor) = self.hook(ty, Hook::CursorRef, span) {
+            if syntax.mutable && self.is_lang(subject, LangType::Set) {
                 self.errors.push(cannot_write("a `Set`"));
             } else if syntax.mutable {
                 self.require_writable(subject, "write the items of");
@@ -131,7 +133,7 @@ impl Checker<'_> {
             let help = match () {
                 _ if ty == self.str_ty() => "loop over its `chars()`, `bytes()` or `lines()`",
                 _ if ty == Ty::int() || self.table.open(ty).is_some() => "to count, write a range: `0..n`",
-                _ if self.is_lang(subject, "Option") => "for an optional value, write `if let Some(x) = …`",
+                _ if self.is_lang(subject, LangType::Option) => "for an optional value, write `if let Some(x) = …`",
                 _ => "`for` takes a range, a collection, or a value with a method `next(mut self) -> Item?`",
             };
             let error = Diagnostic::error(span, format!("`for` cannot loop over `{}`", self.show(ty)));
@@ -139,7 +141,7 @@ impl Checker<'_> {
             return (None, Ty::error());
         };
         self.errors.extend(syntax.mutable.then(|| cannot_write("a sequence")));
-        let item = self.hook(ty, "item_at", span).map_or(item, |item_at| self.result_of(&item_at));
+        let item = self.hook(ty, Hook::ItemAt, span).map_or(item, |item_at| self.result_of(&item_at));
         (Some(ForSource::Sequence { subject, next }), item)
     }
 
@@ -161,8 +163,8 @@ impl Checker<'_> {
     }
 
     fn next_method(&mut self, ty: Ty, span: Span) -> Option<(Callee, Ty)> {
-        let next = self.hook(ty, "next", span).or_else(|| {
-            match self.lookup(ty, &Ident { name: "next".into(), span }, span) {
+        let next = self.hook(ty, Hook::Next, span).or_else(|| {
+            match self.lookup(ty, &Ident { name: Hook::Next.name().into(), span }, span) {
                 Lookup::Found(next) => {
                     self.require_callee_bounds(&next, span);
                     Some(next)
@@ -172,7 +174,7 @@ impl Checker<'_> {
         })?;
         let is_method = self.program.fn_info[next.func].has_self
             && matches!(self.params_of(&next)[..], [(Mode::Read | Mode::Mut, _)]);
-        let item = self.program.lang_args("Option", self.result_of(&next)).filter(|_| is_method)?[0];
+        let item = self.program.lang_args(LangType::Option, self.result_of(&next)).filter(|_| is_method)?[0];
         Some((next, item))
     }
 

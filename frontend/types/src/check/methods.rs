@@ -7,6 +7,7 @@ use super::Checker;
 use super::table::Class;
 use crate::decls::{Head, Owner, TraitId};
 use crate::items::{Callee, FnId};
+use crate::lang::{Hook, LangType};
 use crate::suggest::{OrHelp, by_synonym, did_you_mean, library_member_habit, member_habit, synonym};
 use crate::traits::are_the_parameters;
 use crate::ty::{Ty, TyKind};
@@ -172,8 +173,8 @@ impl<'p> Checker<'p> {
     }
 
     /// One of the methods that `std/README.md` says the compiler asks of a library type.
-    pub(super) fn hook(&mut self, ty: Ty, name: &str, span: Span) -> Option<Callee> {
-        let callee = self.any_inherent(ty, name).filter(|callee| self.program.functions[callee.func].in_std)?;
+    pub(super) fn hook(&mut self, ty: Ty, hook: Hook, span: Span) -> Option<Callee> {
+        let callee = self.any_inherent(ty, hook.name()).filter(|callee| self.program.functions[callee.func].in_std)?;
         self.require_callee_bounds(&callee, span);
         Some(callee)
     }
@@ -212,7 +213,7 @@ impl<'p> Checker<'p> {
             Some(format!("`{name}` is a method only of `{}`", program.show(owner, &program.functions[func].generics)))
         });
         let inner = |outer| program.lang_args(outer, ty).map(|args| args[0]);
-        let (optional, guarded) = (inner("Option"), inner("Guard"));
+        let (optional, guarded) = (inner(LangType::Option), inner(LangType::Guard));
         let mut inside =
             |inner: Option<Ty>| inner.map(|ty| self.table.shallow(ty)).is_some_and(|ty| self.has_member(ty, name));
         let (in_optional, in_guard) = (inside(optional), inside(guarded));
@@ -245,12 +246,15 @@ impl<'p> Checker<'p> {
 
     /// Lists and generators each have methods that the other lacks.
     fn after_conversion(&self, ty: Ty, name: &str) -> Option<String> {
-        [("Gen", "List", "collect"), ("List", "Gen", "iter")].into_iter().find_map(|(from, to, conversion)| {
-            let other = self.program.lang_ty(to, self.program.lang_args(from, ty)?.to_vec());
-            let methods: Vec<_> = self.visible_methods(other).map(|func| &*self.program.functions[func].name).collect();
-            let found = [name].into_iter().chain(synonym(name)).find(|it| methods.contains(it))?;
-            Some(format!("a `{to}` can do that: write `.{conversion}().{found}(…)`"))
-        })
+        [(LangType::Gen, LangType::List, "collect"), (LangType::List, LangType::Gen, "iter")].into_iter().find_map(
+            |(from, to, conversion)| {
+                let other = self.program.lang_ty(to, self.program.lang_args(from, ty)?.to_vec());
+                let methods: Vec<_> =
+                    self.visible_methods(other).map(|func| &*self.program.functions[func].name).collect();
+                let found = [name].into_iter().chain(synonym(name)).find(|it| methods.contains(it))?;
+                Some(format!("a `{}` can do that: write `.{conversion}().{found}(…)`", to.name()))
+            },
+        )
     }
 
     pub(super) fn visible_methods(&self, ty: Ty) -> impl Iterator<Item = FnId> {

@@ -8,6 +8,7 @@ use super::{Checker, Subject};
 use crate::decls::{Def, Head, ModuleId, TraitId};
 use crate::hir::{ExprId, ExprKind};
 use crate::items::{AdtId, Callee, Field, GlobalId};
+use crate::lang::LangType;
 use crate::record::Symbol;
 use crate::suggest::{OrHelp, did_you_mean};
 use crate::ty::{FloatTy, Ty, TyKind};
@@ -317,7 +318,7 @@ impl<'p> Checker<'p> {
     pub(super) fn constructor_name(&self, it: Constructor) -> String {
         let adt = &self.program.adts[it.adt];
         let variant = &adt.variants[it.variant as usize].name;
-        let stands_alone = !adt.is_enum || self.program.lang_args("Option", it.ty).is_some();
+        let stands_alone = !adt.is_enum || self.program.lang_args(LangType::Option, it.ty).is_some();
         if stands_alone { variant.clone() } else { format!("{}.{variant}", adt.name) }
     }
 

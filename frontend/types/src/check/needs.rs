@@ -7,6 +7,7 @@ use super::table::Class;
 use crate::Program;
 use crate::decls::TraitId;
 use crate::items::{Callee, Structural};
+use crate::lang::{Attribute, Hook, LangTrait};
 use crate::suggest::OrHelp;
 use crate::ty::{Ty, TyKind};
 
@@ -37,9 +38,10 @@ pub(super) struct Requirement {
 
 /// The kind of number that `bounds` make a type.
 pub(super) fn class_of(program: &Program, bounds: &[TraitId]) -> Class {
-    let classes = [("Float", Class::Float), ("Integer", Class::Integer), ("Number", Class::Number)];
-    let has = |name| !bounds.is_empty() && program.lang_trait(name).is_some_and(|id| bounds.contains(&id));
-    classes.into_iter().find(|(name, _)| has(name)).map_or(Class::Any, |(_, class)| class)
+    let classes =
+        [(LangTrait::Float, Class::Float), (LangTrait::Integer, Class::Integer), (LangTrait::Number, Class::Number)];
+    let has = |item| !bounds.is_empty() && program.lang_trait(item).is_some_and(|id| bounds.contains(&id));
+    classes.into_iter().find(|&(item, _)| has(item)).map_or(Class::Any, |(_, class)| class)
 }
 
 impl Checker<'_> {
@@ -89,22 +91,22 @@ impl Checker<'_> {
             Need::ConvertsTo(target) => return self.bad_conversion(ty, target, span),
             Need::Discardable => return self.must_keep(ty, span),
             _ if ty == Ty::never() => return None,
-            Need::Number(symbol) if class == Class::Any => (format!("`{symbol}`"), "numbers", "Number"),
-            Need::Integer(user) if class != Class::Integer => (user.to_owned(), "an integer", "Integer"),
+            Need::Number(symbol) if class == Class::Any => (format!("`{symbol}`"), "numbers", LangTrait::Number),
+            Need::Integer(user) if class != Class::Integer => (user.to_owned(), "an integer", LangTrait::Integer),
             Need::Bits(user) if class != Class::Integer && ty != Ty::bool() => {
-                (user.to_owned(), "an integer or `bool`", "Integer")
+                (user.to_owned(), "an integer or `bool`", LangTrait::Integer)
             }
             Need::Steps if class != Class::Integer && ty != Ty::char() => {
-                ("a range".to_owned(), "integers or characters", "Integer")
+                ("a range".to_owned(), "integers or characters", LangTrait::Integer)
             }
             Need::Signed if class == Class::Any || matches!(ty.kind(), TyKind::Int(int) if !int.signed) => {
-                ("`-`".to_owned(), "a signed number", "Number")
+                ("`-`".to_owned(), "a signed number", LangTrait::Number)
             }
             _ => return None,
         };
         let shown = self.show(ty);
         let help = match ty.kind() {
-            TyKind::Param(_) => Some(format!("add the bound `{shown}: {bound}`")),
+            TyKind::Param(_) => Some(format!("add the bound `{shown}: {}`", bound.name())),
             TyKind::Char | TyKind::Bool => Some("convert it first, with `int(…)`".to_owned()),
             _ => None,
         };
@@ -132,10 +134,15 @@ impl Checker<'_> {
                 TyKind::Fn(..) if lacked.structural.is_some() => {
                     Some("functions cannot be compared or hashed".to_owned())
                 }
-                _ if program.in_std(lacked.span.file) && lacked.name == "Needle" => Some(
-                    "search for a `str` or a `char`; to test each character, use `chars()` or `char_indices()`"
-                        .to_owned(),
-                ),
+                _ if program
+                    .lang_trait(LangTrait::Needle)
+                    .is_some_and(|needle| program.traits[needle].span == lacked.span) =>
+                {
+                    Some(
+                        "search for a `str` or a `char`; to test each character, use `chars()` or `char_indices()`"
+                            .to_owned(),
+                    )
+                }
                 _ => (!program.in_std(lacked.span.file))
                     .then(|| format!("add `impl {} for {part_shown} {{ … }}`", lacked.name)),
             }),
@@ -166,8 +173,8 @@ impl Checker<'_> {
 
     fn must_keep(&mut self, ty: Ty, span: Span) -> Option<Diagnostic> {
         let TyKind::Adt(id, _) = ty.kind() else { return None };
-        self.program.adts[*id].attrs.has("must_keep").then(|| {
-            let is_work = self.program.library_method(*id, "resume_target").is_some();
+        self.program.adts[*id].attrs.has(Attribute::MustKeep).then(|| {
+            let is_work = self.program.library_method(*id, Hook::ResumeTarget).is_some();
             let (effect, help) = match is_work {
                 true => ("cancel", "`await` it, keep it in a variable or a `Group`, or let a task go with `.detach()`"),
                 false => ("release", "keep it in a variable for as long as it is needed: `let held = …`"),

@@ -9,6 +9,7 @@ use super::needs::Need;
 use super::table::Class;
 use crate::decls::Head;
 use crate::hir::{Arm, BinaryOp, ClosureKind, ExprId, ExprKind, Match, Pattern, PatternKind, Stmt, UnaryOp};
+use crate::lang::{LangTrait, LangType};
 use crate::suggest::OrHelp;
 use crate::ty::{Ty, TyKind};
 
@@ -96,8 +97,8 @@ impl Checker<'_> {
             return it.left;
         }
         match it.op {
-            BinaryOp::Eq | BinaryOp::Ne => self.compare(it, "Eq"),
-            BinaryOp::Lt | BinaryOp::Le | BinaryOp::Gt | BinaryOp::Ge => self.compare(it, "Ord"),
+            BinaryOp::Eq | BinaryOp::Ne => self.compare(it, LangTrait::Eq),
+            BinaryOp::Lt | BinaryOp::Le | BinaryOp::Gt | BinaryOp::Ge => self.compare(it, LangTrait::Ord),
             _ => match self.is_built_in(it) {
                 None => self.skipped(it.left, span),
                 Some(false) => self.library_operator(it, it.symbol),
@@ -151,7 +152,7 @@ impl Checker<'_> {
         Operation { op: plain(op), symbol: op.symbol(), op_span, left, right: self.infer(right, want), span }
     }
 
-    fn compare(&mut self, it: Operation, by: &str) -> ExprId {
+    fn compare(&mut self, it: Operation, by: LangTrait) -> ExprId {
         let ty = self.ty(it.left);
         if self.same_operands(it)
             && self.table.class(ty) == Class::Any
@@ -206,7 +207,7 @@ impl Checker<'_> {
     fn refuse_operands(&mut self, it: Operation) -> ExprId {
         let (left, right) = (self.ty(it.left), self.ty(it.right));
         let (left_span, right_span) = (self.exprs[it.left].span, self.exprs[it.right].span);
-        let is_optional = self.program.lang_args("Option", left).is_some();
+        let is_optional = self.program.lang_args(LangType::Option, left).is_some();
         let is_comparison = matches!(it.op, BinaryOp::Eq | BinaryOp::Ne);
         let help = if self.table.can_unify(left, right) {
             let is_own =
@@ -265,7 +266,7 @@ impl Checker<'_> {
     fn coalesce(&mut self, left: &ast::Expr, right: &ast::Expr, span: Span) -> ExprId {
         let subject = self.infer(left, None);
         let (found, inner) = (self.ty(subject), self.fresh());
-        let optional = self.program.lang_ty("Option", vec![inner]);
+        let optional = self.program.lang_ty(LangType::Option, vec![inner]);
         if found.is_error() || !self.table.unify(found, optional) {
             if !found.is_error() {
                 let error = Diagnostic::error(
@@ -283,7 +284,8 @@ impl Checker<'_> {
         let given = self.ty(fallback);
         let (binding, mut present) = self.unnamed(inner, left.span);
         // Where nothing is known of the left side yet, an optional right side decides.
-        let decides = self.table.open(inner) == Some(Class::Any) && self.program.lang_args("Option", given).is_some();
+        let decides =
+            self.table.open(inner) == Some(Class::Any) && self.program.lang_args(LangType::Option, given).is_some();
         if (decides || !self.table.can_unify(given, inner)) && self.table.unify(given, optional) {
             present = self.optional(Some(present), inner, left.span);
         } else {

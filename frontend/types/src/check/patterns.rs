@@ -9,6 +9,7 @@ use super::needs::Need;
 use super::places::Access;
 use crate::decls::Def;
 use crate::hir::{ExprId, ExprKind, LocalId, Pattern, PatternKind};
+use crate::lang::LangType;
 use crate::suggest::{count, listed};
 use crate::ty::{Ty, TyKind};
 
@@ -63,7 +64,7 @@ impl Checker<'_> {
         if name.name.starts_with(char::is_uppercase) {
             if let TyKind::Adt(id, _) = self.table.shallow(ty).kind()
                 && self.program.adt_info[*id].variants.contains_key(&name.name)
-                && *id != self.program.lang_adt("Option")
+                && *id != self.program.lang_adt(LangType::Option)
                 && binder.refutable
             {
                 let error = Diagnostic::error(

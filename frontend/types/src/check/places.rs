@@ -8,6 +8,7 @@ use super::control::Region;
 use crate::decls::Head;
 use crate::hir::{BinaryOp, Call, ClosureKind, ExprId, ExprKind, LocalId, Pattern, PatternKind, Stmt, Target};
 use crate::items::{AdtId, Field};
+use crate::lang::{Hook, LangType};
 use crate::suggest::{OrHelp, count};
 use crate::ty::{Ty, TyKind};
 
@@ -98,7 +99,7 @@ impl<'p> Checker<'p> {
             return self.call_with(callee, vec![base, from, to], span);
         }
         let is_pointer = Head::of(ty) == Head::Ptr;
-        let Some(callee) = self.hook(ty, if is_pointer { "offset" } else { "index_ref" }, span) else {
+        let Some(callee) = self.hook(ty, if is_pointer { Hook::Offset } else { Hook::IndexRef }, span) else {
             let help = match ty.kind() {
                 TyKind::Tuple(_) => Some("a tuple's parts are `t.0`, `t.1` and so on"),
                 _ => {
@@ -187,7 +188,7 @@ impl<'p> Checker<'p> {
             return self.require_writable(place, "assign to");
         }
         let error = Diagnostic::error(self.exprs[place].span, "cannot assign to this expression");
-        let is_guard = self.program.lang_args("Guard", self.ty(place)).is_some();
+        let is_guard = self.program.lang_args(LangType::Guard, self.ty(place)).is_some();
         let error = error.note("only a variable, a field or an element can be assigned to");
         self.errors.push(error.or_help(is_guard.then_some("add `.value`")));
     }

@@ -1,21 +1,26 @@
 //! Attributes. `@builder` is the only one that a user may write.
 
 use bide_syntax::Diagnostic;
-use bide_syntax::ast::{AttributeArgument, Header, Type, TypeKind};
+use bide_syntax::ast::{self, AttributeArgument, Header, Type, TypeKind};
 
 use super::Collector;
 use crate::decls::Def;
 use crate::items::{AdtId, Attrs};
+use crate::lang::Attribute;
 use crate::suggest::OrHelp;
 
 pub(super) fn names(header: &Header) -> Attrs {
-    Attrs(header.attributes.iter().map(|attribute| attribute.name.name.to_string()).collect())
+    Attrs(header.attributes.iter().filter_map(known).collect())
+}
+
+fn known(attribute: &ast::Attribute) -> Option<Attribute> {
+    Attribute::from_name(&attribute.name.name)
 }
 
 /// The symbols of a method's `@operator`s.
 pub(super) fn operators(header: &Header) -> impl Iterator<Item = &str> {
     header.attributes.iter().filter_map(|attribute| match &attribute.argument {
-        Some(AttributeArgument::Text(symbol)) if attribute.name.name == "operator" => Some(symbol.as_str()),
+        Some(AttributeArgument::Text(symbol)) if known(attribute) == Some(Attribute::Operator) => Some(symbol.as_str()),
         _ => None,
     })
 }
@@ -24,12 +29,15 @@ impl Collector<'_> {
     pub(super) fn check_attributes(&mut self, header: &Header, takes_builder: bool) {
         for attribute in &header.attributes {
             let name = &attribute.name.name;
-            let error = match name.as_str() {
-                "builder" if takes_builder => continue,
-                "builder" => {
+            let error = match known(attribute) {
+                Some(Attribute::Builder) if takes_builder => continue,
+                Some(Attribute::Builder) => {
                     Diagnostic::error(attribute.span, "`@builder` belongs on a struct or a generator function")
                 }
-                _ if self.program.in_std(attribute.span.file) => continue,
+                Some(_) if self.program.in_std(attribute.span.file) => continue,
+                None if self.program.in_std(attribute.span.file) => {
+                    Diagnostic::error(attribute.span, format!("there is no attribute `@{name}`"))
+                }
                 _ => Diagnostic::error(attribute.span, format!("`@{name}` is not an attribute that a program may use"))
                     .note("outside the library, the only attribute is `@builder(B)`")
                     .or_help(
@@ -41,7 +49,7 @@ impl Collector<'_> {
     }
 
     pub(super) fn builder(&mut self, header: &Header) -> Option<AdtId> {
-        let attribute = header.attributes.iter().find(|attribute| attribute.name.name == "builder")?;
+        let attribute = header.attributes.iter().find(|attribute| known(attribute) == Some(Attribute::Builder))?;
         let Some(AttributeArgument::Type(Type { kind: TypeKind::Path(path), .. })) = &attribute.argument else {
             self.errors.push(
                 Diagnostic::error(attribute.span, "`@builder` needs the name of a type").help("write `@builder(B)`"),

@@ -8,6 +8,7 @@ use bide_syntax::ast::{self, Header, Ident, TypeKind};
 use super::{Collector, attributes, yields};
 use crate::decls::{Bounds, FnInfo, Head, Owner, Position};
 use crate::items::{FnId, FnKind, Function, Param};
+use crate::lang::{Attribute, Intrinsic, LangType};
 use crate::ty::{Mode, Ty, TyKind};
 use crate::written::{generic_names, mode};
 
@@ -42,6 +43,7 @@ impl Collector<'_> {
             export: false,
             is_generator: false,
             must_not_suspend: false,
+            is_drop_now: false,
         });
         self.program.fn_info.push(FnInfo {
             position,
@@ -142,7 +144,7 @@ impl Collector<'_> {
             let started = &scope.program.functions[started];
             let wanted = if started.result.has_params() { started.generics.len() } else { path.args.len() };
             let result = started.result.subst(&scope.arguments(&started.path, wanted, &path.args, path.span));
-            self.program.functions[id].params[index].ty = self.program.lang_ty("Frame", vec![result]);
+            self.program.functions[id].params[index].ty = self.program.lang_ty(LangType::Frame, vec![result]);
         }
     }
 
@@ -157,7 +159,12 @@ impl Collector<'_> {
             (None, Owner::Free) if is_extern => return FnKind::Extern,
             (None, _) if is_extern => ("a method cannot be `extern`", "declare it at the top level"),
             (None, Owner::Trait(_)) => return FnKind::Required,
-            (None, _) if function.attrs.has("intrinsic") => return FnKind::Intrinsic,
+            (None, _) if function.attrs.has(Attribute::Intrinsic) => match Intrinsic::from_name(&function.name) {
+                Some(intrinsic) => return FnKind::Intrinsic(intrinsic),
+                None => {
+                    ("the compiler has no intrinsic of this name", "give the function a body, and remove `@intrinsic`")
+                }
+            },
             (None, _) => {
                 ("this function has no body", "add one in braces, or declare a C function with `extern \"C\" fn`")
             }

@@ -6,6 +6,7 @@ use rustc_hash::FxHashMap;
 use super::{Collector, attributes, duplicate};
 use crate::decls::{CORE, Head, Impl, ImplId, Owner, Position, Trait, TraitId};
 use crate::items::{FnId, FnKind, Structural};
+use crate::lang::{LangTrait, TraitMethod};
 use crate::show::mode_prefix;
 use crate::suggest::{OrHelp, did_you_mean, listed};
 use crate::traits::overlap;
@@ -19,12 +20,12 @@ impl Collector<'_> {
             self.errors.push(error.help("put them on its methods, or use `Self`"));
         }
         let ast::Ident { name, span } = &syntax.name;
-        let structural = match name.as_str() {
+        let structural = match LangTrait::from_name(name) {
             _ if self.program.file_modules[span.file.0 as usize] != CORE => None,
-            "Eq" => Some(Structural::Eq),
-            "Ord" => Some(Structural::Cmp),
-            "Hash" => Some(Structural::Hash),
-            "Show" => Some(Structural::Show),
+            Some(LangTrait::Eq) => Some(Structural::Eq),
+            Some(LangTrait::Ord) => Some(Structural::Cmp),
+            Some(LangTrait::Hash) => Some(Structural::Hash),
+            Some(LangTrait::Show) => Some(Structural::Show),
             _ => None,
         };
         self.program.traits.push(Trait {
@@ -146,7 +147,8 @@ impl Collector<'_> {
             );
             return;
         };
-        let is_drop_now = name == "drop_now" && program.lang_trait("Drop") == Some(of);
+        let is_drop_now = program.is_trait_method(declared, TraitMethod::DropNow);
+        program.functions[function].is_drop_now = is_drop_now;
         program.functions[function].must_not_suspend = is_drop_now || program.traits[of].structural.is_some();
         program.fn_info[declared].keeps_arguments |= program.functions[function].is_generator;
         program.impls[id].methods.insert(declared, function);
@@ -171,11 +173,14 @@ impl Collector<'_> {
 
         let Head::Adt(adt) = head else { return };
         let program = &mut *self.program;
-        let given = |name| program.impls[id].methods.get(&program.trait_member(of, name)?).copied();
-        if program.lang_trait("Drop") == Some(of) {
-            (program.adts[adt].drop, program.adts[adt].drop_now) = (given("drop"), given("drop_now"));
-        } else if program.lang_trait("Counted") == Some(of) {
-            (program.adts[adt].retain, program.adts[adt].release) = (given("retain"), given("release"));
+        let given =
+            |method: TraitMethod| program.impls[id].methods.get(&program.trait_member(of, method.name())?).copied();
+        if program.lang_trait(LangTrait::Drop) == Some(of) {
+            (program.adts[adt].drop, program.adts[adt].drop_now) =
+                (given(TraitMethod::Drop), given(TraitMethod::DropNow));
+        } else if program.lang_trait(LangTrait::Counted) == Some(of) {
+            (program.adts[adt].retain, program.adts[adt].release) =
+                (given(TraitMethod::Retain), given(TraitMethod::Release));
         }
     }
 
@@ -184,13 +189,13 @@ impl Collector<'_> {
         let (program, block) = (&*self.program, &self.program.impls[id]);
         let in_std = program.in_std(block.span.file);
         let name = &program.traits[of].name;
-        let is = |names: &[&str]| names.iter().any(|name| program.lang_trait(name) == Some(of));
+        let is = |items: &[LangTrait]| items.iter().any(|&item| program.lang_trait(item) == Some(of));
         let refuse = |message: String| Some(Diagnostic::error(block.span, message));
-        let is_cleanup = is(&["Drop", "Counted"]);
-        if !in_std && is(&["Number", "Integer", "Float"]) {
+        let is_cleanup = is(&[LangTrait::Drop, LangTrait::Counted]);
+        if !in_std && is(&[LangTrait::Number, LangTrait::Integer, LangTrait::Float]) {
             return refuse(format!("only the built-in numbers implement `{name}`"));
         }
-        if !in_std && is(&["Ascii"]) {
+        if !in_std && is(&[LangTrait::Ascii]) {
             return refuse("only `char` and `u8` implement `Ascii`".into());
         }
         match block.ty.kind() {
@@ -231,7 +236,9 @@ impl Collector<'_> {
                 let needs_show = program.traits[of].structural == Some(Structural::Show) && block.methods.is_empty();
                 match block.methods.get(&declared) {
                     Some(&given) => errors.extend(self.signature_mismatch(block, declared, given)),
-                    None if function.kind == FnKind::Required || needs_show && function.name == "show" => {
+                    None if function.kind == FnKind::Required
+                        || needs_show && program.is_trait_method(declared, TraitMethod::Show) =>
+                    {
                         missing.push(declared)
                     }
                     None => {}

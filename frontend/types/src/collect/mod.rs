@@ -15,6 +15,7 @@ use rustc_hash::FxHashMap;
 use crate::Program;
 use crate::decls::{Alias, CORE, Def, Entry, GlobalInfo, ModuleId, Owner, Position};
 use crate::items::{FnId, Global};
+use crate::lang::LangType;
 use crate::load::Files;
 use crate::ty::{FloatTy, IntTy, Ty, TyKind};
 use crate::written::{TypeScope, generic_names};
@@ -87,7 +88,7 @@ impl Collector<'_> {
     }
 
     fn declare_option_variants(&mut self) {
-        let option = self.program.lang_adt("Option");
+        let option = self.program.lang_adt(LangType::Option);
         self.declare_built_in("None", Def::Variant(option, 0));
         self.declare_built_in("Some", Def::Variant(option, 1));
     }

@@ -3,6 +3,7 @@
 use bide_lir::{self as lir, Comparison, Convention, FuncId, Hint, Param, ParamKind, Signature, Type, Value, Values};
 use bide_syntax::Span;
 use bide_types::items::FnId;
+use bide_types::lang::LangFn;
 use bide_types::ty::{IntTy, Ty, TyKind};
 
 use super::abi::{Abi, Pass};
@@ -172,8 +173,8 @@ impl Function<'_, '_, '_> {
     }
 
     /// Calls a library function that cannot unwind.
-    pub fn call_support(&mut self, name: &'static str, args: impl IntoIterator<Item = Value>) -> Vec<Value> {
-        let callee = self.cx.support(name);
+    pub fn call_support(&mut self, item: LangFn, args: impl IntoIterator<Item = Value>) -> Vec<Value> {
+        let callee = self.cx.support(item);
         self.call_instance(callee, args, Waits::Now)
     }
 
@@ -228,31 +229,24 @@ impl Function<'_, '_, '_> {
 
     pub fn hold(&mut self) {
         let frame = self.cursor.value(Op::Frame, [], Type::Ptr);
-        self.call_support("hold_begin", [frame]);
+        self.call_support(LangFn::HoldBegin, [frame]);
     }
 
     /// Ends a hold. If a cancellation arrived during it, takes this block's edge, if one is given.
     pub fn release(&mut self, leave: Option<(BlockId, Edge)>) {
         let frame = self.cursor.value(Op::Frame, [], Type::Ptr);
-        let is_late = self.call_support("hold_end", [frame])[0];
+        let is_late = self.call_support(LangFn::HoldEnd, [frame])[0];
         if let Some((block, edge)) = leave {
             let (cold, next) = (self.cursor.cold_block(), self.cursor.new_block());
             self.cursor.end(lir::End::Branch(is_late, cold, next), cold);
-            let exit = self.call_support("exit_cancelled", []);
+            let exit = self.call_support(LangFn::ExitCancelled, []);
             self.unwind(block, edge, &exit);
             self.cursor.block = next;
         }
     }
 
     /// `functions` are the library's, for stopping and for unwinding.
-    pub fn panic(
-        &mut self,
-        block: BlockId,
-        functions: (&'static str, &'static str),
-        mut args: Vec<Value>,
-        span: Span,
-        edge: Edge,
-    ) {
+    pub fn panic(&mut self, block: BlockId, functions: (LangFn, LangFn), mut args: Vec<Value>, span: Span, edge: Edge) {
         self.cursor.body.blocks[self.cursor.block].cold = true;
         args.push(self.site(span));
         let exit = self.call_support(if self.live_edges.contains(block) { functions.1 } else { functions.0 }, args);

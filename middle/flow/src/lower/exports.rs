@@ -3,6 +3,7 @@
 //! `std/core/host.bide` reads the descriptors, and `host_value.bide` gives the format of the table.
 
 use bide_lir::{Data, DataId, Linkage, Value};
+use bide_types::lang::LangType;
 use bide_types::ty::{Ty, TyKind};
 use rustc_hash::FxHashMap;
 
@@ -56,7 +57,7 @@ impl Lowerer<'_, '_> {
         let (types, table) = (self.types.clone(), self.constant_data("shapes", Vec::new(), Vec::new()));
         let (words, shapes, references, streams) = Default::default();
         let mut writer = Writer { cx: self, table, words, shapes, references, streams };
-        let nothing = types.lang_type("HostRecord", &[Ty::void(); 2]);
+        let nothing = types.lang_type(LangType::HostRecord, &[Ty::void(); 2]);
         let globals = writer.descriptor(CallKind::Plain, &exports::set_globals(&types), nothing);
         let mut symbols = vec![("bide_host_globals".to_owned(), globals)];
         for (func, function) in exports::functions(&types) {
@@ -98,10 +99,12 @@ impl Writer<'_, '_, '_> {
         }
         let types = self.cx.types.clone();
         let [next, close] = exports::stream_bodies(&types, item);
-        let pulls =
-            [(CallKind::Task, next, types.lang_type("Option", &[item])), (CallKind::Shielded, close, Ty::void())];
+        let pulls = [
+            (CallKind::Task, next, types.lang_type(LangType::Option, &[item])),
+            (CallKind::Shielded, close, Ty::void()),
+        ];
         let pulls = pulls.map(|(kind, body, result)| {
-            Value::Data(self.descriptor(kind, &body, types.lang_type("HostRecord", &[generator, result])), 0)
+            Value::Data(self.descriptor(kind, &body, types.lang_type(LangType::HostRecord, &[generator, result])), 0)
         });
         self.streams.insert(item, pulls);
         pulls
@@ -125,9 +128,9 @@ impl Writer<'_, '_, '_> {
             TyKind::Int(_) | TyKind::Float(_) => self.begin(ShapeKind::Number, layout.size),
             TyKind::Bool => self.begin(ShapeKind::Bool, layout.size),
             // The host holds a generator's one word as the name of its stream.
-            _ if is_lang(&types, ty, "Gen") => self.begin(ShapeKind::Number, layout.size),
+            _ if is_lang(&types, ty, LangType::Gen) => self.begin(ShapeKind::Number, layout.size),
             _ if ty == types.str => self.begin(ShapeKind::Text, layout.size),
-            _ if is_lang(&types, ty, "List") => {
+            _ if is_lang(&types, ty, LangType::List) => {
                 let start = self.begin(ShapeKind::List, layout.size);
                 self.refer(arguments(ty)[0]);
                 start
@@ -145,7 +148,8 @@ impl Writer<'_, '_, '_> {
             Tag::None => unreachable!("an enum has a tag"),
         };
         let (start, count) = (self.begin(kind, layout.size), types.variant_count(ty));
-        self.words.extend([if is_lang(&types, ty, "Option") { 1 } else { 4 }, detail, plain, count].map(i64::from));
+        self.words
+            .extend([if is_lang(&types, ty, LangType::Option) { 1 } else { 4 }, detail, plain, count].map(i64::from));
         let first = self.words.len();
         self.words.resize(first + count as usize, 0);
         for (at, variant) in (first..).zip(0..count) {

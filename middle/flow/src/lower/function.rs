@@ -1,5 +1,6 @@
 //! One instance: where its locals live, and its blocks.
 
+use bide_types::lang::LangFn;
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -253,11 +254,11 @@ impl Function<'_, '_, '_> {
                 let failed = self.scalar(failed);
                 self.cursor.end(lir::End::Branch(failed, cold, end), cold);
                 let message = self.cx.bytes(message.as_bytes());
-                self.panic(id, ("check_stop", "check_exit"), vec![message], *span, *unwind);
+                self.panic(id, (LangFn::CheckStop, LangFn::CheckExit), vec![message], *span, *unwind);
             }
             End::Panic { message, unwind } => {
                 let message = self.scalars(message).to_vec();
-                self.panic(id, ("panic_stop", "panic_exit"), message, *span, *unwind);
+                self.panic(id, (LangFn::PanicStop, LangFn::PanicExit), message, *span, *unwind);
             }
             End::Raise { exit, unwind, .. } => {
                 let exit = self.scalars(exit);
@@ -306,7 +307,7 @@ impl Function<'_, '_, '_> {
         exit[0] = self.passing(from, exit[0]);
         if edge.merges {
             let first = self.scalars(&Operand::Read(edge.exit));
-            exit = self.call_support("exit_merge", first.into_iter().chain(exit));
+            exit = self.call_support(LangFn::ExitMerge, first.into_iter().chain(exit));
         }
         self.accept(edge.exit, &Pass::Scalars(Vec::new()), &exit);
         self.jump(edge.block);

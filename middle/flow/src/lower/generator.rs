@@ -3,6 +3,7 @@
 //! A generator's body never returns. After its end it pauses in a loop, handing out `Ended` each time.
 
 use bide_lir::{self as lir, Comparison, Type, Value, Var, Vars};
+use bide_types::lang::LangFn;
 use rustc_hash::FxHashSet;
 
 use super::abi::Pass;
@@ -81,7 +82,7 @@ impl Function<'_, '_, '_> {
         let is_drop = self.cursor.compare(Comparison::Eq, entry, Value::Const(Type::I8, MachineEntry::Drop as u64));
         let (dropped, resume) = (self.cursor.new_block(), self.target(pause.resume));
         self.cursor.end(lir::End::Branch(is_drop, dropped, resume), dropped);
-        let exit = self.call_support("exit_cancelled", []);
+        let exit = self.call_support(LangFn::ExitCancelled, []);
         self.unwind(block, pause.dropped, &exit);
     }
 
@@ -198,7 +199,7 @@ impl Function<'_, '_, '_> {
                 self.cursor.new_block(),
             );
             self.cursor.end(lir::End::Branch(is_full, grow, push), grow);
-            let grown = self.call_support("machine_grow", [Value::Var(base), Value::Var(top), int(size)]);
+            let grown = self.call_support(LangFn::MachineGrow, [Value::Var(base), Value::Var(top), int(size)]);
             stack.into_iter().zip(grown).for_each(|(var, value)| self.cursor.copy(var, value));
             self.cursor.goto(push);
             (0..).zip(&vars).for_each(|(at, &var)| self.cursor.store(Value::Var(top), 8 * at, Value::Var(var)));

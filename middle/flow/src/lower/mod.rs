@@ -17,6 +17,7 @@ mod statements;
 use std::rc::Rc;
 
 use bide_lir::{Convention, DebugType, End, FuncId, Hint, Linkage, Type, Value};
+use bide_types::lang::{Attribute, FrameField, LangFn, LangType};
 use bide_types::ty::Ty;
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
@@ -87,7 +88,7 @@ struct Lowerer<'a, 'p> {
     funcs: SecondaryMap<InstanceId, Option<FuncId>>,
     unlowered: FxHashMap<FuncId, InstanceId>,
     /// The library functions that lowering itself calls.
-    support: FxHashMap<&'static str, InstanceId>,
+    support: FxHashMap<LangFn, InstanceId>,
     constants: Constants,
 }
 
@@ -128,19 +129,17 @@ impl Lowerer<'_, '_> {
     }
 
     fn find_offsets(&mut self) {
-        let (frame, layout) =
-            (self.types.adt(self.types.raw_frame).expect("a struct"), self.layout(self.types.raw_frame));
-        let offset = |name: &str| {
-            let index = frame.variants[0].fields.iter().position(|field| field.name == name);
-            layout.offsets[0][index.expect("a field of `RawFrame`")] as i32
-        };
-        let [resume, context, limit, value] = ["resume", "context", "limit", "value"].map(offset);
+        let layout = self.layout(self.types.raw_frame);
+        let index = |field: FrameField| self.types.program.lang_field(LangType::RawFrame, field.name());
+        let offset = |field| layout.offsets[0][index(field) as usize] as i32;
+        let [resume, context, limit, value] =
+            [FrameField::Resume, FrameField::Context, FrameField::Limit, FrameField::Value].map(offset);
         self.program.frame = FrameOffsets { resume, context, limit, value };
-        self.program.machine_header_size = self.layout(self.types.lang_type("MachineHeader", &[])).size;
+        self.program.machine_header_size = self.layout(self.types.lang_type(LangType::MachineHeader, &[])).size;
     }
 
-    fn support(&mut self, name: &'static str) -> InstanceId {
-        *self.support.entry(name).or_insert_with(|| self.analysis.require(&Def::Function(self.types.lang(name, &[]))))
+    fn support(&mut self, item: LangFn) -> InstanceId {
+        *self.support.entry(item).or_insert_with(|| self.analysis.require(&Def::Function(self.types.lang(item, &[]))))
     }
 
     /// The function for an instance, declared on first use.
@@ -156,14 +155,14 @@ impl Lowerer<'_, '_> {
         };
         let mut func = Func::new(built.def.name(&self.types), kind, abi.signature(kind == Kind::Plain));
         func.inline = self.inline_policy(instance);
-        if self.analysis.has_attribute(instance, "cold") {
+        if self.analysis.has_attribute(instance, Attribute::Cold) {
             func.hint = if built.body.locals[bide_mir::ir::RESULT].ty == Ty::never() && !abi.unwinds {
                 Hint::Stops
             } else {
                 Hint::Cold
             };
         }
-        if self.analysis.has_attribute(instance, "reports") {
+        if self.analysis.has_attribute(instance, Attribute::Reports) {
             func.hint = Hint::Reports;
         }
         let id = self.program.funcs.push(func);
@@ -184,7 +183,7 @@ impl Lowerer<'_, '_> {
             Def::Function(callee) if self.types.facts(self.types.result(callee)).carries.is_some() => {
                 Inline::Specialised
             }
-            _ if analysis.has_attribute(instance, "inline") => Inline::Always,
+            _ if analysis.has_attribute(instance, Attribute::Inline) => Inline::Always,
             _ => Inline::IfSmall,
         }
     }

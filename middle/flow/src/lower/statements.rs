@@ -2,6 +2,7 @@
 
 use bide_lir::{self as lir, Type, Value};
 use bide_types::hir::StartKind;
+use bide_types::lang::LangFn;
 use bide_types::ty::Ty;
 
 use super::function::{Function, Storage};
@@ -165,13 +166,14 @@ impl Function<'_, '_, '_> {
             self.frame_slots.insert(dest.whole().expect("made in a local"), slot);
             let fits = self.cursor.value(Op::Embed { root, slot, header }, [], Type::I8);
             self.cursor.end(lir::End::Branch(fits, inside, apart), inside);
-            self.call_support("frame_init", [Value::Slot(slot, 0)]);
+            self.call_support(LangFn::FrameInit, [Value::Slot(slot, 0)]);
             self.cursor.copy(frame, Value::Slot(slot, 0));
             self.cursor.end(lir::End::Jump(ready), apart);
         }
         let size = self.cursor.value(Op::Size(root), [], Type::I64);
         let size = self.cursor.binary(lir::BinaryOp::Add, size, int(header));
-        let memory = self.call_support(if kind == StartKind::Spawn { "task_new" } else { "frame_new" }, [size])[0];
+        let memory =
+            self.call_support(if kind == StartKind::Spawn { LangFn::TaskNew } else { LangFn::FrameNew }, [size])[0];
         self.cursor.copy(frame, memory);
         self.cursor.goto(ready);
         let (frame, args) = (Value::Var(frame), self.held_arguments(body, args));

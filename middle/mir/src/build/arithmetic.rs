@@ -3,6 +3,7 @@
 use bide_lir::{self as lir, BinaryOp as Low, CheckedOp, Comparison, Conversion, Number, Op};
 use bide_types::hir::{BinaryOp, ExprId, ExprKind, UnaryOp};
 use bide_types::items::Callee;
+use bide_types::lang::{LangFn, TraitMethod};
 use bide_types::ty::{FloatTy, IntTy, Ty, TyKind};
 
 use super::Builder;
@@ -153,15 +154,15 @@ impl Builder<'_> {
             _ => (how, left, right),
         };
         if let Comparison::Eq | Comparison::Ne = how {
-            let equal = self.call_trait(("Eq", "eq"), ty, vec![left, right]);
+            let equal = self.call_trait(TraitMethod::Eq, ty, vec![left, right]);
             return if how == Comparison::Eq { equal } else { self.not(equal) };
         }
-        let order = self.call_trait(("Ord", "cmp"), ty, vec![left, right]);
+        let order = self.call_trait(TraitMethod::Cmp, ty, vec![left, right]);
         self.test(how, order, Operand::int(0), Ty::int())
     }
 
-    pub(super) fn call_trait(&mut self, (name, method): (&str, &str), ty: Ty, args: Vec<Operand>) -> Operand {
-        let callee = Callee { func: self.types.program.trait_method(name, method), args: vec![ty] };
+    pub(super) fn call_trait(&mut self, method: TraitMethod, ty: Ty, args: Vec<Operand>) -> Operand {
+        let callee = Callee { func: self.types.program.trait_method(method), args: vec![ty] };
         let result = self.temporary(self.types.result(&callee));
         self.call_function(result, &callee, args);
         Operand::Read(result)
@@ -175,7 +176,7 @@ impl Builder<'_> {
             (BinaryOp::Mul, Number::Float) => Low::FMul,
             (BinaryOp::Div, Number::Float) => Low::FDiv,
             (BinaryOp::Rem, Number::Float) => {
-                return Operand::Read(self.call_lang("float_remainder", &[ty], [left, right]));
+                return Operand::Read(self.call_lang(LangFn::FloatRemainder, &[ty], [left, right]));
             }
             (BinaryOp::Add, _) => return self.checked(CheckedOp::Add, left, right, ty, "overflow in addition"),
             (BinaryOp::Sub, _) => return self.checked(CheckedOp::Sub, left, right, ty, "overflow in subtraction"),

@@ -3,6 +3,7 @@
 use bide_syntax::Diagnostic;
 use bide_types::hir::{self, ClosureKind, ExprId, ExprKind, LocalId};
 use bide_types::items::{Callee, FnKind, Resolved};
+use bide_types::lang::{Attribute, Hook, Intrinsic, LangFn};
 use bide_types::ty::{Mode, Ty};
 
 use super::Builder;
@@ -57,7 +58,7 @@ impl Builder<'_> {
     fn ends_frames(&self, callee: &Callee) -> bool {
         let function = &self.types.program.functions[callee.func];
         let is_method = function.params.first().is_some_and(|receiver| self.types.is_frame(receiver.ty));
-        (function.in_std && is_method) || (function.kind == FnKind::Intrinsic && function.name == "drop")
+        (function.in_std && is_method) || function.kind == FnKind::Intrinsic(Intrinsic::Drop)
     }
 
     pub(super) fn callee(&self, call: &hir::Call) -> Option<Callee> {
@@ -188,14 +189,17 @@ impl Builder<'_> {
         };
         let function = &self.types.program.functions[callee.func];
         match function.kind {
-            FnKind::Intrinsic => self.intrinsic(dest, &callee, args),
+            FnKind::Intrinsic(intrinsic) => self.intrinsic(dest, intrinsic, &callee, args),
             FnKind::Extern => self.call_target(dest, Target::Extern(callee.func), args),
             FnKind::Defined | FnKind::Required => {
-                let callee =
-                    if function.attrs.has("untyped") { Callee { args: vec![Ty::u8()], ..callee } } else { callee };
-                args.extend(function.attrs.has("track").then_some(Operand::Const(Const::Site(self.span))));
+                let callee = if function.attrs.has(Attribute::Untyped) {
+                    Callee { args: vec![Ty::u8()], ..callee }
+                } else {
+                    callee
+                };
+                args.extend(function.attrs.has(Attribute::Track).then_some(Operand::Const(Const::Site(self.span))));
                 let call = match () {
-                    _ if function.attrs.has("slice") => Self::call_slicer,
+                    _ if function.attrs.has(Attribute::Slice) => Self::call_slicer,
                     _ if is_getter(self.types, &callee) => Self::call_getter,
                     _ => Self::call_target,
                 };
@@ -211,7 +215,7 @@ impl Builder<'_> {
         args[0] = Operand::Read(env);
         let mut region = self.region;
         if let Some(Owner::Function(callee)) = self.owner
-            && self.types.program.functions[callee.func].attrs.has("plain_closure")
+            && self.types.program.functions[callee.func].attrs.has(Attribute::PlainClosure)
         {
             region.waits = Waits::Never(Rule::CellUpdate);
         }
@@ -231,21 +235,27 @@ impl Builder<'_> {
         self.end(End::Call(Box::new(Call { target, args, dest, waits: self.region.waits, next, unwind })), next);
     }
 
-    pub(super) fn call_hook(&mut self, dest: Local, ty: Ty, name: &str, args: Vec<Operand>) {
-        let callee = self.types.hook(ty, name).unwrap_or_else(|| panic!("the library lacks the method `{name}`"));
+    pub(super) fn call_hook(&mut self, dest: Local, ty: Ty, hook: Hook, args: Vec<Operand>) {
+        let callee =
+            self.types.hook(ty, hook).unwrap_or_else(|| panic!("the library lacks the method `{}`", hook.name()));
         self.call_function(dest, &callee, args);
     }
 
     /// Calls a library function, and gives a result that nothing will drop.
-    pub(super) fn call_lang(&mut self, name: &str, type_args: &[Ty], args: impl IntoIterator<Item = Operand>) -> Local {
-        let callee = self.types.lang(name, type_args);
+    pub(super) fn call_lang(
+        &mut self,
+        item: LangFn,
+        type_args: &[Ty],
+        args: impl IntoIterator<Item = Operand>,
+    ) -> Local {
+        let callee = self.types.lang(item, type_args);
         let result = self.temporary(self.types.result(&callee));
         self.call_function(result, &callee, args.into_iter().collect());
         result
     }
 
-    pub(super) fn call_lang_void(&mut self, name: &str, args: impl IntoIterator<Item = Operand>) {
-        self.call_function(VOID, &self.types.lang(name, &[]), args.into_iter().collect());
+    pub(super) fn call_lang_void(&mut self, item: LangFn, args: impl IntoIterator<Item = Operand>) {
+        self.call_function(VOID, &self.types.lang(item, &[]), args.into_iter().collect());
     }
 }
 

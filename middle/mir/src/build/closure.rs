@@ -9,6 +9,7 @@
 
 use bide_syntax::Diagnostic;
 use bide_types::hir::{Closure, ClosureKind, ExprId, ExprKind, LocalId, PatternKind};
+use bide_types::lang::{LangFn, LangType};
 use bide_types::ty::{Mode, Ty, TyKind};
 
 use super::Builder;
@@ -69,7 +70,8 @@ impl<'a> Builder<'a> {
 
     fn environment_ty(&self, expr: ExprId, captures: &[Use]) -> Ty {
         let types = captures.iter().map(|capture| (capture, self.captured_ty(capture)));
-        let held = |(used, ty)| if self.is_handed_in(expr, used) { self.types.lang_type("Option", &[ty]) } else { ty };
+        let held =
+            |(used, ty)| if self.is_handed_in(expr, used) { self.types.lang_type(LangType::Option, &[ty]) } else { ty };
         Ty::new(TyKind::Tuple(match self.closure(expr).kind {
             ClosureKind::Stored => std::iter::once(Ty::int()).chain(types.map(|(_, ty)| ty)).collect(),
             _ => types.map(held).map(Ty::ptr).collect(),
@@ -102,7 +104,7 @@ impl<'a> Builder<'a> {
         let mut env = Operand::null();
         if !values.is_empty() {
             let ty = self.environment_ty(expr, &self.environment(expr));
-            let memory = self.call_lang("bide_alloc", &[], [Operand::Const(Const::SizeOf(ty))]);
+            let memory = self.call_lang(LangFn::BideAlloc, &[], [Operand::Const(Const::SizeOf(ty))]);
             let typed = self.compute(ty.ptr(), Rvalue::Use(Operand::Read(memory)));
             self.consume(&values);
             let fields = std::iter::once(Operand::int(1)).chain(values).collect();
@@ -143,7 +145,7 @@ impl<'a> Builder<'a> {
             if self.is_handed_in(expr, capture) {
                 let value = self.take(self.captured_place(capture));
                 self.consume(std::slice::from_ref(&value));
-                holder = self.compute(self.types.lang_type("Option", &[ty]), Rvalue::Aggregate(1, vec![value]));
+                holder = self.compute(self.types.lang_type(LangType::Option, &[ty]), Rvalue::Aggregate(1, vec![value]));
                 self.schedule_drop(holder);
             } else if self.closure(expr).kind == ClosureKind::Once && capture.kind == UseKind::Move {
                 holder = self.lend_function(capture.local);
@@ -264,7 +266,7 @@ impl<'a> Builder<'a> {
         let captures = self.environment(expr);
         self.returning(Ty::void(), |this| {
             let env = this.parameter(this.environment_ty(expr, &captures).ptr(), LocalKind::Owned);
-            this.schedule(Cleanup::Call { normal: "bide_free", unwinding: "bide_free", arg: Some(env) });
+            this.schedule(Cleanup::Call { normal: LangFn::BideFree, unwinding: LangFn::BideFree, arg: Some(env) });
             for (index, capture) in (1..).zip(&captures) {
                 let place = Place::from(env).then(Step::Deref).then(Step::Field(index));
                 let value = this.compute(this.captured_ty(capture), Rvalue::Bits(place));

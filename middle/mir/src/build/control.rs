@@ -3,6 +3,7 @@
 use bide_lir::Comparison;
 use bide_types::hir::{ExprId, For, ForSource};
 use bide_types::items::Callee;
+use bide_types::lang::Hook;
 use bide_types::ty::Ty;
 
 use super::Builder;
@@ -79,11 +80,11 @@ impl Builder<'_> {
             &ForSource::Range { start, end, inclusive } => self.for_range(expr, each, (start, end), inclusive),
             &ForSource::Collection { subject, mutable: false } if self.consumes_collection(expr, subject) => {
                 let collection = self.value(subject);
-                let into_items = self.types.hook(self.ty(subject), "into_items").expect("a collection");
+                let into_items = self.types.hook(self.ty(subject), Hook::IntoItems).expect("a collection");
                 let items = self.temporary(self.types.result(&into_items));
                 self.call_function(items, &into_items, vec![collection]);
                 self.schedule_drop(items);
-                let next = self.types.hook(self.body.locals[items].ty, "next").expect("a sequence");
+                let next = self.types.hook(self.body.locals[items].ty, Hook::Next).expect("a sequence");
                 self.for_sequence(expr, each, items, &next);
             }
             &ForSource::Collection { subject, mutable } => self.for_collection(expr, each, subject, mutable),
@@ -145,7 +146,7 @@ impl Builder<'_> {
         } else {
             self.place(subject, mutable)
         };
-        let (kind, hook) = if mutable { (LocalKind::Mut, "cursor_mut") } else { (LocalKind::Lent, "cursor_ref") };
+        let (kind, hook) = if mutable { (LocalKind::Mut, Hook::CursorMut) } else { (LocalKind::Lent, Hook::CursorRef) };
         let outer = self.point_at(subject);
         let collection = self.lend(place, kind);
         self.body.locals[collection].role = Role::Variable;
@@ -153,7 +154,7 @@ impl Builder<'_> {
         let cursor = self.compute(Ty::int(), Rvalue::Use(Operand::int(0)));
         self.repeat(VOID, expr, |this, end| {
             let (at, view) = (this.temporary(Ty::int()), this.lend(collection.into(), LocalKind::Lent));
-            this.call_hook(at, ty, "cursor_next", vec![Operand::Read(view), Operand::Read(cursor)]);
+            this.call_hook(at, ty, Hook::CursorNext, vec![Operand::Read(view), Operand::Read(cursor)]);
             let found = this.test(Comparison::Ge, Operand::Read(at), Operand::int(0), Ty::int());
             this.require(found, end);
             let element = this.element(collection, hook, Operand::Read(at));
@@ -184,7 +185,7 @@ impl Builder<'_> {
             } else {
                 this.unpack(option, 1)[0]
             };
-            if let Some(item_at) = this.types.hook(this.body.locals[sequence].ty, "item_at") {
+            if let Some(item_at) = this.types.hook(this.body.locals[sequence].ty, Hook::ItemAt) {
                 let args = [this.lend(sequence.into(), LocalKind::Lent), item].map(Operand::Read);
                 item = this.temporary(this.types.result(&item_at));
                 this.call_function(item, &item_at, args.into());

@@ -2,6 +2,7 @@
 
 use bide_syntax::Diagnostic;
 use bide_types::hir::{Catch, ExprId};
+use bide_types::lang::{LangFn, LangType};
 use bide_types::ty::Ty;
 
 use super::Builder;
@@ -17,7 +18,7 @@ impl Builder<'_> {
     /// The exit that throws this value from here.
     pub(super) fn error_exit(&mut self, value: Operand, ty: Ty) -> Local {
         if ty == self.types.error {
-            return self.call_lang("exit_of_error", &[], [value]);
+            return self.call_lang(LangFn::ExitOfError, &[], [value]);
         }
         if self.types.moves(ty) {
             let error = Diagnostic::error(self.span, format!("`{}` cannot be thrown", self.types.show(ty)))
@@ -27,7 +28,7 @@ impl Builder<'_> {
             return EXIT;
         }
         let record = self.compute(self.types.address, Rvalue::ErrorRecord(ty, self.span));
-        self.call_lang("exit_of_value", &[ty], [value, Operand::Read(record)])
+        self.call_lang(LangFn::ExitOfValue, &[ty], [value, Operand::Read(record)])
     }
 
     pub(super) fn raise(&mut self, exit: Operand, source: Source) {
@@ -73,15 +74,15 @@ impl Builder<'_> {
     }
 
     /// With the library functions that test an exit and take its value, and their type arguments.
-    fn filter_for(&self, ty: Ty) -> (Filter, &'static str, &'static str, Vec<Ty>) {
+    fn filter_for(&self, ty: Ty) -> (Filter, LangFn, LangFn, Vec<Ty>) {
         if ty == self.types.exit {
-            (Filter::Everything, "exit_is_any", "exit_take_any", Vec::new())
-        } else if ty == self.types.lang_type("Panicked", &[]) {
-            (Filter::Panic, "exit_is_panic", "exit_take_panic", Vec::new())
+            (Filter::Everything, LangFn::ExitIsAny, LangFn::ExitTakeAny, Vec::new())
+        } else if ty == self.types.lang_type(LangType::Panicked, &[]) {
+            (Filter::Panic, LangFn::ExitIsPanic, LangFn::ExitTakePanic, Vec::new())
         } else if ty == self.types.error {
-            (Filter::Type(ty), "exit_is_error", "exit_take_error", Vec::new())
+            (Filter::Type(ty), LangFn::ExitIsError, LangFn::ExitTakeError, Vec::new())
         } else {
-            (Filter::Type(ty), "exit_holds", "exit_take", vec![ty])
+            (Filter::Type(ty), LangFn::ExitHolds, LangFn::ExitTake, vec![ty])
         }
     }
 }

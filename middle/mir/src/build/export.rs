@@ -1,6 +1,7 @@
 //! The body of an export: the function's own, with its arguments and its result in the host's record.
 
 use bide_types::items::Callee;
+use bide_types::lang::LangType;
 use bide_types::ty::Ty;
 
 use super::Builder;
@@ -16,7 +17,7 @@ impl Builder<'_> {
         self.region = self.region_of(callee);
         self.returning(Ty::void(), |this| {
             this.parameter(this.types.address, LocalKind::Owned);
-            let call = this.parameter(this.types.lang_type("HostCall", &[]), LocalKind::Owned);
+            let call = this.parameter(this.types.lang_type(LangType::HostCall, &[]), LocalKind::Owned);
             let address = Rvalue::Bits(Place::from(call).then(Step::Field(0)));
             let record = Place::from(this.compute(record_type(this.types, function).ptr(), address)).then(Step::Deref);
             let (result, pending) = (this.temporary(function.result), this.pending());

@@ -4,6 +4,7 @@
 
 use bide_lir as lir;
 use bide_types::hir::{ExprId, ExprKind, LocalId, Pattern, PatternKind, StartKind, Stmt};
+use bide_types::lang::{Hook, LangFn};
 use bide_types::ty::Ty;
 
 use super::arithmetic::{float_constant, integer_constant};
@@ -74,7 +75,7 @@ impl Builder<'_> {
             Bytes(bytes) => {
                 let args =
                     vec![Operand::Const(Const::Bytes(bytes.as_slice().into())), Operand::int(bytes.len() as i64)];
-                self.call_function(dest, &self.types.lang("list_from_raw", &[Ty::u8()]), args);
+                self.call_function(dest, &self.types.lang(LangFn::ListFromRaw, &[Ty::u8()]), args);
             }
             Local(_) | Global(_) | Field(..) | Deref(_) | Index(..) => self.read_into(dest, expr),
             Function(callee) => {
@@ -174,16 +175,16 @@ impl Builder<'_> {
         if !items.is_empty() && items.iter().all(|&item| self.gather_constants(item, &mut constants)) {
             let item_ty = self.ty(items[0]);
             let args = [Operand::Const(Const::Elements(item_ty, constants.into())), Operand::int(items.len() as i64)];
-            return self.call_function(dest, &self.types.lang("list_from_raw", &[item_ty]), args.into());
+            return self.call_function(dest, &self.types.lang(LangFn::ListFromRaw, &[item_ty]), args.into());
         }
         // The finished parts of an abandoned literal go last first, which only an observable drop can tell.
         let early = if self.types.facts(ty).observable { items.len() } else { 0 };
         let values: Vec<Operand> = items[..early].iter().map(|&item| self.value(item)).collect();
         let list = self.temporary(ty);
-        self.call_hook(list, ty, "with_capacity", vec![Operand::int(items.len() as i64)]);
+        self.call_hook(list, ty, Hook::WithCapacity, vec![Operand::int(items.len() as i64)]);
         let push = |this: &mut Self, item: Operand| {
             let target = this.lend(list.into(), LocalKind::Mut);
-            this.call_hook(VOID, ty, "push_reserved", vec![Operand::Read(target), item]);
+            this.call_hook(VOID, ty, Hook::PushReserved, vec![Operand::Read(target), item]);
         };
         self.consume(&values);
         let result = self.owned(list);

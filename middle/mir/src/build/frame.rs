@@ -4,6 +4,7 @@
 
 use bide_syntax::Diagnostic;
 use bide_types::hir::{self, ClosureKind, ExprId, ExprKind, SelectArm, SelectOperation, StartKind};
+use bide_types::lang::{Attribute, Hook, LangFn, LangType};
 use bide_types::ty::{Ty, TyKind};
 
 use super::call::Argument;
@@ -38,18 +39,18 @@ impl Builder<'_> {
 
     pub(super) fn start(&mut self, dest: Local, expr: ExprId, kind: StartKind, call: &hir::Call) {
         if kind != StartKind::Spawn {
-            self.call_lang("frame_outside_update", &[], []);
+            self.call_lang(LangFn::FrameOutsideUpdate, &[], []);
         }
         let launch = self.evaluate_launch(call, kind, expr, arguments(self.ty(expr))[0]);
         let raw = self.create_frame(dest, launch, kind);
-        if matches!(self.owner, Some(Owner::Function(f)) if self.types.program.functions[f.func].attrs.has("unstarted"))
+        if matches!(self.owner, Some(Owner::Function(f)) if self.types.program.functions[f.func].attrs.has(Attribute::Unstarted))
         {
             return;
         }
         let below = self.pending();
         self.schedule_drop(dest);
         match kind {
-            StartKind::Spawn => self.call_lang_void("task_start", [raw]),
+            StartKind::Spawn => self.call_lang_void(LangFn::TaskStart, [raw]),
             StartKind::Frame | StartKind::Async => self.hand_over(raw),
         }
         self.restore(below);
@@ -109,10 +110,10 @@ impl Builder<'_> {
         if self.region.waits == Waits::Freely && self.body.machine.is_none() {
             self.require(Operand::Const(Const::Suspends), plain);
             let region = Region { waits: Waits::IfSuspending, ..self.region };
-            self.in_region(region, |this| this.call_lang_void("hand_over", [frame.clone()]));
+            self.in_region(region, |this| this.call_lang_void(LangFn::HandOver, [frame.clone()]));
             self.end(End::Goto(after), plain);
         }
-        self.call_lang_void("hand_over_plain", [frame]);
+        self.call_lang_void(LangFn::HandOverPlain, [frame]);
         self.goto(after);
     }
 
@@ -128,7 +129,7 @@ impl Builder<'_> {
                 args.push(if param.given { Operand::Move(local) } else { Operand::Read(local) });
             }
             let frame = this.current_frame();
-            let wanted = this.call_lang("frame_begin", &[], [frame]);
+            let wanted = this.call_lang(LangFn::FrameBegin, &[], [frame]);
             let unwanted = this.not(Operand::Read(wanted));
             this.when(unwanted, Self::leave);
             match &root.target {
@@ -142,13 +143,13 @@ impl Builder<'_> {
         let ignored = self.temporary(self.types.exit);
         self.push_handler(nowhere, ignored);
         self.block = nowhere;
-        self.call_lang_void("exit_fatally", [Operand::Read(ignored)]);
+        self.call_lang_void(LangFn::ExitFatally, [Operand::Read(ignored)]);
         self.block = returned;
         let frame = self.current_frame();
-        self.call_lang("frame_return", &[root.result], [frame, Operand::Move(RESULT)]);
+        self.call_lang(LangFn::FrameReturn, &[root.result], [frame, Operand::Move(RESULT)]);
         self.end(End::Return, unwound);
         let frame = self.current_frame();
-        self.call_lang_void("frame_end", [frame, Operand::Read(EXIT)]);
+        self.call_lang_void(LangFn::FrameEnd, [frame, Operand::Read(EXIT)]);
         self.diverge(End::Finish);
     }
 
@@ -157,14 +158,14 @@ impl Builder<'_> {
     }
 
     pub(super) fn leave(&mut self) {
-        let exit = self.call_lang("exit_cancelled", &[], []);
+        let exit = self.call_lang(LangFn::ExitCancelled, &[], []);
         self.raise(Operand::Read(exit), Source::Cancellation);
     }
 
     pub(super) fn select(&mut self, dest: Local, expr: ExprId, arms: &[SelectArm], otherwise: Option<ExprId>) {
-        self.call_lang("frame_outside_update", &[], []);
+        self.call_lang(LangFn::FrameOutsideUpdate, &[], []);
         let head = self.open_scope();
-        let limit = self.call_lang("no_time_limit", &[], []);
+        let limit = self.call_lang(LangFn::NoTimeLimit, &[], []);
         // All guards and arguments come first, so that no arm is running while another's are evaluated.
         let evaluated: Vec<_> = arms.iter().map(|arm| self.evaluate_arm(expr, arm, limit)).collect();
         let results: Vec<Ty> = evaluated.iter().map(|(_, launch, _)| launch.result).collect();
@@ -172,7 +173,7 @@ impl Builder<'_> {
         let (mut frames, mut addresses, mut awaited) = (Vec::new(), Vec::new(), Vec::new());
         for ((enabled, launch, handle), arm) in evaluated.into_iter().zip(arms) {
             self.span = arm.span;
-            let frame = self.temporary(self.types.lang_type("Frame", &[launch.result]));
+            let frame = self.temporary(self.types.lang_type(LangType::Frame, &[launch.result]));
             let address = self.compute(self.types.address, Rvalue::Use(Operand::null()));
             self.if_enabled(enabled, |this| {
                 let raw = this.create_frame(frame, launch, StartKind::Frame);
@@ -188,7 +189,7 @@ impl Builder<'_> {
         let table = self.compute(table, Rvalue::Aggregate(0, addresses));
         let table = Operand::Read(self.compute(self.types.address, Rvalue::Address(table.into())));
         let winner = self.call_lang(
-            "select_run",
+            LangFn::SelectRun,
             &[],
             [table, Operand::int(arms.len() as i64), Operand::bool(otherwise.is_some()), Operand::Read(limit)],
         );
@@ -242,7 +243,7 @@ impl Builder<'_> {
             }
             SelectOperation::Await(handle) => {
                 let (ty, place) = (this.ty(handle), this.place(handle, false));
-                let target = RootTarget::Function(this.types.hook(ty, "watch").expect("a frame or task"));
+                let target = RootTarget::Function(this.types.hook(ty, Hook::Watch).expect("a frame or task"));
                 let args =
                     vec![(Argument::Awaited(place.clone()), RootParam { ty, kind: LocalKind::Lent, given: false })];
                 (Launch { target, args, result: Ty::void() }, Some(place))
@@ -255,17 +256,18 @@ impl Builder<'_> {
     /// `soonest` is the variable that holds the `select`'s first limit. Any other arm is returned as it is.
     fn with_time_limit(&mut self, launch: Launch, soonest: Local) -> Launch {
         let RootTarget::Function(callee) = &launch.target else { return launch };
-        let sleeps = [("sleep", "time_limit_after"), ("sleep_until", "time_limit_at")];
-        let Some((_, make_limit)) = sleeps.into_iter().find(|(sleep, _)| *callee == self.types.lang(sleep, &[])) else {
+        let sleeps = [(LangFn::Sleep, LangFn::TimeLimitAfter), (LangFn::SleepUntil, LangFn::TimeLimitAt)];
+        let Some((_, make_limit)) = sleeps.into_iter().find(|(sleep, _)| *callee == self.types.lang(*sleep, &[]))
+        else {
             return launch;
         };
         let time: Vec<Operand> = launch.args.into_iter().map(|(arg, _)| self.pass(arg)).collect();
         let limit = self.call_lang(make_limit, &[], time);
-        let sooner = self.call_lang("sooner_time_limit", &[], [Operand::Read(soonest), Operand::Read(limit)]);
+        let sooner = self.call_lang(LangFn::SoonerTimeLimit, &[], [Operand::Read(soonest), Operand::Read(limit)]);
         self.store(soonest, Operand::Read(sooner));
         let param = RootParam { ty: self.body.locals[limit].ty, kind: LocalKind::Owned, given: false };
         Launch {
-            target: RootTarget::Function(self.types.lang("wait_for_time_limit", &[])),
+            target: RootTarget::Function(self.types.lang(LangFn::WaitForTimeLimit, &[])),
             args: vec![(Argument::Ready(Operand::Read(limit)), param)],
             result: launch.result,
         }
@@ -287,14 +289,14 @@ impl Builder<'_> {
         let ty = self.place_ty(&handle);
         let (taken, value) = (self.temporary(ty), self.temporary(result));
         self.move_into(taken, handle);
-        self.call_hook(value, ty, "take", vec![Operand::Move(taken)]);
+        self.call_hook(value, ty, Hook::Take, vec![Operand::Move(taken)]);
         value
     }
 
     pub(super) fn suspend(&mut self, block: ExprId) {
-        self.call_lang_void("suspend_begin", []);
+        self.call_lang_void(LangFn::SuspendBegin, []);
         self.scoped(VOID, |this| {
-            this.schedule(Cleanup::Call { normal: "suspend_end", unwinding: "suspend_abort", arg: None });
+            this.schedule(Cleanup::Call { normal: LangFn::SuspendEnd, unwinding: LangFn::SuspendAbort, arg: None });
             // A stricter rule stays in force.
             let rule = this.region.waits.forbids_starts().unwrap_or(Rule::SuspendBlock);
             let region = Region { waits: Waits::Never(rule), ..this.region };
@@ -305,9 +307,9 @@ impl Builder<'_> {
     }
 
     pub(super) fn blocking(&mut self, dest: Local, block: ExprId) {
-        self.call_lang_void("blocking_begin", []);
+        self.call_lang_void(LangFn::BlockingBegin, []);
         self.scoped(dest, |this| {
-            this.schedule(Cleanup::Call { normal: "blocking_end", unwinding: "blocking_end", arg: None });
+            this.schedule(Cleanup::Call { normal: LangFn::BlockingEnd, unwinding: LangFn::BlockingEnd, arg: None });
             let region = Region { waits: Waits::Never(Rule::Blocking), ..this.region };
             this.in_region(region, |this| this.scoped(dest, |this| this.into(dest, block)));
         });

@@ -3,6 +3,7 @@
 use bide_syntax::Diagnostic;
 use bide_types::hir::LocalId;
 use bide_types::items::Callee;
+use bide_types::lang::Attribute;
 use bide_types::ty::{Ty, TyKind};
 
 use super::getter::is_getter;
@@ -14,10 +15,9 @@ impl Builder<'_> {
     pub(super) fn function(&mut self, callee: &Callee) {
         let function = &self.types.program.functions[callee.func];
         self.span = function.span;
-        let is_release = function.in_std && function.name == "release" && !function.params.is_empty() && {
-            self.types.adt(function.params[0].ty).is_some_and(|adt| adt.release == Some(callee.func))
-        };
-        self.body.is_glue = is_release || function.attrs.has("glue");
+        let receiver = function.params.first().and_then(|param| self.types.adt(param.ty));
+        let is_release = receiver.is_some_and(|adt| adt.release == Some(callee.func));
+        self.body.is_glue = is_release || function.attrs.has(Attribute::Glue);
         // The compiler lends these their arguments, and a generator would take them.
         if function.is_generator && function.must_not_suspend {
             let message = format!("`{}` may not be a generator", function.path);
@@ -31,7 +31,7 @@ impl Builder<'_> {
         self.returning(self.types.result(callee), |this| {
             let is_getter = is_getter(this.types, callee);
             let params = if is_getter { this.lent_parameters() } else { this.declared_parameters(callee) };
-            if function.attrs.has("track") {
+            if function.attrs.has(Attribute::Track) {
                 this.body.caller = Some(this.parameter(this.types.address, LocalKind::Owned));
             }
             if is_getter {
@@ -78,7 +78,7 @@ impl Builder<'_> {
             (false, true) => Waits::Never(Rule::Structural),
             (false, false) => Waits::Freely,
         };
-        Region { waits, drops_now: function.nosuspend || (function.must_not_suspend && function.name == "drop_now") }
+        Region { waits, drops_now: function.nosuspend || function.is_drop_now }
     }
 
     pub(super) fn declared_parameters(&mut self, callee: &Callee) -> Vec<Local> {

@@ -5,6 +5,7 @@
 use bide_syntax::Diagnostic;
 use bide_types::hir::{self, ExprId, ExprKind};
 use bide_types::items::Callee;
+use bide_types::lang::{LangFn, LangType};
 use bide_types::ty::Ty;
 
 use super::Builder;
@@ -37,12 +38,12 @@ impl<'a> Builder<'a> {
     pub(super) fn make_machine(&mut self, dest: Local, callee: &Callee, params: Vec<Local>) {
         let args: Vec<Operand> = params.into_iter().map(Operand::Move).collect();
         self.consume(&args);
-        let ty = self.types.lang_type("Machine", &self.machine_arguments());
+        let ty = self.types.lang_type(LangType::Machine, &self.machine_arguments());
         let machine = self.compute(ty, Rvalue::Machine(Def::Generator(callee.clone()), args));
         if self.has_init() {
             // If the body fails it has cleaned up after itself, and only its memory is left.
             let (header, below) = (self.header_of(machine), self.pending());
-            self.schedule(Cleanup::Call { normal: "bide_free", unwinding: "bide_free", arg: Some(header) });
+            self.schedule(Cleanup::Call { normal: LangFn::BideFree, unwinding: LangFn::BideFree, arg: Some(header) });
             self.enter_machine(machine, Operand::Read(header), Entry::Init);
             self.restore(below);
         }
@@ -53,8 +54,8 @@ impl<'a> Builder<'a> {
     /// Runs an entry that takes no signal and hands nothing out.
     pub(super) fn enter_machine(&mut self, machine: Local, header: Operand, entry: Entry) {
         let [input, output] = *crate::types::arguments(self.body.locals[machine].ty) else { unreachable!("a machine") };
-        let signal = self.compute(self.types.lang_type("Signal", &[input]), Rvalue::Aggregate(0, Vec::new()));
-        let step = self.temporary(self.types.lang_type("Step", &[output]));
+        let signal = self.compute(self.types.lang_type(LangType::Signal, &[input]), Rvalue::Aggregate(0, Vec::new()));
+        let step = self.temporary(self.types.lang_type(LangType::Step, &[output]));
         self.call_target(step, Target::Entry(machine, entry), vec![header, Operand::Move(signal)]);
     }
 
@@ -63,10 +64,10 @@ impl<'a> Builder<'a> {
         self.region = self.region_of(callee);
         let [input, output] = self.machine_arguments();
         let header = self.temporary(self.types.address);
-        let signal = self.temporary(self.types.lang_type("Signal", &[input]));
+        let signal = self.temporary(self.types.lang_type(LangType::Signal, &[input]));
         self.body.machine = Some(MachineLocals { header, signal });
-        let (returned, unwound) = self.with_exits(self.types.lang_type("Step", &[output]), |this| {
-            this.call_lang_void("machine_begin", [Operand::Read(header), Operand::Const(Const::OwnDescriptor)]);
+        let (returned, unwound) = self.with_exits(self.types.lang_type(LangType::Step, &[output]), |this| {
+            this.call_lang_void(LangFn::MachineBegin, [Operand::Read(header), Operand::Const(Const::OwnDescriptor)]);
             this.declared_parameters(callee);
             this.pause(Pause::Created { has_init: this.has_init() });
             this.scoped(VOID, |this| this.discard(this.hir().value));
@@ -99,7 +100,11 @@ impl<'a> Builder<'a> {
         self.consume(std::slice::from_ref(&value));
         self.assign(RESULT, Rvalue::Aggregate(YIELDED, vec![value]));
         self.pause(Pause::Value);
-        self.call_function(dest, &self.types.lang("machine_receive", &self.machine_arguments()), vec![self.signal()]);
+        self.call_function(
+            dest,
+            &self.types.lang(LangFn::MachineReceive, &self.machine_arguments()),
+            vec![self.signal()],
+        );
     }
 
     pub(super) fn yield_foreach(&mut self, machine: ExprId) {
@@ -109,21 +114,21 @@ impl<'a> Builder<'a> {
             let (next, unwind) = (self.new_block(), self.edge());
             return self.end(End::Recurse { args, next, unwind }, next);
         }
-        if self.ty(machine) != self.types.lang_type("Machine", &self.machine_arguments()) {
+        if self.ty(machine) != self.types.lang_type(LangType::Machine, &self.machine_arguments()) {
             let error = Diagnostic::error(self.span, "`into_machine` gives another type of machine than `build` takes");
             return self.diagnostics.push(error);
         }
         let value = self.value(machine);
         let child = self.in_local(value, self.ty(machine));
         let type_args = self.machine_arguments();
-        self.call_lang("machine_check_delegate", &type_args, [Operand::Read(child)]);
+        self.call_lang(LangFn::MachineCheckDelegate, &type_args, [Operand::Read(child)]);
         // From here the chain of machines owns the child; the local only says where it came from.
         let origin = self.temporary(self.ty(machine));
         self.store(origin, Operand::Move(child));
         let header = self.header_of(origin);
         self.assign(RESULT, Rvalue::Aggregate(DELEGATED, vec![Operand::Read(header)]));
         self.pause(Pause::Delegate(origin));
-        self.call_lang("machine_delegated", &type_args, [Operand::Read(origin), self.signal()]);
+        self.call_lang(LangFn::MachineDelegated, &type_args, [Operand::Read(origin), self.signal()]);
     }
 
     /// The arguments, if `machine` is this very generator called again with nothing that could tell a machine was

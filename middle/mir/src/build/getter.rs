@@ -5,6 +5,7 @@
 
 use bide_types::hir::{self, ExprId, ExprKind, Stmt};
 use bide_types::items::{Callee, FnKind};
+use bide_types::lang::{Attribute, Hook};
 use bide_types::ty::{Mode, Ty};
 
 use super::Builder;
@@ -18,7 +19,10 @@ const LARGEST_GETTER: usize = 64;
 
 pub(super) fn is_getter(types: &Types, callee: &Callee) -> bool {
     let function = &types.program.functions[callee.func];
-    if function.kind != FnKind::Defined || function.is_generator || function.in_std != function.attrs.has("getter") {
+    if function.kind != FnKind::Defined
+        || function.is_generator
+        || function.in_std != function.attrs.has(Attribute::Getter)
+    {
         return false;
     }
     if !types.needs_drop(types.result(callee)) {
@@ -122,7 +126,7 @@ impl Builder<'_> {
     pub(super) fn call_slicer(&mut self, dest: Local, target: Target, args: Vec<Operand>) {
         let ty = self.body.locals[dest].ty;
         let slice = self.call_for_part(ty, target, &args);
-        self.call_hook(dest, ty, "copy_slice", vec![Operand::Read(slice)]);
+        self.call_hook(dest, ty, Hook::CopySlice, vec![Operand::Read(slice)]);
     }
 
     /// Gives a loan of the result, which keeps the arguments in use.

@@ -5,6 +5,7 @@
 
 use bide_lir::{Comparison, Op};
 use bide_types::items::Callee;
+use bide_types::lang::{Attribute, LangFn};
 use bide_types::ty::{Ty, TyKind};
 
 use super::pattern::part;
@@ -36,7 +37,7 @@ impl Builder<'_> {
             });
             // The fields go even if the destructor fails.
             let fields_too =
-                |this: &mut Self, last: &dyn Fn(&mut Self)| match adt.is_some_and(|a| a.attrs.has("manual")) {
+                |this: &mut Self, last: &dyn Fn(&mut Self)| match adt.is_some_and(|a| a.attrs.has(Attribute::Manual)) {
                     true => last(this),
                     false => this.each_variant(&value.into(), |this, variant| {
                         this.schedule_fields(value, variant);
@@ -58,7 +59,7 @@ impl Builder<'_> {
         let has_captures = self.test(Comparison::Ne, env.clone(), Operand::null(), self.types.address);
         self.when(has_captures, |this| {
             this.go_deep_if_needed(value);
-            let was_last = this.call_lang("count_down", &[], [env.clone()]);
+            let was_last = this.call_lang(LangFn::CountDown, &[], [env.clone()]);
             this.when(Operand::Read(was_last), |this| {
                 this.call_target(VOID, Target::Entry(value, Entry::Drop), vec![env])
             });
@@ -76,7 +77,7 @@ impl Builder<'_> {
             if facts.boxed && !fields.is_empty() {
                 this.when(Operand::Const(Const::IsCounted(ty)), |this| {
                     let count = this.box_of(value);
-                    let was_last = this.call_lang("count_down", &[], [Operand::Read(count)]);
+                    let was_last = this.call_lang(LangFn::CountDown, &[], [Operand::Read(count)]);
                     let is_shared = this.not(Operand::Read(was_last));
                     this.when(is_shared, |this| this.jump(this.returns));
                 });
@@ -91,7 +92,7 @@ impl Builder<'_> {
         let fields = self.types.fields(ty, variant.unwrap_or(0));
         if self.types.facts(ty).boxed && !fields.is_empty() {
             let arg = Some(self.box_of(value));
-            self.schedule(Cleanup::Call { normal: "bide_free", unwinding: "bide_free", arg });
+            self.schedule(Cleanup::Call { normal: LangFn::BideFree, unwinding: LangFn::BideFree, arg });
         }
         // Through a `Mut` local, the ownership pass leaves these drops as they are.
         let kind = if self.types.facts(ty).boxed { LocalKind::Lent } else { LocalKind::Mut };
@@ -106,7 +107,7 @@ impl Builder<'_> {
             return;
         }
         self.when(Operand::Const(Const::DropsNatively), |this| {
-            let is_low = this.call_lang("stack_is_low", &[ty], []);
+            let is_low = this.call_lang(LangFn::StackIsLow, &[ty], []);
             this.when(Operand::Read(is_low), |this| {
                 let place = this.compute(ty, Rvalue::Bits(value.into())).into();
                 this.in_region(Region { waits: Waits::Afar, ..this.region }, |this| this.drop_place(place, Path::Held));
@@ -182,7 +183,7 @@ impl Builder<'_> {
                 _ => return this.each_variant(&value.into(), |this, variant| drop(this.copy_fields(value, variant))),
             };
             let is_counted = this.test(Comparison::Ne, Operand::Read(count), Operand::null(), this.types.address);
-            this.when(is_counted, |this| this.call_lang_void("count_up", [Operand::Read(count)]));
+            this.when(is_counted, |this| this.call_lang_void(LangFn::CountUp, [Operand::Read(count)]));
         });
     }
 
@@ -199,7 +200,7 @@ impl Builder<'_> {
             let value = this.parameter(ty, LocalKind::Mut);
             this.require(Operand::Const(Const::IsCounted(ty)), this.returns.block);
             let count = this.box_of(value);
-            let is_own = this.call_lang("count_is_one", &[], [Operand::Read(count)]);
+            let is_own = this.call_lang(LangFn::CountIsOne, &[], [Operand::Read(count)]);
             let is_shared = this.not(Operand::Read(is_own));
             this.when(is_shared, |this| {
                 let old = this.compute(ty, Rvalue::Bits(value.into()));

@@ -5,6 +5,7 @@
 
 use bide_lir::Comparison;
 use bide_types::hir::{Arm, ExprId, Match, Pattern, PatternKind};
+use bide_types::lang::LangFn;
 use bide_types::ty::{Ty, TyKind};
 
 use super::arithmetic::literal;
@@ -304,7 +305,7 @@ impl Builder<'_> {
         parts.iter().rev().for_each(|&part| self.schedule_drop(part));
         if self.types.facts(ty).boxed {
             let memory = self.compute(self.types.address, Rvalue::BoxOf(value.into()));
-            self.call_lang_void("bide_free", [Operand::Read(memory)]);
+            self.call_lang_void(LangFn::BideFree, [Operand::Read(memory)]);
         }
         parts
     }

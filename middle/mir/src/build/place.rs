@@ -5,6 +5,7 @@
 
 use bide_syntax::{Diagnostic, Span};
 use bide_types::hir::{BinaryOp, ExprId, ExprKind};
+use bide_types::lang::Hook;
 use bide_types::ty::{Mode, Ty};
 
 use super::Builder;
@@ -99,7 +100,7 @@ impl Builder<'_> {
     }
 
     pub(super) fn locate(&mut self, prepared: Prepared, mutable: bool) -> Place {
-        let (kind, hook) = if mutable { (LocalKind::Mut, "index_mut") } else { (LocalKind::Lent, "index_ref") };
+        let (kind, hook) = if mutable { (LocalKind::Mut, Hook::IndexMut) } else { (LocalKind::Lent, Hook::IndexRef) };
         let mut place = prepared.start;
         for step in prepared.rest {
             match step {
@@ -117,7 +118,7 @@ impl Builder<'_> {
     }
 
     /// Calls a hook that gives an element's address. The collection stays lent while the element is in use.
-    pub(super) fn element(&mut self, collection: Local, hook: &str, index: Operand) -> Local {
+    pub(super) fn element(&mut self, collection: Local, hook: Hook, index: Operand) -> Local {
         let LocalDecl { ty, kind, .. } = self.body.locals[collection];
         let callee = self.types.hook(ty, hook).expect("the checker found the hook");
         let pointer = self.temporary(self.types.result(&callee));
@@ -220,7 +221,7 @@ impl Builder<'_> {
 
     pub(super) fn assignment(&mut self, whole: ExprId, target: ExprId, value: ExprId) {
         if let ExprKind::Index(base, key) = self.expr(target).kind
-            && let Some(set) = self.types.hook(self.ty(base), "index_set")
+            && let Some(set) = self.types.hook(self.ty(base), Hook::IndexSet)
         {
             let prepared = self.prepare(base, whole);
             let (key, value) = (self.value(key), self.value(value));

@@ -6,6 +6,7 @@
 
 use bide_syntax::{Diagnostic, Span};
 use bide_types::hir::ExprId;
+use bide_types::lang::LangFn;
 use smallvec::SmallVec;
 
 use super::{Builder, Region};
@@ -46,8 +47,8 @@ pub(super) enum Cleanup {
     EndShield,
     /// Calls one library function on normal exits, and another when unwinding.
     Call {
-        normal: &'static str,
-        unwinding: &'static str,
+        normal: LangFn,
+        unwinding: LangFn,
         arg: Option<Local>,
     },
     /// Unwinding stops here.

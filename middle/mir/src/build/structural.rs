@@ -2,6 +2,7 @@
 
 use bide_lir::{Comparison, Conversion, Number, Op};
 use bide_types::items::Structural;
+use bide_types::lang::{LangFn, LangType, TraitMethod};
 use bide_types::ty::{IntTy, Ty, TyKind};
 
 use super::arithmetic::{literal, number};
@@ -24,7 +25,7 @@ impl Builder<'_> {
                     this.compare_parts(method, value, other);
                 }
                 Structural::Hash => {
-                    let hasher = this.parameter(this.types.lang_type("Hasher", &[]), LocalKind::Mut);
+                    let hasher = this.parameter(this.types.lang_type(LangType::Hasher, &[]), LocalKind::Mut);
                     this.hash_parts(value, hasher);
                 }
                 Structural::Show => {
@@ -66,7 +67,7 @@ impl Builder<'_> {
     fn compare_one(&mut self, method: Structural, left: Operand, right: Operand, ty: Ty) {
         let result = match (method, scalar_type(ty)) {
             (Structural::Eq, _) => self.compare(Comparison::Eq, left, right, ty),
-            (_, None) => self.call_trait(("Ord", "cmp"), ty, vec![left, right]),
+            (_, None) => self.call_trait(TraitMethod::Cmp, ty, vec![left, right]),
             (_, Some(_)) => {
                 let less = self.test(Comparison::Lt, left.clone(), right.clone(), ty);
                 let differs = self.test(Comparison::Ne, left, right, ty);
@@ -95,15 +96,15 @@ impl Builder<'_> {
                 [value],
                 Ty::new(TyKind::Int(IntTy { bits: 64, signed: false })),
             );
-            return self.call_lang_void("hash_word", [hasher, word]);
+            return self.call_lang_void(LangFn::HashWord, [hasher, word]);
         }
         if let Some(tag) = self.tag_of(value) {
-            self.call_lang_void("hash_word", [hasher.clone(), tag]);
+            self.call_lang_void(LangFn::HashWord, [hasher.clone(), tag]);
         }
         self.each_variant(&value.into(), |this, variant| {
             for (field, ty) in (0..).zip(this.types.fields(ty, variant.unwrap_or(0))) {
                 let field = this.lend_part(value, variant, field);
-                this.call_trait(("Hash", "hash"), ty, vec![field, hasher.clone()]);
+                this.call_trait(TraitMethod::Hash, ty, vec![field, hasher.clone()]);
             }
         });
     }
@@ -111,7 +112,7 @@ impl Builder<'_> {
     fn show_parts(&mut self, value: Local, out: Local) {
         let (ty, out) = (self.body.locals[value].ty, Operand::Read(out));
         let text = |this: &mut Self, text: &str| {
-            this.call_lang_void("format_text", [out.clone(), Operand::Const(Const::Str(text.into()))]);
+            this.call_lang_void(LangFn::FormatText, [out.clone(), Operand::Const(Const::Str(text.into()))]);
         };
         let adt = self.types.adt(ty);
         if adt.is_none() && !matches!(ty.kind(), TyKind::Tuple(_)) {
@@ -141,7 +142,7 @@ impl Builder<'_> {
                 }
                 text(this, &std::mem::take(&mut before));
                 let field = this.lend_part(value, variant, field);
-                this.call_trait(("Show", "show_into"), ty, vec![field, out.clone(), Operand::bool(true)]);
+                this.call_trait(TraitMethod::ShowInto, ty, vec![field, out.clone(), Operand::bool(true)]);
             }
             text(this, &(before + close));
         });

@@ -3,6 +3,7 @@
 //! There is no count in front of it, so nothing may copy it, take it or take its address: neither its own function, nor
 //! any that it is lent to.
 
+use bide_types::lang::Hook;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::idset::IdSet;
@@ -83,7 +84,7 @@ fn lent_on(body: &Body, param: Local) -> Option<FxHashSet<Param>> {
 pub(super) fn copied_slice(types: &Types, call: &Call) -> Option<Local> {
     let Target::Def(Def::Function(callee)) = &call.target else { return None };
     let function = &types.program.functions[callee.func];
-    call.args.first()?.local().filter(|_| function.in_std && function.name == "copy_slice")
+    call.args.first()?.local().filter(|_| function.is_hook(Hook::CopySlice))
 }
 
 /// Where the whole value of each local goes.

@@ -1,0 +1,388 @@
+//! The language items: everything that the compiler needs from the library, each spelt once.
+//!
+//! The rest of the compiler names an item by its variant here, so renaming one in `std/` changes one line of this file.
+//! `std/README.md` says what the hooks and attributes mean, and a test checks that the library has every item.
+
+use crate::Program;
+use crate::decls::{Def, Head, Owner, TraitId};
+use crate::items::{AdtId, FnId};
+use crate::ty::{Ty, TyKind};
+
+/// Declares enums whose variants each stand for one name in the library.
+macro_rules! language_items {
+    ($($(#[$doc:meta])* enum $table:ident { $($item:ident = $name:literal,)* })*) => {$(
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        pub enum $table {
+            $($item,)*
+        }
+
+        impl $table {
+            pub const ALL: &[Self] = &[$(Self::$item,)*];
+
+            /// How the library spells the item.
+            pub fn name(self) -> &'static str {
+                match self {
+                    $(Self::$item => $name,)*
+                }
+            }
+
+            pub fn from_name(name: &str) -> Option<Self> {
+                Self::ALL.iter().copied().find(|item| item.name() == name)
+            }
+        }
+    )*};
+}
+
+language_items! {
+    /// A function of the core, `pub` or not, that the compiler calls or recognises.
+    enum LangFn {
+        BideAlloc = "bide_alloc",
+        BideFree = "bide_free",
+        BideTestIndex = "bide_test_index",
+        BlockingBegin = "blocking_begin",
+        BlockingEnd = "blocking_end",
+        CheckExit = "check_exit",
+        CheckStop = "check_stop",
+        CountDown = "count_down",
+        CountIsOne = "count_is_one",
+        CountUp = "count_up",
+        DetachFrame = "detach_frame",
+        ErrorRelease = "error_release",
+        ErrorShow = "error_show",
+        ExitCancelled = "exit_cancelled",
+        ExitFatally = "exit_fatally",
+        ExitHolds = "exit_holds",
+        ExitIsAny = "exit_is_any",
+        ExitIsError = "exit_is_error",
+        ExitIsPanic = "exit_is_panic",
+        ExitMerge = "exit_merge",
+        ExitOfError = "exit_of_error",
+        ExitOfValue = "exit_of_value",
+        ExitTake = "exit_take",
+        ExitTakeAny = "exit_take_any",
+        ExitTakeError = "exit_take_error",
+        ExitTakePanic = "exit_take_panic",
+        FloatRemainder = "float_remainder",
+        FormatText = "format_text",
+        FormatValue = "format_value",
+        FormatWith = "format_with",
+        FrameBegin = "frame_begin",
+        FrameEnd = "frame_end",
+        FrameHandle = "frame_handle",
+        FrameInit = "frame_init",
+        FrameNew = "frame_new",
+        FrameOutsideUpdate = "frame_outside_update",
+        FrameReturn = "frame_return",
+        HandOver = "hand_over",
+        HandOverPlain = "hand_over_plain",
+        HashWord = "hash_word",
+        HoldBegin = "hold_begin",
+        HoldEnd = "hold_end",
+        HostClose = "host_close",
+        HostLaunch = "host_launch",
+        HostNext = "host_next",
+        HostSetGlobals = "host_set_globals",
+        ListFromRaw = "list_from_raw",
+        MachineBegin = "machine_begin",
+        MachineCheckDelegate = "machine_check_delegate",
+        MachineDelegated = "machine_delegated",
+        MachineGrow = "machine_grow",
+        MachineReceive = "machine_receive",
+        NoTimeLimit = "no_time_limit",
+        PanicExit = "panic_exit",
+        PanicStop = "panic_stop",
+        Program = "program",
+        RunMain = "run_main",
+        SelectRun = "select_run",
+        Sleep = "sleep",
+        SleepUntil = "sleep_until",
+        SoonerTimeLimit = "sooner_time_limit",
+        StackIsLow = "stack_is_low",
+        SuspendAbort = "suspend_abort",
+        SuspendBegin = "suspend_begin",
+        SuspendEnd = "suspend_end",
+        TaskNew = "task_new",
+        TaskStart = "task_start",
+        TimeLimitAfter = "time_limit_after",
+        TimeLimitAt = "time_limit_at",
+        WaitForTimeLimit = "wait_for_time_limit",
+    }
+
+    /// A struct or enum of the core, `pub` or not.
+    enum LangType {
+        AnyFrame = "AnyFrame",
+        Error = "Error",
+        Exit = "Exit",
+        FormatSpec = "FormatSpec",
+        Frame = "Frame",
+        Gen = "Gen",
+        Guard = "Guard",
+        Hasher = "Hasher",
+        HostCall = "HostCall",
+        HostRecord = "HostRecord",
+        List = "List",
+        Machine = "Machine",
+        MachineHeader = "MachineHeader",
+        Map = "Map",
+        Option = "Option",
+        Panic = "Panic",
+        Panicked = "Panicked",
+        RawFrame = "RawFrame",
+        Set = "Set",
+        Signal = "Signal",
+        Step = "Step",
+        Str = "str",
+        Task = "Task",
+    }
+
+    /// A trait of the core, `pub` or not.
+    enum LangTrait {
+        Ascii = "Ascii",
+        Counted = "Counted",
+        Drop = "Drop",
+        Eq = "Eq",
+        Float = "Float",
+        Hash = "Hash",
+        Integer = "Integer",
+        Needle = "Needle",
+        Number = "Number",
+        Ord = "Ord",
+        Show = "Show",
+    }
+
+    /// A method of a [`LangTrait`].
+    enum TraitMethod {
+        Cmp = "cmp",
+        Drop = "drop",
+        DropNow = "drop_now",
+        Eq = "eq",
+        Hash = "hash",
+        Release = "release",
+        Retain = "retain",
+        Show = "show",
+        ShowInto = "show_into",
+    }
+
+    /// A method that the compiler asks of a library type, such as the one behind `x[i]`. Only some types have each.
+    enum Hook {
+        CopySlice = "copy_slice",
+        CursorMut = "cursor_mut",
+        CursorNext = "cursor_next",
+        CursorRef = "cursor_ref",
+        IndexMut = "index_mut",
+        IndexRef = "index_ref",
+        IndexSet = "index_set",
+        IntoItems = "into_items",
+        ItemAt = "item_at",
+        Join = "join",
+        Next = "next",
+        Offset = "offset",
+        PushReserved = "push_reserved",
+        ResumeTarget = "resume_target",
+        Take = "take",
+        Watch = "watch",
+        WithCapacity = "with_capacity",
+    }
+
+    /// A function of the type that a `@builder` names.
+    enum BuilderFn {
+        Build = "build",
+        IntoMachine = "into_machine",
+        OnReturn = "on_return",
+        OnYield = "on_yield",
+    }
+
+    /// A function that is marked `@intrinsic`. It has no body: the compiler builds each call in place.
+    enum Intrinsic {
+        AddOverflowing = "add_overflowing",
+        AddWrapping = "add_wrapping",
+        Address = "address",
+        AddressOf = "address_of",
+        AddressOfMut = "address_of_mut",
+        AllowThrow = "allow_throw",
+        AtomicAdd = "atomic_add",
+        AtomicAddRelaxed = "atomic_add_relaxed",
+        AtomicCompareSwap = "atomic_compare_swap",
+        AtomicLoad = "atomic_load",
+        AtomicLoadRelaxed = "atomic_load_relaxed",
+        AtomicStore = "atomic_store",
+        AtomicStoreRelaxed = "atomic_store_relaxed",
+        AtomicSwap = "atomic_swap",
+        BitsAs = "bits_as",
+        BitsLeading = "bits_leading",
+        BitsSet = "bits_set",
+        BitsTrailing = "bits_trailing",
+        CVariable = "c_variable",
+        CallMain = "call_main",
+        Caller = "caller",
+        Cast = "cast",
+        CurrentFrame = "current_frame",
+        Drop = "drop",
+        DropElements = "drop_elements",
+        ElementOf = "element_of",
+        ExitFor = "exit_for",
+        FloatAbs = "float_abs",
+        FloatCeil = "float_ceil",
+        FloatFloor = "float_floor",
+        FloatSqrt = "float_sqrt",
+        FloatTrunc = "float_trunc",
+        Forget = "forget",
+        GlobalsMemory = "globals_memory",
+        HasThreads = "has_threads",
+        IsCopied = "is_copied",
+        IsMove = "is_move",
+        IsNull = "is_null",
+        IsOptimised = "is_optimised",
+        IsSigned = "is_signed",
+        IsTesting = "is_testing",
+        Leave = "leave",
+        MachineDelegates = "machine_delegates",
+        MachineResult = "machine_result",
+        MachineStep = "machine_step",
+        MachineUnwind = "machine_unwind",
+        MoveElements = "move_elements",
+        MoveFrom = "move_from",
+        MoveTo = "move_to",
+        MulHigh = "mul_high",
+        MulOverflowing = "mul_overflowing",
+        MulWrapping = "mul_wrapping",
+        NeedsDrop = "needs_drop",
+        Null = "null",
+        Offset = "offset",
+        Panic = "panic",
+        RaiseAs = "raise_as",
+        RaiseFrom = "raise_from",
+        RaiseFromDrop = "raise_from_drop",
+        RaiseInjected = "raise_injected",
+        SameType = "same_type",
+        SetGlobals = "set_globals",
+        SizeOf = "size_of",
+        StackPointer = "stack_pointer",
+        SubOverflowing = "sub_overflowing",
+        SubWrapping = "sub_wrapping",
+        SwitchOut = "switch_out",
+        TypeId = "type_id",
+        Unreachable = "unreachable",
+        Zeroed = "zeroed",
+    }
+
+    /// A field of `RawFrame` that generated code reads or writes.
+    enum FrameField {
+        Context = "context",
+        Limit = "limit",
+        Resume = "resume",
+        Value = "value",
+    }
+
+    /// A field of `FormatSpec`, which the compiler fills in from a format such as `{x:>8}`.
+    enum FormatField {
+        Align = "align",
+        Alternate = "alternate",
+        Fill = "fill",
+        Kind = "kind",
+        Plus = "plus",
+        Precision = "precision",
+        Width = "width",
+        Zero = "zero",
+    }
+
+    /// An attribute, such as `@inline`. A user may write only `@builder`.
+    enum Attribute {
+        Builder = "builder",
+        Chain = "chain",
+        Cold = "cold",
+        Getter = "getter",
+        Glue = "glue",
+        Inline = "inline",
+        Intrinsic = "intrinsic",
+        Manual = "manual",
+        MustKeep = "must_keep",
+        Operator = "operator",
+        PlainClosure = "plain_closure",
+        Range = "range",
+        Recovers = "recovers",
+        Reports = "reports",
+        Shared = "shared",
+        Slice = "slice",
+        Threads = "threads",
+        Track = "track",
+        Unstarted = "unstarted",
+        Untyped = "untyped",
+    }
+}
+
+impl TraitMethod {
+    /// The trait that declares the method.
+    pub fn owner(self) -> LangTrait {
+        match self {
+            Self::Eq => LangTrait::Eq,
+            Self::Cmp => LangTrait::Ord,
+            Self::Hash => LangTrait::Hash,
+            Self::Show | Self::ShowInto => LangTrait::Show,
+            Self::Drop | Self::DropNow => LangTrait::Drop,
+            Self::Retain | Self::Release => LangTrait::Counted,
+        }
+    }
+}
+
+impl Program {
+    pub fn lang_fn(&self, item: LangFn) -> FnId {
+        match self.core_def(item.name()) {
+            Some(Def::Function(id)) => id,
+            _ => panic!("the library has no function `{}`", item.name()),
+        }
+    }
+
+    pub fn lang_adt(&self, item: LangType) -> AdtId {
+        match self.core_def(item.name()) {
+            Some(Def::Adt(id)) => id,
+            _ => panic!("the library has no type `{}`", item.name()),
+        }
+    }
+
+    /// The position of a field in a struct of the core. `field` is the name of a [`FrameField`] or [`FormatField`].
+    pub fn lang_field(&self, of: LangType, field: &str) -> u32 {
+        let index = self.adt_info[self.lang_adt(of)].fields[0].get(field);
+        *index.unwrap_or_else(|| panic!("the library has no field `{}.{field}`", of.name()))
+    }
+
+    /// The library's own hook for a type, and never a method that a user has added under the same name.
+    pub fn library_method(&self, adt: AdtId, hook: Hook) -> Option<FnId> {
+        self.index.inherent(Head::Adt(adt), hook.name()).iter().copied().find(|&func| self.functions[func].in_std)
+    }
+
+    pub fn trait_method(&self, method: TraitMethod) -> FnId {
+        let found = self.lang_trait(method.owner()).and_then(|id| self.trait_member(id, method.name()));
+        found.unwrap_or_else(|| panic!("the library has no method `{}.{}`", method.owner().name(), method.name()))
+    }
+
+    /// Whether `function` is the declaration of `method` in its trait.
+    pub(crate) fn is_trait_method(&self, function: FnId, method: TraitMethod) -> bool {
+        self.functions[function].name == method.name()
+            && matches!(self.fn_info[function].owner, Owner::Trait(of) if self.lang_trait(method.owner()) == Some(of))
+    }
+
+    pub fn has_lang_trait(&self, item: LangTrait) -> bool {
+        self.lang_trait(item).is_some()
+    }
+
+    pub(crate) fn lang_trait(&self, item: LangTrait) -> Option<TraitId> {
+        match self.core_def(item.name()) {
+            Some(Def::Trait(id)) => Some(id),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn lang_ty(&self, item: LangType, args: Vec<Ty>) -> Ty {
+        Ty::new(TyKind::Adt(self.lang_adt(item), args))
+    }
+
+    /// The type arguments of `ty`, if it is the type `item`.
+    pub(crate) fn lang_args(&self, item: LangType, ty: Ty) -> Option<&'static [Ty]> {
+        match ty.kind() {
+            TyKind::Adt(id, args) if self.core_def(item.name()) == Some(Def::Adt(*id)) => Some(args),
+            _ => None,
+        }
+    }
+}
