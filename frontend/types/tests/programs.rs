@@ -144,7 +144,7 @@ fn read_program(name: &str) -> std::io::Result<String> {
 
 static LIBRARY: LazyLock<Vec<(&str, &str)>> = LazyLock::new(|| {
     let mut files = Vec::new();
-    for folder in ["core/", "io/", ""] {
+    for folder in ["core/", "fs/", "io/", ""] {
         for entry in fs::read_dir(in_crate("../../std").join(folder)).unwrap().map(Result::unwrap) {
             let name = format!("{folder}{}", entry.file_name().display());
             if name.ends_with(".bide") {
