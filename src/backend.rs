@@ -2,6 +2,7 @@
 
 use anyhow::{Context, Result, bail};
 use bide_lir::Module;
+use bide_support::Optimisations;
 use clap::error::ErrorKind;
 use target_lexicon::Triple;
 
@@ -13,6 +14,7 @@ const WORKER_STACK_BYTES: usize = 64 << 20;
 #[derive(Clone, Copy, Hash)]
 pub struct Backend {
     generator: Generator,
+    pub optimisations: Optimisations,
     /// Whether the low-level IR and the back end's own are checked.
     pub verifies: bool,
 }
@@ -52,7 +54,13 @@ impl Backend {
             (None, None) if prefers_release => OPTIMISER.unwrap_or(Generator::Cranelift),
             (_, None) => Generator::Cranelift,
         };
-        Ok(Backend { generator, verifies: cfg!(debug_assertions) || std::env::var_os("BIDE_VERIFY").is_some() })
+        let usual = if generator == Generator::Cranelift { Optimisations::QUICK } else { Optimisations::ALL };
+        let optimisations = settings.without.iter().copied().fold(usual, Optimisations::without);
+        Ok(Backend {
+            generator,
+            optimisations,
+            verifies: cfg!(debug_assertions) || std::env::var_os("BIDE_VERIFY").is_some(),
+        })
     }
 
     pub fn name(self) -> &'static str {
@@ -105,6 +113,7 @@ impl Backend {
             avx2_flag: "bide_has_avx2",
             output,
             sanitizer,
+            optimisations: self.optimisations,
             debug: settings.debug,
             verify: self.verifies,
         };

@@ -3,6 +3,8 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
+use bide_support::{Optimisation, Optimisations};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, ValueEnum, value_parser};
 use clap_complete::Shell;
 
@@ -160,6 +162,18 @@ pub struct Settings {
     /// Check the program and the runtime for memory errors or data races as they run
     #[arg(long, value_name = "KIND", conflicts_with = "is_static")]
     pub sanitize: Option<Sanitizer>,
+    /// Turn these optimisations off
+    #[arg(long, value_name = "NAMES", value_delimiter = ',', value_parser = optimisation_names())]
+    pub without: Vec<Optimisations>,
+}
+
+/// Reads the name of one optimisation, or `all`.
+fn optimisation_names() -> impl TypedValueParser<Value = Optimisations> {
+    let names = Optimisation::ALL.iter().map(|optimisation| optimisation.name());
+    PossibleValuesParser::new(["all"].into_iter().chain(names)).map(|name| {
+        let named = Optimisation::ALL.iter().find(|optimisation| optimisation.name() == name);
+        named.map_or(Optimisations::ALL, |&one| Optimisations::of(&[one]))
+    })
 }
 
 #[derive(Clone, Copy, Hash, ValueEnum)]

@@ -4,7 +4,7 @@ use std::mem::ManuallyDrop;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use bide_passes::Goal;
+use bide_passes::{Goal, Optimisations};
 use clap::CommandFactory;
 
 use crate::backend::{self, Backend};
@@ -19,7 +19,7 @@ pub fn execute(command: Command) -> Result<()> {
         Command::Check { input } => {
             let mut job = Job::new(&input)?;
             let program = job.load();
-            job.check(program, Goal::Check)?;
+            job.check(program, Goal::Check, Optimisations::QUICK)?;
             job.finish();
             Ok(())
         }
@@ -56,7 +56,7 @@ pub fn execute(command: Command) -> Result<()> {
             let mut job = Job::new(&input)?;
             let program = job.load();
             backend::start_workers()?;
-            let checked = ManuallyDrop::into_inner(job.check(program, Goal::Check)?);
+            let checked = ManuallyDrop::into_inner(job.check(program, Goal::Check, Optimisations::ALL)?);
             let text = explain::text(program, checked, function.as_deref(), &mut job.timings)?;
             job.finish();
             Destination::Stdout.write(text.as_bytes(), false)

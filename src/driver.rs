@@ -6,7 +6,7 @@ use std::mem::ManuallyDrop;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use bide_passes::{Checked, Compiled, Goal, Options, Timings};
+use bide_passes::{Checked, Compiled, Goal, Optimisations, Options, Timings};
 use bide_types::Program;
 
 use crate::backend::{self, Backend};
@@ -50,8 +50,13 @@ impl<'a> Job<'a> {
         Box::leak(Box::new(program))
     }
 
-    pub fn check(&mut self, program: &'static Program, goal: Goal) -> Result<ManuallyDrop<Checked<'static>>> {
-        match bide_passes::check(program, goal, &mut self.timings) {
+    pub fn check(
+        &mut self,
+        program: &'static Program,
+        goal: Goal,
+        optimisations: Optimisations,
+    ) -> Result<ManuallyDrop<Checked<'static>>> {
+        match bide_passes::check(program, goal, optimisations, &mut self.timings) {
             Ok(checked) => Ok(ManuallyDrop::new(checked)),
             Err(errors) => Err(report::diagnostics(&errors, &program.sources, self.input.message_format)),
         }
@@ -73,7 +78,7 @@ impl<'a> Job<'a> {
 
     /// One executable for all the tests of a program.
     pub fn tests(&mut self, program: &'static Program, settings: &Settings, backend: Backend) -> Result<Vec<u8>> {
-        let checked = ManuallyDrop::into_inner(self.check(program, Goal::Tests)?);
+        let checked = ManuallyDrop::into_inner(self.check(program, Goal::Tests, backend.optimisations)?);
         let objects = self.generate(checked, settings, backend, None)?;
         Ok(link::link(Product::Tests, objects, settings, &mut self.timings)?.executable)
     }
@@ -87,7 +92,7 @@ impl<'a> Job<'a> {
         backend: Backend,
     ) -> Result<()> {
         output::check_folder(folder)?;
-        let checked = self.prepare(settings)?;
+        let checked = self.prepare(settings, backend)?;
         let mut files = bind::files(name, &checked.interface, languages)?;
         let objects = self.generate(checked, settings, backend, None)?;
         files.push((
@@ -99,16 +104,16 @@ impl<'a> Job<'a> {
 
     /// Gives the one text or object of the stage `emit`, or else the objects to link.
     pub fn compile(&mut self, settings: &Settings, backend: Backend, emit: Option<Stage>) -> Result<Vec<Vec<u8>>> {
-        let checked = self.prepare(settings)?;
+        let checked = self.prepare(settings, backend)?;
         self.generate(checked, settings, backend, emit)
     }
 
-    fn prepare(&mut self, settings: &Settings) -> Result<Checked<'static>> {
+    fn prepare(&mut self, settings: &Settings, backend: Backend) -> Result<Checked<'static>> {
         toolchain::check_cpu(settings)?;
         backend::start_workers()?;
         let goal = if self.library.is_some() { Goal::Library } else { Goal::Executable };
         let program = self.load();
-        self.check(program, goal).map(ManuallyDrop::into_inner)
+        self.check(program, goal, backend.optimisations).map(ManuallyDrop::into_inner)
     }
 
     fn generate(
@@ -123,7 +128,8 @@ impl<'a> Job<'a> {
         }
         let lowered = ManuallyDrop::new(checked.lower(
             &Options {
-                optimise: backend.optimises(),
+                optimisations: backend.optimisations,
+                thorough: backend.optimises(),
                 debug: settings.debug,
                 describe: emit == Some(Stage::Fragments),
                 keep_all: false,

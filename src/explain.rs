@@ -3,7 +3,7 @@
 use std::fmt::{self, Write};
 
 use anyhow::{Result, bail};
-use bide_passes::{Behaviour, Cause, Checked, Compiled, Options, Timings};
+use bide_passes::{Behaviour, Cause, Checked, Compiled, Optimisations, Options, Timings};
 use bide_syntax::Sources;
 use bide_types::Program;
 use bide_types::items::{FnId, FnKind, Function};
@@ -23,7 +23,13 @@ pub fn text(program: &Program, checked: Checked, name: Option<&str>, timings: &m
     }
     let mut behaviours = checked.behaviours(&|func| is_wanted(&program.functions[func]));
     behaviours.sort_by_key(|behaviour| (behaviour.function, behaviour.is_closure));
-    let options = Options { optimise: true, describe: true, keep_all: true, ..Options::default() };
+    let options = Options {
+        optimisations: Optimisations::ALL,
+        thorough: true,
+        describe: true,
+        keep_all: true,
+        ..Options::default()
+    };
     let mut compiled = checked.lower(&options, timings).functions;
     compiled.sort_by(|a, b| a.name.cmp(&b.name));
     compiled.dedup();

@@ -80,7 +80,7 @@ impl Session<'_> {
         if tests.is_empty() {
             // An error may have hidden the tests of a file that was asked for by name.
             return if root == self.plan.path {
-                job.check(program, bide_passes::Goal::Check).map(drop)
+                job.check(program, bide_passes::Goal::Check, self.backend.optimisations).map(drop)
             } else {
                 Ok(())
             };

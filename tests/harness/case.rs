@@ -79,6 +79,8 @@ impl Case {
         let mut flags = vec![mode.backend, &target, "-o", "program"];
         flags.extend(emulated.then_some("--static"));
         flags.extend((self.expected.exit == 0).then_some("--check-leaks"));
+        let without = std::env::var("BIDE_WITHOUT").map(|names| format!("--without={names}"));
+        flags.extend(without.as_deref().ok());
         let built = compile("build", &path, &flags, scratch)?;
         if built.status != 0 {
             return Err(format!("did not compile\n{}", built.stderr).into());

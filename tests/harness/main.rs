@@ -7,7 +7,7 @@
 //! by its path and mode, so `cargo test --release --test programs -- frames/ --skip arm` picks some.
 //! Those of `io/` and `soundness/` also run under AddressSanitizer, and those of `tasks/` under ThreadSanitizer; with
 //! `BIDE_SANITIZE_ALL` set, all run under both. With `BIDE_RUNS=N`, each runs `N` times on each number of threads, and
-//! on 1, 2 and 8 unless it names its own.
+//! on 1, 2 and 8 unless it names its own. With `BIDE_WITHOUT=NAMES`, each is built without those optimisations.
 
 mod case;
 mod expect;

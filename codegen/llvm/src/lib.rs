@@ -11,6 +11,7 @@ mod symbols;
 
 use std::sync::Once;
 
+use bide_support::{Optimisation, Optimisations};
 use inkwell::OptimizationLevel;
 use inkwell::attributes::{Attribute, AttributeLoc};
 use inkwell::context::Context;
@@ -50,6 +51,7 @@ pub struct Options<'a> {
     pub avx2_flag: &'a str,
     pub output: Output,
     pub sanitizer: Option<Sanitizer>,
+    pub optimisations: Optimisations,
     /// Whether the module describes variables.
     pub debug: bool,
     /// Whether LLVM checks its IR before optimising it.
@@ -106,12 +108,15 @@ fn optimise(context: &Context, module: &Module, machine: &TargetMachine, options
     let run = |passes| module.run_passes(passes, machine, pass_options()).map_err(|fault| fault.to_string().into());
     match options.sanitizer {
         Some(sanitizer) => run(instrument(context, module, sanitizer)),
+        None if !options.optimisations.has(Optimisation::Llvm) => run("default<O0>"),
         // Above O1, LLVM copies lines onto several paths, and gdb breaks in only one copy.
         None if options.debug => run("default<O1>"),
         None => {
             run("default<O3>")?;
             let is_baseline = options.target.architecture == Architecture::X86_64 && options.cpu.is_none();
-            if loops::improve(module, machine, is_baseline.then_some(options.avx2_flag))? && options.verify {
+            if loops::improve(module, machine, options.optimisations, is_baseline.then_some(options.avx2_flag))?
+                && options.verify
+            {
                 module.verify().map_err(|fault| fault.to_string())?;
             }
             Ok(())

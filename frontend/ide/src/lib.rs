@@ -12,7 +12,7 @@ mod names;
 use std::cell::OnceCell;
 use std::panic::{self, AssertUnwindSafe};
 
-use bide_passes::{Checked, Goal, Timings};
+use bide_passes::{Checked, Goal, Optimisations, Timings};
 use bide_syntax::{Diagnostic, FileId, Span};
 use bide_types::Program;
 
@@ -43,7 +43,9 @@ impl Snapshot {
     /// `program` comes from `bide_types::load_recording`.
     pub fn new(program: Program) -> Snapshot {
         let analysed = Analysed::new(program, |program| {
-            let check = AssertUnwindSafe(|| bide_passes::check(program, Goal::Check, &mut Timings::default()));
+            let check = AssertUnwindSafe(|| {
+                bide_passes::check(program, Goal::Check, Optimisations::NONE, &mut Timings::default())
+            });
             panic::catch_unwind(check).unwrap_or_else(|_| Err(vec![internal_error(program.root)]))
         });
         Snapshot { analysed, hints: OnceCell::new() }

@@ -4,6 +4,7 @@
 //! it last paused, and each `yield` a jump back, so its variables are simply the function's own.
 
 use bide_lir::{self as lir, AtomicOp, BlockId, End, FuncId, Hint, Slot, Type, Value, Var, Vars};
+use bide_support::Optimisation;
 use cranelift_entity::{EntityRef, SecondaryMap};
 use rustc_hash::FxHashMap;
 
@@ -20,6 +21,9 @@ const LARGEST_HOST: usize = 3000;
 
 /// Says whether anything moved. Only a generator that `is_ready` has been optimised and can be copied.
 pub(super) fn localise(program: &Program, func: &mut Func, is_ready: impl Fn(FuncId) -> bool) -> bool {
+    if !program.does(Optimisation::Localisation) && !program.does(Optimisation::Fusion) {
+        return false;
+    }
     let (assumed, mut generators) = candidates(program, &mut func.body, is_ready);
     if assumed.is_empty() {
         return false;
@@ -85,10 +89,12 @@ fn candidates(
         }
         if allocates(program, inst) {
             match (inst.args[0], machine_sizes.get(&inst.args[0])) {
-                (Value::Const(_, bytes), _) if bytes <= LARGEST_LOCAL_ALLOCATION => {
+                (Value::Const(_, bytes), _)
+                    if program.does(Optimisation::Localisation) && bytes <= LARGEST_LOCAL_ALLOCATION =>
+                {
                     found.push((inst.results[0], bytes as u32, None))
                 }
-                (_, Some(&generator)) if is_ready(generator) => {
+                (_, Some(&generator)) if program.does(Optimisation::Fusion) && is_ready(generator) => {
                     let cost = size(&program.funcs[generator].body);
                     if cost <= room.min(LARGEST_FUSED_GENERATOR) {
                         room -= cost;

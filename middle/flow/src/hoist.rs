@@ -5,6 +5,7 @@
 //! copy that leaves out whatever would only repeat that round: variables are not in SSA form, so they still hold it.
 
 use bide_lir::{self as lir, AtomicOp, BlockId, End, ParamKind, Slot, Type, Value, Var};
+use bide_support::Optimisation;
 use cranelift_entity::{EntityRef, SecondaryMap};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -15,7 +16,7 @@ use super::{Block, Body, Cursor, Func, Inst, Kind, Op, Program, simplify};
 const LARGEST_HOISTED_LOOP: usize = 120;
 
 pub fn hoist(program: &mut Program) {
-    if !program.thorough || program.debug {
+    if !program.does(Optimisation::Hoisting) || program.debug {
         return;
     }
     program.edit_all(&program.reachable(), |program, _, func| {

@@ -3,6 +3,7 @@
 //! Inlining here is for what a back end cannot do after the split: removing suspension points, contexts and machines.
 
 use bide_lir::{BlockId, End, FuncId, Hint, Value};
+use bide_support::Optimisation;
 use cranelift_entity::{EntityRef, SecondaryMap};
 
 use super::fuse::localise;
@@ -38,21 +39,22 @@ pub fn optimise(program: &mut Program) {
 }
 
 fn improve(program: &Program, id: FuncId, func: &mut Func, policy: &Policy) {
-    if inline_calls(program, func, policy) {
+    if program.does(Optimisation::Inlining) && inline_calls(program, func, policy) {
         simplify(program, func);
     }
     let is_ready = |generator| policy.sizes[generator].is_some();
     let machines = |func: &Func| insts(&func.body).filter(|inst| matches!(inst.op, Op::Size(_))).count();
     let before = machines(func);
-    while promote_slots(func) || (program.thorough && localise(program, func, is_ready)) {
+    while (program.does(Optimisation::Promotion) && promote_slots(func)) || localise(program, func, is_ready) {
         simplify(program, func);
     }
     // Each `yield` must stay in one place.
-    if machines(func) < before && !matches!(func.kind, Kind::Generator(_)) {
+    if program.does(Optimisation::Specialisation) && machines(func) < before && !matches!(func.kind, Kind::Generator(_))
+    {
         specialise(&mut func.body);
         simplify(program, func);
     }
-    if program.thorough && thin_recursion(id, func) {
+    if thin_recursion(program, id, func) {
         simplify(program, func);
     }
 }

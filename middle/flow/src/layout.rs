@@ -21,8 +21,8 @@ pub(crate) const BOX_TAG_SHIFT: u64 = 48;
 
 pub(crate) struct Layouts {
     known: RefCell<FxHashMap<Ty, Rc<Layout>>>,
-    /// The types of which the program ever makes a copy.
-    copied: FxHashSet<Ty>,
+    /// The types of which the program ever makes a copy. `None` stands for all types.
+    copied: Option<FxHashSet<Ty>>,
 }
 
 pub(crate) struct Layout {
@@ -45,8 +45,9 @@ pub(crate) enum Tag {
 }
 
 impl Layouts {
-    /// `copies` are the types of all the copies in the program.
-    pub fn new(types: &Types, mut copies: Vec<Ty>) -> Layouts {
+    /// `copies` are the types of all the copies in the program. Without them, every type is counted.
+    pub fn new(types: &Types, copies: Option<Vec<Ty>>) -> Layouts {
+        let Some(mut copies) = copies else { return Layouts { known: RefCell::default(), copied: None } };
         // `Bytes` shares with `str`, and the lowering itself calls code that copies errors.
         copies.extend([Ty::u8(), types.error].map(|item| types.lang_type(LangType::List, &[item])));
         let mut copied = FxHashSet::default();
@@ -55,12 +56,12 @@ impl Layouts {
                 copies.extend((0..types.variant_count(ty)).flat_map(|variant| types.fields(ty, variant)));
             }
         }
-        Layouts { known: RefCell::default(), copied }
+        Layouts { known: RefCell::default(), copied: Some(copied) }
     }
 
     /// A box that is never shared needs no count.
     pub fn is_counted(&self, ty: Ty) -> bool {
-        self.copied.contains(&ty)
+        self.copied.as_ref().is_none_or(|copied| copied.contains(&ty))
     }
 
     pub fn of(&self, types: &Types, ty: Ty) -> Rc<Layout> {

@@ -25,6 +25,7 @@ mod trace;
 use std::sync::Arc;
 
 use bide_lir::{self as lir, Convention, DataId, FuncId, Hint, Linkage, Signature, Slot, Type, Value, Var};
+use bide_support::{Optimisation, Optimisations};
 use cranelift_entity::PrimaryMap;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
@@ -61,6 +62,7 @@ pub struct Program {
     pub(crate) funcs: PrimaryMap<FuncId, Func>,
     pub(crate) data: PrimaryMap<DataId, lir::Data>,
     pub(crate) exports: Vec<FuncId>,
+    pub(crate) optimisations: Optimisations,
     /// Whether to spend time on better code.
     pub(crate) thorough: bool,
     /// Whether every instruction keeps its trail.
@@ -210,6 +212,10 @@ impl Func {
 }
 
 impl Program {
+    pub(crate) fn does(&self, optimisation: Optimisation) -> bool {
+        self.optimisations.has(optimisation)
+    }
+
     pub(crate) fn import(&mut self, name: &str, signature: Signature, hint: Hint) -> FuncId {
         *self.imports.entry((name.into(), signature.clone())).or_insert_with(|| {
             let hint = match name {

@@ -4,25 +4,33 @@
 //! is inlined into itself once, and each call that remains first tests for the callee's base cases.
 
 use bide_lir::{BlockId, End, FuncId, Hint, Value, Vars};
+use bide_support::Optimisation;
 use cranelift_entity::EntitySet;
 
 use super::inline::inline;
 use super::rewrite::{compact, entry, insts, retarget, size, split_after};
-use super::{Cursor, Func, Op};
+use super::{Cursor, Func, Op, Program};
 
 const UNROLLING_LIMIT: usize = 200;
 /// The most that is copied before a call.
 const BASE_CASE_LIMIT: usize = 12;
 
 /// Says whether it changed anything.
-pub(super) fn thin_recursion(id: FuncId, func: &mut Func) -> bool {
+pub(super) fn thin_recursion(program: &Program, id: FuncId, func: &mut Func) -> bool {
+    let [unrolls, tests_base_cases] =
+        [Optimisation::RecursionUnrolling, Optimisation::BaseCases].map(|it| program.does(it));
+    if !unrolls && !tests_base_cases {
+        return false;
+    }
     let calls = insts(&func.body).filter(|inst| inst.op.callee() == Some(id)).count();
     if calls < 2 || calls * size(&func.body) > UNROLLING_LIMIT || func.hint != Hint::None {
         return false;
     }
     let original = func.clone();
-    replace_calls(id, func, &original);
-    if let Some(base_cases) = base_cases(id, original) {
+    if unrolls {
+        replace_calls(id, func, &original);
+    }
+    if tests_base_cases && let Some(base_cases) = base_cases(id, original) {
         replace_calls(id, func, &base_cases);
     }
     true

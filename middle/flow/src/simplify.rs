@@ -4,6 +4,7 @@
 //! variable shows that its source has not been assigned since.
 
 use bide_lir::{self as lir, BlockId, End, Type, Value, Var};
+use bide_support::Optimisation;
 use cranelift_entity::{EntitySet, SecondaryMap};
 use rustc_hash::FxHashMap;
 
@@ -16,6 +17,10 @@ const THREADING_SIZE: usize = 12;
 const THREADING_STEPS: u32 = 24;
 
 pub(crate) fn simplify(program: &Program, func: &mut Func) {
+    if !program.does(Optimisation::Folding) {
+        compact(func, entry());
+        return spread_cold(&mut func.body);
+    }
     for _ in 0..if program.thorough { 4 } else { 1 } {
         name_sources(func);
         let body = &mut func.body;

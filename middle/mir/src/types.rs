@@ -22,6 +22,8 @@ pub struct Types<'p> {
     pub program: &'p Program,
     /// Those that run in place of `main`.
     pub tests: Vec<FnId>,
+    /// Whether copies are elided. This changes neither which programs are accepted nor what they do.
+    pub elides: bool,
     pub str: Ty,
     pub exit: Ty,
     pub error: Ty,
@@ -67,6 +69,7 @@ impl<'p> Types<'p> {
         Types {
             program,
             tests: Vec::new(),
+            elides: true,
             str: plain(LangType::Str),
             exit: plain(LangType::Exit),
             error: plain(LangType::Error),

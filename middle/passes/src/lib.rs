@@ -3,6 +3,7 @@
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
+pub use bide_support::{Optimisation, Optimisations};
 use bide_syntax::{Diagnostic, Span};
 use bide_types::Program;
 use bide_types::items::{Callee, FnId, FnKind};
@@ -59,10 +60,16 @@ impl Timings {
     }
 }
 
-pub fn check<'p>(program: &'p Program, goal: Goal, timings: &mut Timings) -> Result<Checked<'p>, Vec<Diagnostic>> {
+pub fn check<'p>(
+    program: &'p Program,
+    goal: Goal,
+    optimisations: Optimisations,
+    timings: &mut Timings,
+) -> Result<Checked<'p>, Vec<Diagnostic>> {
     refuse(timings.time("types", || type_errors(program, goal)))?;
     let (mut types, mut bodies) = (Types::new(program), Bodies::default());
     types.tests.extend(program.tests.iter().filter(|_| goal == Goal::Tests));
+    types.elides = optimisations.has(Optimisation::Elision);
     let types = Rc::new(types);
     let interface = exports::interface(&types)?;
     refuse(timings.time("ownership", || ownership_errors(&types, &mut bodies)))?;

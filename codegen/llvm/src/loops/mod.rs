@@ -6,6 +6,7 @@ mod strides;
 mod strips;
 mod unroll;
 
+use bide_support::{Optimisation, Optimisations};
 use inkwell::attributes::{Attribute, AttributeLoc};
 use inkwell::basic_block::BasicBlock;
 use inkwell::module::Module;
@@ -21,7 +22,12 @@ use read::Loop;
 const MOST_LOOP_BLOCKS: usize = 48;
 
 /// Says whether it added a kernel. `avx2_flag` names the variable that allows AVX2, if a run is to decide that.
-pub(crate) fn improve(module: &Module, machine: &TargetMachine, avx2_flag: Option<&str>) -> Built<bool> {
+pub(crate) fn improve(
+    module: &Module,
+    machine: &TargetMachine,
+    optimisations: Optimisations,
+    avx2_flag: Option<&str>,
+) -> Built<bool> {
     // Only a cold function has this.
     let cold = Attribute::get_named_enum_kind_id("noinline");
     let is_hot = |function: &FunctionValue| {
@@ -33,15 +39,18 @@ pub(crate) fn improve(module: &Module, machine: &TargetMachine, avx2_flag: Optio
         let mut unrolls = false;
         for found in innermost_loops(function) {
             let strides = strides::strides(&found);
-            if strips::add_kernel(module, machine, (&found, &strides), avx2_flag)? {
+            if optimisations.has(Optimisation::Kernels)
+                && strips::add_kernel(module, machine, (&found, &strides), avx2_flag)?
+            {
                 has_kernels = true;
-            } else {
+            } else if optimisations.has(Optimisation::LoopUnrolling) {
                 unrolls |= unroll::ask_if_worthwhile(&found, &strides)?;
             }
         }
         // `irce` splits a loop's range so that its middle needs no bounds checks. The loops of a recursive function are
         // mostly too short to pay for that.
-        let passes = [(!calls_itself(function), "irce"), (unrolls, unroll::PASSES), (true, "simplifycfg")];
+        let splits_ranges = optimisations.has(Optimisation::RangeSplitting) && !calls_itself(function);
+        let passes = [(splits_ranges, "irce"), (unrolls, unroll::PASSES), (true, "simplifycfg")];
         let passes: Vec<&str> = passes.into_iter().filter_map(|(wanted, pass)| wanted.then_some(pass)).collect();
         run_passes(function, &passes.join(","), machine)?;
     }

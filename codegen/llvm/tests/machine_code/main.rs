@@ -19,7 +19,16 @@ const C_HEADERS: &str = "#include <assert.h>\n#include <math.h>\n#include <stdin
 fn compile(module: &Module, architecture: &str, cpu: Option<&str>, output: Output) -> Vec<u8> {
     bide_lir::verify(module).unwrap();
     let target = &format!("{architecture}-linux-gnu").parse().unwrap();
-    let options = Options { target, cpu, avx2_flag: "has_avx2", output, sanitizer: None, debug: false, verify: true };
+    let options = Options {
+        target,
+        cpu,
+        avx2_flag: "has_avx2",
+        output,
+        sanitizer: None,
+        optimisations: bide_support::Optimisations::ALL,
+        debug: false,
+        verify: true,
+    };
     bide_llvm::compile(module, &options).unwrap()
 }
 

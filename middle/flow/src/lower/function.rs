@@ -5,6 +5,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use bide_lir::{self as lir, Comparison, FuncId, Slot, Type, Value, Var, Vars};
+use bide_support::Optimisation;
 use cranelift_entity::{EntitySet, SecondaryMap};
 use rustc_hash::FxHashMap;
 
@@ -67,7 +68,11 @@ pub(super) fn lower(cx: &mut Lowerer, instance: InstanceId, id: FuncId) {
     let mut this = Function {
         abi: cx.abi(instance),
         marks: cx.marks(instance),
-        reuse: reuse::find(&cx.types, &built.body, &order, &live_edges),
+        reuse: if cx.types.elides {
+            reuse::find(&cx.types, &built.body, &order, &live_edges)
+        } else {
+            Reuse::default()
+        },
         cx,
         instance,
         body: &built.body,
@@ -82,7 +87,9 @@ pub(super) fn lower(cx: &mut Lowerer, instance: InstanceId, id: FuncId) {
     };
     this.find_addressed(&order);
     this.receive_parameters(&built.def);
-    this.forward_parameters(&order);
+    if this.cx.program.does(Optimisation::Forwarding) {
+        this.forward_parameters(&order);
+    }
     order.iter().for_each(|&block| this.blocks[block] = Some(this.cursor.new_block()));
     this.jump(ENTRY);
     for &block in &order {

@@ -17,6 +17,7 @@ mod statements;
 use std::rc::Rc;
 
 use bide_lir::{Convention, DebugType, End, FuncId, Hint, Linkage, Type, Value};
+use bide_support::{Optimisation, Optimisations};
 use bide_types::lang::{Attribute, FrameField, LangFn, LangType};
 use bide_types::ty::Ty;
 use cranelift_entity::SecondaryMap;
@@ -31,7 +32,9 @@ use constants::Constants;
 
 #[derive(Default)]
 pub struct Options {
-    pub optimise: bool,
+    pub optimisations: Optimisations,
+    /// Whether those optimisations should spend time on better code, as a release build does.
+    pub thorough: bool,
     /// Whether to keep what a debugger needs.
     pub debug: bool,
     /// Whether to fill in `Lowered::functions`.
@@ -43,13 +46,13 @@ pub struct Options {
 }
 
 pub fn lower(analysis: &mut Analysis, entry: &Def, options: &Options) -> Program {
-    let layouts =
-        Layouts::new(&analysis.types, analysis.instances.values().flat_map(|i| i.built.copied_types()).collect());
+    let copies = || analysis.instances.values().flat_map(|instance| instance.built.copied_types()).collect();
+    let layouts = Layouts::new(&analysis.types, options.optimisations.has(Optimisation::Uncounted).then(copies));
     let mut lowerer = Lowerer {
         types: analysis.types.clone(),
         analysis,
         keeps_names: options.describe,
-        describes_variables: options.debug && options.optimise,
+        describes_variables: options.debug && options.thorough,
         debug_types: FxHashMap::default(),
         layouts,
         program: Program::default(),
@@ -62,7 +65,8 @@ pub fn lower(analysis: &mut Analysis, entry: &Def, options: &Options) -> Program
     let main = lowerer.analysis.require(entry);
     let main = lowerer.func(main);
     lowerer.export_entry(if options.library.is_some() { "bide_host_launch" } else { "bide_program" }, main);
-    (lowerer.program.thorough, lowerer.program.debug) = (options.optimise, options.debug);
+    (lowerer.program.thorough, lowerer.program.debug) = (options.thorough, options.debug);
+    lowerer.program.optimisations = options.optimisations;
     let mut named = vec![Value::Func(main)];
     named.extend(options.library.iter().flat_map(|library| lowerer.export_descriptors(library)));
     if options.keep_all {

@@ -1,6 +1,7 @@
 //! Reading and writing places and operands.
 
 use bide_lir::{self as lir, Type, Value, Values, Var};
+use bide_support::Optimisation;
 use bide_types::ty::Ty;
 use smallvec::SmallVec;
 
@@ -245,7 +246,7 @@ impl Function<'_, '_, '_> {
             Const::Globals => Value::Data(self.cx.globals().0, 0),
             Const::GlobalsSize => int(self.cx.globals().1),
             Const::HasThreads => flag(self.cx.analysis.has_threads),
-            Const::IsOptimised => flag(self.cx.program.thorough),
+            Const::IsOptimised => flag(self.cx.program.does(Optimisation::Assumptions)),
             Const::Suspends => flag(self.waits),
             // Values of known origin nest only as deeply as their origins do.
             Const::DropsNatively => {

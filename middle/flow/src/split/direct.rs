@@ -7,6 +7,7 @@
 //! too. The entry fragment then makes that call, and the rest happens in fragments.
 
 use bide_lir::{Comparison, Convention, End, FuncId, Signature, Type, Value, Values};
+use bide_support::Optimisation;
 use rustc_hash::FxHashMap;
 
 use super::homes::across;
@@ -28,7 +29,8 @@ pub(super) fn declare(program: &mut Program, id: FuncId, plan: &Plan) -> Option<
     let func = &program.funcs[id];
     let recurses =
         plan.cuts.iter().any(|cut| !cut.is_inside && func.body.blocks[cut.block].insts[0].op.callee().is_some());
-    if !program.thorough || func.kind != Kind::Waiting || !recurses || size(&func.body) > LARGEST {
+    if !program.does(Optimisation::DirectForms) || func.kind != Kind::Waiting || !recurses || size(&func.body) > LARGEST
+    {
         return None;
     }
     let params = [Type::Ptr; 3].into_iter().chain(func.body.params.iter().map(|&param| func.body.vars[param]));

@@ -21,6 +21,7 @@ mod regions;
 mod transfer;
 
 use bide_lir::{BlockId, Convention, End, FuncId, Type, Value};
+use bide_support::Optimisation;
 use cranelift_entity::SecondaryMap;
 use petgraph::graphmap::DiGraphMap;
 use rustc_hash::{FxBuildHasher, FxHashMap};
@@ -128,7 +129,7 @@ fn plan(program: &Program, func: &mut Func, is_sized: &SecondaryMap<FuncId, bool
         Some(Cut { block, resume: contents.end.targets().next()?, is_inside })
     };
     let cuts: Vec<Cut> = func.body.blocks.iter().filter_map(cut).collect();
-    let regions = Regions::find(&func.body, &cuts, program.thorough);
+    let regions = Regions::find(program, &func.body, &cuts);
     let homes = Homes::assign(func, &cuts, &regions, &liveness);
     let needs = |(cut, &offset): (&Cut, &u32)| match &func.body.blocks[cut.block].insts[0].op {
         Op::SwitchOut => 0,
@@ -137,7 +138,7 @@ fn plan(program: &Program, func: &mut Func, is_sized: &SecondaryMap<FuncId, bool
     };
     let arguments = transfer::argument_offset(func.kind, func.body.params.len()).unwrap_or(8);
     func.size = cuts.iter().zip(&homes.callee_offsets).map(needs).fold(homes.size.max(arguments as u32), u32::max);
-    let masks = if program.thorough { Masks::of(&func.body) } else { Masks::unknown() };
+    let masks = if program.does(Optimisation::KnownBits) { Masks::of(&func.body) } else { Masks::unknown() };
     Plan { cuts, regions, homes, liveness, masks }
 }
 

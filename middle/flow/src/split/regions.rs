@@ -5,12 +5,13 @@
 //! fragments instead: first the cold ones, then all. A loop that does not wait is never divided.
 
 use bide_lir::BlockId;
+use bide_support::Optimisation;
 use cranelift_entity::{EntityRef, EntitySet, SecondaryMap};
 use petgraph::graph::{DiGraph, NodeIndex};
 
 use super::Cut;
-use crate::Body;
 use crate::rewrite::{entry, successors};
+use crate::{Body, Program};
 use bide_mir::graph::Successors;
 
 pub(super) struct Regions {
@@ -52,11 +53,17 @@ struct Finder<'a> {
 }
 
 impl Regions {
-    pub fn find(body: &Body, cuts: &[Cut], thorough: bool) -> Regions {
+    pub fn find(program: &Program, body: &Body, cuts: &[Cut]) -> Regions {
         let mut finder = Finder { body, cuts, is_cut: EntitySet::new(), components: Vec::new() };
         finder.is_cut.extend(cuts.iter().map(|cut| cut.block));
         let weight: usize = body.blocks.keys().map(|block| finder.weight(block)).sum();
-        let budget = if thorough { 3 * weight + 600 } else { weight + weight / 4 + 24 };
+        let budget = if !program.does(Optimisation::Duplication) {
+            0
+        } else if program.thorough {
+            3 * weight + 600
+        } else {
+            weight + weight / 4 + 24
+        };
         finder.attempt(Sharing::Nothing, budget).unwrap_or_else(|| {
             finder.find_components();
             let cold = finder.attempt(Sharing::Cold, budget);

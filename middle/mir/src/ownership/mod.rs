@@ -31,7 +31,7 @@ pub(crate) fn check(
     let moves = moves::Moves::analyse(types, body, &order);
     moves.check(types, body, &order, &loans, diagnostics);
     elaborate::drops(types, body, &order, &moves);
-    if is_users && diagnostics.is_empty() {
+    if types.elides && is_users && diagnostics.is_empty() {
         views::make_views(types, body, &origins, callees);
     }
 }
