@@ -18,6 +18,7 @@ const THREADING_STEPS: u32 = 24;
 
 pub(crate) fn simplify(program: &Program, func: &mut Func) {
     if !program.does(Optimisation::Folding) {
+        decide_constant_branches(&mut func.body);
         compact(func, entry());
         return spread_cold(&mut func.body);
     }
@@ -33,6 +34,20 @@ pub(crate) fn simplify(program: &Program, func: &mut Func) {
         }
     }
     spread_cold(&mut func.body);
+}
+
+/// Even a build without folding needs this much: behind `is_testing()`, the library calls functions that only the
+/// runtime of tests has.
+fn decide_constant_branches(body: &mut Body) {
+    let known = known_values(body, &FxHashMap::default());
+    for block in body.blocks.values_mut() {
+        if let End::Branch(Value::Var(condition), ..) = block.end
+            && let Known::Always(value) = known[condition]
+            && let Some(target) = destination(&block.end, value)
+        {
+            block.end = End::Jump(target);
+        }
+    }
 }
 
 /// A variable may be replaced by the temporary that it was copied from, which then needs its name.
