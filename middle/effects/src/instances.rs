@@ -95,7 +95,7 @@ impl Analysis<'_> {
             let id = InstanceId::new(self.discovered);
             self.discovered += 1;
             let built = self.instances[id].built.clone();
-            self.flows_of(self.instances[id].key.def);
+            self.origin_sources_of(self.instances[id].key.def);
             if let Some(error) = self.outgrown(id, limit) {
                 self.diagnostics.push(error);
                 self.discovered = self.instances.len();

@@ -50,7 +50,7 @@ pub struct Analysis<'p> {
     by_key: FxHashMap<Key, InstanceId>,
     class_ids: FxHashMap<ClassKey, ClassId>,
     instance_counts: SecondaryMap<DefId, u32>,
-    flows: FxHashMap<DefId, Rc<origins::Flows>>,
+    origin_sources: FxHashMap<DefId, Rc<origins::OriginSources>>,
     /// The types of machine that the program throws into.
     thrown_into: FxHashSet<Ty>,
     /// Instances from this one on have not had their calls resolved.
@@ -139,7 +139,7 @@ impl<'p> Analysis<'p> {
             by_key: FxHashMap::default(),
             class_ids: FxHashMap::default(),
             instance_counts: SecondaryMap::new(),
-            flows: FxHashMap::default(),
+            origin_sources: FxHashMap::default(),
             thrown_into: FxHashSet::default(),
             discovered: 0,
             unsolved: BTreeSet::new(),
@@ -211,7 +211,7 @@ impl<'p> Analysis<'p> {
 
     /// Whether a machine of this origin may hand over to another.
     pub fn delegates(&self, origin: Origin) -> bool {
-        self.members(&origin).iter().any(|&member| self.flows[&self.instances[member].key.def].delegates)
+        self.members(&origin).iter().any(|&member| self.origin_sources[&self.instances[member].key.def].delegates)
     }
 
     pub fn has_attribute(&self, id: InstanceId, attribute: Attribute) -> bool {

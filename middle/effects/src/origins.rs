@@ -15,14 +15,14 @@ use bide_mir::ir::*;
 
 /// What each local that carries an origin is set from. It depends on the body alone.
 #[derive(Default)]
-pub(crate) struct Flows {
-    sources: FxHashMap<Local, SmallVec<[Flow; 1]>>,
+pub(crate) struct OriginSources {
+    by_local: FxHashMap<Local, SmallVec<[OriginSource; 1]>>,
     overwritten: FxHashSet<Local>,
     pub delegates: bool,
 }
 
 #[derive(Clone, Copy)]
-enum Flow {
+enum OriginSource {
     Parameter(u32),
     Capture(u32),
     Same(Local),
@@ -69,8 +69,8 @@ impl Analysis<'_> {
     }
 
     fn known_origin(&mut self, id: InstanceId, local: Local) -> Option<Origin> {
-        let flows = self.flows_of(self.instances[id].key.def);
-        let sources = flows.sources.get(&local).filter(|_| !flows.overwritten.contains(&local))?;
+        let table = self.origin_sources_of(self.instances[id].key.def);
+        let sources = table.by_local.get(&local).filter(|_| !table.overwritten.contains(&local))?;
         if let Some(&origin) = self.instances[id].origins.get(&local) {
             return origin;
         }
@@ -82,21 +82,21 @@ impl Analysis<'_> {
         origin
     }
 
-    fn follow(&mut self, id: InstanceId, local: Local, flow: Flow) -> Option<Origin> {
+    fn follow(&mut self, id: InstanceId, local: Local, source: OriginSource) -> Option<Origin> {
         let (key, built) = (&self.instances[id].key, self.instances[id].built.clone());
         let given = |origins: &Origins, index| origins.iter().find(|given| given.0 == index).map(|given| given.1);
-        match flow {
-            Flow::Parameter(index) => given(&key.params, index),
-            Flow::Capture(index) => given(&key.captures, index),
-            Flow::Same(other) => self.known_origin(id, other),
-            Flow::Made(block, index) => {
+        match source {
+            OriginSource::Parameter(index) => given(&key.params, index),
+            OriginSource::Capture(index) => given(&key.captures, index),
+            OriginSource::Same(other) => self.known_origin(id, other),
+            OriginSource::Made(block, index) => {
                 let (Statement::Assign(_, value), span) = &built.body.blocks[block].statements[index] else {
                     return None;
                 };
                 Some(Origin::Known(self.made(id, local, value, *span)))
             }
             // Generic code that grows without end has not been stopped yet, so the search is bounded.
-            Flow::Returned(block)
+            OriginSource::Returned(block)
                 if self.instances[id].depth
                     < self.instances[InstanceId::from_u32(self.discovered as u32 - 1)].depth + 48 =>
             {
@@ -111,38 +111,38 @@ impl Analysis<'_> {
                 };
                 self.known_origin(callee, RESULT)
             }
-            Flow::Global(global) => {
+            OriginSource::Global(global) => {
                 let key = self.key(&Def::Global(global));
                 let initialiser = self.instance(key, None);
                 self.known_origin(initialiser, RESULT)
             }
-            Flow::Returned(_) | Flow::Unknown => None,
+            OriginSource::Returned(_) | OriginSource::Unknown => None,
         }
     }
 
-    pub(crate) fn flows_of(&mut self, def: DefId) -> Rc<Flows> {
-        if let Some(flows) = self.flows.get(&def) {
-            return flows.clone();
+    pub(crate) fn origin_sources_of(&mut self, def: DefId) -> Rc<OriginSources> {
+        if let Some(table) = self.origin_sources.get(&def) {
+            return table.clone();
         }
         // While this is being worked out, recursion sees a body that overwrites everything.
         let built = self.bodies.get(def).clone();
         let everything = built.body.params.iter().chain(&built.body.captures).copied().collect();
-        self.flows.insert(def, Rc::new(Flows { overwritten: everything, ..Flows::default() }));
-        let flows = Rc::new(self.find_flows(&built));
-        self.flows.insert(def, flows.clone());
-        flows
+        self.origin_sources.insert(def, Rc::new(OriginSources { overwritten: everything, ..OriginSources::default() }));
+        let table = Rc::new(self.find_origin_sources(&built));
+        self.origin_sources.insert(def, table.clone());
+        table
     }
 
-    fn find_flows(&mut self, built: &Built) -> Flows {
+    fn find_origin_sources(&mut self, built: &Built) -> OriginSources {
         let (types, body) = (self.types.clone(), &built.body);
         let carries = |local: Local| types.facts(body.locals[local].ty).carries.is_some();
         let carrier_in = |place: &Place| carrier_in(&types, body, place);
         let from = |place: &Place| match place.base {
-            Base::Global(global) if place.path.is_empty() => Flow::Global(global),
-            _ => carrier_in(place).map_or(Flow::Unknown, Flow::Same),
+            Base::Global(global) if place.path.is_empty() => OriginSource::Global(global),
+            _ => carrier_in(place).map_or(OriginSource::Unknown, OriginSource::Same),
         };
-        let mut flows = Flows::default();
-        let mut found: Vec<(Local, Flow)> = Vec::new();
+        let mut table = OriginSources::default();
+        let mut found: Vec<(Local, OriginSource)> = Vec::new();
         // Writing through the first of each pair writes the second.
         let mut aliases = Vec::new();
         for &id in &built.order {
@@ -156,27 +156,28 @@ impl Analysis<'_> {
                         if let Rvalue::Function { def, captures, .. } = value {
                             let written =
                                 self.overwritten_inputs(def, captures.iter().map(carrier_in), |body| &body.captures);
-                            flows.overwritten.extend(written);
+                            table.overwritten.extend(written);
                         }
                         let Some(local) = carrier_in(dest) else { continue };
                         let is_again = body.captures.contains(&local) && found.iter().any(|earlier| earlier.0 == local);
                         if body.locals[local].kind != LocalKind::Owned || is_again {
-                            flows.overwritten.insert(local);
+                            table.overwritten.insert(local);
                         }
                         let operands =
                             |args: &[Operand]| args.iter().filter_map(Operand::local).find(|&arg| carries(arg));
                         found.push((
                             local,
                             match value {
-                                Rvalue::Use(value) => {
-                                    operands(std::slice::from_ref(value)).map_or(Flow::Unknown, Flow::Same)
+                                Rvalue::Use(value) => operands(std::slice::from_ref(value))
+                                    .map_or(OriginSource::Unknown, OriginSource::Same),
+                                Rvalue::Aggregate(_, fields) => {
+                                    operands(fields).map_or(OriginSource::Unknown, OriginSource::Same)
                                 }
-                                Rvalue::Aggregate(_, fields) => operands(fields).map_or(Flow::Unknown, Flow::Same),
                                 Rvalue::Copy(place) | Rvalue::Move(place) | Rvalue::Bits(place) => from(place),
                                 Rvalue::Function { .. } | Rvalue::Machine(..) | Rvalue::Frame(..) => {
-                                    Flow::Made(id, index)
+                                    OriginSource::Made(id, index)
                                 }
-                                _ => Flow::Unknown,
+                                _ => OriginSource::Unknown,
                             },
                         ));
                     }
@@ -192,16 +193,16 @@ impl Analysis<'_> {
                     let styles = if matches!(call.target, Target::Destructor(_)) { 2 } else { 1 };
                     for now in [false, true].into_iter().take(styles) {
                         let lent = call.args.iter().map(lent);
-                        flows.overwritten.extend(match called_def(&types, &call.target, Some(DropStyle { now })) {
+                        table.overwritten.extend(match called_def(&types, &call.target, Some(DropStyle { now })) {
                             Some(def) => self.overwritten_inputs(&def, lent, |body| &body.params),
                             None => lent.flatten().collect(),
                         });
                     }
                     if carries(call.dest) {
-                        found.push((call.dest, Flow::Returned(id)));
+                        found.push((call.dest, OriginSource::Returned(id)));
                     }
                 }
-                End::Yield(pause) => flows.delegates |= matches!(pause.pause, Pause::Delegate(_)),
+                End::Yield(pause) => table.delegates |= matches!(pause.pause, Pause::Delegate(_)),
                 _ => {}
             }
             for (statement, _) in &body.blocks[id].statements {
@@ -209,7 +210,7 @@ impl Analysis<'_> {
                     let lent = |arg: &Operand| {
                         arg.local().filter(|&arg| body.locals[arg].kind == LocalKind::Mut && carries(arg))
                     };
-                    flows.overwritten.extend(self.overwritten_inputs(def, args.iter().map(lent), |body| &body.params));
+                    table.overwritten.extend(self.overwritten_inputs(def, args.iter().map(lent), |body| &body.params));
                 }
             }
         }
@@ -218,26 +219,26 @@ impl Analysis<'_> {
             (0..)
                 .zip(&body.params)
                 .filter(|(_, local)| carries(**local))
-                .map(|(at, &local)| (local, Flow::Parameter(at))),
+                .map(|(at, &local)| (local, OriginSource::Parameter(at))),
         );
         found.extend(
             (0..)
                 .zip(&body.captures)
                 .filter(|(_, local)| carries(**local))
-                .map(|(at, &local)| (local, Flow::Capture(at))),
+                .map(|(at, &local)| (local, OriginSource::Capture(at))),
         );
-        for (local, flow) in found {
-            flows.sources.entry(local).or_default().push(flow);
+        for (local, source) in found {
+            table.by_local.entry(local).or_default().push(source);
             if body.locals[local].pinned {
-                flows.overwritten.insert(local);
+                table.overwritten.insert(local);
             }
         }
         for &(alias, source) in aliases.iter().rev() {
-            if body.locals[alias].kind == LocalKind::Mut && flows.overwritten.contains(&alias) {
-                flows.overwritten.insert(source);
+            if body.locals[alias].kind == LocalKind::Mut && table.overwritten.contains(&alias) {
+                table.overwritten.insert(source);
             }
         }
-        flows
+        table
     }
 
     /// Those of these locals that `def` may overwrite, when it is given them as its `inputs`.
@@ -253,9 +254,9 @@ impl Analysis<'_> {
             return Vec::new();
         }
         let def = self.bodies.id(&self.types, def);
-        let (flows, body) = (self.flows_of(def), &self.bodies.get(def).body);
+        let (table, body) = (self.origin_sources_of(def), &self.bodies.get(def).body);
         let is_written =
-            |&input: &Local| body.locals[input].kind == LocalKind::Mut && flows.overwritten.contains(&input);
+            |&input: &Local| body.locals[input].kind == LocalKind::Mut && table.overwritten.contains(&input);
         given
             .into_iter()
             .filter(|&(index, _)| inputs(body).get(index).is_some_and(is_written))

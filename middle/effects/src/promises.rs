@@ -44,7 +44,7 @@ impl Analysis<'_> {
             _ => false,
         };
         if built.order.iter().any(restricted) {
-            self.entries(id).iter().for_each(|&entry| self.check_regions(id, entry, stage, errors));
+            self.entries(id).iter().for_each(|&entry| self.check_restricted_blocks(id, entry, stage, errors));
         }
         if stage == Stage::BeforeRecovery || matches!(built.def, Def::Global(_)) {
             errors.extend(self.check_declaration(id));
@@ -90,7 +90,7 @@ impl Analysis<'_> {
         }
     }
 
-    fn check_regions(&self, id: InstanceId, entry: Entry, stage: Stage, errors: &mut Vec<Diagnostic>) {
+    fn check_restricted_blocks(&self, id: InstanceId, entry: Entry, stage: Stage, errors: &mut Vec<Diagnostic>) {
         let (instance, reach) = (&self.instances[id], self.reach(id, entry));
         for &block in instance.built.order.iter().filter(|&&block| reach.blocks.contains(block)) {
             let Block { end, span, .. } = &instance.built.body.blocks[block];

@@ -213,15 +213,15 @@ impl Builder<'_> {
         let function = args[0].local().expect("no function value is a constant");
         let env = self.compute(self.types.address, Rvalue::Bits(Place::from(function).then(Step::Field(0))));
         args[0] = Operand::Read(env);
-        let mut region = self.region;
+        let mut policy = self.policy;
         if let Some(Owner::Function(callee)) = self.owner
             && self.types.program.functions[callee.func].attrs.has(Attribute::PlainClosure)
         {
-            region.waits = Waits::Never(Rule::CellUpdate);
+            policy.waits = Waits::Never(Rule::CellUpdate);
         }
         self.consume(&args);
         let unwind = self.edge();
-        self.in_region(region, |this| this.call_with(dest, Target::Entry(function, Entry::Call), args, unwind));
+        self.with_policy(policy, |this| this.call_with(dest, Target::Entry(function, Entry::Call), args, unwind));
     }
 
     pub(super) fn call_target(&mut self, dest: Local, target: Target, args: Vec<Operand>) {
@@ -232,7 +232,7 @@ impl Builder<'_> {
 
     fn call_with(&mut self, dest: Local, target: Target, args: Vec<Operand>, unwind: Edge) {
         let next = self.new_block();
-        self.end(End::Call(Box::new(Call { target, args, dest, waits: self.region.waits, next, unwind })), next);
+        self.end(End::Call(Box::new(Call { target, args, dest, waits: self.policy.waits, next, unwind })), next);
     }
 
     pub(super) fn call_hook(&mut self, dest: Local, ty: Ty, hook: Hook, args: Vec<Operand>) {

@@ -14,7 +14,7 @@ impl Builder<'_> {
     pub(super) fn export(&mut self, callee: &Callee) {
         let function = &self.types.program.functions[callee.func];
         self.span = function.span;
-        self.region = self.region_of(callee);
+        self.policy = self.policy_of(callee);
         self.returning(Ty::void(), |this| {
             this.parameter(this.types.address, LocalKind::Owned);
             let call = this.parameter(this.types.lang_type(LangType::HostCall, &[]), LocalKind::Owned);

@@ -10,7 +10,7 @@ use bide_types::ty::Ty;
 use super::arithmetic::{float_constant, integer_constant};
 use super::scope::Cleanup;
 use super::signature::resolved;
-use super::{Builder, Region};
+use super::{Builder, WaitPolicy};
 use crate::ir::*;
 
 impl Builder<'_> {
@@ -132,8 +132,8 @@ impl Builder<'_> {
                 this.into(dest, *block);
             }),
             NoSuspend(inner) => {
-                let waits = self.region.waits.forbids_starts().map_or(Waits::Now, Waits::NowUnder);
-                self.in_region(Region { waits, drops_now: true }, |this| {
+                let waits = self.policy.waits.forbids_starts().map_or(Waits::Now, Waits::NowUnder);
+                self.with_policy(WaitPolicy { waits, drops_now: true }, |this| {
                     this.scoped(dest, |this| this.into(dest, *inner))
                 });
             }

@@ -10,7 +10,7 @@ use bide_types::ty::{Ty, TyKind};
 use super::call::Argument;
 use super::scope::Cleanup;
 use super::signature::Passing;
-use super::{Builder, Region};
+use super::{Builder, WaitPolicy};
 use crate::ir::*;
 use crate::types::arguments;
 
@@ -84,7 +84,7 @@ impl Builder<'_> {
 
     /// Gives the address of the new frame.
     fn create_frame(&mut self, dest: Local, launch: Launch, kind: StartKind) -> Operand {
-        if let Some(rule) = self.region.waits.forbids_starts() {
+        if let Some(rule) = self.policy.waits.forbids_starts() {
             let message = format!("{} may not start a frame or task", rule.subject());
             self.diagnostics.push(Diagnostic::error(self.span, message).help("start it outside"));
         }
@@ -107,10 +107,10 @@ impl Builder<'_> {
 
     pub(super) fn hand_over(&mut self, frame: Operand) {
         let (plain, after) = (self.new_block(), self.new_block());
-        if self.region.waits == Waits::Freely && self.body.machine.is_none() {
+        if self.policy.waits == Waits::Freely && self.body.machine.is_none() {
             self.require(Operand::Const(Const::Suspends), plain);
-            let region = Region { waits: Waits::IfSuspending, ..self.region };
-            self.in_region(region, |this| this.call_lang_void(LangFn::HandOver, [frame.clone()]));
+            let policy = WaitPolicy { waits: Waits::IfSuspending, ..self.policy };
+            self.with_policy(policy, |this| this.call_lang_void(LangFn::HandOver, [frame.clone()]));
             self.end(End::Goto(after), plain);
         }
         self.call_lang_void(LangFn::HandOverPlain, [frame]);
@@ -298,9 +298,9 @@ impl Builder<'_> {
         self.scoped(VOID, |this| {
             this.schedule(Cleanup::Call { normal: LangFn::SuspendEnd, unwinding: LangFn::SuspendAbort, arg: None });
             // A stricter rule stays in force.
-            let rule = this.region.waits.forbids_starts().unwrap_or(Rule::SuspendBlock);
-            let region = Region { waits: Waits::Never(rule), ..this.region };
-            let (exit, after) = this.handling(VOID, |this| this.in_region(region, |this| this.discard(block)));
+            let rule = this.policy.waits.forbids_starts().unwrap_or(Rule::SuspendBlock);
+            let policy = WaitPolicy { waits: Waits::Never(rule), ..this.policy };
+            let (exit, after) = this.handling(VOID, |this| this.with_policy(policy, |this| this.discard(block)));
             let unwind = this.edge();
             this.end(End::Forward { exit, missed: Vec::new(), may_throw: false, unwind }, after);
         });
@@ -310,8 +310,8 @@ impl Builder<'_> {
         self.call_lang_void(LangFn::BlockingBegin, []);
         self.scoped(dest, |this| {
             this.schedule(Cleanup::Call { normal: LangFn::BlockingEnd, unwinding: LangFn::BlockingEnd, arg: None });
-            let region = Region { waits: Waits::Never(Rule::Blocking), ..this.region };
-            this.in_region(region, |this| this.scoped(dest, |this| this.into(dest, block)));
+            let policy = WaitPolicy { waits: Waits::Never(Rule::Blocking), ..this.policy };
+            this.with_policy(policy, |this| this.scoped(dest, |this| this.into(dest, block)));
         });
     }
 }

@@ -8,7 +8,7 @@ use bide_types::ty::{Ty, TyKind};
 
 use super::getter::is_getter;
 use super::signature::{Passing, passing};
-use super::{Builder, Region};
+use super::{Builder, WaitPolicy};
 use crate::ir::*;
 
 impl Builder<'_> {
@@ -27,7 +27,7 @@ impl Builder<'_> {
         if !function.in_std && !callee.args.is_empty() {
             self.check_literals();
         }
-        self.region = self.region_of(callee);
+        self.policy = self.policy_of(callee);
         self.returning(self.types.result(callee), |this| {
             let is_getter = is_getter(this.types, callee);
             let params = if is_getter { this.lent_parameters() } else { this.declared_parameters(callee) };
@@ -71,14 +71,14 @@ impl Builder<'_> {
         }
     }
 
-    pub(super) fn region_of(&self, callee: &Callee) -> Region {
+    pub(super) fn policy_of(&self, callee: &Callee) -> WaitPolicy {
         let function = &self.types.program.functions[callee.func];
         let waits = match (function.nosuspend, function.must_not_suspend) {
             (true, _) => Waits::Never(Rule::Promise),
             (false, true) => Waits::Never(Rule::Structural),
             (false, false) => Waits::Freely,
         };
-        Region { waits, drops_now: function.nosuspend || function.is_drop_now }
+        WaitPolicy { waits, drops_now: function.nosuspend || function.is_drop_now }
     }
 
     pub(super) fn declared_parameters(&mut self, callee: &Callee) -> Vec<Local> {
@@ -134,7 +134,7 @@ impl Builder<'_> {
     pub(super) fn global(&mut self) {
         let value = self.hir().value;
         self.span = self.expr(value).span;
-        self.region.waits = Waits::Never(Rule::Global);
+        self.policy.waits = Waits::Never(Rule::Global);
         self.returning(self.ty(value), |this| this.scoped(RESULT, |this| this.into(RESULT, value)));
     }
 

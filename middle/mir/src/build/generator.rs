@@ -61,7 +61,7 @@ impl<'a> Builder<'a> {
 
     pub(super) fn generator(&mut self, callee: &Callee) {
         self.span = self.types.program.functions[callee.func].span;
-        self.region = self.region_of(callee);
+        self.policy = self.policy_of(callee);
         let [input, output] = self.machine_arguments();
         let header = self.temporary(self.types.address);
         let signal = self.temporary(self.types.lang_type(LangType::Signal, &[input]));

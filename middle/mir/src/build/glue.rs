@@ -10,7 +10,7 @@ use bide_types::ty::{Ty, TyKind};
 
 use super::pattern::part;
 use super::scope::Cleanup;
-use super::{Builder, Region};
+use super::{Builder, WaitPolicy};
 use crate::ir::*;
 use crate::types::arguments;
 
@@ -110,7 +110,9 @@ impl Builder<'_> {
             let is_low = this.call_lang(LangFn::StackIsLow, &[ty], []);
             this.when(Operand::Read(is_low), |this| {
                 let place = this.compute(ty, Rvalue::Bits(value.into())).into();
-                this.in_region(Region { waits: Waits::Afar, ..this.region }, |this| this.drop_place(place, Path::Held));
+                this.with_policy(WaitPolicy { waits: Waits::Afar, ..this.policy }, |this| {
+                    this.drop_place(place, Path::Held)
+                });
                 this.jump(this.returns);
             });
         });
@@ -209,7 +211,7 @@ impl Builder<'_> {
                     this.assign(value, Rvalue::Aggregate(variant.unwrap_or(0), fields));
                 });
                 // The copy holds all that the old box does, so this drop runs no destructor and never waits.
-                this.region.waits = Waits::Now;
+                this.policy.waits = Waits::Now;
                 this.drop_place(old.into(), Path::Held);
             });
         });

@@ -71,7 +71,7 @@ struct Builder<'a> {
     /// Where code goes now, and what it is blamed on.
     block: BlockId,
     span: Span,
-    region: Region,
+    policy: WaitPolicy,
     variables: FxHashMap<LocalId, Local>,
     /// The parts of variables that this `once` closure has been given for its own.
     moved_parts: Vec<(uses::Use, Local)>,
@@ -87,7 +87,7 @@ struct Builder<'a> {
 
 /// How calls and drops behave in a stretch of code.
 #[derive(Clone, Copy)]
-struct Region {
+struct WaitPolicy {
     waits: Waits,
     drops_now: bool,
 }
@@ -111,7 +111,7 @@ impl<'a> Builder<'a> {
             diagnostics: Vec::new(),
             block: ENTRY,
             span: Span::default(),
-            region: Region { waits: Waits::Freely, drops_now: false },
+            policy: WaitPolicy { waits: Waits::Freely, drops_now: false },
             variables: FxHashMap::default(),
             moved_parts: Vec::new(),
             choices: FxHashMap::default(),
@@ -276,10 +276,10 @@ impl<'a> Builder<'a> {
         self.goto(after);
     }
 
-    fn in_region(&mut self, region: Region, inside: impl FnOnce(&mut Self)) {
-        let outer = std::mem::replace(&mut self.region, region);
+    fn with_policy(&mut self, policy: WaitPolicy, inside: impl FnOnce(&mut Self)) {
+        let outer = std::mem::replace(&mut self.policy, policy);
         inside(self);
-        self.region = outer;
+        self.policy = outer;
     }
 }
 

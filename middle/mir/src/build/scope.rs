@@ -9,7 +9,7 @@ use bide_types::hir::ExprId;
 use bide_types::lang::LangFn;
 use smallvec::SmallVec;
 
-use super::{Builder, Region};
+use super::{Builder, WaitPolicy};
 use crate::ir::*;
 
 /// Each level of cleanup inside cleanup multiplies the code of the innermost.
@@ -32,7 +32,7 @@ struct Pending {
     below: usize,
     /// Where the nearest handler keeps the exit in flight.
     exit: Local,
-    region: Region,
+    policy: WaitPolicy,
     span: Span,
     unwinding: Option<BlockId>,
     /// The start of this cleanup on the way to each jump's target.
@@ -134,8 +134,8 @@ impl Builder<'_> {
     pub(super) fn schedule(&mut self, cleanup: Cleanup) {
         let Cleanups { entries, top, .. } = &mut self.cleanups;
         let exit = entries.get(*top).map_or(EXIT, |below| below.exit);
-        let (region, span) = (self.region, self.span);
-        entries.push(Pending { cleanup, below: *top, exit, region, span, unwinding: None, jumping: SmallVec::new() });
+        let (policy, span) = (self.policy, self.span);
+        entries.push(Pending { cleanup, below: *top, exit, policy, span, unwinding: None, jumping: SmallVec::new() });
         *top = entries.len() - 1;
     }
 
@@ -233,7 +233,7 @@ impl Builder<'_> {
 
     /// Pops one entry on a normal exit that carries `result`.
     fn run(&mut self, at: usize, result: Local) {
-        let Pending { ref cleanup, below, region, span, .. } = self.cleanups.entries[at];
+        let Pending { ref cleanup, below, policy, span, .. } = self.cleanups.entries[at];
         let (cleanup, outer_span) = (cleanup.clone(), std::mem::replace(&mut self.span, span));
         let path = match result {
             _ if self.cleanups.holds => Path::Held,
@@ -241,7 +241,7 @@ impl Builder<'_> {
             _ => Path::Onward,
         };
         self.cleanups.top = below;
-        self.in_region(region, |this| {
+        self.with_policy(policy, |this| {
             // A generator's `RESULT` holds only what it last yielded.
             if this.body.machine.is_none() || result != RESULT {
                 this.schedule_drop(result);
@@ -259,12 +259,12 @@ impl Builder<'_> {
 
     /// Writes one entry's cleanup for the exit in flight, given that of the entry below.
     fn run_unwinding(&mut self, at: usize) {
-        let Pending { ref cleanup, below, exit, region, span, .. } = self.cleanups.entries[at];
+        let Pending { ref cleanup, below, exit, policy, span, .. } = self.cleanups.entries[at];
         let (cleanup, outer_span) = (cleanup.clone(), std::mem::replace(&mut self.span, span));
         let next = self.cleanups.entries[below].unwinding.expect("built from the bottom up");
         let joined = Edge { block: next, exit, merges: true };
         self.cleanups.top = below;
-        self.in_region(region, |this| match cleanup {
+        self.with_policy(policy, |this| match cleanup {
             Cleanup::Drop(place) => this.drop_with(place, None, Path::Held, next, joined),
             other => {
                 let (failed, later) = (this.new_block(), this.temporary(this.types.exit));
@@ -300,7 +300,7 @@ impl Builder<'_> {
 
     fn release(&mut self, path: Path) {
         let (next, unwind) = (self.new_block(), self.edge());
-        let path = if self.region.waits == Waits::Freely { path } else { Path::Held };
+        let path = if self.policy.waits == Waits::Freely { path } else { Path::Held };
         self.end(End::Release { path, next, unwind }, next);
     }
 
@@ -312,7 +312,7 @@ impl Builder<'_> {
     }
 
     pub(super) fn drop_with(&mut self, place: Place, count: Option<Operand>, path: Path, next: BlockId, unwind: Edge) {
-        let Region { waits, drops_now } = self.region;
+        let WaitPolicy { waits, drops_now } = self.policy;
         let style = DropStyle { now: drops_now };
         self.end(End::Drop(Box::new(Drop { place, count, style, waits, path, next, unwind })), next);
     }

@@ -338,7 +338,7 @@ pub enum Waits {
     IfSuspending,
     /// Under `nosuspend`: it runs on the native stack.
     Now,
-    /// The same, inside a region whose rule still forbids starting a frame.
+    /// The same, inside code whose rule still forbids starting a frame.
     NowUnder(Rule),
     /// It does not suspend, and runs on a fresh native stack, as this one is nearly full.
     Afar,
