@@ -1,24 +1,30 @@
-//! Checks on random well-typed programs that every back end and target prints the same, and that nothing leaks.
+//! Checks on random well-typed programs that no optimisation, back end or target changes what a program does.
+//!
+//! The reference is a quick build with every optimisation off. Each mode must print what that prints, panic where it
+//! panics, and leak nothing. `program.rs` says what the programs contain.
 //!
 //! `support/seeded.rs` says how to pick other seeds or another compiler. With `BIDE_MINUTES=30`, seeds are tried in
 //! batches until that time is up. `--test-threads=1` runs one job at a time. A failing program is kept.
 
-#[expect(dead_code, reason = "no program here is refused or read from a file")]
-#[path = "../harness/case.rs"]
-mod case;
-#[path = "../harness/expect.rs"]
-mod expect;
+mod copies;
+#[expect(dead_code, reason = "no program here runs under a sanitizer")]
+#[path = "../harness/executable.rs"]
+mod executable;
 mod expression;
 mod function;
+mod long_loops;
 mod number;
+#[expect(dead_code, reason = "no program here has input or a limit on its memory")]
 #[path = "../harness/process.rs"]
 mod process;
 mod program;
+mod recursion;
 mod statement;
 #[path = "../support/seeded.rs"]
 mod support;
 mod types;
 
+use std::env::consts::ARCH;
 use std::error::Error;
 use std::ops::Range;
 use std::path::Path;
@@ -27,12 +33,15 @@ use std::time::{Duration, Instant};
 use std::{env, fs};
 
 use libtest_mimic::{Arguments, Failed, Trial};
+use similar::TextDiff;
 
-use crate::case::{Case, MODES, Mode, Source};
-use crate::expect::Expectations;
+use crate::executable::{Executable, MODES, Mode};
+use crate::program::Program;
 
 const DEFAULT_SEEDS: Range<u64> = 0..2;
 const BATCH: usize = 8;
+const SHOWN_LINES: usize = 30;
+const PANICKED: i32 = 101;
 
 fn main() -> Result<ExitCode, Box<dyn Error>> {
     let minutes = env::var("BIDE_MINUTES").ok().map(|text| text.parse()).transpose();
@@ -51,24 +60,76 @@ fn main() -> Result<ExitCode, Box<dyn Error>> {
 }
 
 fn check(seed: u64) -> Result<(), Failed> {
-    let source = program::source(seed);
-    let Err(failure) = compare(&source) else { return Ok(()) };
+    let program = program::generate(seed);
     let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("agreement");
-    let kept = folder.join(format!("{seed}.bide"));
+    let path = folder.join(format!("{seed}.bide"));
     fs::create_dir_all(folder)?;
-    fs::write(&kept, source)?;
-    Err(format!("{}\nsee {}", failure.message().unwrap_or_default(), kept.display()).into())
+    fs::write(&path, &program.source)?;
+    match compare(&program, &path, DEFAULT_SEEDS.contains(&seed)) {
+        Ok(()) => Ok(fs::remove_file(path)?),
+        Err(failure) => Err(format!("{}\nsee {}", failure.message().unwrap_or_default(), path.display()).into()),
+    }
 }
 
-/// Holds every other mode to the output of the first.
-fn compare(source: &str) -> Result<(), Failed> {
-    let blame = |mode: &Mode, failure: Failed| format!("[{}] {}", mode.name, failure.message().unwrap_or_default());
-    let expected = Expectations { stdout: None, ..Expectations::parse(source)? };
-    let mut case = Case { source: Source::Text(source.to_owned()), expected };
-    let output = case.checked_output(&MODES[0]).map_err(|failure| blame(&MODES[0], failure))?;
-    if !output.ends_with("end\n") {
-        return Err(format!("[{}] did not reach the end of `main`", MODES[0].name).into());
+/// Holds every mode to the reference. With `must_reach`, the program must also give the optimisations work to do.
+fn compare(program: &Program, path: &Path, must_reach: bool) -> Result<(), Failed> {
+    let blame = |name: &str, failure: Failed| format!("[{name}] {}", failure.message().unwrap_or_default());
+    let quick = Mode { name: "reference", backend: "--quick", architecture: ARCH };
+    let reference = Executable::build(path, &quick, &["--check-leaks", "--without=all"])
+        .and_then(|executable| behaviour(&executable, program))
+        .map_err(|failure| blame(quick.name, failure))?;
+    for mode in MODES {
+        let agrees = Executable::build(path, mode, &["--check-leaks"]).and_then(|executable| {
+            same(&reference, &behaviour(&executable, program)?)?;
+            if must_reach && mode.backend == "--release" { has_kernels(&executable) } else { Ok(()) }
+        });
+        agrees.map_err(|failure| blame(mode.name, failure))?;
     }
-    case.expected.stdout = Some(output.lines().map(str::to_owned).collect());
-    MODES[1..].iter().try_for_each(|mode| case.check_run(mode).map_err(|failure| blame(mode, failure).into()))
+    Ok(())
+}
+
+/// What one run of a program did.
+struct Run {
+    /// The environment and arguments, as in a shell.
+    command: String,
+    /// Standard output, and then the message and place of a panic. A trace may differ between modes.
+    output: String,
+}
+
+fn behaviour(executable: &Executable, program: &Program) -> Result<Vec<Run>, Failed> {
+    let whole = [1, 2].map(|threads| (&[][..], threads));
+    let sweeps = program.sweeps.iter().map(|args| (&args[..], 1));
+    let run = |(args, threads): (&[String], u32)| {
+        let command = format!("BIDE_THREADS={threads} program {}", args.join(" "));
+        let ended = executable.process(args, threads).run()?;
+        let is_proper = match args {
+            [] => ended.status == 0 && ended.stdout.ends_with("end\n"),
+            _ => ended.status == 0 || ended.status == PANICKED,
+        };
+        if !is_proper {
+            return Err(format!("`{command}` ended with status {}\n{:.2000}", ended.status, ended.stderr).into());
+        }
+        let panic = ended.stderr.split("\n  in ").next().filter(|_| ended.status == PANICKED).unwrap_or_default();
+        Ok(Run { command, output: ended.stdout + panic })
+    };
+    whole.into_iter().chain(sweeps).map(run).collect()
+}
+
+fn same(reference: &[Run], runs: &[Run]) -> Result<(), Failed> {
+    let Some((wanted, got)) = reference.iter().zip(runs).find(|(wanted, got)| wanted.output != got.output) else {
+        return Ok(());
+    };
+    let difference =
+        TextDiff::from_lines(&wanted.output, &got.output).unified_diff().header("reference", "got").to_string();
+    let shown: Vec<_> = difference.lines().take(SHOWN_LINES).collect();
+    Err(format!("`{}` differs\n{}", got.command, shown.join("\n")).into())
+}
+
+/// Some long loop has a kernel, whose symbol is named after the function that holds the loop.
+fn has_kernels(executable: &Executable) -> Result<(), Failed> {
+    let bytes = fs::read(executable.path())?;
+    let mut symbols = bytes.split(|&byte| byte == 0).filter_map(|name| str::from_utf8(name).ok());
+    let is_kernel =
+        |name: &str| name.contains(".kernel") && ["loop", "sweep", "main"].iter().any(|host| name.contains(host));
+    if symbols.any(is_kernel) { Ok(()) } else { Err("no long loop has a kernel".into()) }
 }

@@ -1,7 +1,10 @@
 //! Writes a whole program from a seed, and holds the state that the writers of its parts share.
 //!
+//! A program has four parts: functions on random types (`function.rs`), copies of lists, text and handles (`copies.rs`),
+//! recursion that waits (`recursion.rs`), and long loops (`long_loops.rs`).
+//!
 //! Programs end, because loops and recursion are counted and a function otherwise calls only earlier ones. They are
-//! deterministic, because their one side effect is a sum, and no frame is ever cancelled.
+//! deterministic, because only the first part starts tasks: its one side effect is a sum, and it cancels no frame.
 
 use std::fmt::Display;
 use std::ops::RangeInclusive;
@@ -9,11 +12,20 @@ use std::rc::Rc;
 
 use fastrand::Rng;
 
+use crate::copies::{HANDLES, SEQUENCES};
 use crate::function::Function;
+use crate::long_loops::{LongLoop, WORKS};
 use crate::types::Type;
 
 const TYPES: usize = 9;
-const FUNCTIONS: usize = 10;
+const FUNCTIONS: usize = 4;
+
+pub struct Program {
+    pub source: String,
+    /// The arguments that make it run one sweep of a long loop, which may end in a panic. Without arguments it runs
+    /// all its other parts, and must reach the end of `main`.
+    pub sweeps: Vec<Vec<String>>,
+}
 
 pub struct Generator {
     pub rng: Rng,
@@ -51,7 +63,7 @@ pub struct Place {
     pub writable: bool,
 }
 
-pub fn source(seed: u64) -> String {
+pub fn generate(seed: u64) -> Program {
     let mut generator = Generator {
         rng: Rng::with_seed(seed),
         types: Vec::new(),
@@ -65,13 +77,31 @@ pub fn source(seed: u64) -> String {
     let mut text = format!("fn guarded[T](once work: fn() -> T) -> T {{ {guard} }}\n\n");
     text.extend((0..TYPES).map(|_| generator.declare_type()));
     let mut main = String::new();
+
+    let (sequence, handle) = (generator.pick(&SEQUENCES), generator.pick(&HANDLES));
+    let carried = generator.pick(&[sequence, handle]);
+    let parts = [generator.copies(sequence), generator.copies(handle), generator.waiting_recursion(carried)];
+    for (name, declarations) in parts {
+        text += &declarations;
+        let call = format!("{name}(round)");
+        let call = if generator.recovers && generator.chance(50) { format!("guarded(|| {call})") } else { call };
+        main += &format!("for round in 0..6 {{\nprint(\"{name} {{round}}\")\n{call}\n}}\n");
+    }
     for _ in 0..FUNCTIONS {
         let (name, declarations) = generator.function();
         text += &declarations;
         main += &format!("for round in 0..24 {{\nattempt(|| run_{name}(round))\nreport(\"{name}\")\n}}\n");
     }
-    text += &format!("\nfn main() {{\n{main}print(\"end\")\n}}\n");
-    format!("{}\n{}", include_str!("prelude.bide"), indented(&text))
+    let (mut arms, mut sweeps) = (String::new(), Vec::new());
+    for work in WORKS {
+        let LongLoop { sweep, declarations, inputs } = generator.long_loop(work);
+        text += &declarations;
+        arms += &format!("Some(\"{sweep}\") => {sweep}(argument(1), argument(2))\n");
+        sweeps.extend(inputs.iter().map(|(shape, at)| vec![sweep.clone(), shape.to_string(), at.to_string()]));
+    }
+    text += &format!("\nfn main() {{\nmatch os.args().first() {{\n{arms}_ => {{\n{main}print(\"end\")\n}}\n}}\n}}\n");
+    let source = [include_str!("prelude.bide"), include_str!("subjects.bide"), &indented(&text)].join("\n");
+    Program { source, sweeps }
 }
 
 impl Generator {

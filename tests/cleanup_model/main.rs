@@ -10,6 +10,9 @@ mod ast;
 #[expect(dead_code, reason = "no program here is refused or read from a file")]
 #[path = "../harness/case.rs"]
 mod case;
+#[expect(dead_code, reason = "no program here runs under a sanitizer")]
+#[path = "../harness/executable.rs"]
+mod executable;
 #[path = "../harness/expect.rs"]
 mod expect;
 mod generate;
@@ -28,7 +31,8 @@ use std::rc::Rc;
 
 use libtest_mimic::{Arguments, Failed, Trial};
 
-use crate::case::{Case, MODES, Mode, Source};
+use crate::case::{Case, Source};
+use crate::executable::{MODES, Mode};
 use crate::expect::Expectations;
 
 const DEFAULT_SEEDS: Range<u64> = 0..2;

@@ -1,6 +1,5 @@
 //! Holds one program to its expectations.
 
-use std::env::consts::ARCH;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -8,28 +7,9 @@ use libtest_mimic::Failed;
 use serde_json::Value;
 use similar::TextDiff;
 
+use crate::executable::{Executable, Mode, compile};
 use crate::expect::{Expectations, Mark};
-use crate::process::{Ended, Process};
-use crate::support::{BIDE, ENVIRONMENT};
-
-pub struct Mode {
-    pub name: &'static str,
-    backend: &'static str,
-    pub architecture: &'static str,
-}
-
-pub const MODES: &[Mode] = &[
-    Mode { name: "quick", backend: "--quick", architecture: "x86_64" },
-    Mode { name: "quick-arm", backend: "--quick", architecture: "aarch64" },
-    Mode { name: "release", backend: "--release", architecture: "x86_64" },
-    Mode { name: "release-arm", backend: "--release", architecture: "aarch64" },
-];
-
-/// These run only on this machine's architecture.
-pub const SANITIZED: &[Mode] = &[
-    Mode { name: "address", backend: "--sanitize=address", architecture: ARCH },
-    Mode { name: "thread", backend: "--sanitize=thread", architecture: ARCH },
-];
+use crate::process::Ended;
 
 const SHOWN_LINES: usize = 40;
 
@@ -67,41 +47,21 @@ impl Case {
     }
 
     pub fn check_run(&self, mode: &Mode) -> Result<(), Failed> {
-        self.checked_output(mode).map(drop)
-    }
-
-    /// What the last run printed, if every run meets the expectations.
-    pub fn checked_output(&self, mode: &Mode) -> Result<String, Failed> {
         let scratch = tempfile::tempdir()?;
-        let scratch = scratch.path();
-        let (path, emulated) = (self.path(scratch)?, mode.architecture != ARCH);
-        let target = format!("--target={}-linux-gnu", mode.architecture);
-        let mut flags = vec![mode.backend, &target, "-o", "program"];
-        flags.extend(emulated.then_some("--static"));
-        flags.extend((self.expected.exit == 0).then_some("--check-leaks"));
-        let without = std::env::var("BIDE_WITHOUT").map(|names| format!("--without={names}"));
-        flags.extend(without.as_deref().ok());
-        let built = compile("build", &path, &flags, scratch)?;
-        if built.status != 0 {
-            return Err(format!("did not compile\n{}", built.stderr).into());
-        }
-        let mut output = String::new();
-        for threads in &self.expected.threads {
-            let launcher = if emulated { format!("qemu-{}", mode.architecture) } else { "./program".to_owned() };
-            let mut process = Process::new(launcher, scratch);
-            process.command().args(emulated.then_some("./program")).args(&self.expected.args);
-            process.command().env("BIDE_THREADS", threads.to_string());
-            process.command().env("TSAN_OPTIONS", "halt_on_error=1 atexit_sleep_ms=0");
+        let path = self.path(scratch.path())?;
+        let flags = if self.expected.exit == 0 { &["--check-leaks"][..] } else { &[] };
+        let executable = Executable::build(&path, mode, flags)?;
+        for &threads in &self.expected.threads {
+            let mut process = executable.process(&self.expected.args, threads);
             if let Some(name) = &self.expected.stdin {
                 process.read_from(&path.with_file_name(name))?;
             }
             let ended = process.run()?;
-            if let Some(fault) = self.fault(&ended, emulated || mode.backend.starts_with("--sanitize")) {
+            if let Some(fault) = self.fault(&ended, mode.inflates_memory()) {
                 return Err(format!("with BIDE_THREADS={threads}: {fault}\n{}", excerpt(&ended.stderr)).into());
             }
-            output = ended.stdout;
         }
-        Ok(output)
+        Ok(())
     }
 
     fn fault(&self, ended: &Ended, is_inflated: bool) -> Option<String> {
@@ -135,12 +95,6 @@ impl Case {
             }
         }
     }
-}
-
-fn compile(command: &str, path: &Path, flags: &[&str], scratch: &Path) -> Result<Ended, Failed> {
-    let mut process = Process::new(BIDE, scratch);
-    process.command().envs(ENVIRONMENT).arg(command).arg(path).args(flags);
-    process.run()
 }
 
 /// Pairs each diagnostic with a mark of its own, and describes whatever is left over on either side.

@@ -10,6 +10,8 @@
 //! on 1, 2 and 8 unless it names its own. With `BIDE_WITHOUT=NAMES`, each is built without those optimisations.
 
 mod case;
+#[expect(dead_code, reason = "only the agreement test reads an executable")]
+mod executable;
 mod expect;
 mod process;
 #[path = "../support/mod.rs"]
@@ -23,7 +25,8 @@ use std::process::ExitCode;
 use libtest_mimic::{Arguments, Trial};
 use walkdir::WalkDir;
 
-use crate::case::{Case, MODES, SANITIZED, Source};
+use crate::case::{Case, Source};
+use crate::executable::{MODES, Mode, SANITIZED};
 use crate::expect::Expectations;
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
@@ -60,7 +63,7 @@ fn trials_for(name: &str, source: Source, expected: Result<Expectations, String>
     if !case.expected.errors.is_empty() {
         return vec![Trial::test(format!("{name} [check]"), move || case.check_refusal())];
     }
-    let trial = |(mode, case): (&'static case::Mode, Case)| {
+    let trial = |(mode, case): (&'static Mode, Case)| {
         Trial::test(format!("{name} [{}]", mode.name), move || case.check_run(mode))
     };
     let sanitized = match () {
