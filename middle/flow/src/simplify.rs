@@ -36,15 +36,17 @@ pub(crate) fn simplify(program: &Program, func: &mut Func) {
     spread_cold(&mut func.body);
 }
 
-/// Even a build without folding needs this much: behind `is_testing()`, the library calls functions that only the
-/// runtime of tests has.
+/// Even a build without folding needs this much. A constant guards the calls of functions that only the runtime of
+/// tests has, and the suspension points that only a function which waits anyway may reach.
 fn decide_constant_branches(body: &mut Body) {
     let known = known_values(body, &FxHashMap::default());
     for block in body.blocks.values_mut() {
-        if let End::Branch(Value::Var(condition), ..) = block.end
-            && let Known::Always(value) = known[condition]
-            && let Some(target) = destination(&block.end, value)
-        {
+        let condition = match block.end {
+            End::Branch(Value::Var(var), ..) if let Known::Always(value) = known[var] => value,
+            End::Branch(value, ..) => value,
+            _ => continue,
+        };
+        if let Some(target) = destination(&block.end, condition) {
             block.end = End::Jump(target);
         }
     }
