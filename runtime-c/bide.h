@@ -102,7 +102,7 @@ struct Task {
     Frame *ready;
     uint32_t frames; // heap frames that have not ended
     int16_t budget;  // ready waits left before a forced yield
-    bool gives_way;  // it has yielded in this turn, or its slice is over
+    bool gives_way;  // it has yielded in this turn
     _Atomic uint8_t half_released;
 };
 
@@ -429,7 +429,7 @@ static bool queue_wants_events(Queue *queue, int64_t now);
 static void queue_note_batch(Queue *queue, int64_t now);
 static void queue_trim(Queue *queue);
 static size_t queue_take(Queue *to, Queue *from, Ring *ring, size_t most, bool as_events);
-static void queue_take_all(Queue *to, Queue *from);
+static void queue_take_all(Queue *to, Queue *from, Ring *ring, bool as_events);
 
 // reactor.c
 Source *bide_source_new(void);

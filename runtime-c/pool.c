@@ -58,6 +58,21 @@ static bool is_surplus(Worker *worker, int64_t now) {
     return running_workers() > workforce.seats && now - latest_tick(worker) < STUCK_NS;
 }
 
+// These two are called with the mutex.
+
+static void take_injected(Worker *worker) {
+    Queue *from = &workforce.injected;
+    queue_take_all(&worker->queue, from, &from->events, true);
+    if (!is_kept_for_events(load_relaxed(&workforce.busy))) queue_take_all(&worker->queue, from, &from->line, false);
+}
+
+// All the tasks of a spare that is kept for events stem from events, and must not land behind the computations.
+static void leave_tasks_behind(Worker *worker) {
+    Queue *from = &worker->queue;
+    queue_take_all(&workforce.injected, from, &from->events, true);
+    queue_take_all(&workforce.injected, from, &from->line, is_kept_for_events(load_relaxed(&workforce.busy)));
+}
+
 // A host that has its answer often calls again at once, and waking a worker would cost it more than the call.
 static void linger(Worker *worker) {
     worker->has_answered = false;
@@ -85,7 +100,7 @@ NOINLINE static bool pool_find_work(Worker *worker) {
         bool has_searched = queue_is_empty(queue) && running_workers() > 1;
         if (has_searched) search(worker);
         pool_lock();
-        queue_take_all(queue, &workforce.injected);
+        take_injected(worker);
         if (!queue_is_empty(queue) || is_recalled(worker)) {
             queue_note_batch(queue, now);
             appoint_watcher();
@@ -113,7 +128,7 @@ static void gather_events(Worker *worker, int64_t now) {
     }
     if (!queue_is_empty(&workforce.injected)) {
         pool_lock();
-        queue_take_all(&worker->queue, &workforce.injected);
+        take_injected(worker);
         pool_unlock();
     }
     if (running_workers() > 1) rescue(worker, now);
@@ -132,7 +147,7 @@ static void try_going_solo(int64_t now) {
     pool_unlock();
 }
 
-// True if the worker may be surplus or in the way. It then puts its task back, and calls `pool_offer_to_leave`.
+// True if the worker may be surplus or in the way, and so should call `pool_offer_to_leave`.
 static bool pool_tick(Worker *worker, int64_t now) {
     int running = running_workers();
     if (running < 2) open_account(worker, now);
@@ -160,7 +175,7 @@ static bool pool_offer_to_leave(Worker *worker) {
     bool leaves = (is_in_the_way || is_surplus(worker, now)) && !is_recalled(worker) && !has_longest_line(worker);
     if (leaves) {
         if (is_in_the_way) begin_retreat(worker, now);
-        queue_take_all(&workforce.injected, &worker->queue);
+        leave_tasks_behind(worker);
         stand_down(worker);
     } else if (is_in_the_way) {
         open_account(worker, now);

@@ -39,6 +39,9 @@ static inline int running_workers(void) {
     return load_relaxed(&workforce.busy) - load_relaxed(&workforce.reactor_taken);
 }
 
+// Whether a worker is one of the spares that are kept for events, if `busy` workers are busy with it.
+static inline bool is_kept_for_events(int busy) { return busy > workforce.seats + MOST_SPARES / 2; }
+
 static inline bool is_retreating(int64_t now) { return now < load_relaxed(&workforce.retreat_until); }
 
 static inline int64_t since_tick(Worker *worker, int64_t now) { return now - load_relaxed(&worker->ticked_at); }

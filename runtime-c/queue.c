@@ -147,8 +147,7 @@ static size_t queue_take(Queue *to, Queue *from, Ring *ring, size_t most, bool a
     return count;
 }
 
-static void queue_take_all(Queue *to, Queue *from) {
-    while (!ring_is_empty(&from->events)) queue_take(to, from, &from->events, MOST_STOLEN, true);
-    while (!ring_is_empty(&from->line)) queue_take(to, from, &from->line, MOST_STOLEN, false);
+static void queue_take_all(Queue *to, Queue *from, Ring *ring, bool as_events) {
+    while (!ring_is_empty(ring)) queue_take(to, from, ring, MOST_STOLEN, as_events);
     queue_trim(from);
 }

@@ -31,9 +31,9 @@ static bool run(Worker *worker, _Atomic intptr_t *remaining) {
     worker->task = NULL;
     // Acquires the outcomes of the awaited frames.
     while (alive && load_acquire(remaining) != 0) {
-        if (--worker->until_tick < 0 && tick(worker)) {
+        if (--worker->until_tick < 0) {
             put_task_back(worker);
-            if (pool_offer_to_leave(worker)) alive = pool_find_work(worker);
+            if (tick(worker) && pool_offer_to_leave(worker)) alive = pool_find_work(worker);
         }
         Frame *frame = next_turn(worker);
         if (frame) {
@@ -158,10 +158,7 @@ static bool tick(Worker *worker) {
     worker->until_tick = worker->tick_interval - 1;
     store_relaxed(&worker->ticked_at, now);
     Queue *queue = &worker->queue;
-    if (queue_slice_is_over(queue, now)) {
-        queue_end_slice(queue);
-        if (worker->task) worker->task->gives_way = true;
-    }
+    if (queue_slice_is_over(queue, now)) queue_end_slice(queue);
     deliver_signals();
     output_tick(now);
     queue_trim(queue);

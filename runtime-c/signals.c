@@ -28,7 +28,7 @@ static struct {
     _Atomic intptr_t waiters;
     Source source; // Each delivery to `os.interrupted` is a reading edge.
     Lock lock;     // guards `main`
-    Frame *main;   // until it has been cancelled, or may be freed
+    Frame *main;   // null once it may be freed
 } signals;
 
 _Atomic int32_t bide_ending_status;
@@ -78,8 +78,15 @@ static void end_without_cleanup(int status) {
     die(status);
 }
 
-// Whether the worker has long been running a frame that should stop and is not cleaning up. It reads what the worker
-// owns, which is not changing if the answer is yes.
+// These two read what others own, which is not changing if the answer is yes.
+
+// Whether the cancellation of `main` has yet to reach it, or else `main` has ended and left other tasks to be cancelled.
+__attribute__((no_sanitize("thread", "address"))) static bool main_is_not_cleaning_up(void) {
+    Frame *main = signals.main;
+    return !main || signal_is_pending() || !load_relaxed(&awaited_frames) || load_relaxed(&main->joiner) & PINNED;
+}
+
+// Whether the worker has long been running a frame that should stop and is not cleaning up.
 __attribute__((no_sanitize("thread", "address"))) static bool computes_on(Worker *worker, int64_t now) {
     int64_t waited_at = larger(load_relaxed(&worker->ticked_at), load_relaxed(&worker->waited_at));
     if (now - waited_at < PATIENCE_US * INT64_C(1000)) return false;
@@ -87,9 +94,9 @@ __attribute__((no_sanitize("thread", "address"))) static bool computes_on(Worker
     Frame *frame = worker->current;
     if (!task || frame == &worker->outside || frame->hold) return false;
     if (load_relaxed(&frame->cancel)) return true;
-    // The cancellation may be stuck behind this very turn. Once `main` has ended, every task has one coming.
+    // The cancellation may be stuck behind this very turn.
     Frame *root = root_of(task);
-    return !root->hold && (load_relaxed(&root->cancel) || signal_is_pending() || !load_relaxed(&awaited_frames));
+    return !root->hold && (load_relaxed(&root->cancel) || main_is_not_cleaning_up());
 }
 
 static void on_alarm(int number) {

@@ -50,7 +50,7 @@ static Worker *next_victim(Worker *worker) { return worker->older ? worker->olde
 // The ring from which to steal, or null. `busy` counts the thief.
 static Ring *ring_to_rob(Queue *queue, int busy) {
     if (!ring_is_empty(&queue->events)) return &queue->events;
-    return ring_is_empty(&queue->line) || busy > workforce.seats + MOST_SPARES / 2 ? NULL : &queue->line;
+    return ring_is_empty(&queue->line) || is_kept_for_events(busy) ? NULL : &queue->line;
 }
 
 // This only reads hints, and so leaves a solo worker undisturbed.

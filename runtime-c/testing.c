@@ -104,7 +104,7 @@ static void await_blocks(Worker *worker) {
     }
     testing.held_since = 0;
     pool_lock();
-    queue_take_all(&worker->queue, &workforce.injected);
+    take_injected(worker);
     pool_unlock();
 }
 

@@ -18,9 +18,9 @@ static int64_t latest_tick(Worker *except) {
 
 // Whether something other than a queued task has waited too long for the busy workers.
 static bool is_anything_overdue(int64_t now, bool are_ticking) {
+    bool may_take_line = !are_ticking && !is_retreating(now) && !is_kept_for_events(load_relaxed(&workforce.busy) + 1);
     return earliest_timer_hint() < now - SHORTEST_NAP_NS || output_is_overdue(now) || signal_is_pending() ||
-           !ring_is_empty(&workforce.injected.events) ||
-           (!are_ticking && !is_retreating(now) && !ring_is_empty(&workforce.injected.line));
+           !ring_is_empty(&workforce.injected.events) || (may_take_line && !ring_is_empty(&workforce.injected.line));
 }
 
 // Looking at the queues takes a moment, for which it lets go of the mutex.

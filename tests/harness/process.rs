@@ -10,7 +10,6 @@ use std::thread;
 use libtest_mimic::Failed;
 
 const TIME_LIMIT_SECONDS: &str = "60";
-const TIMED_OUT: i32 = 124;
 const MAX_OUTPUT_BYTES: u64 = 64 << 20;
 const USAGE_FILE: &str = ".peak-memory";
 
@@ -27,8 +26,9 @@ pub struct Ended {
 impl Process {
     /// It will run in the folder `scratch`.
     pub fn new(program: impl AsRef<OsStr>, scratch: &Path) -> Process {
+        // A program may outlive any other signal, and `timeout` would not notice, as it watches only `time`.
         let mut command = Command::new("timeout");
-        command.args(["-k", "1", TIME_LIMIT_SECONDS, "time", "-f", "%M", "-o", USAGE_FILE]).arg(program);
+        command.args(["--signal=KILL", TIME_LIMIT_SECONDS, "time", "-f", "%M", "-o", USAGE_FILE]).arg(program);
         command.current_dir(scratch).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
         Process(command)
     }
@@ -48,7 +48,7 @@ impl Process {
         let stderr = thread::spawn(|| drain(stderr));
         let (stdout, stderr) = (drain(stdout)?, stderr.join().map_err(|_| "cannot read standard error")??);
         let status = match child.wait()?.code() {
-            None | Some(TIMED_OUT) => return Err(format!("still running after {TIME_LIMIT_SECONDS} s").into()),
+            None => return Err(format!("still running after {TIME_LIMIT_SECONDS} s").into()),
             Some(status) => status,
         };
         let usage = self.0.get_current_dir().and_then(|folder| fs::read_to_string(folder.join(USAGE_FILE)).ok());
