@@ -11,8 +11,8 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::build::{self, Uses};
 use crate::ir::{Base, BlockId, Body, Def, Owner, Rvalue, Statement};
-use crate::ownership;
 use crate::types::Types;
+use crate::{ownership, verify};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct DefId(u32);
@@ -56,7 +56,12 @@ impl Bodies {
             diagnostics.is_empty().then_some(body)
         };
         let callees = ownership::Callees { borrowers: &mut self.borrowers, build };
-        ownership::check(types, &mut body, def.is_users(types), callees, &mut diagnostics);
+        let verify = |body: &Body, stage: &str| {
+            if types.verifies {
+                verify::assert_valid(types, def, body, stage);
+            }
+        };
+        ownership::check(types, &mut body, def.is_users(types), callees, &mut diagnostics, verify);
         let mut order = body.postorder();
         order.reverse();
         let mut last_global = None;

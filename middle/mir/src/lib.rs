@@ -11,3 +11,4 @@ pub mod interface;
 pub mod ir;
 mod ownership;
 pub mod types;
+pub mod verify;

@@ -20,6 +20,8 @@ pub const VALUE_LIMIT: u32 = 100_000;
 
 pub struct Types<'p> {
     pub program: &'p Program,
+    /// Whether each body is verified after each stage that changes it.
+    pub verifies: bool,
     /// Those that run in place of `main`.
     pub tests: Vec<FnId>,
     /// Whether copies are elided. This changes neither which programs are accepted nor what they do.
@@ -68,6 +70,7 @@ impl<'p> Types<'p> {
         let plain = |item| Ty::new(TyKind::Adt(program.lang_adt(item), Vec::new()));
         Types {
             program,
+            verifies: cfg!(debug_assertions),
             tests: Vec::new(),
             elides: true,
             str: plain(LangType::Str),

@@ -113,7 +113,7 @@ impl Function<'_, '_, '_> {
             Statement::Assign(place, _) => place.local().into_iter().collect(),
             Statement::Bind { local, .. } => vec![*local],
             Statement::Low { results, .. } => results.to_vec(),
-            Statement::Hold | Statement::AllowThrow(_) => Vec::new(),
+            Statement::Hold | Statement::Forget(_) | Statement::Adopt(_) | Statement::AllowThrow(_) => Vec::new(),
         };
         set.into_iter().for_each(|local| self.describe_set(local));
     }

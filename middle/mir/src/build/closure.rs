@@ -267,9 +267,9 @@ impl<'a> Builder<'a> {
         self.returning(Ty::void(), |this| {
             let env = this.parameter(this.environment_ty(expr, &captures).ptr(), LocalKind::Owned);
             this.schedule(Cleanup::Call { normal: LangFn::BideFree, unwinding: LangFn::BideFree, arg: Some(env) });
-            for (index, capture) in (1..).zip(&captures) {
+            for index in 1..=captures.len() as u32 {
                 let place = Place::from(env).then(Step::Deref).then(Step::Field(index));
-                let value = this.compute(this.captured_ty(capture), Rvalue::Bits(place));
+                let value = this.adopt(place);
                 this.schedule_drop(value);
                 this.body.captures.push(value);
             }

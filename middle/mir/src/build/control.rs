@@ -174,11 +174,14 @@ impl Builder<'_> {
             };
             let option = this.temporary(this.types.result(next));
             this.call_function(option, next, vec![receiver]);
+            // `None` needs no drop, so only the path that finds an item takes charge of the option.
+            this.emit(Statement::Forget(option));
             let is_some = this.is_variant(&option.into(), 1);
             this.require(is_some, end);
             let facts = this.types.facts(this.body.locals[option].ty);
             let mut item = if facts.boxed && !facts.moves {
                 // Other copies may share its box.
+                this.emit(Statement::Adopt(option));
                 this.schedule_drop(option);
                 let payload = Place::from(option).then(Step::Payload { variant: 1, field: 0 });
                 this.take(payload).local().expect("a temporary")

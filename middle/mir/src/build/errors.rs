@@ -12,7 +12,7 @@ impl Builder<'_> {
     pub(super) fn throw(&mut self, value: ExprId) {
         let (ty, value) = (self.ty(value), self.value(value));
         let exit = self.error_exit(value, ty);
-        self.raise(Operand::Read(exit), Source::Error(ty));
+        self.raise(Operand::Move(exit), Source::Error(ty));
     }
 
     /// The exit that throws this value from here.
@@ -50,7 +50,7 @@ impl Builder<'_> {
             let (hit, miss) = (self.new_block(), self.new_block());
             self.end(End::Catch { exit, filter, test, hit, miss }, hit);
             self.scoped(dest, |this| {
-                let error = this.call_lang(take, &type_args, [Operand::Read(exit)]);
+                let error = this.call_lang(take, &type_args, [Operand::Move(exit)]);
                 this.schedule_drop(error);
                 catch.binding.into_iter().for_each(|variable| this.name(variable, error));
                 this.into(dest, catch.body);

@@ -27,6 +27,7 @@ impl Builder<'_> {
             for (index, &variable) in (0..).zip(&this.hir().params) {
                 let local = this.variable(variable, LocalKind::Owned, Role::Parameter);
                 this.assign(local, Rvalue::Bits(record.then(Step::Field(0)).then(Step::Field(index))));
+                this.emit(Statement::Adopt(local));
                 this.schedule_drop(local);
                 params.push(local);
             }

@@ -149,7 +149,7 @@ impl Builder<'_> {
         self.call_lang(LangFn::FrameReturn, &[root.result], [frame, Operand::Move(RESULT)]);
         self.end(End::Return, unwound);
         let frame = self.current_frame();
-        self.call_lang_void(LangFn::FrameEnd, [frame, Operand::Read(EXIT)]);
+        self.call_lang_void(LangFn::FrameEnd, [frame, Operand::Move(EXIT)]);
         self.diverge(End::Finish);
     }
 
@@ -159,7 +159,7 @@ impl Builder<'_> {
 
     pub(super) fn leave(&mut self) {
         let exit = self.call_lang(LangFn::ExitCancelled, &[], []);
-        self.raise(Operand::Read(exit), Source::Cancellation);
+        self.raise(Operand::Move(exit), Source::Cancellation);
     }
 
     pub(super) fn select(&mut self, dest: Local, expr: ExprId, arms: &[SelectArm], otherwise: Option<ExprId>) {
@@ -175,6 +175,9 @@ impl Builder<'_> {
             self.span = arm.span;
             let frame = self.temporary(self.types.lang_type(LangType::Frame, &[launch.result]));
             let address = self.compute(self.types.address, Rvalue::Use(Operand::null()));
+            if enabled.is_some() {
+                self.body.guarded.insert(frame);
+            }
             self.if_enabled(enabled, |this| {
                 let raw = this.create_frame(frame, launch, StartKind::Frame);
                 this.store(address, raw);
@@ -278,7 +281,9 @@ impl Builder<'_> {
         let Some(enabled) = enabled else { return inside(self) };
         let (after, scope) = (self.new_block(), self.open_scope());
         self.require(enabled, after);
+        let outside = self.body.locals.len();
         let result = inside(self);
+        self.body.locals.keys().skip(outside).for_each(|local| _ = self.body.guarded.insert(local));
         self.goto(after);
         self.merge_scope(scope);
         result

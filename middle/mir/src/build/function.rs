@@ -145,10 +145,7 @@ impl Builder<'_> {
                 this.span = decl.span;
                 let value = this.temporary(this.types.global(global));
                 this.call_target(value, Target::Def(Def::Global(global)), Vec::new());
-                this.assign(
-                    Place { base: Base::Global(global), path: [].as_slice().into() },
-                    Rvalue::Bits(value.into()),
-                );
+                this.store(Place { base: Base::Global(global), path: [].as_slice().into() }, Operand::Move(value));
             }
         });
     }

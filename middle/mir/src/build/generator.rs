@@ -44,7 +44,9 @@ impl<'a> Builder<'a> {
             // If the body fails it has cleaned up after itself, and only its memory is left.
             let (header, below) = (self.header_of(machine), self.pending());
             self.schedule(Cleanup::Call { normal: LangFn::BideFree, unwinding: LangFn::BideFree, arg: Some(header) });
+            self.emit(Statement::Forget(machine));
             self.enter_machine(machine, Operand::Read(header), Entry::Init);
+            self.emit(Statement::Adopt(machine));
             self.restore(below);
         }
         let build = resolved(self.types, &self.adapters().build, self.type_arguments());
@@ -57,6 +59,7 @@ impl<'a> Builder<'a> {
         let signal = self.compute(self.types.lang_type(LangType::Signal, &[input]), Rvalue::Aggregate(0, Vec::new()));
         let step = self.temporary(self.types.lang_type(LangType::Step, &[output]));
         self.call_target(step, Target::Entry(machine, entry), vec![header, Operand::Move(signal)]);
+        self.emit(Statement::Forget(step));
     }
 
     pub(super) fn generator(&mut self, callee: &Callee) {
@@ -91,8 +94,8 @@ impl<'a> Builder<'a> {
         self.end(End::Yield(Box::new(Yield { pause, resume, dropped })), resume);
     }
 
-    fn signal(&self) -> Operand {
-        Operand::Read(self.body.machine.expect("a generator").signal)
+    fn signal(&self) -> Local {
+        self.body.machine.expect("a generator").signal
     }
 
     pub(super) fn yield_value(&mut self, dest: Local, value: ExprId) {
@@ -100,10 +103,11 @@ impl<'a> Builder<'a> {
         self.consume(std::slice::from_ref(&value));
         self.assign(RESULT, Rvalue::Aggregate(YIELDED, vec![value]));
         self.pause(Pause::Value);
+        self.emit(Statement::Adopt(self.signal()));
         self.call_function(
             dest,
             &self.types.lang(LangFn::MachineReceive, &self.machine_arguments()),
-            vec![self.signal()],
+            vec![Operand::Move(self.signal())],
         );
     }
 
@@ -125,10 +129,11 @@ impl<'a> Builder<'a> {
         // From here the chain of machines owns the child; the local only says where it came from.
         let origin = self.temporary(self.ty(machine));
         self.store(origin, Operand::Move(child));
+        self.emit(Statement::Forget(origin));
         let header = self.header_of(origin);
         self.assign(RESULT, Rvalue::Aggregate(DELEGATED, vec![Operand::Read(header)]));
         self.pause(Pause::Delegate(origin));
-        self.call_lang(LangFn::MachineDelegated, &type_args, [Operand::Read(origin), self.signal()]);
+        self.call_lang(LangFn::MachineDelegated, &type_args, [Operand::Read(origin), Operand::Read(self.signal())]);
     }
 
     /// The arguments, if `machine` is this very generator called again with nothing that could tell a machine was

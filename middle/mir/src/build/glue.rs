@@ -19,6 +19,8 @@ impl Builder<'_> {
         self.body.is_glue = true;
         self.returning(Ty::void(), |this| {
             let value = this.parameter(ty, LocalKind::Owned);
+            // Whatever the glue does with the value is its drop.
+            this.emit(Statement::Forget(value));
             let adt = this.types.adt(ty);
             if let TyKind::Fn(..) = ty.kind() {
                 return this.drop_function(value);
@@ -109,7 +111,7 @@ impl Builder<'_> {
         self.when(Operand::Const(Const::DropsNatively), |this| {
             let is_low = this.call_lang(LangFn::StackIsLow, &[ty], []);
             this.when(Operand::Read(is_low), |this| {
-                let place = this.compute(ty, Rvalue::Bits(value.into())).into();
+                let place = this.adopt(value.into()).into();
                 this.with_policy(WaitPolicy { waits: Waits::Afar, ..this.policy }, |this| {
                     this.drop_place(place, Path::Held)
                 });
@@ -182,7 +184,12 @@ impl Builder<'_> {
                     this.compute(this.types.address, Rvalue::Bits(Place::from(value).then(Step::Field(0))))
                 }
                 _ if this.types.facts(ty).boxed => this.box_of(value),
-                _ => return this.each_variant(&value.into(), |this, variant| drop(this.copy_fields(value, variant))),
+                _ => {
+                    return this.each_variant(&value.into(), |this, variant| {
+                        let copies = this.copy_fields(value, variant);
+                        copies.iter().filter_map(Operand::local).for_each(|copy| this.emit(Statement::Forget(copy)));
+                    });
+                }
             };
             let is_counted = this.test(Comparison::Ne, Operand::Read(count), Operand::null(), this.types.address);
             this.when(is_counted, |this| this.call_lang_void(LangFn::CountUp, [Operand::Read(count)]));
@@ -205,7 +212,7 @@ impl Builder<'_> {
             let is_own = this.call_lang(LangFn::CountIsOne, &[], [Operand::Read(count)]);
             let is_shared = this.not(Operand::Read(is_own));
             this.when(is_shared, |this| {
-                let old = this.compute(ty, Rvalue::Bits(value.into()));
+                let old = this.adopt(value.into());
                 this.each_variant(&old.into(), |this, variant| {
                     let fields = this.copy_fields(old, variant);
                     this.assign(value, Rvalue::Aggregate(variant.unwrap_or(0), fields));

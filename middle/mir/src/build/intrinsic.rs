@@ -113,6 +113,8 @@ impl Builder<'_> {
                 self.store(value, args[0].clone());
                 if intrinsic == Intrinsic::Drop {
                     self.drop_place(value.into(), Path::Onward);
+                } else {
+                    self.emit(Statement::Forget(value));
                 }
             }
             Intrinsic::Offset | Intrinsic::ElementOf => {
@@ -123,6 +125,7 @@ impl Builder<'_> {
             Intrinsic::MoveFrom => {
                 let place = target(self);
                 self.assign(dest, Rvalue::Bits(place));
+                self.emit(Statement::Adopt(dest));
             }
             Intrinsic::MoveTo => {
                 let place = target(self);
@@ -156,7 +159,7 @@ impl Builder<'_> {
             Intrinsic::Leave => self.leave(),
             Intrinsic::ExitFor => {
                 let exit = self.error_exit(args.remove(0), ty);
-                self.assign(dest, Rvalue::Bits(exit.into()));
+                self.store(dest, Operand::Move(exit));
             }
             Intrinsic::RaiseAs => self.raise(args.remove(0), Source::Error(ty)),
             Intrinsic::RaiseInjected => self.raise(args.remove(0), Source::Injected(ty)),

@@ -36,6 +36,7 @@ pub use arithmetic::scalar_type;
 pub use expr::literal;
 use scope::{Cleanups, Jump};
 pub use signature::Passing;
+pub(crate) use signature::Signature;
 pub(crate) use uses::Uses;
 
 /// `uses` are those of the definition's owner, if it has one.
@@ -102,6 +103,8 @@ impl<'a> Builder<'a> {
             caller: None,
             machine: None,
             is_glue: false,
+            drop_flags: Vec::new(),
+            guarded: Default::default(),
         };
         let mut builder = Builder {
             types,
@@ -233,6 +236,13 @@ impl<'a> Builder<'a> {
     fn compute(&mut self, ty: Ty, value: Rvalue) -> Local {
         let local = self.temporary(ty);
         self.assign(local, value);
+        local
+    }
+
+    /// A temporary that takes over the value at `place`, which nothing else may drop afterwards.
+    fn adopt(&mut self, place: Place) -> Local {
+        let local = self.compute(self.place_ty(&place), Rvalue::Bits(place));
+        self.emit(Statement::Adopt(local));
         local
     }
 

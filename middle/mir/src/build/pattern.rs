@@ -150,6 +150,7 @@ impl Builder<'_> {
                 self.end(End::Goto(fail), retry);
                 self.end(End::Switch(Operand::Read(choice), retries, fail), after);
                 self.choices.insert(pattern.span, choice);
+                self.body.guarded.insert(choice);
                 // Another alternative can help only by binding something else.
                 fail = if binds(pattern) { retry } else { fail };
             }
@@ -296,12 +297,10 @@ impl Builder<'_> {
     /// Splits an enum value that has no owner, and whose box if any is its own, into one owned temporary a field.
     pub(super) fn unpack(&mut self, value: Local, variant: u32) -> Vec<Local> {
         let ty = self.body.locals[value].ty;
-        let each = (0..).zip(self.types.fields(ty, variant));
-        let parts: Vec<Local> = each
-            .map(|(field, ty)| {
-                self.compute(ty, Rvalue::Bits(Place::from(value).then(Step::Payload { variant, field })))
-            })
-            .collect();
+        self.emit(Statement::Forget(value));
+        let fields = 0..self.types.fields(ty, variant).len() as u32;
+        let parts: Vec<Local> =
+            fields.map(|field| self.adopt(Place::from(value).then(Step::Payload { variant, field }))).collect();
         parts.iter().rev().for_each(|&part| self.schedule_drop(part));
         if self.types.facts(ty).boxed {
             let memory = self.compute(self.types.address, Rvalue::BoxOf(value.into()));

@@ -1,10 +1,12 @@
 //! How each argument reaches a function, which is not always as its parameter is declared.
 
 use bide_types::hir::{Body, ExprId, ExprKind, LocalId, Pattern, PatternKind, Stmt};
-use bide_types::items::{Callee, FnKind, Resolved};
+use bide_types::items::{Callee, FnId, FnKind, Resolved, Structural};
+use bide_types::lang::{Attribute, LangType};
 use bide_types::ty::{Mode, Ty, TyKind};
 
-use crate::ir::LocalKind;
+use super::getter::is_getter;
+use crate::ir::{Def, LocalKind};
 use crate::types::Types;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -39,6 +41,71 @@ impl Passing {
             Passing::Mut => LocalKind::Mut,
             Passing::Own | Passing::Once => LocalKind::Owned,
         }
+    }
+}
+
+/// What a caller must pass to a body, and what it gets back.
+pub(crate) struct Signature {
+    pub params: Vec<(Ty, Passing)>,
+    pub result: Ty,
+    /// Whether the result is a part of an argument, and so is not the caller's to drop.
+    pub lends_result: bool,
+    /// Whether one instance serves all type arguments.
+    pub is_untyped: bool,
+}
+
+impl Signature {
+    /// Returns `None` for a body that is entered only through a descriptor or as a frame.
+    pub fn of(types: &Types, def: &Def) -> Option<Signature> {
+        Some(match *def {
+            Def::Function(ref callee) => Signature::of_function(types, callee),
+            Def::Global(global) => Signature::returning(types.global(global), Vec::new()),
+            Def::SetGlobals => Signature::procedure(Vec::new()),
+            Def::Drop(ty) => Signature::procedure(vec![(ty, Passing::Own)]),
+            Def::DropElements(ty) => Signature::procedure(vec![(ty.ptr(), Passing::Own), (Ty::int(), Passing::Own)]),
+            Def::Retain(ty) => Signature::procedure(vec![(ty, Passing::Lent)]),
+            Def::Unshare(ty) => Signature::procedure(vec![(ty, Passing::Mut)]),
+            Def::Structural(method, ty) => {
+                let (value, hasher) = ((ty, Passing::Lent), types.lang_type(LangType::Hasher, &[]));
+                match method {
+                    Structural::Eq => Signature::returning(Ty::bool(), vec![value, value]),
+                    Structural::Cmp => Signature::returning(Ty::int(), vec![value, value]),
+                    Structural::Hash => Signature::procedure(vec![value, (hasher, Passing::Mut)]),
+                    Structural::Show => {
+                        Signature::procedure(vec![value, (types.str, Passing::Mut), (Ty::bool(), Passing::Lent)])
+                    }
+                }
+            }
+            _ => return None,
+        })
+    }
+
+    pub fn of_extern(types: &Types, func: FnId) -> Signature {
+        Signature::of_function(types, &Callee { func, args: Vec::new() })
+    }
+
+    /// The signature of a function value, whose first argument is its environment.
+    pub fn of_value(types: &Types, ty: Ty) -> Option<Signature> {
+        let TyKind::Fn(params, result) = ty.kind() else { return None };
+        let params = params.iter().map(|param| param.1).zip(Passing::of_function_type(ty));
+        Some(Signature::returning(*result, std::iter::once((types.address, Passing::Own)).chain(params).collect()))
+    }
+
+    pub fn procedure(params: Vec<(Ty, Passing)>) -> Signature {
+        Signature::returning(Ty::void(), params)
+    }
+
+    fn returning(result: Ty, params: Vec<(Ty, Passing)>) -> Signature {
+        Signature { params, result, lends_result: false, is_untyped: false }
+    }
+
+    fn of_function(types: &Types, callee: &Callee) -> Signature {
+        let (function, is_getter) = (&types.program.functions[callee.func], is_getter(types, callee));
+        let how = passing(types, callee).into_iter().map(|how| if is_getter { Passing::Lent } else { how });
+        let mut params: Vec<_> = function.params.iter().map(|param| param.ty.subst(&callee.args)).zip(how).collect();
+        params.extend(function.attrs.has(Attribute::Track).then_some((types.address, Passing::Own)));
+        let is_untyped = function.attrs.has(Attribute::Untyped);
+        Signature { params, result: types.result(callee), lends_result: is_getter, is_untyped }
     }
 }
 

@@ -83,6 +83,12 @@ impl Builder<'_> {
         self.require(equal, self.returns.block);
     }
 
+    fn hash_scalar(&mut self, hasher: Operand, value: Operand) {
+        let word = Ty::new(TyKind::Int(IntTy { bits: 64, signed: false }));
+        let word = self.low(Op::Convert(Conversion::Bits), [value], word);
+        self.call_lang_void(LangFn::HashWord, [hasher, word]);
+    }
+
     fn hash_parts(&mut self, value: Local, hasher: Local) {
         let (ty, hasher) = (self.body.locals[value].ty, Operand::Read(hasher));
         if scalar_type(ty).is_some() {
@@ -91,15 +97,10 @@ impl Builder<'_> {
                 // The two zeros are equal, so they must hash alike.
                 value = self.low(Op::Binary(bide_lir::BinaryOp::FAdd), [value, literal(ty, 0)], ty);
             }
-            let word = self.low(
-                Op::Convert(Conversion::Bits),
-                [value],
-                Ty::new(TyKind::Int(IntTy { bits: 64, signed: false })),
-            );
-            return self.call_lang_void(LangFn::HashWord, [hasher, word]);
+            return self.hash_scalar(hasher, value);
         }
         if let Some(tag) = self.tag_of(value) {
-            self.call_lang_void(LangFn::HashWord, [hasher.clone(), tag]);
+            self.hash_scalar(hasher.clone(), tag);
         }
         self.each_variant(&value.into(), |this, variant| {
             for (field, ty) in (0..).zip(this.types.fields(ty, variant.unwrap_or(0))) {

@@ -17,6 +17,7 @@ use bide_types::ty::Ty;
 use cranelift_entity::{PrimaryMap, entity_impl};
 use smallvec::SmallVec;
 
+use crate::idset::IdSet;
 pub use def::{Def, Owner, Root, RootParam, RootTarget};
 pub use print::print;
 pub use visit::Access;
@@ -48,6 +49,16 @@ pub struct Body {
     pub machine: Option<MachineLocals>,
     /// Whether a drop that calls it passes on its hold on cancellation and its style.
     pub is_glue: bool,
+    pub drop_flags: Vec<DropFlag>,
+    /// Locals that are set on some paths only, and used only after a test that tells those paths apart. The arguments
+    /// of a `select` arm with a guard are an example. The verifier cannot follow such a test, so it trusts the uses.
+    pub guarded: IdSet<Local>,
+}
+
+/// A `bool` local that says whether `place` holds a value, where that depends on the path taken.
+pub struct DropFlag {
+    pub local: Local,
+    pub place: Place,
 }
 
 #[derive(Clone, Copy)]
@@ -176,6 +187,10 @@ pub enum Statement {
     Hold,
     /// The scope of these locals has ended.
     Dead(Vec<Local>),
+    /// The local gives up its value without dropping it, and keeps only the bits. This produces no code.
+    Forget(Local),
+    /// The local becomes the owner of the value whose bits it holds. This produces no code.
+    Adopt(Local),
     /// From now on a `yield` of this type of machine can throw.
     AllowThrow(Ty),
 }
@@ -404,6 +419,12 @@ pub enum Pause {
     Value,
     /// The machine in this local runs next.
     Delegate(Local),
+}
+
+impl MachineLocals {
+    pub fn contains(self, local: Local) -> bool {
+        local == self.header || local == self.signal
+    }
 }
 
 impl Waits {

@@ -105,6 +105,7 @@ impl Statement {
                 results.iter().for_each(|&result| visit(&result.into(), Access::Write));
             }
             Statement::Hold | Statement::Dead(_) | Statement::AllowThrow(_) => {}
+            Statement::Forget(_) | Statement::Adopt(_) => {}
         }
     }
 }

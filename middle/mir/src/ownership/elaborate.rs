@@ -32,6 +32,8 @@ pub(super) fn drops(types: &Types, body: &mut Body, order: &[BlockId], moves: &M
     for &(part, _) in uncertain.iter().flat_map(|drop| &drop.2).filter(|held| !held.1) {
         flags.entry(part).or_insert_with(|| new_flag(body));
     }
+    body.drop_flags =
+        flags.iter().map(|(&part, &local)| DropFlag { local, place: moves.parts[part].clone() }).collect();
     let replaced: Vec<_> = uncertain.iter().map(|&(block, ..)| block).collect();
     replaced.iter().for_each(|&block| body.blocks[block].end = End::Unreachable);
     if !flags.is_empty() {

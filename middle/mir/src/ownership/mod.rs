@@ -22,6 +22,7 @@ pub(crate) fn check(
     is_users: bool,
     callees: Callees,
     diagnostics: &mut Vec<Diagnostic>,
+    verify: impl Fn(&Body, &str),
 ) {
     let order = body.postorder();
     let origins = origins::Origins::of(body, &order);
@@ -31,8 +32,13 @@ pub(crate) fn check(
     let moves = moves::Moves::analyse(types, body, &order);
     moves.check(types, body, &order, &loans, diagnostics);
     elaborate::drops(types, body, &order, &moves);
-    if types.elides && is_users && diagnostics.is_empty() {
+    if !diagnostics.is_empty() {
+        return;
+    }
+    verify(body, "ownership");
+    if types.elides && is_users {
         views::make_views(types, body, &origins, callees);
+        verify(body, "copy elision");
     }
 }
 
