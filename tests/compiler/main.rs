@@ -7,10 +7,10 @@ mod command_line;
 mod debugging;
 mod emitted;
 mod growth;
+#[cfg(feature = "llvm")]
+mod kernels;
 mod project;
 mod sanitizers;
-#[cfg(feature = "llvm")]
-mod strips;
 #[path = "../support/mod.rs"]
 mod support;
 mod testing;

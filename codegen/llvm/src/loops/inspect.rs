@@ -1,4 +1,4 @@
-//! Small questions about LLVM's instructions and blocks.
+//! Answers small questions about LLVM's instructions and blocks.
 
 use inkwell::AtomicOrdering;
 use inkwell::attributes::AttributeLoc;
@@ -9,7 +9,7 @@ use inkwell::values::{
 
 use crate::abi::STOPS;
 
-/// Not for the call of an intrinsic that takes metadata.
+/// Returns the operands that are values. `inst` must not call an intrinsic that takes metadata.
 pub(super) fn operands(inst: InstructionValue) -> impl Iterator<Item = BasicValueEnum> {
     inst.get_operands().flatten().filter_map(|operand| operand.value())
 }
@@ -18,7 +18,7 @@ pub(super) fn arguments(call: InstructionValue) -> Vec<BasicValueEnum> {
     operands(call).take(call.get_num_operands() as usize - 1).collect()
 }
 
-/// Without its `llvm.`.
+/// Returns the name of the LLVM intrinsic that `inst` calls, without the prefix `llvm.`.
 pub(super) fn intrinsic_name(inst: InstructionValue) -> Option<String> {
     Some(callee(inst)?.get_name().to_str().ok()?.strip_prefix("llvm.")?.into())
 }
@@ -27,17 +27,18 @@ pub(super) fn callee(inst: InstructionValue) -> Option<FunctionValue> {
     CallSiteValue::try_from(inst).ok()?.get_called_fn_value()
 }
 
-/// For a branch, where it goes if its test holds comes first.
-pub(super) fn targets(block: BasicBlock) -> Vec<BasicBlock> {
+/// Returns the successors of a block. For a conditional branch, the one taken when the condition holds is first.
+pub(super) fn successors(block: BasicBlock) -> Vec<BasicBlock> {
     let operands = block.get_terminator().into_iter().flat_map(|end| end.get_operands()).flatten();
-    let mut targets: Vec<_> = operands.filter_map(|operand| operand.block()).collect();
-    targets.reverse();
-    targets
+    let mut successors: Vec<_> = operands.filter_map(|operand| operand.block()).collect();
+    successors.reverse();
+    successors
 }
 
-/// Whether the block, perhaps with the one that it jumps to, only calls one of the library's panics, with constants.
-pub(super) fn stops(block: BasicBlock) -> bool {
-    let blocks = if let [next] = targets(block)[..] { vec![block, next] } else { vec![block] };
+/// Whether the block, perhaps with its one successor, does nothing but call a panic that ends the process, with
+/// constant arguments. Such a block cannot observe what a loop has computed or stored.
+pub(super) fn is_fatal(block: BasicBlock) -> bool {
+    let blocks = if let [next] = successors(block)[..] { vec![block, next] } else { vec![block] };
     let is_fixed = |value: BasicValueEnum| match value.as_instruction_value() {
         Some(inst) => inst.get_opcode() == Opcode::Phi && operands(inst).all(is_constant),
         None => is_constant(value),
@@ -49,6 +50,7 @@ pub(super) fn stops(block: BasicBlock) -> bool {
     is_panic && end.get_opcode() == Opcode::Unreachable && arguments(call).into_iter().all(is_fixed)
 }
 
+/// Whether a load or store is neither volatile nor atomic.
 pub(super) fn is_ordinary(access: InstructionValue) -> bool {
     access.get_volatile() == Ok(false) && access.get_atomic_ordering() == Ok(AtomicOrdering::NotAtomic)
 }

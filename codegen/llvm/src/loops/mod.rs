@@ -1,9 +1,24 @@
-//! What LLVM's own pipeline leaves undone in loops that have checks. It runs on that pipeline's output.
+//! Improves loops that contain checks, which LLVM's own pipeline leaves as they are. It runs on that pipeline's output.
+//!
+//! It looks only at innermost loops in LLVM's simplified form, which have one preheader and one latch:
+//!
+//! ```text
+//!   preheader
+//!       │
+//!       ▼
+//!    header ◄───┐
+//!       │       │    The blocks from the header to the latch form no other cycle.
+//!      ...      │    Any of them may branch to an exit: the end of the loop, or a panic.
+//!       │       │
+//!     latch ────┘
+//! ```
+//!
+//! `read` copies such a loop into plain data, `induction` finds its induction variables, and `kernels` vectorises it.
 
+mod induction;
 mod inspect;
+mod kernels;
 mod read;
-mod strides;
-mod strips;
 mod unroll;
 
 use bide_support::{Optimisation, Optimisations};
@@ -16,19 +31,21 @@ use rustc_hash::FxHashMap;
 
 use crate::body::Built;
 use crate::pass_options;
-use inspect::{callee, targets};
+use inspect::{callee, successors};
 use read::Loop;
 
+/// A loop with more blocks is ignored. It would not vectorise, and the bound keeps the search for loops linear.
 const MOST_LOOP_BLOCKS: usize = 48;
 
-/// Says whether it added a kernel. `avx2_flag` names the variable that allows AVX2, if a run is to decide that.
+/// Improves the loops of every function that is not cold, and returns whether it added a kernel. `avx2_flag` names the
+/// variable that says whether the processor has AVX2, if that is not known until the program runs.
 pub(crate) fn improve(
     module: &Module,
     machine: &TargetMachine,
     optimisations: Optimisations,
     avx2_flag: Option<&str>,
 ) -> Built<bool> {
-    // Only a cold function has this.
+    // This back end gives `noinline` to cold functions and to no others.
     let cold = Attribute::get_named_enum_kind_id("noinline");
     let is_hot = |function: &FunctionValue| {
         function.count_basic_blocks() > 0 && function.get_enum_attribute(AttributeLoc::Function, cold).is_none()
@@ -37,21 +54,22 @@ pub(crate) fn improve(
     for function in module.get_functions().filter(is_hot).collect::<Vec<_>>() {
         run_passes(function, "loop-simplify", machine)?;
         let mut unrolls = false;
-        for found in innermost_loops(function) {
-            let strides = strides::strides(&found);
+        for scalar in innermost_loops(function) {
+            let strides = induction::strides(&scalar);
             if optimisations.has(Optimisation::Kernels)
-                && strips::add_kernel(module, machine, (&found, &strides), avx2_flag)?
+                && kernels::add_kernel(module, machine, &scalar, &strides, avx2_flag)?
             {
                 has_kernels = true;
             } else if optimisations.has(Optimisation::LoopUnrolling) {
-                unrolls |= unroll::ask_if_worthwhile(&found, &strides)?;
+                unrolls |= unroll::ask_if_worthwhile(&scalar, &strides)?;
             }
         }
         // `irce` splits a loop's range so that its middle needs no bounds checks. The loops of a recursive function are
         // mostly too short to pay for that.
         let splits_ranges = optimisations.has(Optimisation::RangeSplitting) && !calls_itself(function);
         let passes = [(splits_ranges, "irce"), (unrolls, unroll::PASSES), (true, "simplifycfg")];
-        let passes: Vec<&str> = passes.into_iter().filter_map(|(wanted, pass)| wanted.then_some(pass)).collect();
+        let passes: Vec<&str> =
+            passes.into_iter().filter_map(|(wanted, traversal)| wanted.then_some(traversal)).collect();
         run_passes(function, &passes.join(","), machine)?;
     }
     Ok(has_kernels)
@@ -65,24 +83,25 @@ fn calls_itself(function: FunctionValue) -> bool {
     function.get_basic_block_iter().flat_map(|block| block.get_instructions()).any(|it| callee(it) == Some(function))
 }
 
-/// Those that can be read. They must be in LLVM's simplified form, with one way in and one way back.
+/// Finds the innermost loops that `read` accepts. The function must be in simplified form.
 fn innermost_loops(function: FunctionValue) -> Vec<Loop> {
     let mut predecessors: FxHashMap<BasicBlock, Vec<BasicBlock>> = FxHashMap::default();
     for block in function.get_basic_block_iter() {
-        targets(block).into_iter().for_each(|next| predecessors.entry(next).or_default().push(block));
+        successors(block).into_iter().for_each(|next| predecessors.entry(next).or_default().push(block));
     }
     let find = |header| {
         let &[one, other] = &predecessors.get(&header)?[..] else { return None };
-        [(one, other), (other, one)].into_iter().find_map(|(before, last)| {
+        [(one, other), (other, one)].into_iter().find_map(|(preheader, latch)| {
             let mut blocks = vec![header];
-            (targets(before) == [header]).then(|| gather(last, &predecessors, &mut blocks, 0))??;
-            (!blocks.contains(&before)).then(|| read::read(before, &blocks))?
+            (successors(preheader) == [header]).then(|| gather(latch, &predecessors, &mut blocks, 0))??;
+            (!blocks.contains(&preheader)).then(|| read::read(preheader, &blocks))?
         })
     };
     function.get_basic_block_iter().filter_map(find).collect()
 }
 
-/// Adds `block` after all that lead to it. Fails on a way in that avoids those already there, or on a cycle.
+/// Adds `block` to `blocks` in topological order, after all its predecessors. It fails on an inner cycle, and on a path
+/// from the entry that avoids `blocks`, which means that the header does not dominate `block`.
 fn gather<'c>(
     block: BasicBlock<'c>,
     predecessors: &FxHashMap<BasicBlock<'c>, Vec<BasicBlock<'c>>>,

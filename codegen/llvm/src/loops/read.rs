@@ -1,6 +1,8 @@
-//! Reads a loop into plain data.
+//! Copies a loop out of LLVM's IR into plain data, with one node for each SSA value and each store.
 //!
-//! No flag or metadata is kept. LLVM has drawn those from the checks, which a kernel leaves out.
+//! Invariant: apart from loads and stores, no node can trap or has a side effect, so a kernel may evaluate it
+//! speculatively. Flags such as `nsw` and all metadata are dropped, because LLVM inferred them from the checks, which a
+//! kernel leaves out.
 
 use cranelift_entity::{PrimaryMap, entity_impl};
 use inkwell::basic_block::BasicBlock;
@@ -11,11 +13,12 @@ use inkwell::values::{
 use inkwell::{FloatPredicate, IntPredicate};
 use rustc_hash::FxHashMap;
 
-use super::inspect::{arguments, callee, intrinsic_name, is_constant, is_ordinary, operands, stops, targets};
+use super::inspect::{arguments, callee, intrinsic_name, is_constant, is_fatal, is_ordinary, operands, successors};
 
+/// A loop with more values is ignored, which bounds the time spent on planning a kernel.
 const MOST_LOOP_VALUES: usize = 240;
 
-/// Those that cannot trap, and that vectors have.
+/// The LLVM intrinsics that a loop may call: they cannot trap, and they have vector forms.
 const INTRINSICS: [&str; 11] =
     ["abs", "smin", "smax", "umin", "umax", "ctpop", "fabs", "sqrt", "floor", "ceil", "trunc"];
 
@@ -23,77 +26,81 @@ const INTRINSICS: [&str; 11] =
 pub(super) struct Node(u32);
 entity_impl!(Node);
 
+/// An innermost loop. Other files call it the *scalar* loop, to tell it from the loops of its kernel.
 pub(super) struct Loop<'c> {
-    /// Leads to the header and nowhere else.
-    pub before: BasicBlock<'c>,
+    /// The only block outside the loop that enters it. It has no other successor.
+    pub preheader: BasicBlock<'c>,
     pub header: BasicBlock<'c>,
-    /// Goes round.
-    pub last: BasicBlock<'c>,
-    /// Each comes after its arguments, unless it is `Carried`.
+    /// The only block that branches back to the header.
+    pub latch: BasicBlock<'c>,
+    /// Every node comes after its arguments, unless it is `Carried`.
     pub nodes: PrimaryMap<Node, Def<'c>>,
-    /// Each comes before those that it leads to, so the header is first and the last goes round.
+    /// The blocks are in topological order, so the header is first and the latch is last.
     pub blocks: Vec<Block>,
     pub exits: Vec<Exit>,
-    /// Whether it starts or ends the life of some memory on the stack.
+    /// Whether the loop starts or ends the lifetime of some memory on the stack.
     pub has_locals: bool,
 }
 
 pub(super) struct Def<'c> {
     pub kind: Kind<'c>,
-    /// For a store, that of what it stores.
+    /// The type of the value, or for a store the type of what it stores.
     pub ty: BasicTypeEnum<'c>,
     pub args: Vec<Node>,
 }
 
 pub(super) enum Kind<'c> {
-    /// A constant, or a value from before the loop.
-    Outside(BasicValueEnum<'c>),
-    /// Has this value in the first round, and afterwards the one that its argument had in the round before.
+    /// A constant, or a value that is defined outside the loop.
+    Invariant(BasicValueEnum<'c>),
+    /// A loop-carried value: a phi of the header, with its value in the first iteration. In each later iteration it has
+    /// the value that the node's argument had in the one before.
     Carried(PhiValue<'c>, BasicValueEnum<'c>),
-    /// Its argument for whichever of these blocks led here.
+    /// A phi of any other block. It has one argument for each of these predecessors.
     Join(Vec<usize>),
     Binary(Opcode),
     /// A signed `Add`, `Sub` or `Mul` whose overflow is tested.
     Checked(Opcode),
-    /// Whether its argument, which is `Checked`, has.
+    /// Whether the checked operation that is its argument has overflowed.
     Overflowed,
     Compare(IntPredicate),
     CompareFloats(FloatPredicate),
     Cast(Opcode),
     Select,
-    /// `(pointer, bytes)`.
+    /// Its arguments are a pointer and the number of bytes to add to it.
     Offset,
     Intrinsic(FunctionValue<'c>),
     Load,
-    /// `(pointer, value)`.
+    /// Its arguments are a pointer and the value to store there.
     Store,
 }
 
 pub(super) struct Block {
     pub nodes: Vec<Node>,
-    /// Within the loop. If there are two, `test` holds for the first.
-    pub onward: Vec<usize>,
+    /// The successors inside the loop. If there are two, the first is taken when `test` holds.
+    pub successors: Vec<usize>,
     pub test: Option<Node>,
 }
 
+/// A branch out of the loop.
 pub(super) struct Exit {
     pub test: Node,
-    /// What `test` is in a round that goes on.
-    pub stays: bool,
-    /// Whether it is a panic that ends the process, and looks at no memory that the loop can write.
-    pub stops: bool,
+    /// The value of `test` for which control stays in the loop.
+    pub continues_if: bool,
+    /// Whether the exit is a panic that ends the process without reading anything that the loop writes.
+    pub is_fatal: bool,
 }
 
 impl<'c> Loop<'c> {
-    /// What the loop needs from before it, constants apart.
+    /// Returns the live-in values: the invariants that are not constants, and the initial value of each carried one.
     pub fn inputs(&self) -> impl Iterator<Item = (Node, BasicValueEnum<'c>)> {
         self.nodes.iter().filter_map(|(node, def)| match def.kind {
-            Kind::Outside(value) if !is_constant(value) => Some((node, value)),
+            Kind::Invariant(value) if !is_constant(value) => Some((node, value)),
             Kind::Carried(_, first) => Some((node, first)),
             _ => None,
         })
     }
 
+    /// Returns each loop-carried node, with its phi and its initial value.
     pub fn carried(&self) -> impl Iterator<Item = (Node, PhiValue<'c>, BasicValueEnum<'c>)> {
         self.nodes.iter().filter_map(|(node, def)| match def.kind {
             Kind::Carried(phi, first) => Some((node, phi, first)),
@@ -102,29 +109,30 @@ impl<'c> Loop<'c> {
     }
 
     pub fn constant(&self, node: Node) -> Option<i64> {
-        let Kind::Outside(BasicValueEnum::IntValue(value)) = self.nodes[node].kind else { return None };
+        let Kind::Invariant(BasicValueEnum::IntValue(value)) = self.nodes[node].kind else { return None };
         value.get_sign_extended_constant()
     }
 }
 
-/// Nothing, if it calls a function or does anything else unusual. The header is the first of `blocks`.
-pub(super) fn read<'c>(before: BasicBlock<'c>, blocks: &[BasicBlock<'c>]) -> Option<Loop<'c>> {
-    let (header, last, (nodes, exits)) = (blocks[0], blocks[blocks.len() - 1], Default::default());
-    let found = Loop { before, header, last, nodes, blocks: Vec::new(), exits, has_locals: false };
-    let mut this = Reader { found, blocks, nodes: FxHashMap::default() };
+/// Reads the loop that consists of `blocks`, which are in topological order. It returns `None` if the loop calls a
+/// function, or has any other instruction that `Kind` cannot express.
+pub(super) fn read<'c>(preheader: BasicBlock<'c>, blocks: &[BasicBlock<'c>]) -> Option<Loop<'c>> {
+    let (header, latch, (nodes, exits)) = (blocks[0], blocks[blocks.len() - 1], Default::default());
+    let scalar = Loop { preheader, header, latch, nodes, blocks: Vec::new(), exits, has_locals: false };
+    let mut this = Reader { scalar, blocks, nodes: FxHashMap::default() };
     for block in blocks {
-        this.found.blocks.push(Block { nodes: Vec::new(), onward: Vec::new(), test: None });
+        this.scalar.blocks.push(Block { nodes: Vec::new(), successors: Vec::new(), test: None });
         block.get_instructions().try_for_each(|inst| this.instruction(inst))?;
     }
-    for (node, phi, _) in this.found.carried().collect::<Vec<_>>() {
-        let next = this.node(phi.get_incomings().find(|incoming| incoming.1 != before)?.0)?;
-        this.found.nodes[node].args.push(next);
+    for (node, phi, _) in this.scalar.carried().collect::<Vec<_>>() {
+        let next = this.node(phi.get_incomings().find(|incoming| incoming.1 != preheader)?.0)?;
+        this.scalar.nodes[node].args.push(next);
     }
-    Some(this.found)
+    Some(this.scalar)
 }
 
 struct Reader<'a, 'c> {
-    found: Loop<'c>,
+    scalar: Loop<'c>,
     blocks: &'a [BasicBlock<'c>],
     nodes: FxHashMap<BasicValueEnum<'c>, Node>,
 }
@@ -132,7 +140,7 @@ struct Reader<'a, 'c> {
 impl<'c> Reader<'_, 'c> {
     fn node(&mut self, value: BasicValueEnum<'c>) -> Option<Node> {
         if !self.nodes.contains_key(&value) {
-            let node = self.add(Kind::Outside(value), value.get_type(), Vec::new())?;
+            let node = self.add(Kind::Invariant(value), value.get_type(), Vec::new())?;
             self.nodes.insert(value, node);
         }
         Some(self.nodes[&value])
@@ -143,12 +151,12 @@ impl<'c> Reader<'_, 'c> {
             BasicTypeEnum::IntType(int) => int.get_bit_width() <= 64,
             other => other.is_float_type() || other.is_pointer_type(),
         };
-        if !is_scalar || self.found.nodes.len() >= MOST_LOOP_VALUES {
+        if !is_scalar || self.scalar.nodes.len() >= MOST_LOOP_VALUES {
             return None;
         }
-        let is_inside = !matches!(kind, Kind::Outside(_));
-        let node = self.found.nodes.push(Def { kind, ty, args });
-        self.found.blocks.last_mut()?.nodes.extend(is_inside.then_some(node));
+        let is_inside = !matches!(kind, Kind::Invariant(_));
+        let node = self.scalar.nodes.push(Def { kind, ty, args });
+        self.scalar.blocks.last_mut()?.nodes.extend(is_inside.then_some(node));
         Some(node)
     }
 
@@ -170,7 +178,7 @@ impl<'c> Reader<'_, 'c> {
             Opcode::Load if is_ordinary(inst) => Kind::Load,
             Opcode::Phi => {
                 let phi = PhiValue::try_from(inst).ok()?;
-                match phi.get_incomings().find(|incoming| incoming.1 == self.found.before) {
+                match phi.get_incomings().find(|incoming| incoming.1 == self.scalar.preheader) {
                     Some((first, _)) => {
                         args.clear();
                         Kind::Carried(phi, first)
@@ -196,7 +204,7 @@ impl<'c> Reader<'_, 'c> {
         let kind = match name {
             "assume" | "experimental.noalias.scope" => return Some(()),
             "lifetime.start" | "lifetime.end" => {
-                self.found.has_locals = true;
+                self.scalar.has_locals = true;
                 return Some(());
             }
             "sadd.with.overflow" => Kind::Checked(Opcode::Add),
@@ -207,7 +215,7 @@ impl<'c> Reader<'_, 'c> {
         };
         let mut args = arguments(inst);
         if name == "abs" {
-            // The least number must give itself, and not poison.
+            // With this flag clear, the absolute value of the least number is that number and not poison.
             args[1] = args[1].get_type().const_zero();
         }
         self.define(inst, kind, args[0].get_type(), args)
@@ -225,7 +233,7 @@ impl<'c> Reader<'_, 'c> {
     }
 
     fn byte_type(&self) -> BasicTypeEnum<'c> {
-        self.found.header.get_context().i8_type().into()
+        self.scalar.header.get_context().i8_type().into()
     }
 
     fn name(&mut self, inst: InstructionValue<'c>, node: Node) -> Option<()> {
@@ -233,6 +241,7 @@ impl<'c> Reader<'_, 'c> {
         Some(())
     }
 
+    /// Reads an `extractvalue` from a checked operation, which gives either its result or its overflow flag.
     fn half_of_checked(&mut self, inst: InstructionValue<'c>, pair: BasicValueEnum<'c>) -> Option<()> {
         let mut node = *self.nodes.get(&pair)?;
         if inst.get_indices() == [1] {
@@ -242,18 +251,20 @@ impl<'c> Reader<'_, 'c> {
     }
 
     fn branch(&mut self, block: BasicBlock<'c>, test: Option<BasicValueEnum<'c>>) -> Option<()> {
-        let (targets, mut test) = (targets(block), test.map_or(Some(None), |test| self.node(test).map(Some))?);
-        if let Some(leaving) = targets.iter().position(|&next| self.position(next).is_none()) {
-            let (test, stays, stops) = (test.take()?, leaving == 1, stops(targets[leaving]));
-            self.found.exits.push(Exit { test, stays, stops });
+        let (successors, mut test) = (successors(block), test.map_or(Some(None), |test| self.node(test).map(Some))?);
+        if let Some(leaving) = successors.iter().position(|&next| self.position(next).is_none()) {
+            let (test, continues_if, is_fatal) = (test.take()?, leaving == 1, is_fatal(successors[leaving]));
+            self.scalar.exits.push(Exit { test, continues_if, is_fatal });
         }
-        let onward = targets.iter().filter_map(|&next| self.position(next)).collect();
-        let read = self.found.blocks.last_mut()?;
-        (read.onward, read.test) = (onward, test);
+        let successors = successors.iter().filter_map(|&next| self.position(next)).collect();
+        let read = self.scalar.blocks.last_mut()?;
+        (read.successors, read.test) = (successors, test);
         Some(())
     }
 }
 
+/// Classifies arithmetic and casts. A division is accepted only by a positive constant, since no other is sure not to
+/// trap.
 fn arithmetic<'c>(opcode: Opcode, args: &[BasicValueEnum]) -> Option<Kind<'c>> {
     use Opcode::*;
     Some(match opcode {

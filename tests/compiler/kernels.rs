@@ -23,7 +23,7 @@ fn main() {
 }";
 
 #[test]
-fn a_loop_with_a_kernel_fails_in_its_own_round() {
+fn a_loop_with_a_kernel_fails_in_its_own_iteration() {
     let project = Project::new();
     project.write("loops.bide", LOOPS);
     let ir = prints(&mut project.bide("build loops.bide --emit llvm-ir"));

@@ -1,4 +1,21 @@
-//! Writes a kernel: a function from a loop's inputs to its carried values, some strips later.
+//! Emits a kernel: a function from the live-in values of a loop to its carried values some strips later.
+//!
+//! ```text
+//!   entry
+//!     ▼
+//!   choose the strip's length ◄──────────────────────────────────┐
+//!     ▼                                                          │
+//!   test the exits, the overlaps and the accumulators ──► stop   │
+//!     ▼                                                          │
+//!   run the strip, and measure its numbers                       │
+//!     ▼                                                          │
+//!   test that they were within bounds ──────────────────► stop   │
+//!     ▼                                                          │
+//!   if it updates in place, run it again and store ──────────────┘
+//! ```
+//!
+//! Invariant: `stop` returns the carried values from the start of the strip that failed, and that strip has changed no
+//! memory that the scalar loop will load before storing to it again.
 
 use bide_lir::Convention;
 use inkwell::IntPredicate;
@@ -6,18 +23,18 @@ use inkwell::basic_block::BasicBlock;
 use inkwell::module::{Linkage, Module};
 use inkwell::values::{BasicValueEnum, FunctionValue, IntValue};
 
+use super::iterations::{Traversal, Values, Writer};
 use super::plan::{Plan, size};
-use super::rounds::{Pass, Values, Writer};
-use super::{GRAIN, STRIP};
+use super::{LONGEST_STRIP, STRIP_MULTIPLE};
 use crate::abi;
 use crate::body::Built;
 use crate::loops::read::{Kind, Node};
 
-pub(super) fn write<'c>(module: &Module<'c>, plan: &Plan<'_, 'c>, with_avx2: bool) -> Built<FunctionValue<'c>> {
-    let (context, found) = (module.get_context(), &plan.found);
-    let params: Vec<_> = found.inputs().map(|(_, value)| value.get_type().into()).collect();
-    let results: Vec<_> = found.carried().map(|(.., first)| first.get_type()).collect();
-    let host = found.header.get_parent().expect("a block has a function");
+pub(super) fn kernel<'c>(module: &Module<'c>, plan: &Plan<'_, 'c>, with_avx2: bool) -> Built<FunctionValue<'c>> {
+    let (context, scalar) = (module.get_context(), &plan.scalar);
+    let params: Vec<_> = scalar.inputs().map(|(_, value)| value.get_type().into()).collect();
+    let results: Vec<_> = scalar.carried().map(|(.., first)| first.get_type()).collect();
+    let host = scalar.header.get_parent().expect("a block has a function");
     let name = format!("{}.kernel", host.get_name().to_string_lossy());
     let ty = context.struct_type(&results, false).fn_type(&params, false);
     let kernel = module.add_function(&name, ty, Some(Linkage::Internal));
@@ -28,10 +45,10 @@ pub(super) fn write<'c>(module: &Module<'c>, plan: &Plan<'_, 'c>, with_avx2: boo
     builder.position_at_end(context.append_basic_block(kernel, ""));
     let writer = Writer { module, builder, plan };
     let (entry, next_strip, stop) = (writer.block(), writer.new_block(), writer.new_block());
-    // One for each type.
+    // The measured values of one type are ORed into one variable, so that a single test covers them all.
     let (mut gathered, mut measured) = (Vec::new(), Vec::new());
-    for &node in &plan.guess.each_round {
-        let ty = found.nodes[node].ty.into_int_type();
+    for &node in &plan.speculation.every_iteration {
+        let ty = scalar.nodes[node].ty.into_int_type();
         if gathered.iter().all(|(other, _)| *other != ty) {
             gathered.push((ty, builder.build_alloca(ty, "")?));
         }
@@ -41,8 +58,8 @@ pub(super) fn write<'c>(module: &Module<'c>, plan: &Plan<'_, 'c>, with_avx2: boo
 
     builder.position_at_end(next_strip);
     let (mut start, mut phis) = (writer.given(&kernel.get_params()), Vec::new());
-    for (node, ..) in found.carried() {
-        let phi = builder.build_phi(found.nodes[node].ty, "")?;
+    for (node, ..) in scalar.carried() {
+        let phi = builder.build_phi(scalar.nodes[node].ty, "")?;
         phi.add_incoming(&[(&start[node].replace(phi.as_basic_value()).expect("an input has a value"), entry)]);
         phis.push(phi);
     }
@@ -50,12 +67,12 @@ pub(super) fn write<'c>(module: &Module<'c>, plan: &Plan<'_, 'c>, with_avx2: boo
     let count = strip.length(&mut start)?;
     strip.test_ahead(&mut start, count)?;
     gathered.iter().try_for_each(|&(ty, variable)| builder.build_store(variable, ty.const_zero()).map(drop))?;
-    let mut left = writer.rounds(&start, count, Pass { measured: &measured, writes: !plan.updates })?;
+    let mut left = writer.iterations(&start, count, Traversal { measured: &measured, writes: !plan.updates })?;
     for &(ty, variable) in &gathered {
-        strip.require_bits(builder.build_load(ty, variable, "")?.into_int_value(), plan.guess.bits)?;
+        strip.require_bits(builder.build_load(ty, variable, "")?.into_int_value(), plan.speculation.bits)?;
     }
     if plan.updates {
-        left = writer.rounds(&start, count, Pass { measured: &[], writes: true })?;
+        left = writer.iterations(&start, count, Traversal { measured: &[], writes: true })?;
     }
     phis.iter().zip(left).for_each(|(phi, value)| phi.add_incoming(&[(&value, writer.block())]));
     builder.build_unconditional_branch(next_strip)?;
@@ -67,41 +84,46 @@ pub(super) fn write<'c>(module: &Module<'c>, plan: &Plan<'_, 'c>, with_avx2: boo
 
 struct Strip<'a, 'c> {
     writer: &'a Writer<'a, 'c>,
-    /// Returns the carried values as they were before the strip.
+    /// The block that returns the carried values as they were before the strip.
     stop: BasicBlock<'c>,
 }
 
 impl<'c> Strip<'_, 'c> {
-    /// Only an estimate of how far the loop goes, which `test_ahead` does not trust.
+    /// Emits the length of the next strip. It is only an estimate of the remaining trip count, which `test_ahead` then
+    /// checks.
     fn length(&self, start: &mut Values<'c>) -> Built<IntValue<'c>> {
         let Writer { builder, plan, .. } = self.writer;
-        let mut count = self.writer.word(STRIP as i64);
+        let mut count = self.writer.word(LONGEST_STRIP as i64);
         for limit in plan.limits() {
-            let rounds = self.writer.rounds_until(limit, start)?;
-            let is_nearer = self.writer.compare(IntPredicate::ULT, rounds, count)?;
-            count = builder.build_select(is_nearer, rounds, count, "")?.into_int_value();
+            let iterations = self.writer.iterations_until(limit, start)?;
+            let is_nearer = self.writer.compare(IntPredicate::ULT, iterations, count)?;
+            count = builder.build_select(is_nearer, iterations, count, "")?.into_int_value();
         }
-        count = builder.build_and(count, self.writer.word(-(GRAIN as i64)), "")?;
+        count = builder.build_and(count, self.writer.word(-(STRIP_MULTIPLE as i64)), "")?;
         self.require(IntPredicate::NE, count, self.writer.word(0))?;
         Ok(count)
     }
 
-    /// All that can be tested without reading memory.
+    /// Emits every test of a strip that needs no load.
     fn test_ahead(&self, start: &mut Values<'c>, count: IntValue<'c>) -> Built {
         let (writer, plan) = (self.writer, self.writer.plan);
-        for &(node, bits) in &plan.guess.at_start {
+        for &(node, bits) in &plan.speculation.first_iteration {
             self.require_bits(writer.biased(writer.value(node, start)?.into_int_value(), bits)?, bits)?;
         }
-        for exit in &plan.found.exits {
+        for exit in &plan.scalar.exits {
             let test = writer.value(exit.test, start)?.into_int_value();
-            self.require(IntPredicate::EQ, test, test.get_type().const_int(exit.stays.into(), false))?;
+            self.require(IntPredicate::EQ, test, test.get_type().const_int(exit.continues_if.into(), false))?;
         }
         let steps = writer.builder.build_int_sub(count, writer.word(1), "")?;
         let mut last = writer.later(start, steps)?;
-        for &order in &plan.orders {
-            self.require_same_order(order, writer.sides(order, start)?, writer.sides(order, &mut last)?)?;
+        for &comparison in &plan.comparisons {
+            self.require_same_outcome(
+                comparison,
+                writer.sides(comparison, start)?,
+                writer.sides(comparison, &mut last)?,
+            )?;
         }
-        for &(store, load) in &plan.apart {
+        for &(store, load) in &plan.disjoint {
             let [written, read] = [self.extent(store, start, steps)?, self.extent(load, start, steps)?];
             for ((from, _), (other, length)) in [(written, read), (read, written)] {
                 self.require(IntPredicate::UGE, writer.builder.build_int_sub(from, other, "")?, length)?;
@@ -110,10 +132,11 @@ impl<'c> Strip<'_, 'c> {
         Ok(())
     }
 
-    /// Two values that move steadily and do not wrap are in one order all the way, if they are at both ends.
-    fn require_same_order(&self, order: Node, first: [IntValue<'c>; 2], last: [IntValue<'c>; 2]) -> Built {
+    /// Requires a comparison of induction variables to have one outcome throughout the strip. If neither side wraps,
+    /// their difference is monotonic, so it is enough that the first and last iterations agree.
+    fn require_same_outcome(&self, comparison: Node, first: [IntValue<'c>; 2], last: [IntValue<'c>; 2]) -> Built {
         use IntPredicate::*;
-        let (writer, def) = (self.writer, &self.writer.plan.found.nodes[order]);
+        let (writer, def) = (self.writer, &self.writer.plan.scalar.nodes[comparison]);
         let is_unsigned = matches!(def.kind, Kind::Compare(ULT | ULE | UGT | UGE));
         let (less, greater) = if is_unsigned { (ULT, UGT) } else { (SLT, SGT) };
         for side in 0..2 {
@@ -131,22 +154,23 @@ impl<'c> Strip<'_, 'c> {
         })
     }
 
-    /// The lowest address that a load or store touches in the strip, and how many bytes from there.
+    /// Emits the lowest address that a load or store touches in the strip, and the length in bytes from there.
     fn extent(&self, access: Node, start: &mut Values<'c>, steps: IntValue<'c>) -> Built<(IntValue<'c>, IntValue<'c>)> {
         let Writer { builder, plan, .. } = self.writer;
-        let address = plan.found.nodes[access].args[0];
+        let address = plan.scalar.nodes[access].args[0];
         let stride = plan.strides[address].expect("every address has a stride");
         let first = self.writer.bits(self.writer.value(address, start)?)?;
         let distance = builder.build_int_mul(steps, self.writer.word(stride.abs()), "")?;
         let lowest = if stride < 0 { builder.build_int_sub(first, distance, "")? } else { first };
-        Ok((lowest, builder.build_int_add(distance, self.writer.word(size(plan.found, access) as i64), "")?))
+        Ok((lowest, builder.build_int_add(distance, self.writer.word(size(plan.scalar, access) as i64), "")?))
     }
 
-    /// `biased` is as `Writer::biased` gives it.
+    /// Requires a value to lie in `-2^bits..2^bits`. It takes the value as `Writer::biased` returns it.
     fn require_bits(&self, biased: IntValue<'c>, bits: u32) -> Built {
         self.require(IntPredicate::ULT, biased, biased.get_type().const_int(2 << bits, false))
     }
 
+    /// Emits a branch to `stop` unless the comparison holds.
     fn require(&self, test: IntPredicate, left: IntValue<'c>, right: IntValue<'c>) -> Built {
         let (holds, next) = (self.writer.compare(test, left, right)?, self.writer.new_block());
         self.writer.builder.build_conditional_branch(holds, next, self.stop)?;
