@@ -42,7 +42,7 @@ pub enum Command {
         #[arg(long, value_name = "LANGUAGES", value_delimiter = ',', requires = "lib", conflicts_with = "emit")]
         bind: Vec<Language>,
     },
-    /// Report a program's errors without compiling it
+    /// Report a program's errors and warnings without compiling it
     Check {
         #[command(flatten)]
         input: Input,
@@ -113,15 +113,21 @@ pub struct TestPlan {
     /// Fail a run that takes this long in real time
     #[arg(long, value_name = "SECONDS", default_value_t = 60, value_parser = value_parser!(u32).range(1..))]
     pub timeout: u32,
+    /// Treat warnings as errors
+    #[arg(long)]
+    pub deny_warnings: bool,
 }
 
 #[derive(Args)]
 pub struct Input {
     /// The program's root file
     pub file: PathBuf,
-    /// How to report errors in the program
+    /// How to report errors and warnings
     #[arg(long, value_name = "FORMAT", default_value = "human")]
     pub message_format: MessageFormat,
+    /// Treat warnings as errors
+    #[arg(long)]
+    pub deny_warnings: bool,
     /// Print the time that each stage took
     #[arg(long)]
     pub timings: bool,

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use bide_passes::{Checked, Compiled, Goal, Optimisations, Options, Timings};
+use bide_syntax::{Diagnostic, Severity};
 use bide_types::Program;
 
 use crate::backend::{self, Backend};
@@ -14,6 +15,7 @@ use crate::cli::{Input, Language, Settings, Stage};
 use crate::link::Product;
 use crate::loader::Import;
 use crate::output::{self, Destination};
+use crate::report::Message;
 use crate::reuse::Reuse;
 use crate::{bind, link, loader, report, toolchain};
 
@@ -23,6 +25,8 @@ pub struct Job<'a> {
     text: String,
     /// Known once the program has been checked, or found in the cache.
     imports: Vec<Import>,
+    /// The warnings that have been shown. None is shown twice.
+    pub warnings: Vec<Message>,
     /// Set when the product is a library of this name.
     pub library: Option<String>,
     pub timings: Timings,
@@ -34,6 +38,7 @@ impl<'a> Job<'a> {
             input,
             text: loader::read(&input.file)?,
             imports: Vec::new(),
+            warnings: Vec::new(),
             library: None,
             timings: Timings::default(),
         })
@@ -56,22 +61,39 @@ impl<'a> Job<'a> {
         goal: Goal,
         optimisations: Optimisations,
     ) -> Result<ManuallyDrop<Checked<'static>>> {
-        match bide_passes::check(program, goal, optimisations, &mut self.timings) {
-            Ok(checked) => Ok(ManuallyDrop::new(checked)),
-            Err(errors) => Err(report::diagnostics(&errors, &program.sources, self.input.message_format)),
+        let refuse = |errors: &[Diagnostic]| report::diagnostics(errors, &program.sources, self.input.message_format);
+        let checked = ManuallyDrop::new(
+            bide_passes::check(program, goal, optimisations, &mut self.timings).map_err(|errors| refuse(&errors))?,
+        );
+        if self.input.deny_warnings && !checked.warnings.is_empty() {
+            let deny = |warning: &Diagnostic| {
+                Diagnostic { severity: Severity::Error, ..warning.clone() }
+                    .note("`--deny-warnings` makes this an error")
+            };
+            return Err(refuse(&checked.warnings.iter().map(deny).collect::<Vec<_>>()));
         }
+        self.warn(checked.warnings.iter().map(|warning| Message::new(warning, &program.sources)).collect());
+        Ok(checked)
+    }
+
+    fn warn(&mut self, mut warnings: Vec<Message>) {
+        warnings.retain(|warning| !self.warnings.contains(warning));
+        warnings.iter().for_each(|warning| warning.show(self.input.message_format));
+        self.warnings.extend(warnings);
     }
 
     pub fn executable(&mut self, settings: &Settings, backend: Backend) -> Result<Vec<u8>> {
         let reuse = Reuse::new(&self.input.file, &self.text, settings, backend);
-        if let Some((executable, imports)) = self.timings.time("cache", || reuse.as_ref()?.find()) {
-            self.imports = imports;
-            return Ok(executable);
+        let found = self.timings.time("cache", || reuse.as_ref()?.find());
+        if let Some(found) = found.filter(|found| found.warnings.is_empty() || !self.input.deny_warnings) {
+            self.imports = found.imports;
+            self.warn(found.warnings);
+            return Ok(found.executable);
         }
         let objects = self.compile(settings, backend, None)?;
         let linked = link::link(Product::Executable, objects, settings, &mut self.timings)?;
         if let Some(reuse) = reuse {
-            self.timings.time("keep", || reuse.keep(&linked, &self.imports));
+            self.timings.time("keep", || reuse.keep(&linked, &self.imports, &self.warnings));
         }
         Ok(linked.executable)
     }

@@ -24,15 +24,28 @@ impl fmt::Display for Refused {
     }
 }
 
-/// Shows a program's errors, and gives the error that ends the command.
-pub fn diagnostics(diagnostics: &[Diagnostic], sources: &Sources, format: MessageFormat) -> anyhow::Error {
-    let colour = AutoStream::choice(&io::stderr()) != ColorChoice::Never;
-    for diagnostic in diagnostics {
+/// A diagnostic in every form that may be shown. It needs no source text, so the cache can keep it.
+#[derive(PartialEq)]
+pub struct Message(pub Value);
+
+impl Message {
+    pub fn new(diagnostic: &Diagnostic, sources: &Sources) -> Message {
+        Message(json!({ "data": to_json(diagnostic, sources), "coloured": render(diagnostic, sources, true) }))
+    }
+
+    pub fn show(&self, format: MessageFormat) {
+        let (data, colour) = (&self.0["data"], AutoStream::choice(&io::stderr()) != ColorChoice::Never);
+        let text = if colour { &self.0["coloured"] } else { &data["rendered"] }.as_str().unwrap_or_default();
         let _ = match format {
-            MessageFormat::Human => writeln!(io::stderr(), "{}\n", render(diagnostic, sources, colour).trim_end()),
-            MessageFormat::Json => writeln!(io::stdout(), "{}", to_json(diagnostic, sources)),
+            MessageFormat::Human => writeln!(io::stderr(), "{}\n", text.trim_end()),
+            MessageFormat::Json => writeln!(io::stdout(), "{data}"),
         };
     }
+}
+
+/// Shows a program's errors, and gives the error that ends the command.
+pub fn diagnostics(diagnostics: &[Diagnostic], sources: &Sources, format: MessageFormat) -> anyhow::Error {
+    diagnostics.iter().for_each(|diagnostic| Message::new(diagnostic, sources).show(format));
     anyhow::Error::msg(Refused)
 }
 
@@ -46,7 +59,7 @@ fn to_json(diagnostic: &Diagnostic, sources: &Sources) -> Value {
         })
     };
     let mut object = place(diagnostic.span, &diagnostic.label);
-    object["severity"] = json!("error");
+    object["severity"] = json!(if diagnostic.is_error() { "error" } else { "warning" });
     object["message"] = json!(diagnostic.message);
     object["related"] = diagnostic.related.iter().map(|(span, label)| place(*span, label)).collect();
     object["notes"] = json!(diagnostic.notes);

@@ -4,20 +4,30 @@
 //! files are imported and linked, so the entry lists those, and is good while they are unchanged.
 //!
 //! ```text
-//! one line of JSON: [[[import, digest], …], [[linker input, stamp], …]]
+//! one line of JSON: [[[import, digest], …], [[linker input, stamp], …], [warning, …]]
 //! the executable
 //! ```
 
 use std::path::{Path, PathBuf};
 
+use serde_json::Value;
+
 use crate::backend::Backend;
 use crate::cache::{self, Cache, Entry, Stamp};
 use crate::cli::Settings;
 use crate::loader::{self, Import};
+use crate::report::Message;
 use crate::toolchain::Clang;
 use bide_linker::Linked;
 
 pub struct Reuse(Entry);
+
+/// What an earlier build made and found.
+pub struct Build {
+    pub executable: Vec<u8>,
+    pub imports: Vec<Import>,
+    pub warnings: Vec<Message>,
+}
 
 impl Reuse {
     /// `None` for a build that depends on more than an entry can list: a search for libraries, or the processor.
@@ -32,19 +42,21 @@ impl Reuse {
         Some(Reuse(Cache::open().program_entry((tools, settings, backend, root.as_os_str(), text))))
     }
 
-    /// Gives the executable, and the files that the program imports.
-    pub fn find(&self) -> Option<(Vec<u8>, Vec<Import>)> {
+    pub fn find(&self) -> Option<Build> {
         let mut bytes = self.0.read()?;
         let end = bytes.iter().position(|&byte| byte == b'\n')?;
-        let (imports, inputs): (Vec<Import>, Vec<(PathBuf, Stamp)>) = serde_json::from_slice(&bytes[..end]).ok()?;
+        let (imports, inputs, warnings): (Vec<Import>, Vec<(PathBuf, Stamp)>, Vec<Value>) =
+            serde_json::from_slice(&bytes[..end]).ok()?;
         let is_current = inputs.iter().all(|(path, stamp)| cache::stamp(path) == *stamp)
             && imports.iter().all(|(path, digest)| loader::read(path).ok().map(cache::digest) == *digest);
-        is_current.then(|| (bytes.split_off(end + 1), imports))
+        let warnings = warnings.into_iter().map(Message).collect();
+        is_current.then(|| Build { executable: bytes.split_off(end + 1), imports, warnings })
     }
 
-    pub fn keep(&self, linked: &Linked, imports: &[Import]) {
+    pub fn keep(&self, linked: &Linked, imports: &[Import], warnings: &[Message]) {
+        let warnings: Vec<&Value> = warnings.iter().map(|warning| &warning.0).collect();
         // This fails for a path that is not UTF-8, and such a program is built each time.
-        if let Ok(header) = serde_json::to_vec(&(imports, &linked.inputs)) {
+        if let Ok(header) = serde_json::to_vec(&(imports, &linked.inputs, warnings)) {
             self.0.write(&[&header[..], b"\n", &linked.executable].concat());
         }
     }

@@ -1,4 +1,4 @@
-//! Puts the compiler's errors in the protocol's form, and keeps the editor's lists of them up to date.
+//! Puts the compiler's errors and warnings in the protocol's form, and keeps the editor's lists of them up to date.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::mem;
@@ -50,7 +50,11 @@ fn unplaced(error: &Diagnostic) -> lsp::Diagnostic {
     lines.extend(error.help.iter().map(|help| format!("help: {help}")));
     lsp::Diagnostic {
         message: lsp::Message::String(lines.join("\n")),
-        severity: Some(lsp::DiagnosticSeverity::Error),
+        severity: Some(if error.is_error() {
+            lsp::DiagnosticSeverity::Error
+        } else {
+            lsp::DiagnosticSeverity::Warning
+        }),
         source: Some("bide".to_owned()),
         ..Default::default()
     }

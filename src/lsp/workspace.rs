@@ -165,7 +165,8 @@ impl Workspace {
         }
         self.has_side_effects |=
             inputs.iter().any(|path| self.files.open.contains_key(path) && !self.edited.contains(path));
-        let sound = if found.is_empty() { snapshot.clone() } else { project.sound.clone() };
+        let sound =
+            if snapshot.as_ref().is_some_and(|it| !it.has_errors()) { snapshot.clone() } else { project.sound.clone() };
         let now = Project { is_current: true, latest: snapshot, sound, inputs, diagnostics: found };
         let before = mem::replace(project, now);
         self.retired = Some([before.latest, before.sound]);

@@ -17,7 +17,7 @@ use crate::cli::{Input, MessageFormat, Settings, TestPlan};
 use crate::driver::Job;
 use crate::launch::Launcher;
 use crate::output::quoted;
-use crate::report::{self, Refused};
+use crate::report::{self, Message, Refused};
 use crate::{loader, toolchain};
 use trial::Failure;
 
@@ -26,7 +26,15 @@ pub fn run(plan: &TestPlan, settings: Settings) -> Result<()> {
     let (backend, launcher) = (Backend::choose(&settings, None, false)?, Launcher::new(&settings)?);
     toolchain::check_cpu(&settings)?;
     backend::start_workers()?;
-    let mut session = Session { plan, settings, backend, launcher, covered: HashSet::new(), tally: Tally::default() };
+    let mut session = Session {
+        plan,
+        settings,
+        backend,
+        launcher,
+        covered: HashSet::new(),
+        warnings: Vec::new(),
+        tally: Tally::default(),
+    };
     // A program runs the tests of its modules too, and only its root knows where their imports are.
     let mut files = loader::source_files(std::slice::from_ref(&plan.path))?;
     files.sort_by_key(|file| file.components().count());
@@ -46,6 +54,8 @@ struct Session<'a> {
     launcher: Launcher,
     /// The files whose tests have been dealt with.
     covered: HashSet<PathBuf>,
+    /// The warnings that have been shown. Programs that share a module find the same ones in it.
+    warnings: Vec<Message>,
     tally: Tally,
 }
 
@@ -73,7 +83,12 @@ impl Session<'_> {
         if self.covered.contains(&identity(root)) {
             return Ok(());
         }
-        let input = Input { file: root.to_owned(), message_format: MessageFormat::Human, timings: false };
+        let input = Input {
+            file: root.to_owned(),
+            message_format: MessageFormat::Human,
+            deny_warnings: self.plan.deny_warnings,
+            timings: false,
+        };
         let mut job = Job::new(&input)?;
         let program = job.load();
         let tests = self.choose(program);
@@ -85,8 +100,10 @@ impl Session<'_> {
                 Ok(())
             };
         }
-        let executable = job.tests(program, &self.settings, self.backend)?;
-        let held = self.launcher.hold(&executable, root)?;
+        job.warnings = std::mem::take(&mut self.warnings);
+        let executable = job.tests(program, &self.settings, self.backend);
+        self.warnings = job.warnings;
+        let held = self.launcher.hold(&executable?, root)?;
         let outcomes: Vec<_> =
             tests.par_iter().with_max_len(1).map(|test| trial::run(&held, test.index, self.plan)).collect();
         for (test, outcome) in tests.iter().zip(outcomes) {

@@ -26,17 +26,20 @@ pub struct Case {
 }
 
 impl Case {
-    pub fn check_refusal(&self) -> Result<(), Failed> {
+    /// `bide check` reports exactly the marked errors, or if there are none, exactly the marked warnings.
+    pub fn check_diagnostics(&self) -> Result<(), Failed> {
         let scratch = tempfile::tempdir()?;
         let path = self.path(scratch.path())?;
         let checked = compile("check", &path, &["--message-format", "json"], scratch.path())?;
-        let errors: Vec<Value> = checked.stdout.lines().map(serde_json::from_str).collect::<Result<_, _>>()?;
-        let shown: Vec<_> = errors.iter().filter_map(|error| error["rendered"].as_str()).collect();
+        let reported: Vec<Value> = checked.stdout.lines().map(serde_json::from_str).collect::<Result<_, _>>()?;
+        let shown: Vec<_> = reported.iter().filter_map(|it| it["rendered"].as_str()).collect();
         let fail = |fault| Err(format!("{fault}\n{}{}", shown.join("\n"), checked.stderr).into());
-        if checked.status != 1 {
-            return fail(format!("`bide check` exited {}, not 1", checked.status));
+        let Expectations { errors, warnings, .. } = &self.expected;
+        let (status, marks) = if errors.is_empty() { (0, warnings) } else { (1, errors) };
+        if checked.status != status {
+            return fail(format!("`bide check` exited {}, not {status}", checked.status));
         }
-        mismatch(&self.expected.errors, &errors, &path).map_or(Ok(()), fail)
+        mismatch(marks, &reported, &path).map_or(Ok(()), fail)
     }
 
     /// The program has no errors, and its `test` blocks, if any, pass.

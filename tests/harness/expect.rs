@@ -11,9 +11,10 @@
 //! //! unsanitized    never run under a sanitizer, which has its own way to report this failure
 //! //! threads N...   the values of BIDE_THREADS to run with (default 2, and 1 too if the file spawns)
 //! //! error TEXT     ends a line at which the program is refused, with TEXT in the message, a label, a note or the help
+//! //! warning [TEXT] ends a line that draws a warning, which says TEXT
 //! ```
 //!
-//! Each error needs a mark of its own, so a line with two errors ends in two marks. Any other error fails the test.
+//! Each error or warning needs a mark of its own, so a line with two ends in two marks. Any other fails the test.
 
 use std::env;
 use std::str::FromStr;
@@ -32,13 +33,14 @@ pub struct Expectations {
     pub threads: Vec<u32>,
     pub is_unsanitized: bool,
     pub errors: Vec<Mark>,
+    pub warnings: Vec<Mark>,
 }
 
 /// A diagnostic that the compiler must report.
 #[derive(Clone)]
 pub struct Mark {
     pub line: usize,
-    /// A part of what the diagnostic says. It is never empty.
+    /// A part of what the diagnostic says. Only that of a warning may be empty.
     pub text: String,
 }
 
@@ -77,6 +79,7 @@ impl Expectations {
             "unsanitized" => self.is_unsanitized = true,
             "error" if value.trim().is_empty() => return Err("`error` needs a part of the message".to_owned()),
             "error" => self.errors.push(Mark { line, text: value.trim().to_owned() }),
+            "warning" => self.warnings.push(Mark { line, text: value.trim().to_owned() }),
             _ => return Err(format!("`{name}` is not an expectation")),
         }
         Ok(())

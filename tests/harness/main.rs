@@ -3,6 +3,7 @@
 //! It takes `tests/programs/**/*.bide` and `examples/*.bide` that have expectations (the rest are modules), and the
 //! `bide` blocks of `README.md` and `docs/*.md`, which run on this architecture only; one with no `main` goes to
 //! `bide test`.
+//! Each also goes to `bide check`, and fails on any warning that it does not mark.
 //! `expect.rs` lists the comments. A test is named
 //! by its path and mode, so `cargo test --release --test programs -- frames/ --skip arm` picks some.
 //! Those of `io/` and `soundness/` also run under AddressSanitizer, and those of `tasks/` under ThreadSanitizer; with
@@ -31,18 +32,27 @@ use crate::expect::Expectations;
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 
+/// The folders whose programs something else runs. Here they only have to be free of warnings.
+const CHECKED_ONLY: &[&str] = &["bench", "tests/compiler", "tests/embedding", "tests/io", "tests/library"];
+
 fn main() -> ExitCode {
     let mut trials = Vec::new();
     for (name, path) in files("tests/programs", "bide").chain(files("examples", "bide")) {
         let text = read(&path);
         if text.contains("//>") || text.contains("//!") {
             trials.extend(trials_for(&name, Source::File(path), Expectations::parse(&text)));
+        } else if name.starts_with("examples") {
+            trials.push(check_trial(&name, Case { source: Source::File(path), expected: Expectations::default() }));
         }
+    }
+    for (name, path) in CHECKED_ONLY.iter().flat_map(|folder| files(folder, "bide")) {
+        trials.push(check_trial(&name, Case { source: Source::File(path), expected: Expectations::default() }));
     }
     for (name, path) in files("README.md", "md").chain(files("docs", "md")) {
         for (line, text) in programs_in_page(&read(&path)) {
             if !text.contains("fn main") {
                 let case = Case { source: Source::Text(text), expected: Expectations::default() };
+                trials.push(check_trial(&format!("{name}:{line}"), case.clone()));
                 trials.push(Trial::test(format!("{name}:{line} [test]"), move || case.check_tests()));
                 continue;
             }
@@ -60,8 +70,9 @@ fn trials_for(name: &str, source: Source, expected: Result<Expectations, String>
         Ok(expected) => Case { source, expected },
         Err(fault) => return vec![Trial::test(name, || Err(fault.into()))],
     };
+    let checked = check_trial(name, case.clone());
     if !case.expected.errors.is_empty() {
-        return vec![Trial::test(format!("{name} [check]"), move || case.check_refusal())];
+        return vec![checked];
     }
     let trial = |(mode, case): (&'static Mode, Case)| {
         Trial::test(format!("{name} [{}]", mode.name), move || case.check_run(mode))
@@ -74,7 +85,11 @@ fn trials_for(name: &str, source: Source, expected: Result<Expectations, String>
         _ => &[],
     };
     let modes = MODES.iter().filter(|mode| !name.contains(".md:") || mode.architecture == ARCH);
-    modes.chain(sanitized).zip(std::iter::repeat(case)).map(trial).collect()
+    modes.chain(sanitized).zip(std::iter::repeat(case)).map(trial).chain([checked]).collect()
+}
+
+fn check_trial(name: &str, case: Case) -> Trial {
+    Trial::test(format!("{name} [check]"), move || case.check_diagnostics())
 }
 
 /// The files at or under `place`, each with its path from the project's root.

@@ -55,8 +55,13 @@ impl Snapshot {
         self.analysed.borrow_owner()
     }
 
+    /// The program's errors, or its warnings if it has no errors.
     pub fn diagnostics(&self) -> &[Diagnostic] {
-        self.analysed.with_dependent(|_, verdict| verdict.as_ref().err().map_or(&[][..], Vec::as_slice))
+        self.analysed.with_dependent(|_, verdict| verdict.as_ref().map_or_else(|errors| errors, |it| &it.warnings))
+    }
+
+    pub fn has_errors(&self) -> bool {
+        self.analysed.with_dependent(|_, verdict| verdict.is_err())
     }
 
     pub fn definition(&self, file: FileId, offset: u32) -> Option<Span> {

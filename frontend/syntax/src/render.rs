@@ -7,7 +7,8 @@ use crate::{Diagnostic, Sources, Span};
 /// Every place appears as `FILE:LINE:COL` above its source line. The result ends with a newline.
 pub fn render(diagnostic: &Diagnostic, sources: &Sources, colour: bool) -> String {
     let related = diagnostic.related.iter().map(|(span, text)| excerpt(sources, *span, AnnotationKind::Context, text));
-    let group = Level::ERROR
+    let level = if diagnostic.is_error() { Level::ERROR } else { Level::WARNING };
+    let group = level
         .primary_title(&diagnostic.message)
         .element(excerpt(sources, diagnostic.span, AnnotationKind::Primary, &diagnostic.label))
         .elements(related)

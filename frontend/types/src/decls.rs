@@ -223,6 +223,11 @@ impl Program {
         from == declaration.file || self.in_std(from) && self.in_std(declaration.file)
     }
 
+    pub(crate) fn sees_method(&self, from: FileId, method: FnId) -> bool {
+        let function = &self.functions[method];
+        if self.in_std(from) { function.in_std } else { self.is_public(method) || from == function.span.file }
+    }
+
     pub(crate) fn core_def(&self, name: &str) -> Option<Def> {
         self.modules[CORE].names.get(name).map(|entry| entry.def)
     }

@@ -106,12 +106,14 @@ language_items! {
         TaskStart = "task_start",
         TimeLimitAfter = "time_limit_after",
         TimeLimitAt = "time_limit_at",
+        Timeout = "timeout",
         WaitForTimeLimit = "wait_for_time_limit",
     }
 
     /// A struct or enum of the core, `pub` or not.
     enum LangType {
         AnyFrame = "AnyFrame",
+        Cell = "Cell",
         Error = "Error",
         Exit = "Exit",
         FormatSpec = "FormatSpec",
@@ -289,6 +291,7 @@ language_items! {
 
     /// An attribute, such as `@inline`. A user may write only `@builder`.
     enum Attribute {
+        Asserts = "asserts",
         Builder = "builder",
         Chain = "chain",
         Cold = "cold",
@@ -300,6 +303,7 @@ language_items! {
         MustKeep = "must_keep",
         Operator = "operator",
         PlainClosure = "plain_closure",
+        Pure = "pure",
         Range = "range",
         Recovers = "recovers",
         Reports = "reports",
@@ -379,7 +383,7 @@ impl Program {
     }
 
     /// The type arguments of `ty`, if it is the type `item`.
-    pub(crate) fn lang_args(&self, item: LangType, ty: Ty) -> Option<&'static [Ty]> {
+    pub fn lang_args(&self, item: LangType, ty: Ty) -> Option<&'static [Ty]> {
         match ty.kind() {
             TyKind::Adt(id, args) if self.core_def(item.name()) == Some(Def::Adt(*id)) => Some(args),
             _ => None,

@@ -45,6 +45,8 @@ pub struct Program {
     pub(crate) index: Index,
     /// Concrete types that are known to implement a trait.
     pub(crate) proven: Mutex<FxHashSet<(Ty, TraitId)>>,
+    /// Each file, with the name of each import that something in it mentions.
+    pub(crate) named_imports: Mutex<FxHashSet<(FileId, ast::Name)>>,
     pub(crate) suggestions: AtomicU32,
     pub(crate) record: Option<Mutex<Record>>,
 }
@@ -56,13 +58,18 @@ impl Program {
 
     /// Whether only the library and the compiler can name the function.
     pub fn is_internal(&self, function: FnId) -> bool {
+        self.functions[function].in_std && !self.is_public(function)
+    }
+
+    /// Whether the function is `pub`, or belongs to a trait that is.
+    pub(crate) fn is_public(&self, function: FnId) -> bool {
         let info = &self.fn_info[function];
         let of_trait = match info.owner {
             Owner::Free => None,
             Owner::Impl(id) => self.impls[id].of_trait,
             Owner::Trait(id) => Some(id),
         };
-        self.functions[function].in_std && !of_trait.map_or(info.public, |id| self.traits[id].public)
+        of_trait.map_or(info.public, |id| self.traits[id].public)
     }
 
     /// A function that is not `FnKind::Defined` has its parameters, and `ExprKind::Error` as its value.

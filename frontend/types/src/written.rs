@@ -182,7 +182,9 @@ impl TypeScope<'_> {
             return if let Def::Function(id) = def { Some(id) } else { None };
         };
         let index = &self.program.index;
-        let method = index.inherent(head, &last.name).iter().chain(index.provided(head, &last.name)).next();
+        let methods = index.inherent(head, &last.name).iter().chain(index.provided(head, &last.name));
+        let is_hidden = |func: FnId| !self.program.sees_method(last.span.file, func);
+        let method = methods.min_by_key(|&&func| (is_hidden(func), self.program.is_public(func)));
         match method {
             Some(&method) => self.program.note_def(last.span, Def::Function(method)),
             None => _ = self.fail(Diagnostic::error(last.span, format!("this type has no method `{}`", last.name))),
@@ -196,6 +198,7 @@ impl TypeScope<'_> {
         let def = if before.is_empty() {
             let meanings = || self.program.meanings(last.span.file, &last.name);
             let found = meanings().find(|&def| wanted(def) || def == Def::Error).or_else(|| meanings().next());
+            found.into_iter().for_each(|def| self.program.note_import(last, def));
             found.inspect(|&def| self.program.note_def(last.span, def)).unwrap_or_else(|| {
                 let may_start_path = |def| wanted(def) || matches!(def, Def::Module(_));
                 self.program.offer(last, false, || self.choices(last.span.file, &may_start_path));

@@ -7,6 +7,7 @@ mod behaviour;
 mod causes;
 mod effects;
 mod instances;
+mod mistakes;
 mod origins;
 mod promises;
 mod reach;
@@ -29,6 +30,7 @@ use bide_mir::ir::{BlockId, Def, DropStyle, Entry, Local};
 use bide_mir::types::Types;
 pub use causes::Cause;
 pub use effects::Effects;
+pub use mistakes::find_mistakes;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct InstanceId(u32);

@@ -179,6 +179,14 @@ impl<'p> Types<'p> {
         }
     }
 
+    /// Whether a value of this type may hold a function value, a generator or a task, at any depth.
+    pub fn holds_code(&self, ty: Ty) -> bool {
+        let is_code = |&part: &Ty| self.facts(part).carries.is_some();
+        is_code(&ty)
+            || self.reachable(ty, Through::Collections).is_none_or(|parts| parts.iter().any(is_code))
+            || arguments(ty).iter().any(|&argument| self.holds_code(argument))
+    }
+
     pub fn needs_drop(&self, ty: Ty) -> bool {
         self.facts(ty).needs_drop
     }

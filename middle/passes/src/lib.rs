@@ -28,6 +28,8 @@ pub struct Checked<'p> {
     unreached: Analysis<'p>,
     entry: Def,
     pub interface: Interface,
+    /// In source order.
+    pub warnings: Vec<Diagnostic>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -87,7 +89,10 @@ pub fn check<'p>(
     refuse(std::mem::take(&mut analysis.diagnostics))?;
     timings.time("recovery", || analysis.check_recovery());
     refuse(std::mem::take(&mut analysis.diagnostics))?;
-    Ok(Checked { analysis, unreached, entry, interface })
+    let mistakes = timings.time("mistakes", || bide_effects::find_mistakes(&analysis, &unreached));
+    let (errors, warnings) = mistakes.into_iter().partition(Diagnostic::is_error);
+    refuse(errors)?;
+    Ok(Checked { analysis, unreached, entry, interface, warnings: in_order(warnings) })
 }
 
 impl Checked<'_> {
@@ -157,12 +162,16 @@ fn add_exports(analysis: &mut Analysis) {
     exports::bodies(&types).iter().for_each(|body| analysis.add_constant_value(body, ty));
 }
 
-/// Fails with each error once, in source order.
-fn refuse(mut errors: Vec<Diagnostic>) -> Result<(), Vec<Diagnostic>> {
-    errors.sort_by_key(|error| error.span);
+fn refuse(errors: Vec<Diagnostic>) -> Result<(), Vec<Diagnostic>> {
+    if errors.is_empty() { Ok(()) } else { Err(in_order(errors)) }
+}
+
+/// Gives each diagnostic once, in source order.
+fn in_order(mut diagnostics: Vec<Diagnostic>) -> Vec<Diagnostic> {
+    diagnostics.sort_by_key(|it| it.span);
     let mut seen = FxHashSet::default();
-    errors.retain(|error| seen.insert((error.span, error.message.clone())));
-    if errors.is_empty() { Ok(()) } else { Err(errors) }
+    diagnostics.retain(|it| seen.insert((it.span, it.message.clone())));
+    diagnostics
 }
 
 fn user_functions(program: &Program) -> impl Iterator<Item = FnId> {

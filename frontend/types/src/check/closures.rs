@@ -148,7 +148,7 @@ impl Checker<'_> {
 
     /// A pattern that binds a new local, and a use of that local.
     pub(super) fn unnamed(&mut self, ty: Ty, span: Span) -> (Pattern, ExprId) {
-        let local = self.local("value", span, ty, Access::Writable);
+        let local = self.generated_local("value", span, ty);
         (Pattern { kind: PatternKind::Bind(local), ty, span }, self.use_local(local, span))
     }
 

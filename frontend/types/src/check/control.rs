@@ -313,6 +313,7 @@ impl Checker<'_> {
                     .as_ref()
                     .map(|name| it.declare(name.name.clone(), name.span, ty, Access::Received)),
                 body: it.branch_block(&mut branches, &catch.body),
+                span: catch.span,
             })
         };
         let catches = syntax.catches.iter().map(catch).collect();

@@ -31,7 +31,7 @@ pub(super) fn coverage(program: &Program, exprs: &PrimaryMap<ExprId, Expr>, patt
 }
 
 /// The values of a type that ranges can cover, as inclusive intervals.
-pub(super) fn domain(ty: Ty) -> Vec<(i128, i128)> {
+pub(crate) fn domain(ty: Ty) -> Vec<(i128, i128)> {
     match ty.kind() {
         TyKind::Int(int) => vec![(int.min(), int.max())],
         TyKind::Bool => vec![(0, 1)],

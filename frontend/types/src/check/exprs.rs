@@ -7,7 +7,6 @@ use super::Checker;
 use super::calls::Caller;
 use super::control::Region;
 use super::needs::Need;
-use super::places::Access;
 use super::table::Class;
 use crate::hir::{ClosureKind, ExprId, ExprKind, StartKind};
 use crate::lang::{FormatField, LangFn, LangType};
@@ -211,7 +210,7 @@ impl Checker<'_> {
 
     fn format(&mut self, parts: &[FormatPart], span: Span) -> ExprId {
         let str_ty = self.str_ty();
-        let out = self.local("text", span, str_ty, Access::Writable);
+        let out = self.generated_local("text", span, str_ty);
         let steps = parts.iter().map(|part| {
             let target = self.use_local(out, span);
             let (value, spec) = match part {

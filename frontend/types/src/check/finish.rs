@@ -181,7 +181,7 @@ impl Program {
     }
 
     /// The source at `span`, if it is short enough to quote.
-    pub(super) fn snippet(&self, span: Span) -> &str {
+    pub fn snippet(&self, span: Span) -> &str {
         let text = self.sources.snippet(span);
         if text.len() > 40 || text.contains('\n') { "…" } else { text }
     }

@@ -62,13 +62,13 @@ impl<'p> Checker<'p> {
         let in_std = program.in_std(self.context.file);
         let mut inherent = self.fitting(probe, &name.name);
         inherent.retain(|&func| !in_std || program.functions[func].in_std);
-        let private = inherent.first().copied();
+        let by_trait = program.index.provided(Head::of(probe), &name.name).iter();
+        let by_trait = by_trait.chain(program.index.provided(Head::Any, &name.name));
+        let private = inherent.iter().chain(by_trait.filter(|&&func| !program.functions[func].in_std)).next().copied();
         inherent.retain(|&func| self.sees_method(func));
         let provided = self.provided(probe, &name.name);
-        // An inherent method wins over a trait's, and the user's over the library's.
-        if inherent.iter().any(|&func| !program.functions[func].in_std) {
-            inherent.retain(|&func| !program.functions[func].in_std);
-        }
+        // An inherent method wins over a trait's.
+        self.keep_nearest(&mut inherent);
         let rivals = if inherent.is_empty() { &provided } else { &inherent };
         if rivals.len() > 1 && !self.table.unknowns(probe).is_empty() {
             let guess = self.defaulted(probe, rivals[0]);
@@ -87,14 +87,24 @@ impl<'p> Checker<'p> {
                     .help(format!("call it through its trait: `{first}(value)`"))
             }
             ([], Some(func)) if !program.functions[func].in_std => {
+                let is_of_trait = matches!(program.fn_info[func].owner, Owner::Trait(_));
                 Diagnostic::error(name.span, format!("`{}` is private to its file", program.functions[func].path))
                     .related(program.functions[func].span, "declared here")
-                    .help("declare it with `pub`")
+                    .help(if is_of_trait { "declare its trait with `pub`" } else { "declare it with `pub`" })
             }
             ([], _) => return Lookup::Missing,
         };
         self.errors.push(error);
         Lookup::Refused
+    }
+
+    /// Among visible methods of one name, a file's private ones hide the public ones, and the user's the library's.
+    fn keep_nearest(&self, methods: &mut Vec<FnId>) {
+        let program = self.program;
+        let distance =
+            |func: FnId| (program.functions[func].in_std, program.functions[func].in_std || program.is_public(func));
+        let nearest = methods.iter().map(|&func| distance(func)).min();
+        methods.retain(|&func| Some(distance(func)) == nearest);
     }
 
     /// `ty` with its literals' defaults; or if it has other unknowns, the type whose method `func` is.
@@ -142,9 +152,7 @@ impl<'p> Checker<'p> {
                 _ => false,
             };
             let mut holding: Vec<_> = found.iter().copied().filter(|&func| holds(func)).collect();
-            if holding.iter().any(|&func| !program.functions[func].in_std) {
-                holding.retain(|&func| !program.functions[func].in_std);
-            }
+            self.keep_nearest(&mut holding);
             found = if holding.is_empty() { vec![found[0]] } else { holding };
         }
         found
@@ -158,17 +166,19 @@ impl<'p> Checker<'p> {
     }
 
     pub(super) fn sees_method(&self, func: FnId) -> bool {
-        let (program, function) = (self.program, &self.program.functions[func]);
-        match program.fn_info[func].owner {
-            _ if program.in_std(self.context.file) => function.in_std,
-            Owner::Trait(of) => program.traits[of].public || !function.in_std,
-            _ => program.fn_info[func].public || program.sees_private(self.context.file, function.span),
-        }
+        self.program.sees_method(self.context.file, func)
     }
 
     /// An inherent method that the compiler calls by name, and so need not be visible.
     pub(super) fn any_inherent(&mut self, ty: Ty, name: &str) -> Option<Callee> {
-        let func = *self.fitting(ty, name).first()?;
+        // The type's own file comes first, so that no other can change what the compiler calls.
+        let home = if let Head::Adt(id) = Head::of(ty) { Some(self.program.adts[id].span.file) } else { None };
+        let fitting = self.fitting(ty, name);
+        let distance = |&func: &FnId| {
+            let function = &self.program.functions[func];
+            (!function.in_std && Some(function.span.file) != home, !function.in_std && !self.sees_method(func))
+        };
+        let func = fitting.into_iter().min_by_key(distance)?;
         Some(self.instance(func, Some(ty)))
     }
 
@@ -179,10 +189,14 @@ impl<'p> Checker<'p> {
         Some(callee)
     }
 
-    /// Whether some `impl` for a type like `ty` has the method.
+    /// Whether some `impl` for a type like `ty` has the method, and this file sees it.
     pub(super) fn has_method(&self, ty: Ty, name: &str) -> bool {
         let index = &self.program.index;
-        !index.inherent(Head::of(ty), name).is_empty() || !index.provided(Head::of(ty), name).is_empty()
+        index
+            .inherent(Head::of(ty), name)
+            .iter()
+            .chain(index.provided(Head::of(ty), name))
+            .any(|&func| self.sees_method(func))
     }
 
     pub(super) fn has_member(&self, ty: Ty, name: &str) -> bool {

@@ -27,6 +27,7 @@ use cranelift_entity::PrimaryMap;
 use rustc_hash::FxHashMap;
 
 use self::control::Region;
+pub(crate) use self::coverage::domain;
 use self::generators::GeneratorState;
 use self::needs::Requirement;
 use self::places::{Access, Binding};
@@ -310,7 +311,14 @@ impl<'p> Checker<'p> {
     /// A local that is not yet in scope.
     fn local(&mut self, name: &str, span: Span, ty: Ty, access: Access) -> LocalId {
         self.bindings.push(Binding { access, depth: self.regions.len() });
-        self.locals.push(Local { name: name.to_owned(), span, ty })
+        self.locals.push(Local { name: name.to_owned(), span, ty, is_generated: false })
+    }
+
+    /// A local that the source does not name.
+    fn generated_local(&mut self, name: &str, span: Span, ty: Ty) -> LocalId {
+        let local = self.local(name, span, ty, Access::Writable);
+        self.locals[local].is_generated = true;
+        local
     }
 
     fn declare(&mut self, name: Name, span: Span, ty: Ty, access: Access) -> LocalId {

@@ -110,6 +110,7 @@ impl<'p> Checker<'p> {
         match self.program.meanings(self.context.file, &name.name).next() {
             Some(def) => {
                 self.program.note_def(name.span, def);
+                self.program.note_import(name, def);
                 self.meaning(def, name)
             }
             None => {

@@ -10,7 +10,7 @@ use super::places::Access;
 use crate::decls::Def;
 use crate::hir::{ExprId, ExprKind, LocalId, Pattern, PatternKind};
 use crate::lang::LangType;
-use crate::suggest::{count, listed};
+use crate::suggest::{OrHelp, count, did_you_mean, listed};
 use crate::ty::{Ty, TyKind};
 
 /// The locals of one whole pattern.
@@ -18,6 +18,8 @@ struct Binder {
     access: Access,
     /// Whether the pattern may fail, and so a global's name in it means its value.
     refutable: bool,
+    /// Whether the current part is a field's name alone, as in `Point { x }`, and so was not chosen by the author.
+    is_field_name: bool,
     /// Every local made so far; the alternatives of `|` share them.
     made: Vec<(Name, LocalId)>,
     /// Those bound on the way to the current part.
@@ -27,7 +29,7 @@ struct Binder {
 impl Checker<'_> {
     /// Checks `pattern` against `ty`, and brings what it binds into scope.
     pub(super) fn bind_pattern(&mut self, pattern: &ast::Pattern, ty: Ty, access: Access, refutable: bool) -> Pattern {
-        let mut binder = Binder { access, refutable, made: Vec::new(), bound: Vec::new() };
+        let mut binder = Binder { access, refutable, is_field_name: false, made: Vec::new(), bound: Vec::new() };
         let pattern = self.pattern(pattern, ty, &mut binder);
         for (name, local) in binder.made {
             self.bring_into_scope(name, local);
@@ -83,6 +85,9 @@ impl Checker<'_> {
                 return self.constant_pattern(named, ty, name.span);
             }
         }
+        if binder.refutable && !binder.is_field_name && looks_like_constant(&name.name) {
+            self.errors.push(self.not_a_constant(name));
+        }
         let local = match binder.made.iter().find(|(made, _)| *made == name.name) {
             Some(&(_, local)) if binder.bound.contains(&local) => {
                 self.errors
@@ -101,6 +106,23 @@ impl Checker<'_> {
         };
         binder.bound.push(local);
         PatternKind::Bind(local)
+    }
+
+    fn not_a_constant(&self, name: &Ident) -> Diagnostic {
+        let (program, text) = (self.program, name.name.as_str());
+        let error = Diagnostic::error(name.span, format!("there is no constant `{text}` for this pattern to match"))
+            .label("this would be a new variable, which matches anything");
+        let is_local = self.in_scope.contains_key(text);
+        let mut modules = program.names_in_scope(self.context.file).filter_map(|(prefix, def)| match def {
+            Def::Module(module) => program.modules[module].names.get(text).filter(|it| it.public).map(|_| prefix),
+            _ => None,
+        });
+        let globals = program.names_in_scope(self.context.file).filter(|(_, def)| matches!(def, Def::Global(_)));
+        error
+            .or_help(is_local.then(|| format!("only a global is a constant; compare in a guard: `x if x == {text}`")))
+            .or_help(modules.next().map(|prefix| format!("write `{prefix}.{text}`")))
+            .or_help(did_you_mean(text, globals.map(|(name, _)| name)))
+            .or_help(Some("declare the constant with a top-level `let`, or write a variable's name in lower case"))
     }
 
     /// Whether a pattern for `own` can match a value of type `ty`.
@@ -267,7 +289,12 @@ impl Checker<'_> {
         let fields = found
             .into_iter()
             .zip(fields)
-            .map(|((index, ty), (_, part))| (index, self.pattern(part, ty, binder)))
+            .map(|((index, ty), (name, part))| {
+                binder.is_field_name = part.span == name.span;
+                let part = self.pattern(part, ty, binder);
+                binder.is_field_name = false;
+                (index, part)
+            })
             .collect();
         PatternKind::Parts { variant: self.program.adts[it.adt].is_enum.then_some(it.variant), fields }
     }
@@ -295,4 +322,8 @@ impl Checker<'_> {
 
 fn is_rest(pattern: &ast::Pattern) -> bool {
     matches!(pattern.kind, ast::PatternKind::Rest)
+}
+
+fn looks_like_constant(name: &str) -> bool {
+    name.starts_with(char::is_uppercase) && !name.contains(char::is_lowercase)
 }

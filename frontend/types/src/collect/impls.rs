@@ -120,9 +120,14 @@ impl Collector<'_> {
         let (program, name) = (&*self.program, &syntax.function.name);
         let in_std = program.functions[function].in_std;
         // The library may specialise its own methods, and a user's may shadow the library's.
+        // A private method is in its own file's way only.
+        let is_public = |func: FnId| program.fn_info[func].public;
         let clashes = |&&other: &&FnId| {
+            let is_near = program.sees_private(name.span.file, program.functions[other].span);
             let theirs = program.self_ty(program.fn_info[other].owner).unwrap_or(ty);
-            program.functions[other].in_std == in_std && if in_std { theirs == ty } else { overlap(theirs, ty) }
+            program.functions[other].in_std == in_std
+                && (is_near || is_public(function) && is_public(other))
+                && if in_std { theirs == ty } else { overlap(theirs, ty) }
         };
         if let Some(&first) = program.index.inherent(Head::of(ty), &name.name).iter().find(clashes) {
             self.errors.push(duplicate(name, program.functions[first].span));

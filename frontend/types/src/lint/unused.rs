@@ -1,0 +1,158 @@
+//! Finds the private functions and the imports that a program could do without.
+
+use bide_syntax::ast::{Ident, ItemKind};
+use bide_syntax::{Diagnostic, FileId};
+use cranelift_entity::EntitySet;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::Program;
+use crate::decls::{Def, Head, ModuleId, Owner};
+use crate::hir::{Body, Call, ExprKind, For, ForSource, Target};
+use crate::items::{AdtId, FnId, FnKind, GlobalId};
+use crate::lang::BuilderFn;
+
+/// `has_effect` says whether a global's initialiser does more than compute its value.
+pub fn unused_items(program: &Program, has_effect: &mut dyn FnMut(GlobalId) -> bool) -> Vec<Diagnostic> {
+    let mut warnings = unused_functions(program);
+    warnings.extend(unused_imports(program, has_effect));
+    warnings
+}
+
+/// A private function is used if the program's roots reach it, so one that only calls itself is not.
+fn unused_functions(program: &Program) -> Vec<Diagnostic> {
+    let written = || program.functions.iter().filter(|(_, function)| !function.in_std).map(|(id, _)| id);
+    let builders = program.adt_info.values().map(|info| info.builder);
+    let builders = builders.chain(program.fn_info.values().map(|info| info.builder)).flatten().collect();
+    let mut work: Vec<FnId> = written().filter(|&id| is_root(program, id, &builders)).collect();
+    work.extend(&program.tests);
+    for global in program.globals.keys().filter(|&id| !program.globals[id].in_std) {
+        named_functions(program.global_body(global), &mut |func| work.push(func));
+    }
+    let mut used = EntitySet::new();
+    while let Some(id) = work.pop() {
+        if !program.functions[id].in_std && used.insert(id) && program.functions[id].kind == FnKind::Defined {
+            named_functions(program.body(id), &mut |func| work.push(func));
+        }
+    }
+    let warn = |id: FnId| {
+        let function = &program.functions[id];
+        Diagnostic::warning(function.span, format!("the function `{}` is never used", function.name))
+            .help("remove it, declare it with `pub`, or start its name with `_`")
+    };
+    written().filter(|&id| !used.contains(id)).map(warn).collect()
+}
+
+/// Whether something that never names the function in this program may call it.
+fn is_root(program: &Program, id: FnId, builders: &FxHashSet<AdtId>) -> bool {
+    let (function, info) = (&program.functions[id], &program.fn_info[id]);
+    let is_called_implicitly = match info.owner {
+        Owner::Free => function.name == "main",
+        Owner::Trait(_) => true,
+        Owner::Impl(block) => {
+            let block = &program.impls[block];
+            let is_builder = matches!(Head::of(block.ty), Head::Adt(adt) if builders.contains(&adt));
+            block.of_trait.is_some() || is_builder && BuilderFn::from_name(&function.name).is_some()
+        }
+    };
+    is_called_implicitly || info.public || function.export || function.name.starts_with('_')
+}
+
+fn named_functions(body: &Body, visit: &mut impl FnMut(FnId)) {
+    body.walk(body.value, &mut |expr| match &body.exprs[expr].kind {
+        ExprKind::Function(callee)
+        | ExprKind::Call(Call { target: Target::Function(callee), .. })
+        | ExprKind::Start(_, Call { target: Target::Function(callee), .. })
+        | ExprKind::For(For { source: ForSource::Sequence { next: callee, .. }, .. }) => visit(callee.func),
+        _ => {}
+    });
+}
+
+/// An import is used if its file names it, or if merely loading the module changes the program.
+fn unused_imports(program: &Program, has_effect: &mut dyn FnMut(GlobalId) -> bool) -> Vec<Diagnostic> {
+    let (mut warnings, mut needed) = (Vec::new(), None);
+    for file in program.files().filter(|&file| !program.in_std(file)) {
+        for item in &program.syntax(file).items {
+            let ItemKind::Import(import) = &item.kind else { continue };
+            let Some(name) = import.alias.as_ref().or(import.path.last()).map(|ident| &ident.name) else { continue };
+            let Some(Def::Module(module)) = program.meanings(file, name).next() else { continue };
+            if name.starts_with('_') || program.is_import_named(file, name) {
+                continue;
+            }
+            if !needed.get_or_insert_with(|| needed_modules(program, has_effect)).contains(&module) {
+                let warning = Diagnostic::warning(item.span, format!("the import `{name}` is never used"));
+                warnings.push(warning.help("remove it"));
+            }
+        }
+    }
+    warnings
+}
+
+/// The modules that matter even to a file that names nothing in them.
+fn needed_modules(program: &Program, has_effect: &mut dyn FnMut(GlobalId) -> bool) -> FxHashSet<ModuleId> {
+    let module_of = |file: FileId| program.file_modules[file.0 as usize];
+    let mut files: Vec<FileId> = Vec::new();
+    files.extend(program.functions.values().filter(|function| function.export).map(|function| function.span.file));
+    let globals = program.globals.iter().filter(|&(id, global)| !global.in_std && has_effect(id));
+    files.extend(globals.map(|(_, global)| global.span.file));
+    // A file with tests and nothing public can only have been imported for its tests.
+    let is_closed = |&file: &FileId| !program.module_of(file).names.values().any(|entry| entry.public);
+    files.extend(program.tests.iter().map(|&test| program.functions[test].span.file).filter(is_closed));
+
+    // Whoever has a value of a module's own type has imported the module, so only an `impl` for another's counts.
+    let is_foreign = |file, ty| match Head::of(ty) {
+        Head::Adt(adt) => module_of(program.adts[adt].span.file) != module_of(file),
+        _ => true,
+    };
+    let is_seen_elsewhere = |of, file| program.traits[of].public && !program.in_std(file);
+    for block in program.impls.values().filter(|block| is_foreign(block.span.file, block.ty)) {
+        files.extend(block.of_trait.filter(|&of| is_seen_elsewhere(of, block.span.file)).map(|_| block.span.file));
+    }
+    for body in program.user_bodies() {
+        let caller = body.exprs[body.value].span.file;
+        named_functions(body, &mut |func| {
+            let (file, owner) = (program.functions[func].span.file, program.fn_info[func].owner);
+            if file != caller && matches!(owner, Owner::Impl(block) if is_foreign(file, program.impls[block].ty)) {
+                files.push(file);
+            }
+        });
+    }
+
+    // A module of the user's that imports a needed one may be all that loads it.
+    let mut importers: FxHashMap<ModuleId, Vec<ModuleId>> = FxHashMap::default();
+    for (id, module) in program.modules.iter().filter(|(_, module)| !module.in_std) {
+        for entry in module.names.values() {
+            if let Def::Module(imported) = entry.def {
+                importers.entry(imported).or_default().push(id);
+            }
+        }
+    }
+    let (mut needed, mut work) = (FxHashSet::default(), files.into_iter().map(module_of).collect::<Vec<_>>());
+    while let Some(module) = work.pop() {
+        if needed.insert(module) {
+            work.extend(importers.get(&module).into_iter().flatten());
+        }
+    }
+    needed
+}
+
+impl Program {
+    fn user_bodies(&self) -> impl Iterator<Item = &Body> {
+        let functions = self.functions.iter().filter(|(_, it)| !it.in_std && it.kind == FnKind::Defined);
+        let globals = self.globals.iter().filter(|(_, global)| !global.in_std);
+        functions.map(|(id, _)| self.body(id)).chain(globals.map(|(id, _)| self.global_body(id)))
+    }
+
+    /// Notes that the name at the start of a path has been found to mean `def`.
+    pub(crate) fn note_import(&self, name: &Ident, def: Def) {
+        if matches!(def, Def::Module(_)) {
+            self.named_imports
+                .lock()
+                .expect("nothing panics while it is held")
+                .insert((name.span.file, name.name.clone()));
+        }
+    }
+
+    fn is_import_named(&self, file: FileId, name: &str) -> bool {
+        self.named_imports.lock().expect("nothing panics while it is held").contains(&(file, name.into()))
+    }
+}

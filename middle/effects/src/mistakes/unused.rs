@@ -1,0 +1,94 @@
+//! Finds the variables that nothing reads, and the calls whose only product is thrown away.
+
+use bide_syntax::Diagnostic;
+use bide_types::hir::{ExprId, ExprKind, ForSource, LocalId, Pattern, Stmt};
+use bide_types::ty::Ty;
+use cranelift_entity::{EntitySet, SecondaryMap};
+
+use super::{Report, Source};
+
+pub(super) fn check(source: &Source, report: &mut Report) {
+    report.found.extend(unused_variables(source));
+    report.found.extend(source.discarded_calls().into_iter().filter_map(|call| discarded_result(source, call)));
+}
+
+/// A variable that the body declares. Parameters are not among them, since a signature is seldom the body's choice.
+struct Variable {
+    local: LocalId,
+    /// Whether a write to it is a write to another place, as under `match mut`.
+    is_alias: bool,
+    /// Whether it holds its value until the end of its scope, and so may be there only to delay a drop.
+    is_owner: bool,
+}
+
+fn unused_variables(source: &Source) -> Vec<Diagnostic> {
+    let (mut variables, mut assigned_places) = (Vec::new(), EntitySet::<ExprId>::new());
+    let (mut is_read, mut is_assigned) = (SecondaryMap::<LocalId, bool>::new(), SecondaryMap::<LocalId, bool>::new());
+    for &expr in &source.exprs {
+        declared_by(source, expr, &mut variables);
+        match source.expr(expr).kind {
+            ExprKind::Assign(place, _) | ExprKind::AssignOp(_, place, _) => {
+                assigned_places.insert(source.body.root(place));
+            }
+            ExprKind::Local(local) if assigned_places.contains(expr) => is_assigned[local] = true,
+            ExprKind::Local(local) => is_read[local] = true,
+            _ => {}
+        }
+    }
+    let warn = |Variable { local: id, is_alias, is_owner }| {
+        let local = &source.body.locals[id];
+        if is_read[id] || is_alias && is_assigned[id] || local.is_generated || local.name.starts_with('_') {
+            return None;
+        }
+        let facts = source.types.facts(local.ty);
+        let is_idle = || !is_assigned[id] && source.initial_values.get(&id).is_some_and(|&it| source.drop_is_idle(it));
+        if facts.moves || is_owner && facts.observable && !is_idle() {
+            return None;
+        }
+        let fault = if is_assigned[id] { "is assigned, but never read" } else { "is never used" };
+        let warning = Diagnostic::warning(local.span, format!("the variable `{}` {fault}", local.name));
+        Some(warning.help("remove it, or start its name with `_`; a field in a pattern is skipped by `field: _`"))
+    };
+    variables.into_iter().filter_map(warn).collect()
+}
+
+fn declared_by(source: &Source, expr: ExprId, variables: &mut Vec<Variable>) {
+    let mut add = |pattern: &Pattern, is_alias| {
+        let mut locals = Vec::new();
+        pattern.bindings(&mut locals);
+        variables.extend(locals.into_iter().map(|local| Variable { local, is_alias, is_owner: true }));
+    };
+    match &source.expr(expr).kind {
+        ExprKind::Block(statements, _) => {
+            for statement in statements {
+                if let Stmt::Let(pattern, _) = statement {
+                    add(pattern, false);
+                }
+            }
+        }
+        ExprKind::Match(choice) => choice.arms.iter().for_each(|arm| add(&arm.pattern, choice.mutable)),
+        ExprKind::For(each) => add(&each.pattern, matches!(each.source, ForSource::Collection { mutable: true, .. })),
+        ExprKind::Select { arms, .. } => arms.iter().for_each(|arm| add(&arm.pattern, false)),
+        // An error lasts to the end of its `catch` whether or not it has a name.
+        ExprKind::Try { catches, .. } => {
+            let bindings = catches.iter().filter_map(|catch| catch.binding);
+            variables.extend(bindings.map(|local| Variable { local, is_alias: false, is_owner: false }));
+        }
+        _ => {}
+    }
+}
+
+fn discarded_result(source: &Source, expr: ExprId) -> Option<Diagnostic> {
+    let value = source.expr(expr);
+    let ExprKind::Call(call) = &value.kind else { return None };
+    let has_result = value.ty != Ty::void() && value.ty != Ty::never();
+    if !has_result || !source.written_places(expr).is_empty() || !source.drop_is_idle(expr) {
+        return None;
+    }
+    let name = source.callee(call).map_or("this call".to_owned(), |function| format!("`{}`", function.path));
+    source.is_pure(expr, call).then(|| {
+        Diagnostic::warning(value.span, format!("the result of {name} is discarded, and the call has no effect"))
+            .label("this gives a new value, and changes nothing")
+            .help("use the result, remove the call, or write `let _ = …`")
+    })
+}
