@@ -136,7 +136,9 @@ impl Builder<'_> {
     }
 
     pub(super) fn bind(&mut self, local: Local, place: Place, exclusive: bool) {
-        self.body.locals[local].parents.extend(place.local());
+        // The alternatives of a `|` pattern each bind the same local, to parts of the same subject.
+        let parents = &mut self.body.locals[local].parents;
+        parents.extend(place.local().filter(|parent| !parents.contains(parent)));
         self.emit(Statement::Bind { local, place, exclusive });
     }
 

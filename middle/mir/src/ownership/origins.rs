@@ -27,13 +27,18 @@ impl Origins {
 
     /// Visits `place`, and each place that a use of it keeps in use.
     pub fn visit(&self, body: &Body, place: &Place, visit: &mut impl FnMut(&Place)) {
+        // A `|` pattern binds a local several times, so many paths can lead to one local. Each is followed once.
+        let mut locals: SmallVec<[Local; 8]> = place.local().into_iter().collect();
+        let mut followed = 0;
         visit(place);
-        let Some(local) = place.local() else { return };
-        let bindings = self.bindings(local);
-        bindings.iter().for_each(|bound| self.visit(body, bound, visit));
-        for &parent in &body.locals[local].parents {
-            if bindings.iter().all(|bound| bound.local() != Some(parent)) {
-                self.visit(body, &parent.into(), visit);
+        while let Some(&local) = locals.get(followed) {
+            followed += 1;
+            let bindings = self.bindings(local);
+            let unbound = |parent: &&Local| bindings.iter().all(|bound| bound.local() != Some(**parent));
+            let parents = body.locals[local].parents.iter().filter(unbound).map(|&parent| Place::from(parent));
+            for source in bindings.iter().cloned().chain(parents) {
+                visit(&source);
+                locals.extend(source.local().filter(|next| !locals.contains(next)));
             }
         }
     }
