@@ -172,7 +172,7 @@ static void *run_errand(void *data) {
     return NULL;
 }
 
-// For dropping a value that nests more deeply than one stack allows. A thread stands in for the
+// For recursion over a value that nests more deeply than one stack allows. A thread stands in for the
 // worker, which does nothing meanwhile.
 COLD void bide_on_fresh_stack(void (*run)(void *argument), void *argument) {
     Worker *worker = this_worker;

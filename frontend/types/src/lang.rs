@@ -295,6 +295,7 @@ language_items! {
         Builder = "builder",
         Chain = "chain",
         Cold = "cold",
+        Deep = "deep",
         Getter = "getter",
         Glue = "glue",
         Inline = "inline",

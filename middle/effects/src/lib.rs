@@ -8,6 +8,7 @@ mod causes;
 mod effects;
 mod instances;
 mod mistakes;
+mod kept_functions;
 mod origins;
 mod promises;
 mod reach;

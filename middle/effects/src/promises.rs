@@ -21,6 +21,7 @@ impl Analysis<'_> {
             errors.extend(built.diagnostics.iter().map(|error| self.blame_instantiation(id, error.clone())));
             self.check_instance(id, Stage::BeforeRecovery, &mut errors);
         }
+        self.check_kept_functions(&mut errors);
         self.diagnostics.extend(errors);
     }
 

@@ -249,7 +249,7 @@ impl Function<'_, '_, '_> {
             Const::IsOptimised => flag(self.cx.program.does(Optimisation::Assumptions)),
             Const::Suspends => flag(self.waits),
             // Values of known origin nest only as deeply as their origins do.
-            Const::DropsNatively => {
+            Const::RecursesNatively => {
                 let origins = &self.cx.analysis.instances[self.instance].key.params;
                 flag(!self.waits && !matches!(origins[..], [(_, Origin::Known(_))]))
             }

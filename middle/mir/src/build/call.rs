@@ -156,6 +156,8 @@ impl Builder<'_> {
         if self.uses.lent_function(variable) == Some(Mode::Read) {
             let local = self.local(ty, LocalKind::Lent, Role::Argument);
             self.bind(local, source.into(), true);
+            let parameter = self.body.params.iter().position(|&param| param == source);
+            self.lent_functions.insert(local, parameter.filter(|_| self.uses.is_in_closure(variable)));
             return local;
         }
         if self.body.locals[source].kind != LocalKind::Owned {
@@ -232,7 +234,17 @@ impl Builder<'_> {
 
     fn call_with(&mut self, dest: Local, target: Target, args: Vec<Operand>, unwind: Edge) {
         let next = self.new_block();
-        self.end(End::Call(Box::new(Call { target, args, dest, waits: self.policy.waits, next, unwind })), next);
+        let lent = |(argument, arg): (usize, &Operand)| {
+            Some(LentFunction { argument, parameter: *self.lent_functions.get(&arg.local()?)? })
+        };
+        let lent_functions = match target {
+            Target::Entry(..) => args.iter().enumerate().filter_map(lent).collect(),
+            _ => Vec::new(),
+        };
+        self.end(
+            End::Call(Box::new(Call { target, args, lent_functions, dest, waits: self.policy.waits, next, unwind })),
+            next,
+        );
     }
 
     pub(super) fn call_hook(&mut self, dest: Local, ty: Ty, hook: Hook, args: Vec<Operand>) {

@@ -8,14 +8,14 @@
 //! | block | none: the values are the arguments of its frame |
 
 use bide_syntax::Diagnostic;
-use bide_types::hir::{Closure, ClosureKind, ExprId, ExprKind, LocalId, PatternKind};
+use bide_types::hir::{Closure, ClosureKind, ExprId, ExprKind, LocalId, Pattern, PatternKind};
 use bide_types::lang::{LangFn, LangType};
 use bide_types::ty::{Mode, Ty, TyKind};
 
 use super::Builder;
 use super::scope::Cleanup;
 use super::signature::Passing;
-use super::uses::{Use, UseKind};
+use super::uses::{Use, UseKind, bindings};
 use crate::ir::*;
 
 /// Stands in for a variable that a closure only reads, but that the rest of its call writes: the bits of the
@@ -163,6 +163,7 @@ impl<'a> Builder<'a> {
         let value = self.compute(self.ty(expr), Rvalue::Function { def: self.closure_def(expr), env, captures });
         self.body.locals[value].parents.extend(loans);
         self.body.locals[value].role = Role::Argument;
+        self.lent_functions.insert(value, None);
         value
     }
 
@@ -196,6 +197,7 @@ impl<'a> Builder<'a> {
             }
             for (((_, pattern), &(_, ty)), how) in closure.params.iter().zip(params).zip(Passing::of_function_type(ty))
             {
+                this.note_if_kept(pattern);
                 if let PatternKind::Bind(variable) = pattern.kind {
                     this.named_parameter(variable, how);
                     this.copy_if_written(variable);
@@ -209,6 +211,18 @@ impl<'a> Builder<'a> {
             }
             this.scoped(RESULT, |this| this.into(RESULT, closure.body));
         });
+    }
+
+    /// Records it if the closure keeps the function that it is given as its next parameter.
+    fn note_if_kept(&mut self, pattern: &Pattern) {
+        let mut variables = Vec::new();
+        bindings(pattern, &mut variables);
+        for variable in variables {
+            if let Some(span) = self.uses.kept_at(variable) {
+                let error = self.cannot_keep(variable, span);
+                self.body.kept_functions.push(KeptFunction { parameter: self.body.params.len(), error });
+            }
+        }
     }
 
     fn block_parameters(&mut self, expr: ExprId) {

@@ -126,6 +126,9 @@ impl Builder<'_> {
                 if param.kind == LocalKind::Owned {
                     this.schedule_drop(local);
                 }
+                if param.kind == LocalKind::Lent && matches!(param.ty.kind(), TyKind::Fn(..)) {
+                    this.lent_functions.insert(local, None);
+                }
                 args.push(if param.given { Operand::Move(local) } else { Operand::Read(local) });
             }
             let frame = this.current_frame();

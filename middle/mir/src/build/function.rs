@@ -34,6 +34,9 @@ impl Builder<'_> {
             if function.attrs.has(Attribute::Track) {
                 this.body.caller = Some(this.parameter(this.types.address, LocalKind::Owned));
             }
+            if function.attrs.has(Attribute::Deep) {
+                this.restart_on_fresh_stack_if_low(Def::Function(callee.clone()));
+            }
             if is_getter {
                 this.part_into(RESULT, this.hir().value);
             } else {
@@ -123,7 +126,12 @@ impl Builder<'_> {
                     let message =
                         format!("`{}` cannot be a value here, as it may keep `{}`", function.path, param.name);
                     let help = "wrap it in a closure whose parameter is `own`";
-                    this.diagnostics.push(Diagnostic::error(param.span, message).help(help));
+                    let error = Diagnostic::error(param.span, message).help(help);
+                    match given[index] {
+                        Passing::Once => this.diagnostics.push(error),
+                        // The environment is the first parameter.
+                        _ => this.body.kept_functions.push(KeptFunction { parameter: index + 1, error }),
+                    }
                 }
                 args.push(if wanted == Passing::Own { this.take(local.into()) } else { Operand::Read(local) });
             }

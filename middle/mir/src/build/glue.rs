@@ -1,16 +1,15 @@
 //! What copying and dropping do for each type.
 //!
-//! Glue through which values can nest recurses on the native stack until that is nearly full, and then goes on on a
-//! fresh one, so its depth is bounded by memory and its order never changes.
+//! Glue through which values can nest moves to a fresh stack when it must, as `deep.rs` explains.
 
 use bide_lir::{Comparison, Op};
 use bide_types::items::Callee;
 use bide_types::lang::{Attribute, LangFn};
 use bide_types::ty::{Ty, TyKind};
 
+use super::Builder;
 use super::pattern::part;
 use super::scope::Cleanup;
-use super::{Builder, WaitPolicy};
 use crate::ir::*;
 use crate::types::arguments;
 
@@ -108,15 +107,9 @@ impl Builder<'_> {
         if !facts.recursive && facts.carries != Some(ty) {
             return;
         }
-        self.when(Operand::Const(Const::DropsNatively), |this| {
-            let is_low = this.call_lang(LangFn::StackIsLow, &[ty], []);
-            this.when(Operand::Read(is_low), |this| {
-                let place = this.adopt(value.into()).into();
-                this.with_policy(WaitPolicy { waits: Waits::Afar, ..this.policy }, |this| {
-                    this.drop_place(place, Path::Held)
-                });
-                this.jump(this.returns);
-            });
+        self.finish_on_fresh_stack_if_low(ty, |this| {
+            let place = this.adopt(value.into()).into();
+            this.drop_place(place, Path::Held);
         });
     }
 

@@ -6,6 +6,7 @@ mod arithmetic;
 mod call;
 mod closure;
 mod control;
+mod deep;
 mod errors;
 mod export;
 mod expr;
@@ -78,6 +79,8 @@ struct Builder<'a> {
     moved_parts: Vec<(uses::Use, Local)>,
     /// Which alternative each `|` pattern has matched.
     choices: FxHashMap<Span, Local>,
+    /// The locals that hold a lent function as an argument, each with its `LentFunction::parameter`.
+    lent_functions: FxHashMap<Local, Option<usize>>,
     cleanups: Cleanups,
     /// Where `break` and `continue` go for each loop, and where `return` goes.
     loops: FxHashMap<ExprId, (Jump, Jump)>,
@@ -105,6 +108,7 @@ impl<'a> Builder<'a> {
             is_glue: false,
             drop_flags: Vec::new(),
             guarded: Default::default(),
+            kept_functions: Vec::new(),
         };
         let mut builder = Builder {
             types,
@@ -118,6 +122,7 @@ impl<'a> Builder<'a> {
             variables: FxHashMap::default(),
             moved_parts: Vec::new(),
             choices: FxHashMap::default(),
+            lent_functions: FxHashMap::default(),
             cleanups: Cleanups::default(),
             loops: FxHashMap::default(),
             returns: Jump::default(),

@@ -148,13 +148,16 @@ impl Builder<'_> {
     }
 
     pub(super) fn refuse_keeping(&mut self, variable: bide_types::hir::LocalId) {
+        self.diagnostics.push(self.cannot_keep(variable, self.span));
+    }
+
+    pub(super) fn cannot_keep(&self, variable: bide_types::hir::LocalId, span: Span) -> Diagnostic {
         let source = &self.hir().locals[variable];
         let once = if self.uses.lent_function(variable) == Some(Mode::Once) { "once " } else { "" };
-        let error = Diagnostic::error(self.span, format!("`{}` is only lent, so it cannot be kept", source.name))
+        Diagnostic::error(span, format!("`{}` is only lent, so it cannot be kept", source.name))
             .label(format!("it may be called, or lent on to a parameter `{once}f: fn(…)`"))
             .related(source.span, "it may use its caller's variables in place")
-            .help(format!("to keep it, declare the parameter as `own {}`", source.name));
-        self.diagnostics.push(error);
+            .help(format!("to keep it, declare the parameter as `own {}`", source.name))
     }
 
     /// Copies a copyable value out of its place, or moves any other.

@@ -19,20 +19,22 @@ impl Builder<'_> {
         };
         self.returning(result, |this| {
             let value = this.parameter(ty, LocalKind::Lent);
+            let second = match method {
+                Structural::Eq | Structural::Cmp => this.parameter(ty, LocalKind::Lent),
+                Structural::Hash => this.parameter(this.types.lang_type(LangType::Hasher, &[]), LocalKind::Mut),
+                Structural::Show => this.parameter(this.types.str, LocalKind::Mut),
+            };
+            if method == Structural::Show {
+                // This is `nested`, which makes no difference to a derived `show_into`.
+                this.parameter(Ty::bool(), LocalKind::Lent);
+            }
+            if this.types.facts(ty).recursive {
+                this.restart_on_fresh_stack_if_low(Def::Structural(method, ty));
+            }
             match method {
-                Structural::Eq | Structural::Cmp => {
-                    let other = this.parameter(ty, LocalKind::Lent);
-                    this.compare_parts(method, value, other);
-                }
-                Structural::Hash => {
-                    let hasher = this.parameter(this.types.lang_type(LangType::Hasher, &[]), LocalKind::Mut);
-                    this.hash_parts(value, hasher);
-                }
-                Structural::Show => {
-                    let out = this.parameter(this.types.str, LocalKind::Mut);
-                    this.parameter(Ty::bool(), LocalKind::Lent);
-                    this.show_parts(value, out);
-                }
+                Structural::Eq | Structural::Cmp => this.compare_parts(method, value, second),
+                Structural::Hash => this.hash_parts(value, second),
+                Structural::Show => this.show_parts(value, second),
             }
         });
     }

@@ -25,6 +25,9 @@ pub(crate) struct Uses {
     written: SecondaryMap<LocalId, bool>,
     /// The mode of each parameter that is a lent or `once` function.
     lent_functions: SecondaryMap<LocalId, Option<Mode>>,
+    /// Where a closure first keeps a function that it is given. Such a parameter is not among `lent_functions`: it is
+    /// an ordinary value, and the effect analysis checks that no call gives it a lent one.
+    kept_functions: SecondaryMap<LocalId, Option<Span>>,
     /// The `match` and `for` expressions whose bodies take a binding, and how.
     takes: SecondaryMap<ExprId, Option<UseKind>>,
 }
@@ -51,8 +54,17 @@ pub(super) enum UseKind {
 
 impl Uses {
     pub fn collect(types: &Types, owner: &Owner) -> Uses {
+        let uses = Uses::walk(types, owner, Uses::default());
+        if uses.kept_functions.values().all(Option::is_none) {
+            return uses;
+        }
+        // The first walk took the kept functions for lent ones, whose uses count differently.
+        Uses::walk(types, owner, Uses { kept_functions: uses.kept_functions, ..Uses::default() })
+    }
+
+    fn walk(types: &Types, owner: &Owner, uses: Uses) -> Uses {
         let body = owner.body(types.program);
-        let mut walker = Walker { types, body, args: owner.args(), depth: 0, uses: Uses::default() };
+        let mut walker = Walker { types, body, args: owner.args(), depth: 0, uses };
         if let Owner::Function(callee) = owner {
             let function = &types.program.functions[callee.func];
             for (&local, param) in body.params.iter().zip(&function.params).filter(|_| !function.is_generator) {
@@ -73,6 +85,15 @@ impl Uses {
 
     pub(super) fn lent_function(&self, local: LocalId) -> Option<Mode> {
         self.lent_functions[local]
+    }
+
+    pub(super) fn kept_at(&self, local: LocalId) -> Option<Span> {
+        self.kept_functions[local]
+    }
+
+    /// Whether the local is declared by a closure or inside one.
+    pub(super) fn is_in_closure(&self, local: LocalId) -> bool {
+        self.local_depth[local] > 0
     }
 
     pub(super) fn takes_binding(&self, expr: ExprId) -> Option<UseKind> {
@@ -163,7 +184,10 @@ struct Walker<'a> {
 
 impl Walker<'_> {
     fn note_parameter(&mut self, local: LocalId, mode: Mode, ty: Ty) {
-        if matches!(ty.kind(), TyKind::Fn(..)) && matches!(mode, Mode::Read | Mode::Once) {
+        if matches!(ty.kind(), TyKind::Fn(..))
+            && matches!(mode, Mode::Read | Mode::Once)
+            && self.uses.kept_at(local).is_none()
+        {
             self.uses.lent_functions[local] = Some(mode);
         }
     }
@@ -188,6 +212,20 @@ impl Walker<'_> {
     }
 
     fn used(&mut self, expr: ExprId, kind: UseKind) {
+        if let ExprKind::Local(local) = self.body.exprs[expr].kind {
+            self.note_kept(local, self.body.exprs[expr].span);
+        }
+        self.used_without_keeping(expr, kind);
+    }
+
+    /// Any use of a function keeps it, except for calling it and for lending it on.
+    fn note_kept(&mut self, local: LocalId, span: Span) {
+        if self.uses.lent_function(local) == Some(Mode::Read) && self.uses.is_in_closure(local) {
+            self.uses.kept_functions[local].get_or_insert(span);
+        }
+    }
+
+    fn used_without_keeping(&mut self, expr: ExprId, kind: UseKind) {
         let start = self.uses.list.len() as u32;
         if let Some((local, fields)) = root(self.body, expr) {
             self.record(local, fields, kind, self.body.exprs[expr].span);
@@ -316,7 +354,10 @@ impl Walker<'_> {
         let how: Vec<Passing> = match &call.target {
             Target::Function(callee) => passing(self.types, &resolved(self.types, callee, self.args)),
             Target::Value(function) => {
-                self.used(*function, UseKind::Read);
+                match owns_arguments {
+                    true => self.used(*function, UseKind::Read),
+                    false => self.used_without_keeping(*function, UseKind::Read),
+                }
                 Passing::of_function_type(self.body.exprs[*function].ty.subst(self.args))
             }
         };
@@ -325,6 +366,7 @@ impl Walker<'_> {
                 Passing::Mut => self.used(arg, UseKind::Write),
                 Passing::Own => self.value(arg),
                 _ if owns_arguments => self.value(arg),
+                Passing::LentFunction | Passing::Once => self.used_without_keeping(arg, UseKind::Read),
                 _ => self.used(arg, UseKind::Read),
             }
         }
@@ -344,6 +386,7 @@ impl Walker<'_> {
         if matches!(closure.kind, ClosureKind::Stored | ClosureKind::Block) {
             self.uses.ranges[expr] = start..self.uses.list.len() as u32;
             for Use { local, span, .. } in self.uses.captures(expr) {
+                self.note_kept(local, span);
                 self.record(local, SmallVec::new(), self.taking(self.body.locals[local].ty), span);
             }
         }

@@ -10,7 +10,7 @@ mod visit;
 use std::rc::Rc;
 
 use bide_lir as lir;
-use bide_syntax::Span;
+use bide_syntax::{Diagnostic, Span};
 use bide_types::hir::StartKind;
 use bide_types::items::{FnId, GlobalId};
 use bide_types::ty::Ty;
@@ -53,6 +53,26 @@ pub struct Body {
     /// Locals that are set on some paths only, and used only after a test that tells those paths apart. The arguments
     /// of a `select` arm with a guard are an example. The verifier cannot follow such a test, so it trusts the uses.
     pub guarded: IdSet<Local>,
+    /// In the body of a function value, the parameters of function type that it keeps.
+    pub kept_functions: Vec<KeptFunction>,
+}
+
+/// A parameter that its type allows to be a lent function, but that must be given a stored one.
+pub struct KeptFunction {
+    /// Its position in `Body::params`.
+    pub parameter: usize,
+    /// What to report if some call does give it a lent function.
+    pub error: Diagnostic,
+}
+
+/// An argument that is a lent function, in a call of a function value.
+#[derive(Clone, Copy, Debug)]
+pub struct LentFunction {
+    /// Its position in `Call::args`.
+    pub argument: usize,
+    /// Set if the caller is a closure that passes on its own parameter at this position. The argument is then lent
+    /// only if that parameter is.
+    pub parameter: Option<usize>,
 }
 
 /// A `bool` local that says whether `place` holds a value, where that depends on the path taken.
@@ -160,8 +180,8 @@ pub enum Const {
     IsOptimised,
     /// Whether this instance is compiled as fragments.
     Suspends,
-    /// Whether this drop glue may recurse without bound on the native stack.
-    DropsNatively,
+    /// Whether this instance may recurse without bound on the native stack.
+    RecursesNatively,
     /// Whether the program ever copies a value of this type, so that its count matters.
     IsCounted(Ty),
     /// The descriptor of the generator that this body is.
@@ -298,6 +318,7 @@ pub enum End {
 pub struct Call {
     pub target: Target,
     pub args: Vec<Operand>,
+    pub lent_functions: Vec<LentFunction>,
     pub dest: Local,
     pub waits: Waits,
     pub next: BlockId,
