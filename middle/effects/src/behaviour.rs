@@ -3,20 +3,21 @@
 use bide_types::items::{Callee, FnId};
 use cranelift_entity::EntitySet;
 
-use super::causes::{Cause, Why};
+use super::causes::{Cause, EffectKind};
 use crate::*;
 use bide_mir::ir::*;
 
-/// Of one instance of a function, generator or closure.
+/// What was inferred about one instance of a function, generator or closure.
 #[derive(PartialEq, Eq)]
 pub struct Behaviour {
     /// The function itself, or the one that the closure is written in.
     pub function: FnId,
-    /// With its type arguments, and as the generated code names it.
+    /// The name with its type arguments, as the generated code has it.
     pub name: String,
     pub is_closure: bool,
-    /// Each is the chain of calls and drops that makes it so.
+    /// If it suspends, the chain of calls and drops that makes it do so.
     pub suspends: Option<Vec<Cause>>,
+    /// If it throws, the chain of calls and drops that makes it do so.
     pub throws: Option<Vec<Cause>>,
     /// The types that can escape. `Error` stands for any.
     pub errors: Vec<String>,
@@ -43,6 +44,7 @@ pub struct Outcome {
 }
 
 impl Analysis<'_> {
+    /// Describes the instances of the wanted functions, leaving out those that repeat an earlier description.
     pub fn behaviours(&self, wanted: &dyn Fn(FnId) -> bool) -> Vec<Behaviour> {
         let mut all: Vec<Behaviour> = Vec::new();
         for (id, owner) in self.written_instances() {
@@ -55,8 +57,8 @@ impl Analysis<'_> {
                 function,
                 name: def.name(&self.types),
                 is_closure: matches!(def, Def::Closure(..)),
-                suspends: self.reason(id, Why::Suspends),
-                throws: self.reason(id, Why::Throws),
+                suspends: self.reason(id, EffectKind::Suspends),
+                throws: self.reason(id, EffectKind::Throws),
                 errors: self.errors(&[id]),
                 waits: merged(self.waits_in(id)),
             };
@@ -67,12 +69,13 @@ impl Analysis<'_> {
         all
     }
 
-    /// Those that wait in any instance.
+    /// Returns the calls and drops in the user's code that wait in any instance.
     pub fn waits(&self) -> Vec<Wait> {
         merged(self.written_instances().flat_map(|(id, _)| self.waits_in(id)).collect())
     }
 
-    /// The instances of `function` that the call whose callee is named at `name` runs, or else all of them.
+    /// Returns the instances of `function` that one call runs, given the span of the name in that call. Without a span
+    /// it returns all instances of the function.
     fn instances_of(&self, function: FnId, name: Option<Span>) -> Vec<InstanceId> {
         let is_wanted = |&id: &InstanceId| matches!(&self.instances[id].built.def, Def::Function(callee) if callee.func == function);
         let Some(name) = name else { return self.instances.keys().filter(is_wanted).collect() };
@@ -91,12 +94,13 @@ impl Analysis<'_> {
         calls.into_iter().filter(|call| Some(call.0) == innermost).map(|call| call.1).collect()
     }
 
-    /// One for each of `instances_of`.
+    /// Returns the effects of each instance that `instances_of` finds.
     pub fn outcomes(&self, function: FnId, name: Option<Span>) -> Vec<Outcome> {
         let outcome = |id: InstanceId| {
             let is_machine = |&&made: &&InstanceId| matches!(self.instances[made].built.def, Def::Generator(_));
             let bodies: Vec<_> = self.instances[id].made.values().filter(is_machine).copied().chain([id]).collect();
-            let suspends = |&id| self.entries(id).iter().any(|&entry| Why::Suspends.holds(self.effects(id, entry)));
+            let suspends =
+                |&id| self.entries(id).iter().any(|&entry| EffectKind::Suspends.holds(self.effects(id, entry)));
             Outcome { suspends: bodies.iter().any(suspends), errors: self.errors(&bodies) }
         };
         self.instances_of(function, name).into_iter().map(outcome).collect()
@@ -127,16 +131,16 @@ impl Analysis<'_> {
         })
     }
 
-    fn reason(&self, id: InstanceId, why: Why) -> Option<Vec<Cause>> {
-        let &entry = self.entries(id).iter().find(|&&entry| why.holds(self.effects(id, entry)))?;
-        Some(self.causes(id, entry, why).first().map_or_else(Vec::new, |&block| self.chain(id, block, why)))
+    fn reason(&self, id: InstanceId, kind: EffectKind) -> Option<Vec<Cause>> {
+        let &entry = self.entries(id).iter().find(|&&entry| kind.holds(self.effects(id, entry)))?;
+        Some(self.causes(id, entry, kind).first().map_or_else(Vec::new, |&block| self.chain(id, block, kind)))
     }
 
     fn waits_in(&self, id: InstanceId) -> Vec<Wait> {
         let (instance, mut waits) = (&self.instances[id], Vec::new());
         for &entry in self.entries(id).iter().filter(|&&entry| self.effects(id, entry).waits) {
             let held = held_blocks(&instance.built.body, &instance.built.order);
-            for block in self.causes(id, entry, Why::Waits) {
+            for block in self.causes(id, entry, EffectKind::Waits) {
                 let end = &instance.built.body.blocks[block].end;
                 // The `select` stands for the drops of its arms.
                 if matches!(end, End::Drop(drop) if self.is_select_arm(id, &drop.place)) {
@@ -146,7 +150,7 @@ impl Analysis<'_> {
                 let effects = instance.sites[block].and_then(|site| self.effects_at(site));
                 let cancels = !is_drop && held[block] == 0 && effects.is_some_and(|effects| effects.exits.cancels);
                 waits.push(Wait {
-                    cause: self.cause(id, block, Why::Waits),
+                    cause: self.cause(id, block, EffectKind::Waits),
                     is_drop,
                     cancels: cancels && !self.is_destructor(id),
                     only_unwinding: matches!(end, End::Drop(drop) if drop.unwind.merges),
@@ -166,7 +170,7 @@ impl Analysis<'_> {
 /// How many behaviours a new one is compared with. Instances that differ only in origins are mostly found together.
 const RECENT: usize = 256;
 
-/// How many shields and pieces of cleanup are in progress at the end of each block.
+/// Counts the shields and pieces of cleanup that are in progress at the end of each block.
 fn held_blocks(body: &Body, order: &[BlockId]) -> SecondaryMap<BlockId, usize> {
     let (mut held, mut done): (SecondaryMap<BlockId, usize>, EntitySet<BlockId>) = Default::default();
     for &id in order {
@@ -181,7 +185,7 @@ fn held_blocks(body: &Body, order: &[BlockId]) -> SecondaryMap<BlockId, usize> {
     held
 }
 
-/// In source order, with one for each call and one for each value that is dropped at a place.
+/// Sorts waits into source order, and keeps one for each call and one for each value that is dropped at a place.
 fn merged(mut waits: Vec<Wait>) -> Vec<Wait> {
     waits.sort_by_cached_key(|wait| (wait.cause.span, wait.is_drop.then(|| wait.cause.text.clone())));
     waits.dedup_by(|next, kept| {

@@ -8,10 +8,12 @@ use bide_types::ty::TyKind;
 use crate::*;
 use bide_mir::ir::*;
 
+/// How many calls an explanation shows at most.
 const LONGEST_CHAIN: usize = 12;
 
-/// The forms that compile to calls of the library. A cause points at just the keyword of one that ends in a block.
+/// The keywords of forms that compile to calls of the library and end in a block. A cause points at just the keyword.
 const BRACED: [&str; 4] = ["for", "select", "blocking", "suspend"];
+/// The keywords of the other forms that compile to calls of the library.
 const PREFIXES: [&str; 6] = ["await", "async", "spawn", "resume", "yield", "@frame"];
 
 /// One call or drop in the user's source.
@@ -23,46 +25,46 @@ pub struct Cause {
 
 /// An effect to explain.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Why {
+pub(crate) enum EffectKind {
     Waits,
     Suspends,
     Throws,
     Starts,
 }
 
-impl Why {
+impl EffectKind {
     pub fn holds(self, effects: &Effects) -> bool {
         match self {
-            Why::Waits => effects.waits,
-            Why::Suspends => effects.waits || effects.uses_frame,
-            Why::Throws => !effects.exits.errors.is_empty(),
-            Why::Starts => effects.starts,
+            EffectKind::Waits => effects.waits,
+            EffectKind::Suspends => effects.waits || effects.uses_frame,
+            EffectKind::Throws => !effects.exits.errors.is_empty(),
+            EffectKind::Starts => effects.starts,
         }
     }
 
     fn verb(self) -> &'static str {
         match self {
-            Why::Waits | Why::Suspends => "suspends",
-            Why::Throws => "throws",
-            Why::Starts => "starts a frame or task",
+            EffectKind::Waits | EffectKind::Suspends => "suspends",
+            EffectKind::Throws => "throws",
+            EffectKind::Starts => "starts a frame or task",
         }
     }
 }
 
 impl Analysis<'_> {
-    /// The live blocks through which an instance has an effect.
-    pub(crate) fn causes(&self, id: InstanceId, entry: Entry, why: Why) -> Vec<BlockId> {
+    /// Returns the live blocks through which an instance has an effect.
+    pub(crate) fn causes(&self, id: InstanceId, entry: Entry, kind: EffectKind) -> Vec<BlockId> {
         let (instance, reach) = (&self.instances[id], self.reach(id, entry));
         let is_cause = |&block: &BlockId| {
             let end = &instance.built.body.blocks[block].end;
             let callee = instance.sites[block].and_then(|site| self.effects_at(site));
-            match (end, why) {
-                (End::Raise { source: Source::Error(_), .. }, Why::Throws) => true,
-                (_, Why::Throws) => {
+            match (end, kind) {
+                (End::Raise { source: Source::Error(_), .. }, EffectKind::Throws) => true,
+                (_, EffectKind::Throws) => {
                     callee.is_some_and(|c| !c.exits.errors.intersection(&reach.effects.exits.errors).is_empty())
                 }
-                (End::Call(call), Why::Waits | Why::Suspends) if call.waits != Waits::Freely => false,
-                _ => callee.is_some_and(|callee| why.holds(callee)),
+                (End::Call(call), EffectKind::Waits | EffectKind::Suspends) if call.waits != Waits::Freely => false,
+                _ => callee.is_some_and(|callee| kind.holds(callee)),
             }
         };
         let mut found: Vec<_> =
@@ -72,35 +74,37 @@ impl Analysis<'_> {
         found
     }
 
-    /// The calls and drops, from this block on, through which an instance has an effect.
-    pub(crate) fn chain(&self, id: InstanceId, block: BlockId, why: Why) -> Vec<Cause> {
+    /// Returns the calls and drops, from this block inward, through which an instance has an effect.
+    pub(crate) fn chain(&self, id: InstanceId, block: BlockId, kind: EffectKind) -> Vec<Cause> {
         let mut steps: Vec<Cause> = Vec::new();
         let (mut seen, mut queue) = (FxHashSet::default(), VecDeque::from([(id, block)]));
         while let Some((id, block)) = queue.pop_front().filter(|_| steps.len() < LONGEST_CHAIN) {
             let instance = &self.instances[id];
             let Block { span, .. } = &instance.built.body.blocks[block];
             if !self.types.is_in_std(*span) && instance.built.def.owner().is_some() {
-                steps.push(self.cause(id, block, why));
+                steps.push(self.cause(id, block, kind));
             }
             let entry =
                 if let Some(Site::Value(_, entry @ Entry::Drop)) = instance.sites[block] { entry } else { Entry::Call };
             for callee in instance.sites[block].into_iter().flat_map(|site| self.targets(site)) {
                 let entry = if self.entries(callee).contains(&entry) { entry } else { Entry::Call };
-                if queue.is_empty() && why.holds(self.effects(callee, entry)) && seen.insert(callee) {
+                if queue.is_empty() && kind.holds(self.effects(callee, entry)) && seen.insert(callee) {
                     let is_new = |&block: &BlockId| {
                         self.instances[callee].sites[block]
                             .is_none_or(|site| self.targets(site).iter().any(|t| !seen.contains(t)))
                     };
-                    queue.extend(self.causes(callee, entry, why).into_iter().find(is_new).map(|block| (callee, block)));
+                    queue
+                        .extend(self.causes(callee, entry, kind).into_iter().find(is_new).map(|block| (callee, block)));
                 }
             }
         }
         steps
     }
 
-    /// Speaks of what is written there, never of the library functions that a form such as `select` is made of.
-    pub(crate) fn cause(&self, id: InstanceId, block: BlockId, why: Why) -> Cause {
-        let (program, instance, verb) = (self.types.program, &self.instances[id], why.verb());
+    /// Describes what a block does in terms of its source, and never of the library functions that a form such as
+    /// `select` is made of.
+    pub(crate) fn cause(&self, id: InstanceId, block: BlockId, kind: EffectKind) -> Cause {
+        let (program, instance, verb) = (self.types.program, &self.instances[id], kind.verb());
         let Block { end, span, .. } = &instance.built.body.blocks[block];
         let keyword = leading_keyword(program.sources.snippet(*span));
         // All else that such a form does has a span of its own.
@@ -114,7 +118,7 @@ impl Analysis<'_> {
                 (Def::Function(callee), _) if !program.is_internal(callee.func) => {
                     format!("`{}` {verb}", program.functions[callee.func].path)
                 }
-                (_, Some((_, "yield"))) if why == Why::Throws => {
+                (_, Some((_, "yield"))) if kind == EffectKind::Throws => {
                     "this `yield` can throw, as another generator throws or the program calls `throw` on one".into()
                 }
                 (Def::Function(_), Some((_, word))) => format!("this `{word}` {verb}"),
@@ -139,7 +143,7 @@ impl Analysis<'_> {
         format!("dropping {}, of type `{ty}`,", body.describe(&self.types, place))
     }
 
-    /// Every other frame is a variable where it starts.
+    /// Whether the place holds the frame of a `select` arm. Those are the only frames that start in an unnamed local.
     pub(crate) fn is_select_arm(&self, id: InstanceId, place: &Place) -> bool {
         let (instance, frame) = (&self.instances[id], self.types.program.lang_adt(LangType::Frame));
         let Some(local) = place.whole().map(|local| &instance.built.body.locals[local]) else { return false };
@@ -151,7 +155,8 @@ impl Analysis<'_> {
     }
 }
 
-/// The word among `BRACED` and `PREFIXES` that an expression starts with, after any label, and its offset.
+/// Returns the offset and text of the keyword, among `BRACED` and `PREFIXES`, that an expression starts with after any
+/// label.
 fn leading_keyword(text: &str) -> Option<(u32, &str)> {
     let is_in_word = |c: char| c == '_' || c == '@' || c.is_ascii_alphanumeric() || !c.is_ascii();
     let labelled = text.trim_start_matches(is_in_word).trim_start().strip_prefix(':');

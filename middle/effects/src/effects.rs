@@ -6,18 +6,26 @@ use cranelift_entity::entity_impl;
 use crate::*;
 use bide_mir::idset::IdSet;
 
-/// `Types::id` of a thrown type. Zero, which is `Error`, stands for any.
+/// The `Types::id` of a thrown type.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct ErrorType(u32);
 entity_impl!(ErrorType);
 
+impl ErrorType {
+    /// The type `Error`, which stands for any thrown type.
+    pub(crate) const ANY: ErrorType = ErrorType(0);
+}
+
+/// What running something can do. Solving starts from no effects and only ever adds to them.
 #[derive(Clone, Default, PartialEq)]
 pub struct Effects {
-    /// It can really switch out, and so is compiled as fragments.
+    /// Whether it can really switch out, and so is compiled as fragments.
     pub waits: bool,
-    /// It needs to know its frame. That counts as suspending in the language, but costs nothing.
+    /// Whether it needs to know its frame. That counts as suspending in the language, but costs nothing.
     pub uses_frame: bool,
+    /// Whether it can start a frame or task.
     pub starts: bool,
+    /// The last global, in order of initialisation, that it can read.
     pub last_global: Option<GlobalId>,
     pub exits: Exits,
 }
@@ -28,8 +36,8 @@ pub struct Exits {
     pub cancels: bool,
     pub panics: bool,
     pub errors: IdSet<ErrorType>,
-    /// Errors that cleanup throws during a cancellation. They pass every `catch`, and reach the canceller.
-    pub riders: IdSet<ErrorType>,
+    /// Errors that cleanup throws during a cancellation. They pass every `catch`, and reach whoever cancelled.
+    pub cleanup_errors: IdSet<ErrorType>,
 }
 
 impl Exits {
@@ -37,23 +45,25 @@ impl Exits {
         self.cancels || self.panics || !self.errors.is_empty()
     }
 
-    /// Says whether anything was added.
+    /// Adds the exits of `other`, and returns whether any was new.
     pub fn add(&mut self, other: &Exits) -> bool {
-        let flags = raise(&mut self.cancels, other.cancels) | raise(&mut self.panics, other.panics);
-        flags | self.errors.union(&other.errors) | self.riders.union(&other.riders)
+        let flags = set_flag(&mut self.cancels, other.cancels) | set_flag(&mut self.panics, other.panics);
+        flags | self.errors.union(&other.errors) | self.cleanup_errors.union(&other.cleanup_errors)
     }
 }
 
 impl Effects {
+    /// Adds the effects of `other`, and returns whether any was new.
     pub fn add(&mut self, other: &Effects) -> bool {
         let grew = self.last_global < other.last_global;
         self.last_global = self.last_global.max(other.last_global);
-        let flags = raise(&mut self.waits, other.waits) | raise(&mut self.uses_frame, other.uses_frame);
-        grew | flags | raise(&mut self.starts, other.starts) | self.exits.add(&other.exits)
+        let flags = set_flag(&mut self.waits, other.waits) | set_flag(&mut self.uses_frame, other.uses_frame);
+        grew | flags | set_flag(&mut self.starts, other.starts) | self.exits.add(&other.exits)
     }
 }
 
-fn raise(flag: &mut bool, value: bool) -> bool {
+/// Sets `flag` if `value` is true, and returns whether that changed it.
+fn set_flag(flag: &mut bool, value: bool) -> bool {
     value && !std::mem::replace(flag, true)
 }
 
@@ -64,7 +74,7 @@ impl Analysis<'_> {
         &self.instances[id].effects[entry as usize]
     }
 
-    /// `None` if there is nothing to run.
+    /// Returns the effects of whatever a site may run, or `None` if it runs nothing.
     pub fn effects_at(&self, site: Site) -> Option<&Effects> {
         match site {
             Site::Instance(id) => Some(self.effects(id, Entry::Call)),
@@ -79,7 +89,8 @@ impl Analysis<'_> {
         if self.instances[id].built.body.machine.is_some() { &ENTRIES[..3] } else { &ENTRIES[..1] }
     }
 
-    /// Later instances tend to be callees, so taking them first visits most instances once.
+    /// Propagates effects from callees to their users until nothing changes. Later instances tend to be callees, so
+    /// taking them first visits most instances only once.
     pub(crate) fn solve(&mut self) {
         while let Some(id) = self.unsolved.pop_last() {
             let mut grew = false;
@@ -100,6 +111,7 @@ impl Analysis<'_> {
         }
     }
 
+    /// Adds the effects of a value's body to those of its classes.
     fn publish(&mut self, body: InstanceId) {
         for (index, entry) in ENTRIES.into_iter().enumerate() {
             let Some(effects) = self.effects_at(Site::Value(Origin::Known(body), entry)).cloned() else { continue };

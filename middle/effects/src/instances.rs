@@ -13,23 +13,30 @@ use crate::*;
 use bide_mir::ir::*;
 use bide_mir::types::{Facts, VALUE_LIMIT, arguments};
 
-/// Past these, an origin is widened to "any value made by that definition", of which there are finitely many.
+/// How deeply origins may nest, as they do in a pipeline of generators. Past this limit or one of the next two, an
+/// origin is widened to "any value made by that definition". There are finitely many of those, so discovery ends.
 const ORIGIN_DEPTH_LIMIT: u32 = 24;
+/// How many instances of one definition there may be along one chain of calls.
 const RECURSION_LIMIT: usize = 3;
+/// How many instances of one definition there may be in all.
 const SPECIALISATION_LIMIT: u32 = 4096;
+/// How far up a chain of calls `RECURSION_LIMIT` is counted, so that a long chain does not take quadratic time.
+const ANCESTORS_SEARCHED: usize = 256;
 
 /// How often a generic definition may ask for itself with bigger type arguments.
 const GROWTH_LIMIT: usize = 64;
-/// A program may have this many instances, and more in proportion to its source.
+/// A program may have this many instances, and one more for every `BYTES_PER_INSTANCE` of its source.
 const INSTANCE_LIMIT: usize = 30_000;
 const BYTES_PER_INSTANCE: usize = 4;
 
 impl Analysis<'_> {
+    /// Returns the key of the instance of `def` about whose arguments nothing is known.
     pub(crate) fn key(&mut self, def: &Def) -> Key {
         let def = self.bodies.id(&self.types, def);
         Key { def, params: Origins::new(), captures: Origins::new(), style: None, outermost: false }
     }
 
+    /// Finds or makes the instance for a key. A new one is queued for `discover` and `solve`.
     pub(crate) fn instance(&mut self, mut key: Key, parent: Option<(InstanceId, Span)>) -> InstanceId {
         if !self.by_key.contains_key(&key) && self.origin_depth(&key) > 0 && self.is_overspecialised(&key, parent) {
             for (_, origin) in key.params.iter_mut().chain(&mut key.captures) {
@@ -71,6 +78,7 @@ impl Analysis<'_> {
         key.params.iter().chain(&key.captures).map(depth).max().unwrap_or(0)
     }
 
+    /// Follows the chain of parents outward, giving each with the place where it needed the one before.
     pub(crate) fn ancestors(&self, from: Option<(InstanceId, Span)>) -> impl Iterator<Item = (&Instance, Span)> {
         std::iter::successors(from, |&(id, _)| self.instances[id].parent).map(|(id, span)| (&self.instances[id], span))
     }
@@ -81,13 +89,14 @@ impl Analysis<'_> {
         let repeats = |(ancestor, _): &(&Instance, Span)| ancestor.key.def == key.def && ancestor.origin_depth <= depth;
         depth > ORIGIN_DEPTH_LIMIT
             || self.instance_counts[key.def] > SPECIALISATION_LIMIT
-            || self.ancestors(parent).take(256).filter(repeats).count() >= RECURSION_LIMIT
+            || self.ancestors(parent).take(ANCESTORS_SEARCHED).filter(repeats).count() >= RECURSION_LIMIT
     }
 
     pub(crate) fn class(&mut self, key: ClassKey) -> ClassId {
         *self.class_ids.entry(key).or_insert_with(|| self.classes.push(Class::default()))
     }
 
+    /// Resolves the calls and drops of every new instance, which may make further instances.
     pub(crate) fn discover(&mut self) {
         let limit =
             INSTANCE_LIMIT + self.types.program.sources.bytes_from(self.types.program.root) / BYTES_PER_INSTANCE;
@@ -114,7 +123,7 @@ impl Analysis<'_> {
         }
     }
 
-    /// The error, if this instance shows that the program has outgrown a limit.
+    /// Returns an error if this instance shows that the program has outgrown a limit.
     fn outgrown(&self, id: InstanceId, limit: usize) -> Option<Diagnostic> {
         let instance = &self.instances[id];
         let size = |instance: &Instance| match &instance.built.def {
@@ -159,6 +168,7 @@ impl Analysis<'_> {
         Some(Diagnostic::error(span, message).label(label).help(help))
     }
 
+    /// Makes the instances that a statement needs, such as the body of a closure that it creates.
     fn note_statement(&mut self, id: InstanceId, statement: &Statement, span: Span) {
         match statement {
             Statement::AllowThrow(ty) => _ = self.thrown_into.insert(*ty),
@@ -181,7 +191,7 @@ impl Analysis<'_> {
         }
     }
 
-    /// The body of the value that a statement makes in `dest`.
+    /// Returns the body of the function value, machine or frame that a statement makes in `dest`.
     pub(crate) fn made(&mut self, id: InstanceId, dest: Local, value: &Rvalue, span: Span) -> InstanceId {
         if let Some(&made) = self.instances[id].made.get(&dest) {
             return made;
@@ -201,6 +211,8 @@ impl Analysis<'_> {
         made
     }
 
+    /// Returns the instance that is the body of a value of type `ty`. On first use, this adds it to its classes and
+    /// makes the instances for its other entries.
     pub(crate) fn value_body(&mut self, key: Key, ty: Ty, parent: Option<(InstanceId, Span)>) -> InstanceId {
         let body = self.instance(key, parent);
         if !self.instances[body].classes.is_empty() {
@@ -232,6 +244,7 @@ impl Analysis<'_> {
         body
     }
 
+    /// Resolves the target of whatever ends a block.
     fn site(&mut self, id: InstanceId, body: &Body, block: BlockId) -> Option<Site> {
         let span = body.blocks[block].span;
         Some(match &body.blocks[block].end {
@@ -258,7 +271,7 @@ impl Analysis<'_> {
         })
     }
 
-    /// The instance that a direct call reaches.
+    /// Returns the instance that a direct call reaches.
     pub(crate) fn callee(&mut self, id: InstanceId, call: &Call, span: Span) -> InstanceId {
         let style = self.instances[id].key.style;
         let def = origins::called_def(&self.types, &call.target, style).expect("a direct call");
@@ -276,7 +289,7 @@ impl Analysis<'_> {
         self.instance(key, Some((id, span)))
     }
 
-    /// Has `id` solved again whenever the effects at one of its sites grow.
+    /// Records that `id` must be solved again whenever the effects at `site` grow.
     fn depend(&mut self, id: InstanceId, site: Site) {
         let users = match site {
             Site::Instance(callee) => &mut self.instances[callee].users,
@@ -292,7 +305,7 @@ impl Analysis<'_> {
     }
 }
 
-/// The `drop` or `drop_now` of a type.
+/// Returns the `drop` or the `drop_now` of a type, whichever the style asks for.
 pub(crate) fn destructor(types: &Types, ty: Ty, style: Option<DropStyle>) -> Option<Def> {
     let adt = types.adt(ty)?;
     let func = adt.drop_now.filter(|_| style.is_some_and(|style| style.now)).or(adt.drop)?;

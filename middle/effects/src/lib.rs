@@ -1,7 +1,11 @@
 //! Finds the instances that a program reaches, and what each can do: wait, throw, or start frames.
 //!
-//! An instance is a definition with the origins of its closure, generator and task arguments. Instances are found
-//! first, with no regard to effects; effects are then solved upward from "none" over the resulting graph.
+//! The *origin* of a function value, machine or task is the body that it runs. An *instance* is a definition together
+//! with the origins of such arguments, so `map` is analysed once for each closure that it is given. A value whose origin
+//! is unknown may be any member of a *class*, such as all the values of its type.
+//!
+//! The call graph is built first, with no regard to effects (`instances.rs`, `origins.rs`). Effects are then solved
+//! over it as a least fixed point (`effects.rs`, `reach.rs`). The other files check or report the result.
 
 mod behaviour;
 mod causes;
@@ -41,88 +45,104 @@ entity_impl!(InstanceId, "instance");
 pub struct ClassId(u32);
 entity_impl!(ClassId, "class");
 
+/// The instances of a program, the calls between them, and their effects.
 pub struct Analysis<'p> {
     pub types: Rc<Types<'p>>,
     pub bodies: Bodies,
     pub instances: PrimaryMap<InstanceId, Instance>,
     pub classes: PrimaryMap<ClassId, Class>,
-    /// For each thrown type, the function values that show and release it.
+    /// For each thrown type, the bodies of the two function values that show it and release it, in that order.
     pub error_functions: FxHashMap<Ty, [InstanceId; 2]>,
+    /// Whether the program reaches a `@threads` function, and so may run on more than one thread.
     pub has_threads: bool,
     pub diagnostics: Vec<Diagnostic>,
     by_key: FxHashMap<Key, InstanceId>,
     class_ids: FxHashMap<ClassKey, ClassId>,
+    /// How many instances each definition has.
     instance_counts: SecondaryMap<DefId, u32>,
     origin_sources: FxHashMap<DefId, Rc<origins::OriginSources>>,
-    /// The types of machine that the program throws into.
+    /// The types of machine that the program throws an error into, so that their `yield`s can throw.
     thrown_into: FxHashSet<Ty>,
-    /// Instances from this one on have not had their calls resolved.
+    /// How many instances have had their calls resolved. The rest are the work list of `discover`.
     discovered: usize,
+    /// The work list of `solve`: the instances whose effects may still grow.
     unsolved: BTreeSet<InstanceId>,
     /// The types of error that may be reported.
     uncaught: IdSet<effects::ErrorType>,
 }
 
+/// What tells one instance from another.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Key {
     pub def: DefId,
-    /// By position; what is left out is unknown.
+    /// The origins of the arguments.
     pub params: Origins,
+    /// The origins of a closure's captures.
     pub captures: Origins,
-    /// Set when this runs as part of a drop.
+    /// How values are dropped, if this instance runs as part of a drop.
     pub style: Option<DropStyle>,
+    /// Whether this is the first function of a frame, which keeps its result if it is cancelled in its last cleanup.
     pub outermost: bool,
 }
 
+/// The origins of a list of values, each with its position. A value that is left out has an unknown origin.
 pub type Origins = SmallVec<[(u32, Origin); 1]>;
 
 /// Where a function value, machine or task comes from.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Origin {
-    /// The instance that is its body.
+    /// The value is known to have this instance as its body.
     Known(InstanceId),
-    /// Any of these.
+    /// The value's body may be any member of this class.
     Among(ClassId),
 }
 
+/// What the members of a class have in common: the type of their values, or their definition.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum ClassKey {
     Type(Ty),
     Def(DefId),
 }
 
+/// A set of bodies that a call of a value of unknown origin may reach.
 #[derive(Default)]
 pub struct Class {
     pub members: Vec<InstanceId>,
-    /// By entry.
+    /// The union of the members' effects, indexed by `Entry`.
     effects: [Effects; 4],
     users: Vec<InstanceId>,
 }
 
+/// One definition, specialised by the origins of its arguments and captures.
 pub struct Instance {
     pub key: Key,
     pub built: Rc<Built>,
-    /// Who first needed it, and where.
+    /// The instance that first needed this one, and the place where it did.
     pub parent: Option<(InstanceId, Span)>,
+    /// The length of the chain of parents.
     depth: u32,
     /// How deeply the origins of its arguments nest.
     origin_depth: u32,
-    /// What the call, drop, raise or delegation that ends each block involves.
+    /// For each block, what is run by the call, drop, raise or delegation that ends it.
     pub sites: SecondaryMap<BlockId, Option<Site>>,
     /// The body of the function value, machine or frame that is made in each of these locals.
     pub made: FxHashMap<Local, InstanceId>,
+    /// The origins of locals that have been looked up so far. `None` means unknown.
     origins: FxHashMap<Local, Option<Origin>>,
-    /// If it is the body of a value: the instances for its other entries, and the classes that it is in.
+    /// If this is the body of a stored closure, the instance that drops its captures.
     pub drop: Option<InstanceId>,
+    /// If this is the body of a generator, the instance that computes what it gives at its end.
     pub result: Option<InstanceId>,
+    /// If this is the body of a value, the classes that it belongs to.
     classes: SmallVec<[ClassId; 2]>,
-    /// By entry. Only a generator has any but the first.
+    /// The effects, indexed by `Entry`. Only a generator has entries other than `Entry::Call`.
     effects: [Effects; 3],
     users: Vec<InstanceId>,
     /// Whether a `recover` can reach it, so that its panics unwind.
     pub recovers: bool,
 }
 
+/// The target of a call: an instance, or an entry of a function value, machine or task.
 #[derive(Clone, Copy)]
 pub enum Site {
     Instance(InstanceId),
@@ -182,7 +202,7 @@ impl<'p> Analysis<'p> {
         self.solve();
     }
 
-    /// Every instance that a site may run.
+    /// Returns every instance that a site may run.
     fn targets(&self, site: Site) -> Vec<InstanceId> {
         match site {
             Site::Instance(id) => vec![id],
@@ -195,6 +215,7 @@ impl<'p> Analysis<'p> {
         }
     }
 
+    /// Returns the bodies that a value of this origin may have.
     pub fn members<'a>(&'a self, origin: &'a Origin) -> &'a [InstanceId] {
         match origin {
             Origin::Known(id) => std::slice::from_ref(id),
@@ -202,7 +223,8 @@ impl<'p> Analysis<'p> {
         }
     }
 
-    /// The instance, and the entry of it, that serves an entry of the value whose body is `body`.
+    /// Returns the instance, and the entry of that instance, that runs for an entry of the value whose body is `body`.
+    /// Returns `None` if there is nothing to run, as for the drop of a closure without captures.
     pub fn entry_of(&self, body: InstanceId, entry: Entry) -> Option<(InstanceId, Entry)> {
         let instance = &self.instances[body];
         match entry {
@@ -212,7 +234,7 @@ impl<'p> Analysis<'p> {
         }
     }
 
-    /// Whether a machine of this origin may hand over to another.
+    /// Whether a machine of this origin may hand over to another, by `yield foreach`.
     pub fn delegates(&self, origin: Origin) -> bool {
         self.members(&origin).iter().any(|&member| self.origin_sources[&self.instances[member].key.def].delegates)
     }

@@ -1,7 +1,8 @@
 //! Where the function value, machine or task in each local comes from.
 //!
 //! An origin is seen through literals, direct calls, parameters, structs with one such field, and variables whose
-//! every assignment agrees. Order does not matter here, so anything that may be overwritten in place is unknown.
+//! assignments all agree. The analysis ignores the order of statements, so a local that may be overwritten in place
+//! has an unknown origin.
 
 use std::rc::Rc;
 
@@ -13,26 +14,38 @@ use super::instances::destructor;
 use crate::*;
 use bide_mir::ir::*;
 
-/// What each local that carries an origin is set from. It depends on the body alone.
+/// How many calls ahead of `discover` the search for a returned value's origin may go. Only `discover` stops generic
+/// code that grows without end, so this search needs a bound of its own.
+const LOOKAHEAD_LIMIT: u32 = 48;
+
+/// Where each local of a body gets its origin from. This depends on the body alone, so its instances share it.
 #[derive(Default)]
 pub(crate) struct OriginSources {
+    /// One source for each assignment to the local.
     by_local: FxHashMap<Local, SmallVec<[OriginSource; 1]>>,
+    /// The locals that may be changed in place, and whose origin is therefore unknown.
     overwritten: FxHashSet<Local>,
+    /// Whether the body is a generator that uses `yield foreach`.
     pub delegates: bool,
 }
 
+/// How one assignment gives a local its origin.
 #[derive(Clone, Copy)]
 enum OriginSource {
     Parameter(u32),
     Capture(u32),
+    /// The value is a copy, a move or a loan of this local, or a struct that holds it.
     Same(Local),
+    /// The statement at this position in the block creates the value.
     Made(BlockId, usize),
+    /// The call that ends this block returns the value.
     Returned(BlockId),
     Global(GlobalId),
     Unknown,
 }
 
-/// The local whose origin is also that of the place: every step is to the one field that carries it.
+/// Returns the local whose origin is also that of the place. There is one only if every step of the place's path is to
+/// the single field that holds a function value, machine or task.
 pub(crate) fn carrier_in(types: &Types, body: &Body, place: &Place) -> Option<Local> {
     let (local, carrier) = (place.local()?, |ty| types.facts(ty).carries.map(|_| ty));
     let field = |ty, step: &Step| matches!(step, Step::Field(_)).then(|| carrier(step.apply(types, ty)))?;
@@ -48,11 +61,12 @@ pub(crate) fn called_def(types: &Types, target: &Target, style: Option<DropStyle
 }
 
 impl Analysis<'_> {
-    /// The origins, by position, of those of these locals that have one.
+    /// Returns the known origins among those of these locals, by position.
     pub(crate) fn origins_of(&mut self, id: InstanceId, locals: impl Iterator<Item = Option<Local>>) -> Origins {
         (0..).zip(locals).filter_map(|(index, local)| Some((index, self.known_origin(id, local?)?))).collect()
     }
 
+    /// Returns the origin of a local. If that is unknown, it is the class of all values of its type.
     pub(crate) fn origin(&mut self, id: InstanceId, local: Local) -> Origin {
         self.known_origin(id, local).unwrap_or_else(|| self.unknown_origin(id, local))
     }
@@ -74,7 +88,7 @@ impl Analysis<'_> {
         if let Some(&origin) = self.instances[id].origins.get(&local) {
             return origin;
         }
-        // A cycle finds this.
+        // If the sources lead back to this local, that look-up finds it unknown.
         self.instances[id].origins.insert(local, None);
         let first = self.follow(id, local, sources[0]);
         let origin = first.filter(|_| sources[1..].iter().all(|&source| self.follow(id, local, source) == first));
@@ -82,6 +96,7 @@ impl Analysis<'_> {
         origin
     }
 
+    /// Returns the origin that one source gives a local in this instance, if it is known.
     fn follow(&mut self, id: InstanceId, local: Local, source: OriginSource) -> Option<Origin> {
         let (key, built) = (&self.instances[id].key, self.instances[id].built.clone());
         let given = |origins: &Origins, index| origins.iter().find(|given| given.0 == index).map(|given| given.1);
@@ -95,10 +110,9 @@ impl Analysis<'_> {
                 };
                 Some(Origin::Known(self.made(id, local, value, *span)))
             }
-            // Generic code that grows without end has not been stopped yet, so the search is bounded.
             OriginSource::Returned(block)
                 if self.instances[id].depth
-                    < self.instances[InstanceId::from_u32(self.discovered as u32 - 1)].depth + 48 =>
+                    < self.instances[InstanceId::from_u32(self.discovered as u32 - 1)].depth + LOOKAHEAD_LIMIT =>
             {
                 let End::Call(call) = &built.body.blocks[block].end else { return None };
                 let callee = match call.target {
@@ -143,7 +157,7 @@ impl Analysis<'_> {
         };
         let mut table = OriginSources::default();
         let mut found: Vec<(Local, OriginSource)> = Vec::new();
-        // Writing through the first of each pair writes the second.
+        // Each pair is a local and the one that it was lent from. A write through the first changes the second.
         let mut aliases = Vec::new();
         for &id in &built.order {
             for (index, (statement, _)) in body.blocks[id].statements.iter().enumerate() {
@@ -241,7 +255,7 @@ impl Analysis<'_> {
         table
     }
 
-    /// Those of these locals that `def` may overwrite, when it is given them as its `inputs`.
+    /// Returns those of `locals` that `def` may overwrite, when it is given them as its `inputs`.
     fn overwritten_inputs(
         &mut self,
         def: &Def,

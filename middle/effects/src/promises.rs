@@ -2,11 +2,11 @@
 
 use bide_types::items::GlobalId;
 
-use super::causes::{Cause, Why};
+use super::causes::{Cause, EffectKind};
 use crate::*;
 use bide_mir::ir::*;
 
-/// Whether the paths that panics take to a `recover` count yet.
+/// Whether the analysis has yet followed the paths by which panics reach a `recover`.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Stage {
     BeforeRecovery,
@@ -14,6 +14,7 @@ enum Stage {
 }
 
 impl Analysis<'_> {
+    /// Reports the errors of every instance, as far as they show without following panics.
     pub fn check_promises(&mut self) {
         let mut errors = Vec::new();
         for id in self.instances.keys() {
@@ -25,8 +26,9 @@ impl Analysis<'_> {
         self.diagnostics.extend(errors);
     }
 
-    /// Cleanup that only a panic reaches may wait or throw, which is caught as it runs. Nothing would catch a frame
-    /// that it starts, or a global that it reads too early.
+    /// Lets panics unwind, and checks the cleanup that only they reach. If such cleanup waits or throws where it may
+    /// not, that is detected at run time. Nothing would detect a frame that it starts or a global that it reads too
+    /// early, so those are reported here.
     pub fn check_recovery(&mut self) {
         self.allow_recovery();
         let mut errors = Vec::new();
@@ -52,7 +54,7 @@ impl Analysis<'_> {
         }
     }
 
-    /// An ownership error that only an instance shows is the fault of the call that chose the type arguments.
+    /// Moves an ownership error that only an instance of generic code has to the call that chose the type arguments.
     fn blame_instantiation(&self, id: InstanceId, error: Diagnostic) -> Diagnostic {
         let is_generic = |instance: &Instance| instance.built.def.owner().is_none_or(|owner| !owner.args().is_empty());
         let instance = &self.instances[id];
@@ -91,6 +93,7 @@ impl Analysis<'_> {
         }
     }
 
+    /// Checks the calls and drops that are under a `Rule`, such as those in a `nosuspend fn`.
     fn check_restricted_blocks(&self, id: InstanceId, entry: Entry, stage: Stage, errors: &mut Vec<Diagnostic>) {
         let (instance, reach) = (&self.instances[id], self.reach(id, entry));
         for &block in instance.built.order.iter().filter(|&&block| reach.blocks.contains(block)) {
@@ -111,28 +114,29 @@ impl Analysis<'_> {
             };
             let (Waits::Never(rule) | Waits::NowUnder(rule)) = waits else { continue };
             let Some(effects) = instance.sites[block].and_then(|site| self.effects_at(site)) else { continue };
-            let forbidden: &[Why] = match rule {
-                _ if waits == Waits::NowUnder(rule) => &[Why::Starts],
-                Rule::SuspendBlock => &[Why::Waits],
-                Rule::Blocking => &[Why::Waits, Why::Starts],
-                Rule::Global => &[Why::Suspends, Why::Starts],
-                Rule::Promise | Rule::Structural | Rule::CellUpdate => &[Why::Suspends],
+            let forbidden: &[EffectKind] = match rule {
+                _ if waits == Waits::NowUnder(rule) => &[EffectKind::Starts],
+                Rule::SuspendBlock => &[EffectKind::Waits],
+                Rule::Blocking => &[EffectKind::Waits, EffectKind::Starts],
+                Rule::Global => &[EffectKind::Suspends, EffectKind::Starts],
+                Rule::Promise | Rule::Structural | Rule::CellUpdate => &[EffectKind::Suspends],
             };
-            let counts = |why| stage == Stage::BeforeRecovery || why == Why::Starts;
-            let Some(&why) = forbidden.iter().find(|&&why| counts(why) && why.holds(effects)) else { continue };
-            let what = if why == Why::Starts { "start a frame or task" } else { "suspend" };
+            let counts = |kind| stage == Stage::BeforeRecovery || kind == EffectKind::Starts;
+            let Some(&kind) = forbidden.iter().find(|&&kind| counts(kind) && kind.holds(effects)) else { continue };
+            let what = if kind == EffectKind::Starts { "start a frame or task" } else { "suspend" };
             let help = match (end, rule) {
                 (End::Drop(_), Rule::Promise) => {
                     "pass the value on, or give the type a `drop_now`, which reaches fields and elements but not what a closure or generator holds"
                 }
-                _ if why == Why::Starts => "start it outside",
+                _ if kind == EffectKind::Starts => "start it outside",
                 _ => "move the wait outside, or write `nosuspend` before a call that will never really wait",
             };
-            errors.push(self.explain(format!("{} may not {what}", rule.subject()), id, block, why).help(help));
+            errors.push(self.explain(format!("{} may not {what}", rule.subject()), id, block, kind).help(help));
         }
     }
 
-    /// An error that leaves an initialiser is shown and dropped with the later globals still unset.
+    /// Returns the last global that an initialiser can read. This counts the code that shows and drops an error that
+    /// leaves the initialiser, since that runs while the later globals are still unset.
     fn last_global_with_report(&self, id: InstanceId) -> Option<GlobalId> {
         let own = self.effects(id, Entry::Call);
         // Cleanup may add errors of any type to the one that escapes.
@@ -141,6 +145,7 @@ impl Analysis<'_> {
         reports.chain([own]).filter_map(|effects| effects.last_global).max()
     }
 
+    /// Checks that a `nothrow fn` cannot throw, and that a global reads only earlier ones.
     fn check_declaration(&self, id: InstanceId) -> Option<Diagnostic> {
         let program = self.types.program;
         match &self.instances[id].built.def {
@@ -151,8 +156,8 @@ impl Analysis<'_> {
                 let escaping = &self.effects(id, Entry::Call).exits.errors;
                 let thrown = self.types.show(self.types.with_id(escaping.iter().next()?.as_u32()));
                 let message = format!("`{}` is a `nothrow fn`, but it can throw `{thrown}`", function.path);
-                let error = match self.causes(id, Entry::Call, Why::Throws).first() {
-                    Some(&block) => self.explain(message, id, block, Why::Throws),
+                let error = match self.causes(id, Entry::Call, EffectKind::Throws).first() {
+                    Some(&block) => self.explain(message, id, block, EffectKind::Throws),
                     None => Diagnostic::error(function.span, message),
                 };
                 Some(error.help("catch the error with `try { … } catch e { … }`, or remove `nothrow`"))
@@ -172,21 +177,23 @@ impl Analysis<'_> {
         }
     }
 
-    /// An error at the user's end of the chain of calls and drops, from this block on, that has the effect.
-    fn explain(&self, message: String, id: InstanceId, block: BlockId, why: Why) -> Diagnostic {
+    /// Makes an error that shows the chain of calls and drops through which a block has an effect. It points at the
+    /// user's end of that chain.
+    fn explain(&self, message: String, id: InstanceId, block: BlockId, kind: EffectKind) -> Diagnostic {
         let instance = &self.instances[id];
         let mut outward =
-            [self.cause(id, block, why).span].into_iter().chain(self.ancestors(instance.parent).map(|a| a.1));
+            [self.cause(id, block, kind).span].into_iter().chain(self.ancestors(instance.parent).map(|a| a.1));
         let span = outward.find(|&span| !self.types.is_in_std(span)).unwrap_or_default();
         let mut error = Diagnostic::error(span, message);
-        for Cause { span: at, text } in self.chain(id, block, why) {
+        for Cause { span: at, text } in self.chain(id, block, kind) {
             error = if at == span && error.label.is_empty() { error.label(text) } else { error.related(at, text) };
         }
         error
     }
 }
 
-/// What to do in place of the library's function `name`, such as `Cell.get[File]`, when its values cannot be copied.
+/// Suggests what to use in place of the library's function `name`, such as `Cell.get[File]`, when its values cannot be
+/// copied.
 fn instead_of_copying(name: &str) -> &'static str {
     let path = name.split('[').next().unwrap_or(name);
     match path.split_once('.').unwrap_or(("", path)) {

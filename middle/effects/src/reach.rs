@@ -4,24 +4,28 @@
 //! provided that it always gives it away.
 
 use bide_types::lang::Attribute;
-use cranelift_entity::{EntityRef, EntitySet};
+use cranelift_entity::EntitySet;
 
 use super::effects::{ErrorType, Exits};
 use crate::*;
 use bide_mir::ir::*;
 
+/// The parts of a body that can run, and the effects that they have.
 #[derive(Default)]
 pub struct Reach {
     pub effects: Effects,
+    /// The blocks that can run.
     pub blocks: EntitySet<BlockId>,
     /// The blocks whose unwind edge is live.
     pub edges: EntitySet<BlockId>,
-    /// What may be in flight at each handler.
+    /// For each local that holds the exit of a handler, the exits that can arrive there.
     pub(crate) in_flight: FxHashMap<Local, Exits>,
+    /// Whether the current iteration has added anything.
     grew: bool,
 }
 
 impl Analysis<'_> {
+    /// Iterates over the blocks of an instance until no more of them, and no more exits, turn out to be reachable.
     pub fn reach(&self, id: InstanceId, entry: Entry) -> Reach {
         let instance = &self.instances[id];
         let mut walk = Walk { analysis: self, id, instance, entry, reach: Reach::default() };
@@ -61,7 +65,8 @@ impl Walk<'_> {
         self.reach.grew |= self.reach.blocks.insert(block);
     }
 
-    fn at(&self, block: BlockId, entry: Option<Entry>) -> Effects {
+    /// Returns the effects of what a block calls. If that is a value, `entry` picks another of its entries.
+    fn callee_effects(&self, block: BlockId, entry: Option<Entry>) -> Effects {
         let site = match (self.instance.sites[block], entry) {
             (Some(Site::Value(origin, _)), Some(entry)) => Some(Site::Value(origin, entry)),
             (site, _) => site,
@@ -69,12 +74,12 @@ impl Walk<'_> {
         site.and_then(|site| self.analysis.effects_at(site)).cloned().unwrap_or_default()
     }
 
-    /// Takes the ways on from a pause that belong to this entry.
+    /// If the block ends in a pause of a generator, follows the edges by which this entry continues from there.
     fn resume(&mut self, block: BlockId) {
         let cancelled = Exits { cancels: true, ..Exits::default() };
         match (&self.instance.built.body.blocks[block].end, self.entry) {
             (End::Yield(pause), Entry::Drop) => {
-                let child = self.at(block, Some(Entry::Drop));
+                let child = self.callee_effects(block, Some(Entry::Drop));
                 self.absorb(&child, Waits::Freely);
                 self.unwind(block, pause.dropped, &child.exits);
                 self.unwind(block, pause.dropped, &cancelled);
@@ -83,13 +88,14 @@ impl Walk<'_> {
             (End::Yield(pause), entry)
                 if (pause.pause == Pause::Created { has_init: true }) == (entry == Entry::Init) =>
             {
-                self.absorb(&self.at(block, None), Waits::Freely);
+                self.absorb(&self.callee_effects(block, None), Waits::Freely);
                 self.enter(pause.resume);
             }
             _ => {}
         }
     }
 
+    /// Adds a callee's effects, apart from its exits, to those of this instance.
     fn absorb(&mut self, callee: &Effects, waits: Waits) {
         let counts = waits == Waits::Freely;
         let (waits, uses_frame) = (callee.waits && counts, callee.uses_frame && counts);
@@ -103,6 +109,7 @@ impl Walk<'_> {
         self.reach.grew |= self.reach.effects.add(&inherited);
     }
 
+    /// Sends `exits` down a block's unwind edge, which is live if there are any.
     fn unwind(&mut self, block: BlockId, edge: Edge, exits: &Exits) {
         let exits = Exits { panics: exits.panics && self.instance.recovers, ..exits.clone() };
         if !exits.any() {
@@ -113,8 +120,8 @@ impl Walk<'_> {
         let in_flight = self.reach.in_flight.entry(edge.exit).or_default();
         self.reach.grew |= if edge.merges {
             // The first error wins, so a later one shows only if there was none.
-            let riders = if in_flight.cancels { exits.errors } else { Default::default() };
-            in_flight.add(&Exits { panics: exits.panics, riders, ..Exits::default() })
+            let cleanup_errors = if in_flight.cancels { exits.errors } else { Default::default() };
+            in_flight.add(&Exits { panics: exits.panics, cleanup_errors, ..Exits::default() })
         } else {
             in_flight.add(&exits)
         };
@@ -160,7 +167,7 @@ impl Walk<'_> {
         match filter {
             Filter::Everything | Filter::Panic => true,
             Filter::Type(ty) if ty == self.analysis.types.error => !exits.errors.is_empty(),
-            Filter::Type(ty) => exits.errors.contains(ErrorType::new(0)) || exits.errors.contains(self.error_type(ty)),
+            Filter::Type(ty) => exits.errors.contains(ErrorType::ANY) || exits.errors.contains(self.error_type(ty)),
         }
     }
 
@@ -168,13 +175,13 @@ impl Walk<'_> {
         ErrorType::from_u32(self.analysis.types.id(ty))
     }
 
-    /// What goes down a block's unwind edge.
+    /// Returns the exits that go down a block's unwind edge, and absorbs the other effects of what it calls.
     fn exits(&mut self, block: BlockId, end: &End) -> Exits {
         let none = Exits::default();
         match end {
             End::Check { .. } | End::Panic { .. } => Exits { panics: true, ..none },
             End::Call(call) => {
-                let callee = self.at(block, None);
+                let callee = self.callee_effects(block, None);
                 self.absorb(&callee, call.waits);
                 let exits = if call.waits == Waits::Freely { callee.exits } else { uncancelled(callee.exits) };
                 // `recover` throws before panics are solved, and the loop that steps a chain of machines sees the
@@ -189,7 +196,7 @@ impl Walk<'_> {
                 exits
             }
             End::Drop(drop) => {
-                let glue = self.at(block, None);
+                let glue = self.callee_effects(block, None);
                 self.absorb(&glue, drop.waits);
                 let holds = glue.waits && drop.waits == Waits::Freely && self.instance.key.style.is_none();
                 Exits { cancels: holds && self.analysis.leaves_after(self.id, drop.path), ..uncancelled(glue.exits) }
@@ -225,7 +232,7 @@ impl Walk<'_> {
             }
             Source::Injected(_) => none,
             Source::Entry(local, entry) => {
-                let mut exits = self.at(block, None).exits;
+                let mut exits = self.callee_effects(block, None).exits;
                 let carried = types.facts(self.instance.built.body.locals[local].ty).carries;
                 let is_machine = carried
                     .is_some_and(|ty| matches!(ty.kind(), bide_types::ty::TyKind::Adt(id, _) if *id == types.machine));
@@ -233,15 +240,15 @@ impl Walk<'_> {
                     return exits;
                 }
                 // Whoever ends a task or drops a machine is its canceller.
-                let riders = std::mem::take(&mut exits.riders);
-                exits.errors.union(&riders);
+                let cleanup_errors = std::mem::take(&mut exits.cleanup_errors);
+                exits.errors.union(&cleanup_errors);
                 uncancelled(exits)
             }
         }
     }
 }
 
-/// What is left of these exits while cancellation is held off.
+/// Returns the exits that remain possible while cancellation is held off.
 fn uncancelled(exits: Exits) -> Exits {
-    Exits { cancels: false, riders: Default::default(), ..exits }
+    Exits { cancels: false, cleanup_errors: Default::default(), ..exits }
 }

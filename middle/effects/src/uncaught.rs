@@ -1,14 +1,13 @@
 //! Finds the errors that may be reported, which are the only ones whose way up is worth recording.
 
 use bide_types::lang::{LangFn, LangType};
-use cranelift_entity::EntityRef;
 
 use super::effects::ErrorType;
 use crate::*;
 use bide_mir::ir::*;
 
 impl Analysis<'_> {
-    /// Takes those that can leave `main`, or, if the program detaches tasks, any frame.
+    /// Collects the types of error that can leave `main` or, if the program detaches tasks, any frame.
     pub fn find_uncaught(&mut self) {
         let (main, detach) =
             (self.types.lang(LangFn::RunMain, &[]).func, self.types.lang(LangFn::DetachFrame, &[]).func);
@@ -30,12 +29,12 @@ impl Analysis<'_> {
         }
     }
 
-    /// Whether the unwind edge of a block may carry one of them.
+    /// Whether the unwind edge of a block may carry an error that ends up being reported.
     pub fn may_go_uncaught(&self, id: InstanceId, block: BlockId) -> bool {
         if self.uncaught.is_empty() {
             return false;
         }
-        let any = ErrorType::new(0);
+        let any = ErrorType::ANY;
         let counts = |error| error == any || self.uncaught.contains(any) || self.uncaught.contains(error);
         let of = |ty| ErrorType::from_u32(self.types.id(ty));
         let instance = &self.instances[id];
