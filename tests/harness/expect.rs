@@ -8,7 +8,7 @@
 //! //! args A B       command-line arguments
 //! //! stdin FILE     standard input, from a file beside the program
 //! //! memory MB      peak resident memory stays below MB (not checked under emulation or a sanitizer)
-//! //! unsanitized    never run under a sanitizer, which has its own way to report this failure
+//! //! unsanitized    never run under a sanitizer, which would hide or change what it tests
 //! //! threads N...   the values of BIDE_THREADS to run with (default 2, and 1 too if the file spawns)
 //! //! error TEXT     ends a line at which the program is refused, with TEXT in the message, a label, a note or the help
 //! //! warning [TEXT] ends a line that draws a warning, which says TEXT
