@@ -252,6 +252,7 @@ struct Worker {
     int32_t until_tick, tick_interval; // in turns
     bool is_outside; // not of the pool: it runs no tasks, and injects those that it wakes
     bool has_answered; // a host's call, since it last ran out of tasks
+    bool has_stolen;   // since it last became busy
     int64_t io_polled_at, rescues_at;
     int64_t joined_at, settled_at, credit, costs; // its account; see steal.c
     _Atomic intptr_t frames_made, frames_ended; // heap frames; each only grows

@@ -97,8 +97,7 @@ NOINLINE static bool pool_find_work(Worker *worker) {
         expire_timers(now);
         output_tick(now);
         queue_trim(queue);
-        bool has_searched = queue_is_empty(queue) && running_workers() > 1;
-        if (has_searched) search(worker);
+        if (queue_is_empty(queue) && running_workers() > 1) search(worker);
         pool_lock();
         take_injected(worker);
         if (!queue_is_empty(queue) || is_recalled(worker)) {
@@ -110,7 +109,7 @@ NOINLINE static bool pool_find_work(Worker *worker) {
         if (load_relaxed(&workforce.busy) == 1) {
             alive = wait_as_poller(worker);
         } else {
-            if (has_searched && worker->credit <= 0) begin_retreat(worker, now);
+            if (worker->has_stolen && worker->credit <= 0) begin_retreat(worker, bide_clock());
             stand_down(worker);
         }
         pool_unlock();
@@ -254,12 +253,8 @@ static void wait_to_be_busy(Worker *worker) {
     open_account(worker, bide_clock());
 }
 
-// It takes over as the watcher, since one that saw no free seat is taking a long nap.
 static void stand_down(Worker *worker) {
-    store_relaxed(&workforce.busy, load_relaxed(&workforce.busy) - 1);
-    if (workforce.watcher) workforce.watcher->role = ASLEEP;
-    worker->role = WATCHING;
-    workforce.watcher = worker;
+    make_watcher(worker);
     wait_to_be_busy(worker);
 }
 
@@ -278,6 +273,14 @@ static void make_busy(Worker *worker) {
     store_relaxed(&worker->ticked_at, load_relaxed(&workforce.joined_at));
     store_relaxed(&workforce.busy, load_relaxed(&workforce.busy) + 1);
     if (worker != this_worker) alarm_ring(&worker->alarm);
+}
+
+// A worker that stops being busy takes over as the watcher, since one that saw no free seat is taking a long nap.
+static void make_watcher(Worker *worker) {
+    store_relaxed(&workforce.busy, load_relaxed(&workforce.busy) - 1);
+    if (workforce.watcher) workforce.watcher->role = ASLEEP;
+    worker->role = WATCHING;
+    workforce.watcher = worker;
 }
 
 static void run_worker(Worker *worker) {

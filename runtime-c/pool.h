@@ -51,10 +51,11 @@ static bool is_recalled(Worker *worker);
 static void doze(Worker *worker, int64_t until);
 static void wait_in_reactor(Worker *worker, int64_t until);
 static void make_busy(Worker *worker);
+static void make_watcher(Worker *worker);
 
 // steal.c
 static bool is_worth_joining(Worker *watcher);
-static bool search(Worker *thief);
+static void search(Worker *thief);
 static void rescue(Worker *thief, int64_t now);
 static void open_account(Worker *worker, int64_t now);
 static bool settle_account(Worker *worker, int64_t now);

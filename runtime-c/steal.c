@@ -85,10 +85,10 @@ static bool may_find_more(Worker *thief) {
            queue_is_empty(&workforce.injected) && !is_recalled(thief);
 }
 
-// Looks for tasks to steal, for as long as the thief can afford. True if it found some.
-static bool search(Worker *thief) {
+// Looks for tasks to steal, for as long as the thief can afford.
+static void search(Worker *thief) {
     int64_t began = real_clock(), now = began;
-    if (!settle_account(thief, began)) return false;
+    if (!settle_account(thief, began) || is_retreating(began)) return;
     atomic_fetch_add_explicit(&searching_workers, 1, memory_order_relaxed);
     int64_t until = began + smaller(LONGEST_SEARCH_NS, thief->credit / (SEARCH_COST - 1));
     bool has_stolen;
@@ -99,7 +99,7 @@ static bool search(Worker *thief) {
     now = real_clock();
     thief->costs += SEARCH_COST * (now - began) + has_stolen * THEFT_NS;
     settle_account(thief, now);
-    return has_stolen;
+    thief->has_stolen |= has_stolen;
 }
 
 // A worker that never runs out of tasks must still help one that is in a long turn, or has a much longer line. What
@@ -123,6 +123,7 @@ static void rescue(Worker *thief, int64_t now) {
 static void open_account(Worker *worker, int64_t now) {
     worker->credit = FIRST_CREDIT_NS;
     worker->costs = 0;
+    worker->has_stolen = false;
     worker->joined_at = worker->settled_at = now;
 }
 
@@ -135,7 +136,9 @@ static bool settle_account(Worker *worker, int64_t now) {
 }
 
 // Called with the pool's mutex, for a worker whose credit has run out. Each short stay doubles the time to the next.
+// A retreat is never extended, so that a thief has its chance between any two.
 static void begin_retreat(Worker *worker, int64_t now) {
+    if (is_retreating(now)) return;
     bool starts_again = !workforce.retreat || now - worker->joined_at > GOOD_STAY_NS;
     workforce.retreat = starts_again ? SHORTEST_RETREAT_NS : smaller(2 * workforce.retreat, LONGEST_RETREAT_NS);
     store_relaxed(&workforce.retreat_until, now + workforce.retreat);

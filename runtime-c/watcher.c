@@ -50,8 +50,10 @@ static void look(Worker *watcher) {
     int64_t until = smaller(now + workforce.nap - SHORTEST_NAP_NS, earliest_timer_hint()) + SHORTEST_NAP_NS;
     workforce.nap = smaller(2 * workforce.nap, LONGEST_NAP_NS);
     if (!are_ticking && reactor_has_waiters() && !load_relaxed(&workforce.reactor_taken)) {
-        make_busy(watcher);
+        make_busy(watcher); // Only a busy worker may wake frames.
         wait_in_reactor(watcher, until);
+        bool is_alone = load_relaxed(&workforce.busy) == 1;
+        if (queue_is_empty(&watcher->queue) && !is_alone && !is_recalled(watcher)) make_watcher(watcher);
     } else {
         doze(watcher, until);
     }
