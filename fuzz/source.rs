@@ -7,7 +7,7 @@
 use std::sync::LazyLock;
 use std::{fs, thread};
 
-use bide_passes::{Goal, Optimisations, Options, Timings};
+use bide_passes::{Goal, Inspection, Optimisations, Options, Timings};
 use bide_syntax::FileId;
 use bide_types::Loader;
 use libfuzzer_sys::{fuzz_mutator, fuzz_target, fuzzer_mutate};
@@ -50,14 +50,15 @@ fn compile(text: &str) {
         Err(_) => {}
     }
     let (program, timings) = (bide_types::load("main.bide".into(), text.into(), &mut OneFile), &mut Timings::default());
-    match bide_passes::check(&program, Goal::Check, Optimisations::ALL, timings) {
+    let inspection = Inspection { verifies: true, ..Inspection::default() };
+    match bide_passes::check(&program, Goal::Check, Optimisations::ALL, inspection, timings) {
         Ok(checked) => {
             let options = Options {
                 optimisations: Optimisations::ALL,
                 thorough: text.len().is_multiple_of(2),
                 ..Options::default()
             };
-            bide_lir::verify(&checked.lower(&options, timings).module).unwrap();
+            checked.lower(options, timings);
         }
         Err(errors) => errors.iter().for_each(|error| drop(bide_syntax::render(error, &program.sources, false))),
     }

@@ -19,7 +19,7 @@ enum {
     TRAIL_PROBES = 16,
 };
 
-// These three mirror middle/flow/src/trace.rs.
+// These three mirror middle/flow/src/finish/trace.rs.
 enum { ROOT_MARK = 1 };
 enum { TO_CALLER, TO_NOTHING, TO_EARLIER_SLAB, TO_NATIVE_STACK };
 

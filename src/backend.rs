@@ -15,8 +15,8 @@ const WORKER_STACK_BYTES: usize = 64 << 20;
 pub struct Backend {
     generator: Generator,
     pub optimisations: Optimisations,
-    /// Whether the low-level IR and the back end's own are checked.
-    pub verifies: bool,
+    /// Whether the back end checks its own IR.
+    verifies: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -56,11 +56,7 @@ impl Backend {
         };
         let usual = if generator == Generator::Cranelift { Optimisations::QUICK } else { Optimisations::ALL };
         let optimisations = settings.without.iter().copied().fold(usual, Optimisations::without);
-        Ok(Backend {
-            generator,
-            optimisations,
-            verifies: cfg!(debug_assertions) || std::env::var_os("BIDE_VERIFY").is_some(),
-        })
+        Ok(Backend { generator, optimisations, verifies: verifies() })
     }
 
     pub fn name(self) -> &'static str {
@@ -122,6 +118,11 @@ impl Backend {
             None => bide_llvm::compile_in_parts(module, options),
         }
     }
+}
+
+/// Whether every IR is verified.
+pub fn verifies() -> bool {
+    cfg!(debug_assertions) || std::env::var_os("BIDE_VERIFY").is_some()
 }
 
 /// Starts the threads that the back ends and the linker share.

@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
+use bide_passes::printable_passes;
 use bide_support::{Optimisation, Optimisations};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, ValueEnum, value_parser};
@@ -131,6 +132,9 @@ pub struct Input {
     /// Print the time that each stage took
     #[arg(long)]
     pub timings: bool,
+    /// Print the program on standard error after these passes
+    #[arg(long, value_name = "PASSES", value_delimiter = ',', value_parser = pass_names())]
+    pub print_after: Vec<String>,
 }
 
 #[derive(Args, Hash)]
@@ -173,6 +177,10 @@ pub struct Settings {
     pub without: Vec<Optimisations>,
 }
 
+fn pass_names() -> PossibleValuesParser {
+    PossibleValuesParser::new(printable_passes())
+}
+
 /// Reads the name of one optimisation, or `all`.
 fn optimisation_names() -> impl TypedValueParser<Value = Optimisations> {
     let names = Optimisation::ALL.iter().map(|optimisation| optimisation.name());
@@ -198,6 +206,7 @@ pub enum Language {
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum Stage {
     Mir,
+    Flow,
     Fragments,
     Lir,
     Clif,

@@ -80,6 +80,8 @@ fn default_output(file: &Path, emit: Option<Stage>) -> Option<PathBuf> {
     match emit {
         None => Some(name),
         Some(Stage::Obj) => Some(name.with_added_extension("o")),
-        Some(Stage::Mir | Stage::Fragments | Stage::Lir | Stage::Clif | Stage::LlvmIr | Stage::Asm) => None,
+        Some(Stage::Mir | Stage::Flow | Stage::Fragments | Stage::Lir | Stage::Clif | Stage::LlvmIr | Stage::Asm) => {
+            None
+        }
     }
 }

@@ -6,7 +6,7 @@ use std::mem::ManuallyDrop;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use bide_passes::{Checked, Compiled, Goal, Optimisations, Options, Timings};
+use bide_passes::{Checked, Compiled, Goal, Inspection, Optimisations, Options, Timings};
 use bide_syntax::{Diagnostic, Severity};
 use bide_types::Program;
 
@@ -63,7 +63,8 @@ impl<'a> Job<'a> {
     ) -> Result<ManuallyDrop<Checked<'static>>> {
         let refuse = |errors: &[Diagnostic]| report::diagnostics(errors, &program.sources, self.input.message_format);
         let checked = ManuallyDrop::new(
-            bide_passes::check(program, goal, optimisations, &mut self.timings).map_err(|errors| refuse(&errors))?,
+            bide_passes::check(program, goal, optimisations, self.inspection(), &mut self.timings)
+                .map_err(|errors| refuse(&errors))?,
         );
         if self.input.deny_warnings && !checked.warnings.is_empty() {
             let deny = |warning: &Diagnostic| {
@@ -82,8 +83,13 @@ impl<'a> Job<'a> {
         self.warnings.extend(warnings);
     }
 
+    fn inspection(&self) -> Inspection {
+        Inspection { verifies: backend::verifies(), print_after: self.input.print_after.clone(), print: report::ir }
+    }
+
     pub fn executable(&mut self, settings: &Settings, backend: Backend) -> Result<Vec<u8>> {
-        let reuse = Reuse::new(&self.input.file, &self.text, settings, backend);
+        let reuse =
+            Reuse::new(&self.input.file, &self.text, settings, backend).filter(|_| self.input.print_after.is_empty());
         let found = self.timings.time("cache", || reuse.as_ref()?.find());
         if let Some(found) = found.filter(|found| found.warnings.is_empty() || !self.input.deny_warnings) {
             self.imports = found.imports;
@@ -148,17 +154,18 @@ impl<'a> Job<'a> {
         if emit == Some(Stage::Mir) {
             return Ok(vec![checked.mir_text().into()]);
         }
-        let lowered = ManuallyDrop::new(checked.lower(
-            &Options {
-                optimisations: backend.optimisations,
-                thorough: backend.optimises(),
-                debug: settings.debug,
-                describe: emit == Some(Stage::Fragments),
-                keep_all: false,
-                library: self.library.clone(),
-            },
-            &mut self.timings,
-        ));
+        let options = Options {
+            optimisations: backend.optimisations,
+            thorough: backend.optimises(),
+            debug: settings.debug,
+            describe: emit == Some(Stage::Fragments),
+            library: self.library.clone(),
+            ..Options::default()
+        };
+        if emit == Some(Stage::Flow) {
+            return Ok(vec![checked.flow_text(options, &mut self.timings).into()]);
+        }
+        let lowered = ManuallyDrop::new(checked.lower(options, &mut self.timings));
         match emit {
             Some(Stage::Fragments) => {
                 let text = |it: &Compiled| Some(format!("fn {}: {}\n", it.name, it.context.as_ref()?));
@@ -166,11 +173,6 @@ impl<'a> Job<'a> {
             }
             Some(Stage::Lir) => return Ok(vec![lowered.module.to_string().into()]),
             _ => {}
-        }
-        if backend.verifies
-            && let Err(fault) = self.timings.time("verify", || bide_lir::verify(&lowered.module))
-        {
-            panic!("malformed low-level IR {fault}");
         }
         Ok(self.timings.time(backend.name(), || backend.generate(&lowered.module, settings, emit)))
     }

@@ -30,7 +30,7 @@ pub fn text(program: &Program, checked: Checked, name: Option<&str>, timings: &m
         keep_all: true,
         ..Options::default()
     };
-    let mut compiled = checked.lower(&options, timings).functions;
+    let mut compiled = checked.lower(options, timings).functions;
     compiled.sort_by(|a, b| a.name.cmp(&b.name));
     compiled.dedup();
 

@@ -26,6 +26,7 @@ mod toolchain;
 use std::process::ExitCode;
 use std::{panic, thread};
 
+use bide_support::activity;
 use clap::Parser;
 
 use crate::cli::Command;
@@ -41,6 +42,10 @@ const INTERNAL_ERROR: u8 = 70;
 fn main() -> ExitCode {
     let command = Command::parse();
     panic::set_hook(Box::new(report::internal_error));
+    activity::report_to(report::activity);
+    if let Ok(pass) = std::env::var("BIDE_FAIL_IN") {
+        activity::plant_fault(pass);
+    }
     let compiler = thread::Builder::new().stack_size(STACK_BYTES).spawn(move || commands::execute(command));
     let error = match compiler.map(thread::JoinHandle::join) {
         Ok(Ok(Ok(()))) => return ExitCode::SUCCESS,

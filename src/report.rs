@@ -86,6 +86,15 @@ pub fn internal_error(panic: &PanicHookInfo) {
     headline("internal compiler error", format_args!("{message}{place}\n{fault}\n{advice}"));
 }
 
+/// Follows an internal error with one of the things that the compiler was doing.
+pub fn activity(activity: &str) {
+    let _ = writeln!(io::stderr(), "note: it happened {activity}");
+}
+
+pub fn ir(text: &str) {
+    let _ = io::stderr().write_all(text.as_bytes());
+}
+
 fn headline(title: &str, text: fmt::Arguments) {
     let style = AnsiColor::BrightRed.on_default().bold();
     let _ = writeln!(anstream::stderr(), "{style}{title}{style:#}: {text}");

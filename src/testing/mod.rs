@@ -88,6 +88,7 @@ impl Session<'_> {
             message_format: MessageFormat::Human,
             deny_warnings: self.plan.deny_warnings,
             timings: false,
+            print_after: Vec::new(),
         };
         let mut job = Job::new(&input)?;
         let program = job.load();

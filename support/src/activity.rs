@@ -1,49 +1,49 @@
-//! What the compiler is working on, so that an internal error can name the pass and the function.
+//! Lets an internal error name the pass and the function that the compiler was working on.
 //!
-//! A panic hook runs on the thread that panicked, before anything unwinds, and asks `describe`. One pass runs at a
-//! time, so the process has one record of it, which the threads that share its work all see. Each of those threads
-//! has its own record of the function.
+//! Work is marked by a guard, which reports itself if a panic unwinds through it, so a name costs nothing until it
+//! is needed. Rayon hands a worker's panic on to the thread that shared the work out, where the guard of the pass is.
 
-use std::cell::RefCell;
-use std::sync::{Mutex, PoisonError};
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering};
 
-static PASS: Mutex<Option<&'static str>> = Mutex::new(None);
+static REPORTER: OnceLock<fn(&str)> = OnceLock::new();
 
-thread_local! {
-    /// Innermost last, since work on one function may need another.
-    static FUNCTIONS: RefCell<Vec<String>> = const { RefCell::new(Vec::new()) };
+static FAULTY_PASS: OnceLock<String> = OnceLock::new();
+static IS_IN_FAULTY_PASS: AtomicBool = AtomicBool::new(false);
+
+/// Sets the function that is told, innermost first, of each activity that a panic ends.
+pub fn report_to(reporter: fn(&str)) {
+    _ = REPORTER.set(reporter);
 }
 
-/// Runs `work` as the pass `name`.
-pub fn in_pass<R>(name: &'static str, work: impl FnOnce() -> R) -> R {
-    let set = |pass| std::mem::replace(&mut *PASS.lock().unwrap_or_else(PoisonError::into_inner), pass);
-    let outer = set(Some(name));
-    let _restore = OnDrop(|| _ = set(outer));
-    work()
+/// Makes the pass of this name panic in the first function that it works on, which tests the reports.
+pub fn plant_fault(pass: String) {
+    _ = FAULTY_PASS.set(pass);
 }
 
-/// Runs `work` on the function `name`.
-pub fn in_function<R>(name: impl Into<String>, work: impl FnOnce() -> R) -> R {
-    let name = name.into();
-    FUNCTIONS.with_borrow_mut(|functions| functions.push(name));
-    let _restore = OnDrop(|| _ = FUNCTIONS.with_borrow_mut(Vec::pop));
-    work()
+/// Marks this thread as running a pass, until the guard is dropped.
+#[must_use]
+pub fn pass(name: &'static str) -> impl Sized {
+    IS_IN_FAULTY_PASS.store(FAULTY_PASS.get().is_some_and(|faulty| faulty == name), Ordering::Relaxed);
+    Guard(move || format!("in the pass `{name}`"))
 }
 
-/// Says what this thread is doing, if it is in a pass.
-pub fn describe() -> Option<String> {
-    let pass = (*PASS.lock().unwrap_or_else(PoisonError::into_inner))?;
-    Some(FUNCTIONS.with_borrow(|functions| match functions.last() {
-        Some(function) => format!("in the pass `{pass}`, on the function `{function}`"),
-        None => format!("in the pass `{pass}`"),
-    }))
+/// Marks this thread as working on a function, until the guard is dropped.
+#[must_use]
+pub fn function(name: impl Fn() -> String) -> impl Sized {
+    let guard = Guard(move || format!("in the function `{}`", name()));
+    assert!(!IS_IN_FAULTY_PASS.load(Ordering::Relaxed), "a fault was planted here");
+    guard
 }
 
-/// Restores a record even after a panic, which the language server survives.
-struct OnDrop<F: FnMut()>(F);
+struct Guard<F: Fn() -> String>(F);
 
-impl<F: FnMut()> Drop for OnDrop<F> {
+impl<F: Fn() -> String> Drop for Guard<F> {
     fn drop(&mut self) {
-        (self.0)();
+        if std::thread::panicking()
+            && let Some(report) = REPORTER.get()
+        {
+            report(&(self.0)());
+        }
     }
 }

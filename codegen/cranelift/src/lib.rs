@@ -11,6 +11,7 @@ mod flow;
 mod ops;
 
 use bide_lir::{Body, FuncId, Module, Trail};
+use bide_support::activity;
 use cranelift_codegen::Context;
 use cranelift_codegen::control::ControlPlane;
 use cranelift_codegen::isa::{self, OwnedTargetIsa, TargetIsa};
@@ -71,14 +72,18 @@ struct Worker<'a> {
 
 impl<'a> Worker<'a> {
     fn text(&mut self, id: FuncId, body: &Body) -> String {
+        let name = &self.lir.functions[id].name;
+        let _activity = activity::function(|| name.clone());
         self.translate(id, body);
-        format!("; {}\n{}\n", self.lir.functions[id].name, self.context.func.display())
+        format!("; {name}\n{}\n", self.context.func.display())
     }
 
     fn code(&mut self, id: FuncId, body: &Body) -> Result<Code, String> {
+        let name = &self.lir.functions[id].name;
+        let _activity = activity::function(|| name.clone());
         let (isa, trails) = self.translate(id, body);
         if let Err(fault) = self.context.compile(isa, &mut ControlPlane::default()) {
-            return Err(format!("in function `{}`: {:?}", self.lir.functions[id].name, fault.inner));
+            return Err(format!("in function `{name}`: {:?}", fault.inner));
         }
         let compiled = self.context.compiled_code().expect("the function was just compiled");
         Code::new(id, compiled, &self.context.func, &trails)

@@ -2,7 +2,10 @@
 
 use std::fmt::{Display, Formatter, Result, from_fn};
 
-use crate::{Body, Data, End, Function, Hint, Inst, Linkage, Module, Op, Param, ParamKind, Signature, Type, Value};
+use crate::{
+    Body, Data, End, Function, Hint, Inst, Linkage, Module, Op, Operation, Param, ParamKind, Signature, Symbols, Type,
+    Value,
+};
 
 impl Display for Module {
     fn fmt(&self, f: &mut Formatter) -> Result {
@@ -11,25 +14,29 @@ impl Display for Module {
         }
         for (id, function) in &self.functions {
             write!(f, "\n{id} = ")?;
-            write_function(f, function, Some(self))?;
+            write_function(f, function, self)?;
         }
         Ok(())
     }
 }
 
-impl Display for Function {
-    fn fmt(&self, f: &mut Formatter) -> Result {
-        write_function(f, self, None)
+fn write_function(f: &mut Formatter, function: &Function, module: &Module) -> Result {
+    write!(f, "{} fn {:?} {}", lower(function.linkage), function.name, function.signature)?;
+    if function.hint != Hint::None {
+        write!(f, " {}", function.hint)?;
+    }
+    match &function.body {
+        Some(body) => write_body(f, body, module),
+        None => writeln!(f),
     }
 }
 
-fn write_function(f: &mut Formatter, function: &Function, module: Option<&Module>) -> Result {
-    write!(f, "{} fn {:?} {}", lower(function.linkage), function.name, function.signature)?;
-    if function.hint != Hint::None {
-        write!(f, " {}", lower(function.hint))?;
-    }
-    let Some(body) = &function.body else { return writeln!(f) };
+/// Writes a body in braces, to follow its function's heading.
+pub fn write_body(f: &mut Formatter, body: &Body<impl Operation>, symbols: &dyn Symbols) -> Result {
     writeln!(f, " {{\n    params {}", list(&body.params))?;
+    if !body.may_be_unset.is_empty() {
+        writeln!(f, "    may be unset {}", list(body.may_be_unset.iter()))?;
+    }
     for (slot, size) in &body.slots {
         writeln!(f, "    {slot} = slot {size}")?;
     }
@@ -37,28 +44,27 @@ fn write_function(f: &mut Formatter, function: &Function, module: Option<&Module
         writeln!(f, "  {id}:{}", if block.cold { " cold" } else { "" })?;
         for inst in &block.insts {
             write!(f, "    {}", instruction(inst, body))?;
-            let callee = if let Op::Call(callee) = inst.op { Some(Value::Func(callee)) } else { None };
-            end_line(f, callee.into_iter().chain(inst.args.iter().copied()), module)?;
+            end_line(f, inst.op.function().map(Value::Func).into_iter().chain(inst.args.iter().copied()), symbols)?;
         }
         write!(f, "    {}", block.end)?;
-        end_line(f, block.end.operands(), module)?;
+        end_line(f, block.end.operands(), symbols)?;
     }
     writeln!(f, "}}")
 }
 
 /// Ends a line with the names of the functions that it mentions.
-fn end_line(f: &mut Formatter, values: impl Iterator<Item = Value>, module: Option<&Module>) -> Result {
+fn end_line(f: &mut Formatter, values: impl Iterator<Item = Value>, symbols: &dyn Symbols) -> Result {
     for value in values {
         if let Value::Func(id) = value
-            && let Some(function) = module.and_then(|module| module.functions.get(id))
+            && let Some((name, _)) = symbols.function(id)
         {
-            write!(f, "  ; {}", function.name)?;
+            write!(f, "  ; {name}")?;
         }
     }
     writeln!(f)
 }
 
-pub(crate) fn instruction(inst: &Inst, body: &Body) -> impl Display {
+pub(crate) fn instruction<O: Operation>(inst: &Inst<O>, body: &Body<O>) -> impl Display {
     from_fn(move |f| {
         if !inst.results.is_empty() {
             let typed = inst.results.iter().map(|&var| match body.vars.get(var) {
@@ -96,6 +102,12 @@ impl Display for Param {
             ParamKind::Normal => write!(f, "{}", self.ty),
             kind => write!(f, "{} {}", lower(kind), self.ty),
         }
+    }
+}
+
+impl Display for Hint {
+    fn fmt(&self, f: &mut Formatter) -> Result {
+        f.write_str(&lower(self))
     }
 }
 
@@ -156,7 +168,8 @@ impl Display for End {
     }
 }
 
-pub(crate) fn list(items: impl IntoIterator<Item: Display>) -> String {
+/// Joins the items with commas.
+pub fn list(items: impl IntoIterator<Item: Display>) -> String {
     items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
 }
 

@@ -4,6 +4,7 @@
 //! - names hold no NUL, and no two local or two exported definitions share one;
 //! - just the imports lack a body, and a signature suits its convention and its hint;
 //! - each instruction, call, branch and return has the right number and types of values;
+//! - every path to a read of a variable sets it first, unless the body lists it in `may_be_unset`;
 //! - nothing jumps to the entry, and a switch's cases are distinct;
 //! - tail calls go from fragment to fragment, and name no slot;
 //! - the addresses in a datum lie inside it, apart from each other.
@@ -11,14 +12,17 @@
 use std::collections::HashSet;
 
 use cranelift_entity::EntityRef;
+use smallvec::SmallVec;
 
 use crate::print::{instruction, list};
 use crate::{
     AtomicOp, BinaryOp, Body, Convention, Conversion, Data, End, Function, Hint, Inst, Linkage, Module, Number, Op,
-    ParamKind, Signature, Type, UnaryOp, Value,
+    Operation, ParamKind, Signature, Symbols, Type, UnaryOp, UnsetRead, Value,
 };
 
-type Outcome<T = ()> = Result<T, String>;
+/// The error describes the fault.
+pub type Outcome<T = ()> = Result<T, String>;
+pub type Types = SmallVec<[Type; 16]>;
 
 const MAX_PLAIN_RESULTS: usize = 5;
 
@@ -55,10 +59,10 @@ fn check_data(module: &Module, data: &Data) -> Outcome {
     require(end <= data.bytes.len(), "an address lies past its end")
 }
 
-fn is_global(module: &Module, value: Value) -> bool {
+fn is_global(symbols: &dyn Symbols, value: Value) -> bool {
     match value {
-        Value::Data(data, _) => module.data.is_valid(data),
-        Value::Func(function) => module.functions.is_valid(function),
+        Value::Data(data, _) => symbols.has_data(data),
+        Value::Func(function) => symbols.function(function).is_some(),
         Value::Var(_) | Value::Const(..) | Value::Slot(..) => false,
     }
 }
@@ -74,7 +78,9 @@ fn check_function(module: &Module, function: &Function) -> Outcome {
     };
     require(suits_hint, "its signature does not suit its hint")?;
     require(function.body.is_none() == (function.linkage == Linkage::Import), "just imports have no body")?;
-    function.body.as_ref().map_or(Ok(()), |body| Checker { module, signature, body }.check_body())
+    let Some(body) = &function.body else { return Ok(()) };
+    let checker = Checker { symbols: module, signature, body };
+    checker.check_body(|inst| checker.check_op(&inst.op, inst))
 }
 
 fn check_signature(signature: &Signature) -> Outcome {
@@ -93,33 +99,36 @@ fn check_signature(signature: &Signature) -> Outcome {
     if suits { Ok(()) } else { Err(format!("the signature {signature} breaks its convention")) }
 }
 
-struct Checker<'a> {
-    module: &'a Module,
-    signature: &'a Signature,
-    body: &'a Body,
+/// Checks one body, whatever its operations are.
+pub struct Checker<'a, O> {
+    pub symbols: &'a dyn Symbols,
+    pub signature: &'a Signature,
+    pub body: &'a Body<O>,
 }
 
-impl Checker<'_> {
-    fn check_body(&self) -> Outcome {
+impl<O: Operation> Checker<'_, O> {
+    /// Checks the parameters, the terminators and definition before use, and each instruction with `check_inst`.
+    pub fn check_body(&self, check_inst: impl Fn(&Inst<O>) -> Outcome) -> Outcome {
         require(!self.body.blocks.is_empty(), "it has no entry block")?;
         let params = self.types(self.body.params.iter().copied().map(Value::Var))?;
         same("parameters", &params, &param_types(self.signature))?;
         for (id, block) in &self.body.blocks {
             for inst in &block.insts {
-                self.check_inst(inst).map_err(|fault| format!("{id}: `{}`: {fault}", instruction(inst, self.body)))?;
+                check_inst(inst).map_err(|fault| format!("{id}: `{}`: {fault}", instruction(inst, self.body)))?;
             }
             self.check_end(&block.end).map_err(|fault| format!("{id}: `{}`: {fault}", block.end))?;
         }
-        Ok(())
+        match self.body.unset_reads().first() {
+            Some(UnsetRead { var, block }) => Err(format!("{block}: {var} is read before it is set, on some path")),
+            None => Ok(()),
+        }
     }
 
-    fn check_inst(&self, inst: &Inst) -> Outcome {
-        let args = self.types(inst.args.iter().copied())?;
-        let results = self.types(inst.results.iter().copied().map(Value::Var))?;
-        let (signature, args) = match &inst.op {
-            Op::Call(callee) => {
-                (&self.module.functions.get(*callee).ok_or("the callee does not exist")?.signature, &args[..])
-            }
+    /// Checks that an instruction's arguments and results suit `op`.
+    pub fn check_op(&self, op: &Op, inst: &Inst<O>) -> Outcome {
+        let (args, results) = self.types_of(inst)?;
+        let (signature, args) = match op {
+            Op::Call(callee) => (self.symbols.function(*callee).ok_or("the callee does not exist")?.1, &args[..]),
             Op::CallIndirect(signature) => {
                 check_signature(signature)?;
                 self.check_callee(*inst.args.first().ok_or("there is no callee")?, signature.convention)?;
@@ -132,10 +141,23 @@ impl Checker<'_> {
         same("results", &results, &signature.results)
     }
 
+    /// Checks that an instruction's arguments and results have just these types.
+    pub fn check_types(&self, inst: &Inst<O>, params: &[Type], results: &[Type]) -> Outcome {
+        let found = self.types_of(inst)?;
+        same("arguments", &found.0, params)?;
+        same("results", &found.1, results)
+    }
+
+    /// The types of an instruction's arguments, and of its results.
+    pub fn types_of(&self, inst: &Inst<O>) -> Outcome<(Types, Types)> {
+        Ok((self.types(inst.args.iter().copied())?, self.types(inst.results.iter().copied().map(Value::Var))?))
+    }
+
     fn check_callee(&self, callee: Value, convention: Convention) -> Outcome {
         require(callee.ty(&self.body.vars) == Type::Ptr, "the callee is not a pointer")?;
         let Value::Func(id) = callee else { return Ok(()) };
-        require(self.module.functions[id].signature.convention == convention, "the callee has another convention")
+        let agrees = self.symbols.function(id).is_some_and(|(_, signature)| signature.convention == convention);
+        require(agrees, "the callee has another convention")
     }
 
     fn check_end(&self, end: &End) -> Outcome {
@@ -163,13 +185,13 @@ impl Checker<'_> {
         }
     }
 
-    fn types(&self, values: impl Iterator<Item = Value>) -> Outcome<Vec<Type>> {
+    fn types(&self, values: impl Iterator<Item = Value>) -> Outcome<Types> {
         let type_of = |value| {
             let valid = match value {
                 Value::Var(var) => self.body.vars.is_valid(var),
                 Value::Const(ty, bits) => fits(ty, bits),
                 Value::Slot(slot, _) => self.body.slots.is_valid(slot),
-                Value::Data(..) | Value::Func(_) => is_global(self.module, value),
+                Value::Data(..) | Value::Func(_) => is_global(self.symbols, value),
             };
             if valid { Ok(value.ty(&self.body.vars)) } else { Err(format!("there is no value {value}")) }
         };
@@ -219,7 +241,7 @@ fn fits(ty: Type, bits: u64) -> bool {
     bits.unbounded_shr(ty.size() * 8) == 0
 }
 
-fn param_types(signature: &Signature) -> Vec<Type> {
+fn param_types(signature: &Signature) -> Types {
     signature.params.iter().map(|param| param.ty).collect()
 }
 
@@ -227,6 +249,6 @@ fn same(what: &str, found: &[Type], wanted: &[Type]) -> Outcome {
     if found == wanted { Ok(()) } else { Err(format!("the {what} are ({}), not ({})", list(found), list(wanted))) }
 }
 
-fn require(holds: bool, fault: &str) -> Outcome {
+pub fn require(holds: bool, fault: &str) -> Outcome {
     if holds { Ok(()) } else { Err(fault.to_owned()) }
 }

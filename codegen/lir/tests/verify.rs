@@ -22,6 +22,25 @@ fn entry(function: &mut Function) -> &mut Block {
     &mut function.body.as_mut().unwrap().blocks[BlockId::new(0)]
 }
 
+/// Moves the assignment to one arm of a branch.
+fn skip_the_assignment(function: &mut Function) {
+    let (arm, join) = (BlockId::new(1), BlockId::new(2));
+    let branch = Block { insts: Vec::new(), end: End::Branch(Value::Const(Type::I8, 1), arm, join), cold: false };
+    let Block { insts, end, .. } = std::mem::replace(entry(function), branch);
+    let blocks = &mut function.body.as_mut().unwrap().blocks;
+    blocks.push(Block { insts, end: End::Jump(join), cold: false });
+    blocks.push(Block { insts: Vec::new(), end, cold: false });
+}
+
+#[test]
+fn a_body_may_declare_that_a_variable_can_be_unset() {
+    let mut module = doubling();
+    let function = &mut module.functions[FuncId::new(0)];
+    skip_the_assignment(function);
+    function.body.as_mut().unwrap().may_be_unset.insert(Var::new(1));
+    assert_eq!(verify(&module), Ok(()));
+}
+
 #[test]
 fn a_sound_module_passes_and_prints() {
     let module = doubling();
@@ -40,10 +59,12 @@ f0 = export fn "double" c(i64) -> (i64) {
 #[test]
 fn faults_name_the_function_and_the_cause() {
     type Damage = fn(&mut Function);
-    let faults: [(Damage, &str); 10] = [
+    let faults: [(Damage, &str); 12] = [
         (|f| entry(f).insts[0].args[1] = Value::Const(Type::I8, 2), "cannot take (i64, i8) and give (i64)"),
         (|f| entry(f).insts[0].args[1] = Value::Const(Type::I8, 256), "no value 256_i8"),
         (|f| entry(f).insts[0].args[0] = Value::Var(Var::new(9)), "no value v9"),
+        (|f| entry(f).insts[0].args[0] = Value::Var(Var::new(1)), "b0: v1 is read before it is set"),
+        (skip_the_assignment, "b2: v1 is read before it is set"),
         (|f| entry(f).insts[0].op = Op::Call(FuncId::new(0)), "arguments are (i64, i64), not (i64)"),
         (|f| entry(f).end = End::Return(smallvec![]), "results are (), not (i64)"),
         (|f| entry(f).end = End::Jump(BlockId::new(0)), "jumps to the entry"),

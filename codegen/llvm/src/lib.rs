@@ -11,7 +11,7 @@ mod symbols;
 
 use std::sync::Once;
 
-use bide_support::{Optimisation, Optimisations};
+use bide_support::{Optimisation, Optimisations, activity};
 use inkwell::OptimizationLevel;
 use inkwell::attributes::{Attribute, AttributeLoc};
 use inkwell::context::Context;
@@ -85,6 +85,7 @@ fn compile_part(
     let mut debug = DebugInfo::new(&module, options.debug);
     for &(item, role) in part {
         if let (Item::Func(id), Role::Private | Role::Shared | Role::Copied) = (item, role) {
+            let _activity = activity::function(|| lir.functions[id].name.clone());
             body::translate(&symbols, &mut debug, id)
                 .map_err(|fault| format!("in function `{}`: {fault}", lir.functions[id].name))?;
         }

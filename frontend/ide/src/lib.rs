@@ -12,7 +12,7 @@ mod names;
 use std::cell::OnceCell;
 use std::panic::{self, AssertUnwindSafe};
 
-use bide_passes::{Checked, Goal, Optimisations, Timings};
+use bide_passes::{Checked, Goal, Inspection, Optimisations, Timings};
 use bide_syntax::{Diagnostic, FileId, Span};
 use bide_types::Program;
 
@@ -44,7 +44,13 @@ impl Snapshot {
     pub fn new(program: Program) -> Snapshot {
         let analysed = Analysed::new(program, |program| {
             let check = AssertUnwindSafe(|| {
-                bide_passes::check(program, Goal::Check, Optimisations::NONE, &mut Timings::default())
+                bide_passes::check(
+                    program,
+                    Goal::Check,
+                    Optimisations::NONE,
+                    Inspection::default(),
+                    &mut Timings::default(),
+                )
             });
             panic::catch_unwind(check).unwrap_or_else(|_| Err(vec![internal_error(program.root)]))
         });

@@ -93,6 +93,7 @@ impl Analysis<'_> {
     /// taking them first visits most instances only once.
     pub(crate) fn solve(&mut self) {
         while let Some(id) = self.unsolved.pop_last() {
+            let _activity = self.working_on(id);
             let mut grew = false;
             for &entry in self.entries(id) {
                 let effects = self.reach(id, entry).effects;

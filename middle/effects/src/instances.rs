@@ -58,6 +58,7 @@ impl Analysis<'_> {
             sites: SecondaryMap::new(),
             made: FxHashMap::default(),
             origins: FxHashMap::default(),
+            tested_machines: FxHashMap::default(),
             drop: None,
             result: None,
             classes: SmallVec::new(),
@@ -103,6 +104,7 @@ impl Analysis<'_> {
         while self.discovered < self.instances.len() {
             let id = InstanceId::new(self.discovered);
             self.discovered += 1;
+            let _activity = self.working_on(id);
             let built = self.instances[id].built.clone();
             self.origin_sources_of(self.instances[id].key.def);
             if let Some(error) = self.outgrown(id, limit) {
@@ -175,7 +177,10 @@ impl Analysis<'_> {
             Statement::Assign(dest, value @ (Rvalue::Function { .. } | Rvalue::Machine(..) | Rvalue::Frame(..))) => {
                 self.made(id, dest.whole().expect("made in a local"), value, span);
             }
-            Statement::Assign(_, Rvalue::Delegates(local)) => _ = self.origin(id, *local),
+            Statement::Assign(_, Rvalue::Delegates(local)) => {
+                let origin = self.origin(id, *local);
+                self.instances[id].tested_machines.insert(*local, origin);
+            }
             Statement::Assign(_, Rvalue::ErrorRecord(ty, _)) if !self.error_functions.contains_key(ty) => {
                 let functions = [LangFn::ErrorShow, LangFn::ErrorRelease].map(|item| {
                     let callee = self.types.lang(item, &[*ty]);

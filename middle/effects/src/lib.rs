@@ -129,6 +129,8 @@ pub struct Instance {
     pub made: FxHashMap<Local, InstanceId>,
     /// The origins of locals that have been looked up so far. `None` means unknown.
     origins: FxHashMap<Local, Option<Origin>>,
+    /// The origin of each machine of which it asks whether that may delegate.
+    tested_machines: FxHashMap<Local, Origin>,
     /// If this is the body of a stored closure, the instance that drops its captures.
     pub drop: Option<InstanceId>,
     /// If this is the body of a generator, the instance that computes what it gives at its end.
@@ -200,6 +202,12 @@ impl<'p> Analysis<'p> {
             work.extend(started.copied().chain(instance.sites.values().flatten().flat_map(|&site| self.targets(site))));
         }
         self.solve();
+    }
+
+    /// Has an internal error name this instance, until the guard is dropped.
+    fn working_on(&self, id: InstanceId) -> impl Sized + use<'p> {
+        let (types, built) = (self.types.clone(), self.instances[id].built.clone());
+        bide_support::activity::function(move || built.def.name(&types))
     }
 
     /// Returns every instance that a site may run.

@@ -76,10 +76,9 @@ impl Analysis<'_> {
         Origin::Among(self.class(ClassKey::Type(self.types.facts(ty).carries.unwrap_or(ty))))
     }
 
-    /// Whether the machine in a local may delegate.
-    pub fn local_delegates(&mut self, id: InstanceId, local: Local) -> bool {
-        let origin = self.origin(id, local);
-        self.delegates(origin)
+    /// Whether the machine in a local may delegate. The instance must ask this with an `Rvalue::Delegates`.
+    pub fn local_delegates(&self, id: InstanceId, local: Local) -> bool {
+        self.delegates(self.instances[id].tested_machines[&local])
     }
 
     fn known_origin(&mut self, id: InstanceId, local: Local) -> Option<Origin> {

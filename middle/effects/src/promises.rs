@@ -39,6 +39,7 @@ impl Analysis<'_> {
     }
 
     fn check_instance(&self, id: InstanceId, stage: Stage, errors: &mut Vec<Diagnostic>) {
+        let _activity = self.working_on(id);
         let built = &self.instances[id].built;
         let restricted = |&block: &BlockId| match &built.body.blocks[block].end {
             End::Call(call) => matches!(call.waits, Waits::Never(_) | Waits::NowUnder(_)),

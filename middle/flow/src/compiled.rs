@@ -1,11 +1,10 @@
 //! What became of each function, for `bide explain` and `--emit fragments`.
 
 use bide_lir::FuncId;
-use indexmap::IndexSet;
-use rustc_hash::FxHashMap;
+use indexmap::{IndexMap, IndexSet};
 
-use super::rewrite::insts;
-use super::{Kind, Op, Program};
+use crate::ir::rewrite::insts;
+use crate::ir::{Kind, Op, Program};
 
 #[derive(PartialEq)]
 pub struct Compiled {
@@ -13,14 +12,14 @@ pub struct Compiled {
     /// The generators that are now part of its loops, and those that it still makes machines for.
     pub fused: Vec<String>,
     pub unfused: Vec<String>,
-    /// If it is a generator.
+    /// The size of its machine, if it is a generator.
     pub machine_bytes: Option<u32>,
-    /// If it waits: its size, then lines for what it holds and for its fragments.
+    /// If it waits, a text that gives the size of its context, what that holds, and its fragments.
     pub context: Option<String>,
 }
 
-/// Comes after the machines are made, and before the split.
-pub fn list_functions(program: &Program) -> Vec<(FuncId, Compiled)> {
+/// Lists the functions, as yet without their contexts. The split hides which machines each makes, so this comes first.
+pub(crate) fn list_functions(program: &Program) -> IndexMap<FuncId, Compiled> {
     let written = |name: &str| name.trim_end_matches(".machine").to_owned();
     let compiled = |id: FuncId| {
         let func = &program.funcs[id];
@@ -37,8 +36,4 @@ pub fn list_functions(program: &Program) -> Vec<(FuncId, Compiled)> {
     let generators = program.funcs.iter().filter(|(_, func)| matches!(func.kind, Kind::Generator(_)) && func.size > 0);
     let listed: IndexSet<FuncId> = program.reachable().into_iter().chain(generators.map(|found| found.0)).collect();
     listed.into_iter().map(compiled).collect()
-}
-
-pub fn with_contexts(functions: Vec<(FuncId, Compiled)>, mut contexts: FxHashMap<FuncId, String>) -> Vec<Compiled> {
-    functions.into_iter().map(|(id, compiled)| Compiled { context: contexts.remove(&id), ..compiled }).collect()
 }

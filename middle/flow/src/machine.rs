@@ -12,13 +12,14 @@ use bide_lir::{BlockId, End, FuncId, ParamKind, Type, Value};
 use cranelift_entity::EntityRef;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::liveness::Liveness;
-use super::rewrite::{compact, entry, insts, operands_mut, split_after};
-use super::{AT_INIT, Body, CANCELLED, CREATED, Cursor, ENDED, Func, Inst, Kind, MachineEntry, Op, Program};
-use super::{STATE_OFFSET, Stored, simplify};
+use crate::ir::liveness::Liveness;
+use crate::ir::rewrite::{compact, entry, insts, operands_mut, split_after};
+use crate::ir::{AT_INIT, Body, CANCELLED, CREATED, Cursor, ENDED, Func, Inst, Kind, MachineEntry, Op, Program};
+use crate::ir::{STATE_OFFSET, Stored};
+use crate::optimise::simplify;
 
 /// A `Yield` that has been cut out from between two blocks.
-pub(super) struct Pause {
+pub(crate) struct Pause {
     pub state: u64,
     pub inst: Inst,
     pub before: BlockId,
@@ -30,8 +31,8 @@ pub fn make_machines(program: &mut Program) {
     let is_used: FxHashSet<FuncId> = reachable.iter().copied().collect();
     for id in reachable {
         let Kind::Generator(entries) = program.funcs[id].kind else { continue };
-        let mut body = std::mem::take(&mut program.funcs[id].body);
-        let (homes, size) = lay_out(&mut body, program.machine_header_size);
+        let (homes, size) = program.edit(id, |program, func| lay_out(&mut func.body, program.machine_header_size));
+        let body = std::mem::take(&mut program.funcs[id].body);
         program.funcs[id].size = size;
         for entry in entries.into_iter().filter(|entry| is_used.contains(entry)) {
             program.edit(entry, |program, func| extract(program, func, body.clone(), &homes));
@@ -40,12 +41,12 @@ pub fn make_machines(program: &mut Program) {
 }
 
 /// Which argument of an entry is the machine: the first, unless the result goes through memory.
-pub(super) fn header_position(entry: &Func) -> usize {
+pub(crate) fn header_position(entry: &Func) -> usize {
     usize::from(matches!(entry.signature.params[0].kind, ParamKind::Exclusive(_)))
 }
 
 /// Cuts out the pauses of the blocks from `first` on.
-pub(super) fn take_pauses(body: &mut Body, first: usize) -> Vec<Pause> {
+pub(crate) fn take_pauses(body: &mut Body, first: usize) -> Vec<Pause> {
     let mut pauses = Vec::new();
     for block in (first..body.blocks.len()).map(BlockId::new) {
         for index in (0..body.blocks[block].insts.len()).rev() {
@@ -62,7 +63,7 @@ pub(super) fn take_pauses(body: &mut Body, first: usize) -> Vec<Pause> {
 
 /// Ends the blocks from `first` on at their suspension points. A generator has one body for entries that wait and
 /// entries that do not, and the effects say that the latter never get so far.
-pub(super) fn cut_waits(program: &Program, body: &mut Body, first: usize) {
+pub(crate) fn cut_waits(program: &Program, body: &mut Body, first: usize) {
     for block in body.blocks.values_mut().skip(first) {
         if let Some(index) = block.insts.iter().position(|inst| program.suspends(&inst.op)) {
             block.insts.truncate(index);
@@ -71,8 +72,8 @@ pub(super) fn cut_waits(program: &Program, body: &mut Body, first: usize) {
     }
 }
 
-/// Goes on from where the machine paused.
-pub(super) fn dispatch(cursor: &mut Cursor, pauses: &[Pause], entry: MachineEntry, header: Value, args: &[Value]) {
+/// Ends the cursor's block with a switch on the machine's state, which goes on from where it paused.
+pub(crate) fn dispatch(cursor: &mut Cursor, pauses: &[Pause], entry: MachineEntry, header: Value, args: &[Value]) {
     let (state, start) = (cursor.load(header, STATE_OFFSET, Type::I64), cursor.block);
     let has_init = pauses.iter().any(|pause| pause.state == AT_INIT);
     let can_be = |pause: &&Pause| match entry {
@@ -125,6 +126,7 @@ fn lay_out(body: &mut Body, header_size: u32) -> (FxHashMap<Stored, i32>, u32) {
     (homes, end.next_multiple_of(8))
 }
 
+/// Makes one entry of a machine from a copy of its generator's body.
 fn extract(program: &Program, func: &mut Func, mut body: Body, homes: &FxHashMap<Stored, i32>) {
     let Kind::Entry { entry: which, waits, .. } = func.kind else { unreachable!("not an entry") };
     let pauses = take_pauses(&mut body, 0);

@@ -40,12 +40,18 @@ impl Bodies {
         if let Some(index) = self.built.get_index_of(def) {
             return DefId::new(index);
         }
+        let _activity = bide_support::activity::function(|| def.name(types));
         let built = self.build(types, def);
         DefId::new(self.built.insert_full(def.clone(), Rc::new(built)).0)
     }
 
     pub fn get(&self, id: DefId) -> &Rc<Built> {
         &self.built[id.index()]
+    }
+
+    /// The bodies that have been built so far.
+    pub fn all(&self) -> impl Iterator<Item = &Rc<Built>> {
+        self.built.values()
     }
 
     fn build(&mut self, types: &Types, def: &Def) -> Built {

@@ -21,7 +21,7 @@ mod kernels;
 mod read;
 mod unroll;
 
-use bide_support::{Optimisation, Optimisations};
+use bide_support::{Optimisation, Optimisations, activity};
 use inkwell::attributes::{Attribute, AttributeLoc};
 use inkwell::basic_block::BasicBlock;
 use inkwell::module::Module;
@@ -52,6 +52,7 @@ pub(crate) fn improve(
     };
     let mut has_kernels = false;
     for function in module.get_functions().filter(is_hot).collect::<Vec<_>>() {
+        let _activity = activity::function(|| function.get_name().to_string_lossy().into_owned());
         run_passes(function, "loop-simplify", machine)?;
         let mut unrolls = false;
         for scalar in innermost_loops(function) {

@@ -10,7 +10,8 @@ use super::abi::{Abi, Pass};
 use super::constants::{DESCRIPTOR, ENTRY_BYTES};
 use super::function::Function;
 use super::places::Location;
-use crate::{Cursor, Func, Kind, Op, int};
+use super::roots::Helper;
+use crate::ir::{Cursor, Func, Kind, Op, int};
 use bide_effects::{InstanceId, Origin, Site};
 use bide_mir::build::{Passing, scalar_type};
 use bide_mir::ir::*;
@@ -96,7 +97,11 @@ impl Function<'_, '_, '_> {
         match origin {
             Origin::Known(body) if !may_be_inner => match self.cx.entry_func(body, entry) {
                 Some(callee) => return self.call_func(callee, args, waits),
-                None => self.cursor.copy(results[0], int(0)),
+                // The value has no such entry, so there is no exit, and nothing reads the other results.
+                None => {
+                    self.cursor.body.may_be_unset.extend(results[1..].iter().copied());
+                    self.cursor.copy(results[0], int(0));
+                }
             },
             _ => {
                 let descriptor = match self.body.locals[value].ty.kind() {
@@ -131,7 +136,8 @@ impl Function<'_, '_, '_> {
         if waits == Waits::Afar && !func.waits() {
             return self.call_afar(callee, args);
         }
-        let is_now = func.waits() && !matches!(waits, Waits::Freely | Waits::IfSuspending);
+        let may_suspend = waits == Waits::Freely || (waits == Waits::IfSuspending && self.waits);
+        let is_now = func.waits() && !may_suspend;
         let results = self.cursor.vars(&func.signature.results);
         self.cursor.emit(if is_now { Op::CallNow(callee) } else { Op::call(callee) }, args, results.clone());
         results.into_iter().map(Value::Var).collect()
@@ -140,7 +146,7 @@ impl Function<'_, '_, '_> {
     /// The runtime calls a thunk, which finds the arguments in a slot and leaves the results there.
     fn call_afar(&mut self, callee: FuncId, args: impl IntoIterator<Item = Value>) -> Vec<Value> {
         let Func { name, signature, .. } = &self.cx.program.funcs[callee];
-        let (signature, takes_slot) = (signature.clone(), crate::signature(Convention::C, &[Type::Ptr], &[]));
+        let (signature, takes_slot) = (signature.clone(), crate::ir::signature(Convention::C, &[Type::Ptr], &[]));
         let mut thunk = Func::new(format!("{name}.afar"), Kind::Plain, takes_slot);
         let mut cursor = Cursor::new(&mut thunk.body);
         let slot = cursor.var(Type::Ptr);
@@ -174,7 +180,7 @@ impl Function<'_, '_, '_> {
 
     /// Calls a library function that cannot unwind.
     pub fn call_support(&mut self, item: LangFn, args: impl IntoIterator<Item = Value>) -> Vec<Value> {
-        let callee = self.cx.support(item);
+        let callee = self.cx.roots.helper(Helper::Support(item));
         self.call_instance(callee, args, Waits::Now)
     }
 
@@ -245,7 +251,7 @@ impl Function<'_, '_, '_> {
         }
     }
 
-    /// `functions` are the library's, for stopping and for unwinding.
+    /// Calls the first of `functions`, which stops the program, or if the panic can be recovered, the second.
     pub fn panic(&mut self, block: BlockId, functions: (LangFn, LangFn), mut args: Vec<Value>, span: Span, edge: Edge) {
         self.cursor.body.blocks[self.cursor.block].cold = true;
         args.push(self.site(span));

@@ -4,7 +4,7 @@ use bide_lir::{DebugType, Form};
 use bide_types::ty::{Ty, TyKind};
 
 use super::Lowerer;
-use crate::layout::Tag;
+use super::layout::Tag;
 
 impl Lowerer<'_, '_> {
     pub(super) fn debug_type(&mut self, ty: Ty) -> &'static DebugType {

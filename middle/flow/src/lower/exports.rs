@@ -8,7 +8,7 @@ use bide_types::ty::{Ty, TyKind};
 use rustc_hash::FxHashMap;
 
 use super::Lowerer;
-use crate::layout::{Layout, Tag};
+use super::layout::{Layout, Tag};
 use bide_mir::exports::{self, is_lang};
 use bide_mir::interface::ExportKind;
 use bide_mir::ir::Def;
@@ -82,7 +82,7 @@ impl Lowerer<'_, '_> {
 
 impl Writer<'_, '_, '_> {
     fn descriptor(&mut self, kind: CallKind, body: &Def, record: Ty) -> DataId {
-        let body = self.cx.analysis.require(body);
+        let body = self.cx.roots.export(body);
         let mut bytes = vec![0; EXPORT_BYTES];
         bytes[KIND] = kind as u8;
         let addresses = vec![

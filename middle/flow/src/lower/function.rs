@@ -5,7 +5,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use bide_lir::{self as lir, Comparison, FuncId, Slot, Type, Value, Var, Vars};
-use bide_support::Optimisation;
+use bide_support::{Optimisation, activity};
 use cranelift_entity::{EntitySet, SecondaryMap};
 use rustc_hash::FxHashMap;
 
@@ -14,7 +14,7 @@ use super::abi::{Abi, Pass};
 use super::generator::Machine;
 use super::reuse::{self, Reuse};
 use super::source::Marks;
-use crate::{Cursor, Op, Stored, int};
+use crate::ir::{Cursor, Op, Stored, int};
 use bide_effects::InstanceId;
 use bide_mir::bodies::Built;
 use bide_mir::ir::*;
@@ -49,7 +49,9 @@ pub(super) enum Storage {
 }
 
 pub(super) fn lower(cx: &mut Lowerer, instance: InstanceId, id: FuncId) {
-    let (built, mut body): (Rc<Built>, _) = (cx.analysis.instances[instance].built.clone(), crate::Body::default());
+    let (built, mut body): (Rc<Built>, _) = (cx.analysis.instances[instance].built.clone(), crate::ir::Body::default());
+    let types = &cx.analysis.types;
+    let _activity = activity::function(|| built.def.name(types));
     let (mut live, mut live_edges, mut waits) = (EntitySet::new(), EntitySet::new(), false);
     for &entry in cx.analysis.entries(instance) {
         let reach = cx.analysis.reach(instance, entry);
@@ -111,6 +113,9 @@ pub(super) fn lower(cx: &mut Lowerer, instance: InstanceId, id: FuncId) {
         this.pass_scope_on(block);
     }
     this.finish_machine();
+    if this.cx.program.verifies {
+        this.declare_unset_locals();
+    }
     let names = this.names();
     let func = &mut cx.program.funcs[id];
     (func.body, func.names) = (body, names);
@@ -328,6 +333,21 @@ impl Function<'_, '_, '_> {
         before(self);
         self.unwind(from, edge, exit);
         self.cursor.block = next;
+    }
+
+    /// Lists the locals that only a flag or a tag shows to be set. Checking the reads of locals is left to the verifier
+    /// of MIR, which knows of those guards; the variables that lowering itself makes get no such allowance.
+    fn declare_unset_locals(&mut self) {
+        let mut of_locals = EntitySet::new();
+        for storage in self.storage.values().flatten() {
+            match storage {
+                Storage::Vars(vars) => of_locals.extend(vars.iter().copied()),
+                Storage::Pointer(var) => _ = of_locals.insert(*var),
+                Storage::Slot(_) => {}
+            }
+        }
+        let unset = self.cursor.body.unset_reads().into_iter().map(|read| read.var);
+        self.cursor.body.may_be_unset.extend(unset.filter(|&var| of_locals.contains(var)));
     }
 
     fn names(&self) -> FxHashMap<Stored, Arc<str>> {

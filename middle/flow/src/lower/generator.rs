@@ -8,7 +8,8 @@ use rustc_hash::FxHashSet;
 
 use super::abi::Pass;
 use super::function::Function;
-use crate::{AT_INIT, CANCELLED, CREATED, ENDED, Inst, Liveness, MachineEntry, Op, STATE_OFFSET, int};
+use crate::ir::liveness::Liveness;
+use crate::ir::{AT_INIT, CANCELLED, CREATED, ENDED, Inst, MachineEntry, Op, STATE_OFFSET, int};
 use bide_mir::ir::*;
 
 #[derive(Default)]
@@ -122,7 +123,7 @@ impl Function<'_, '_, '_> {
         self.jump(next);
         // For now the call seems to return at once, which shows what is live across it.
         self.cursor.block = before;
-        self.cursor.emit(Op::Undefined, [], exit.clone());
+        self.cursor.unset(exit.clone());
         self.cursor.finish(lir::End::Jump(after));
         self.machine.recursions.push(Recursion { before, descend, after, exit });
     }

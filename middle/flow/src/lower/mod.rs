@@ -9,8 +9,10 @@ mod debug_types;
 mod exports;
 mod function;
 mod generator;
+mod layout;
 mod places;
 mod reuse;
+mod roots;
 mod source;
 mod statements;
 
@@ -18,17 +20,20 @@ use std::rc::Rc;
 
 use bide_lir::{Convention, DebugType, End, FuncId, Hint, Linkage, Type, Value};
 use bide_support::{Optimisation, Optimisations};
-use bide_types::lang::{Attribute, FrameField, LangFn, LangType};
+use bide_types::lang::{Attribute, FrameField, LangType};
 use bide_types::ty::Ty;
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 
-use crate::layout::{Layout, Layouts};
-use crate::{Cursor, FrameOffsets, Func, Inline, Kind, MachineEntry, Op, Program};
+use crate::ir::rewrite::references;
+use crate::ir::{Cursor, FrameOffsets, Func, Inline, Kind, MachineEntry, Op, Program};
+use crate::optimise::simplify;
 use bide_effects::{Analysis, InstanceId, Origin};
 use bide_mir::ir::{Def, Entry};
 use bide_mir::types::Types;
 use constants::Constants;
+use layout::{Layout, Layouts};
+pub use roots::{Roots, find_roots};
 
 #[derive(Default)]
 pub struct Options {
@@ -37,20 +42,23 @@ pub struct Options {
     pub thorough: bool,
     /// Whether to keep what a debugger needs.
     pub debug: bool,
-    /// Whether to fill in `Lowered::functions`.
+    /// Whether to verify each function between the steps of a pass.
+    pub verifies: bool,
+    /// Whether to describe what becomes of each function.
     pub describe: bool,
     /// Whether to compile each of the user's functions by itself too, even if it is inlined or nothing calls it.
     pub keep_all: bool,
-    /// For `Goal::Library`, the name that its descriptors start with.
+    /// For a library, the name that its descriptors start with.
     pub library: Option<String>,
 }
 
-pub fn lower(analysis: &mut Analysis, entry: &Def, options: &Options) -> Program {
+pub fn lower(analysis: &Analysis, roots: &Roots, options: &Options) -> Program {
     let copies = || analysis.instances.values().flat_map(|instance| instance.built.copied_types()).collect();
     let layouts = Layouts::new(&analysis.types, options.optimisations.has(Optimisation::Uncounted).then(copies));
     let mut lowerer = Lowerer {
         types: analysis.types.clone(),
         analysis,
+        roots,
         keeps_names: options.describe,
         describes_variables: options.debug && options.thorough,
         debug_types: FxHashMap::default(),
@@ -58,15 +66,13 @@ pub fn lower(analysis: &mut Analysis, entry: &Def, options: &Options) -> Program
         program: Program::default(),
         funcs: SecondaryMap::new(),
         unlowered: FxHashMap::default(),
-        support: FxHashMap::default(),
         constants: Constants::default(),
     };
     lowerer.find_offsets();
-    let main = lowerer.analysis.require(entry);
-    let main = lowerer.func(main);
+    let main = lowerer.func(roots.entry);
     lowerer.export_entry(if options.library.is_some() { "bide_host_launch" } else { "bide_program" }, main);
     (lowerer.program.thorough, lowerer.program.debug) = (options.thorough, options.debug);
-    lowerer.program.optimisations = options.optimisations;
+    (lowerer.program.optimisations, lowerer.program.verifies) = (options.optimisations, options.verifies);
     let mut named = vec![Value::Func(main)];
     named.extend(options.library.iter().flat_map(|library| lowerer.export_descriptors(library)));
     if options.keep_all {
@@ -74,25 +80,27 @@ pub fn lower(analysis: &mut Analysis, entry: &Def, options: &Options) -> Program
     }
     while !named.is_empty() {
         let wave = lowerer.lower_all(named);
-        lowerer.program.edit_all(&wave, |program, _, func| crate::simplify(program, func));
-        named = wave.into_iter().flat_map(|id| crate::references(&lowerer.program.funcs[id])).collect();
+        lowerer.program.edit_all(&wave, |program, _, func| {
+            program.verify_step("lowering", func);
+            simplify(program, func);
+        });
+        named = wave.into_iter().flat_map(|id| references(&lowerer.program.funcs[id])).collect();
     }
     lowerer.program
 }
 
 struct Lowerer<'a, 'p> {
-    analysis: &'a mut Analysis<'p>,
+    analysis: &'a Analysis<'p>,
+    roots: &'a Roots,
     types: Rc<Types<'p>>,
     keeps_names: bool,
     describes_variables: bool,
-    /// `None` while one is being made.
+    /// An entry is `None` while its type is being described.
     debug_types: FxHashMap<Ty, Option<&'static DebugType>>,
     layouts: Layouts,
     program: Program,
     funcs: SecondaryMap<InstanceId, Option<FuncId>>,
     unlowered: FxHashMap<FuncId, InstanceId>,
-    /// The library functions that lowering itself calls.
-    support: FxHashMap<LangFn, InstanceId>,
     constants: Constants,
 }
 
@@ -111,7 +119,7 @@ impl Lowerer<'_, '_> {
                     if let func = &self.program.funcs[id]
                         && (matches!(func.kind, Kind::Entry { .. }) || func.signature.convention == Convention::C) =>
                 {
-                    named.extend(crate::references(func));
+                    named.extend(references(func));
                 }
                 Value::Data(id, _) => named.extend(self.program.data[id].addresses.iter().map(|address| address.1)),
                 _ => {}
@@ -140,10 +148,6 @@ impl Lowerer<'_, '_> {
             [FrameField::Resume, FrameField::Context, FrameField::Limit, FrameField::Value].map(offset);
         self.program.frame = FrameOffsets { resume, context, limit, value };
         self.program.machine_header_size = self.layout(self.types.lang_type(LangType::MachineHeader, &[])).size;
-    }
-
-    fn support(&mut self, item: LangFn) -> InstanceId {
-        *self.support.entry(item).or_insert_with(|| self.analysis.require(&Def::Function(self.types.lang(item, &[]))))
     }
 
     /// The function for an instance, declared on first use.
@@ -194,7 +198,7 @@ impl Lowerer<'_, '_> {
 
     fn declare_entries(&mut self, instance: InstanceId, generator: FuncId) {
         let Func { name, signature: step, .. } = self.program.funcs[generator].clone();
-        let create = crate::signature(Convention::Plain, &self.creation_types(instance), &[]);
+        let create = crate::ir::signature(Convention::Plain, &self.creation_types(instance), &[]);
         let entries = [
             (MachineEntry::Step, Some(Entry::Call)),
             (MachineEntry::Drop, Some(Entry::Drop)),
@@ -221,7 +225,7 @@ impl Lowerer<'_, '_> {
     fn export_entry(&mut self, name: &str, main: FuncId) {
         let inner = &self.program.funcs[main].signature;
         let params: Vec<Type> = inner.params.iter().map(|param| param.ty).collect();
-        let signature = crate::signature(Convention::C, &params, &inner.results[inner.results.len() - 1..]);
+        let signature = crate::ir::signature(Convention::C, &params, &inner.results[inner.results.len() - 1..]);
         let mut func = Func::new(name.into(), Kind::Plain, signature);
         func.body.params = params.iter().map(|&ty| func.body.vars.push(ty)).collect();
         let args: Vec<Value> = func.body.params.iter().map(|&param| Value::Var(param)).collect();

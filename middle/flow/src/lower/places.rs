@@ -7,8 +7,8 @@ use smallvec::SmallVec;
 
 use super::abi::Pass;
 use super::function::{Function, Storage};
-use crate::int;
-use crate::layout::{BOX_TAG_SHIFT, Tag};
+use super::layout::{BOX_TAG_SHIFT, Tag};
+use crate::ir::int;
 use bide_effects::Origin;
 use bide_mir::build::literal;
 use bide_mir::ir::*;

@@ -9,7 +9,8 @@ use cranelift_entity::{EntityRef, SecondaryMap};
 
 use super::Lowerer;
 use super::function::{Function, Storage};
-use crate::{Op, trace_lines};
+use crate::finish::trace::trace_lines;
+use crate::ir::Op;
 use bide_effects::InstanceId;
 use bide_mir::ir::*;
 

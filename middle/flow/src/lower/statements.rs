@@ -6,9 +6,10 @@ use bide_types::lang::LangFn;
 use bide_types::ty::Ty;
 
 use super::function::{Function, Storage};
+use super::layout::{BOX_TAG_SHIFT, Tag};
 use super::places::Location;
-use crate::layout::{BOX_TAG_SHIFT, Tag};
-use crate::{Kind, MachineEntry, Op, int};
+use super::roots::Helper;
+use crate::ir::{Kind, MachineEntry, Op, int};
 use bide_effects::InstanceId;
 use bide_mir::ir::*;
 
@@ -121,7 +122,7 @@ impl Function<'_, '_, '_> {
     }
 
     fn retain(&mut self, value: &Location, ty: Ty) {
-        let glue = self.cx.analysis.require(&Def::Retain(ty));
+        let glue = self.cx.roots.helper(Helper::Retain(ty));
         let args = self.lend(value, ty);
         self.call_instance(glue, args, Waits::Now);
     }

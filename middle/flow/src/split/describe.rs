@@ -6,7 +6,7 @@ use bide_lir::FuncId;
 
 use super::Plan;
 use super::homes::{across, size_of};
-use crate::{Func, Kind, Op, Program, Stored};
+use crate::ir::{Func, Kind, Op, Program, Stored};
 
 pub(super) fn describe(
     program: &Program,

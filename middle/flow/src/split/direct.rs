@@ -13,13 +13,14 @@ use rustc_hash::FxHashMap;
 use super::homes::across;
 use super::transfer::{self, Call, Registers, Support};
 use super::{Plan, WORDS};
-use crate::rewrite::{operands_mut, size};
-use crate::{Body, Cursor, Func, Kind, Op, Program, Stored, int};
+use crate::ir::rewrite::{operands_mut, size};
+use crate::ir::{Body, Cursor, Func, Kind, Op, Program, Stored, int};
 
-/// No exit has this tag.
+/// The tag with which a direct form says that it has deferred. No exit has it.
 const DEFERRED: i64 = 8;
-/// The fragment to call, and its arguments.
+/// The size of the record of a deferred tail call: the fragment to call, and its arguments.
 const PENDING_BYTES: u32 = 8 * (3 + WORDS as u32);
+/// A bigger function gets no direct form, which would double its code to save a small part of its time.
 const LARGEST: usize = 400;
 
 /// The direct form of each function that has one.

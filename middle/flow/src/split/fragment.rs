@@ -4,33 +4,31 @@
 //! value that merely outlives a suspension costs that fragment nothing.
 
 use bide_lir::{BlockId, End, FuncId, Signature, Type, Value, Var};
+use bide_support::activity;
 use rustc_hash::FxHashMap;
 
 use super::direct::{self, Directs};
 use super::transfer::{self, Registers, Support};
 use super::{Plan, WORDS};
-use crate::liveness::live_vars;
-use crate::rewrite::{Renaming, entry, operands_mut, postorder, retarget};
-use crate::{Body, Continuation, Cursor, Func, Kind, Link, Op, Program, Stored, int};
+use crate::ir::liveness::live_vars;
+use crate::ir::rewrite::{Renaming, entry, operands_mut, postorder, retarget};
+use crate::ir::{Body, Continuation, Cursor, Func, Kind, Link, Op, Program, Stored, int};
 use bide_mir::graph::solve_forward;
 use bide_mir::idset::IdSet;
 
-/// Replaces the function by its entry fragment, and gives that and the others. `before` sees the function as it was.
-pub(super) fn write_all(
-    program: &mut Program,
-    id: FuncId,
-    plan: &Plan,
-    support: &Support,
-    directs: &Directs,
-    before: impl FnOnce(&Program, &Func, &[FuncId]),
-) -> Vec<FuncId> {
+/// Gives a function for each region: first the function itself, which becomes its entry fragment.
+pub(super) fn declare(program: &mut Program, id: FuncId, plan: &Plan) -> Vec<FuncId> {
     let name = program.funcs[id].name.clone();
     let fragment = |name| Func::new(name, Kind::Plain, Signature::fragment());
     let named =
         |index| if index <= plan.cuts.len() { format!("{name}#{index}") } else { format!("{name}#shared{index}") };
-    let ids: Vec<FuncId> =
-        [id].into_iter().chain((1..plan.regions.all.len()).map(|at| program.funcs.push(fragment(named(at))))).collect();
-    before(program, &program.funcs[id], &ids);
+    [id].into_iter().chain((1..plan.regions.all.len()).map(|at| program.funcs.push(fragment(named(at))))).collect()
+}
+
+/// Writes the bodies of the fragments that `declare` gave.
+pub(super) fn write_all(program: &mut Program, ids: &[FuncId], plan: &Plan, support: &Support, directs: &Directs) {
+    let (id, name) = (ids[0], program.funcs[ids[0]].name.clone());
+    let _activity = activity::function(|| name.clone());
     let mut source = std::mem::take(&mut program.funcs[id].body);
     let cut_at: FxHashMap<BlockId, usize> =
         plan.cuts.iter().enumerate().map(|(index, cut)| (cut.block, index)).collect();
@@ -38,6 +36,7 @@ pub(super) fn write_all(
         // The fragment borrows the function's tables, and takes its own small ones when it is complete.
         let mut body = Body {
             vars: std::mem::take(&mut source.vars),
+            may_be_unset: std::mem::take(&mut source.may_be_unset),
             slots: std::mem::take(&mut source.slots),
             ..Body::default()
         };
@@ -48,7 +47,7 @@ pub(super) fn write_all(
             plan,
             source: &source,
             kind: program.funcs[id].kind,
-            ids: &ids,
+            ids,
             cut_at: &cut_at,
             index,
             registers,
@@ -58,7 +57,7 @@ pub(super) fn write_all(
         let mut renaming = Renaming::new(&body);
         own.params = body.params.iter().map(|&param| renaming.var(&mut own, param)).collect();
         renaming.append(&mut own, &body);
-        (source.vars, source.slots) = (body.vars, body.slots);
+        (source.vars, source.may_be_unset, source.slots) = (body.vars, body.may_be_unset, body.slots);
         let func = &mut program.funcs[fragment];
         (func.body, func.signature) = (own, Signature::fragment());
         func.names.clear();
@@ -71,10 +70,9 @@ pub(super) fn write_all(
     }
     if let Some(&direct) = directs.get(&id) {
         program.funcs[direct].body =
-            direct::Writer { program, support, directs, plan, source: &source, fragments: &ids }.write();
+            direct::Writer { program, support, directs, plan, source: &source, fragments: ids }.write();
         program.funcs[id].body = direct::entry_fragment(program, direct);
     }
-    ids
 }
 
 /// A continuation is given its callee's context if it has a callee, and otherwise what its frame recorded.
@@ -94,7 +92,7 @@ struct Writer<'a> {
     kind: Kind,
     ids: &'a [FuncId],
     cut_at: &'a FxHashMap<BlockId, usize>,
-    /// Of the region being written.
+    /// The number of the region being written.
     index: usize,
     registers: Registers,
 }

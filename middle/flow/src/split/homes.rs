@@ -9,13 +9,14 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::Cut;
 use super::regions::Regions;
-use crate::liveness::{Liveness, step_slots};
-use crate::{Body, Cursor, Func, Inst, Kind, Op, Stored};
+use crate::ir::liveness::{Liveness, step_slots};
+use crate::ir::{Body, Cursor, Func, Inst, Kind, Op, Stored};
 use bide_mir::idset::IdSet;
 
 /// Bounds the search for a home to share, which would otherwise be quadratic.
 const SHARING_CANDIDATES: usize = 48;
 
+/// A place at which a value may need its home: first the cuts, then the starts of shared fragments, then the blocks.
 #[derive(Clone, Copy, PartialEq, Eq)]
 struct Point(u32);
 entity_impl!(Point);
@@ -130,7 +131,7 @@ fn live_at(liveness: &Liveness, block: BlockId) -> Vec<Stored> {
     liveness.vars[block].iter().map(Stored::Var).chain(liveness.slots[block].iter().map(Stored::Slot)).collect()
 }
 
-/// What must survive a cut.
+/// Gives the variables and slots that are live across a cut.
 pub(super) fn across(body: &Body, liveness: &Liveness, cut: &Cut) -> Vec<Stored> {
     let results = &body.blocks[cut.block].insts[0].results;
     let mut live = live_at(liveness, cut.resume);

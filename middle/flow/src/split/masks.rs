@@ -6,14 +6,14 @@
 use bide_lir::{self as lir, BinaryOp, Type, Value, Var};
 use cranelift_entity::SecondaryMap;
 
-use crate::rewrite::insts;
-use crate::{Body, Cursor, Inst, Op};
+use crate::ir::rewrite::insts;
+use crate::ir::{Body, Cursor, Inst, Op};
 
 /// The bits that each variable may have.
 pub(super) struct Masks(SecondaryMap<Var, u64>);
 
-/// A mask that is still growing after this many rounds comes from a long chain, and is given up.
-const ROUNDS: usize = 8;
+/// A mask that is still growing after this many iterations comes from a long chain, and is given up.
+const ITERATIONS: usize = 8;
 
 impl Masks {
     pub fn unknown() -> Masks {
@@ -23,7 +23,7 @@ impl Masks {
     pub fn of(body: &Body) -> Masks {
         let mut masks = Masks(SecondaryMap::new());
         body.params.iter().for_each(|&param| masks.0[param] = u64::MAX);
-        for _ in 0..ROUNDS {
+        for _ in 0..ITERATIONS {
             let mut grew = false;
             for inst in insts(body) {
                 let mask = masks.of_result(inst);
@@ -39,7 +39,8 @@ impl Masks {
         Masks::unknown()
     }
 
-    /// Follows a load of `var`. One that fits a byte is a flag or a state, which no check depends on.
+    /// Masks `var`, which has just been loaded, if that can remove an overflow check. A variable that fits a byte is a
+    /// flag or a state, on which no check depends.
     pub fn restate(&self, cursor: &mut Cursor, var: Var) {
         if cursor.body.vars[var] == Type::I64 && (256..u64::MAX >> 2).contains(&self.0[var]) {
             let args = [Value::Var(var), Value::Const(Type::I64, self.0[var])];

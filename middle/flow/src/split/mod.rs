@@ -23,18 +23,22 @@ mod transfer;
 use bide_lir::{BlockId, Convention, End, FuncId, Type, Value};
 use bide_support::Optimisation;
 use cranelift_entity::SecondaryMap;
+use indexmap::IndexMap;
 use petgraph::graphmap::DiGraphMap;
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::FxBuildHasher;
 
-use super::liveness::Liveness;
-use super::rewrite::{compact, entry, insts, split_after, spread_cold};
-use super::{Body, Cursor, Func, Inst, Kind, Op, Program, simplify};
+use crate::compiled::{Compiled, list_functions};
+use crate::ir::liveness::Liveness;
+use crate::ir::rewrite::{compact, entry, insts, split_after, spread_cold};
+use crate::ir::{Body, Cursor, Func, Inst, Kind, Op, Program};
+use crate::optimise::simplify;
 use homes::Homes;
 use masks::Masks;
 use regions::Regions;
 
 /// A `@Frame` bigger than this goes on the heap, so that nested frames cannot grow exponentially.
 const LARGEST_EMBEDDED_FRAME: u32 = 1 << 20;
+/// How many words of arguments or results a fragment takes in registers.
 const WORDS: usize = 4;
 
 /// All that is decided about one function before any fragment is written.
@@ -54,8 +58,9 @@ struct Cut {
     is_inside: bool,
 }
 
-/// Gives a description of each context, if asked to.
-pub fn split(program: &mut Program, describe: bool) -> FxHashMap<FuncId, String> {
+/// With `describe`, it gives what became of each function.
+pub fn split(program: &mut Program, describe: bool) -> Vec<Compiled> {
+    let mut described = if describe { list_functions(program) } else { IndexMap::new() };
     let reachable = program.reachable();
     let mut graph = DiGraphMap::<FuncId, (), FxBuildHasher>::default();
     for &id in reachable.iter().filter(|&&id| matches!(program.funcs[id].kind, Kind::Waiting | Kind::Root)) {
@@ -70,17 +75,17 @@ pub fn split(program: &mut Program, describe: bool) -> FxHashMap<FuncId, String>
         plans.extend(cycle.iter().map(|&id| (id, program.edit(id, |program, func| plan(program, func, &is_sized)))));
         cycle.iter().for_each(|&id| is_sized[id] = true);
     }
-    let (support, mut texts, mut all) = (transfer::Support::new(program), FxHashMap::default(), reachable);
+    let (support, mut all) = (transfer::Support::new(program), reachable);
     let directs: direct::Directs =
         plans.iter().filter_map(|(id, plan)| Some((*id, direct::declare(program, *id, plan)?))).collect();
     for (id, plan) in plans {
         all.extend(directs.get(&id));
-        let fragments = fragment::write_all(program, id, &plan, &support, &directs, |program, func, fragments| {
-            if describe {
-                describe::describe(program, func, &plan, fragments, texts.entry(id).or_default())
-                    .expect("a string takes any text");
-            }
-        });
+        let fragments = fragment::declare(program, id, &plan);
+        if let Some(compiled) = described.get_mut(&id) {
+            describe::describe(program, &program.funcs[id], &plan, &fragments, compiled.context.insert(String::new()))
+                .expect("a string takes any text");
+        }
+        fragment::write_all(program, &fragments, &plan, &support, &directs);
         all.extend(&fragments[1..]);
     }
     program.edit_all(&all, |program, _, func| {
@@ -89,7 +94,7 @@ pub fn split(program: &mut Program, describe: bool) -> FxHashMap<FuncId, String>
         }
         transfer::finish_plain(program, func, &support);
     });
-    texts
+    described.into_values().collect()
 }
 
 /// The function whose context this instruction would like to place inside its own.
@@ -100,7 +105,7 @@ fn contained(program: &Program, inst: &Inst) -> Option<FuncId> {
     }
 }
 
-/// Says whether the function starts any `@Frame`.
+/// Decides which of the function's `@Frame`s lie in its slots, and says whether it starts any.
 fn embed_frames(program: &Program, func: &mut Func, is_sized: &SecondaryMap<FuncId, bool>) -> bool {
     let (Body { blocks, slots, .. }, mut any) = (&mut func.body, false);
     for inst in blocks.values_mut().flat_map(|block| &mut block.insts) {
@@ -123,7 +128,7 @@ fn plan(program: &Program, func: &mut Func, is_sized: &SecondaryMap<FuncId, bool
     spread_cold(&mut func.body);
     let liveness = Liveness::of(&func.body);
     liveness.prune(&mut func.body);
-    let cut = |(block, contents): (BlockId, &super::Block)| {
+    let cut = |(block, contents): (BlockId, &crate::ir::Block)| {
         let inst = contents.insts.first().filter(|inst| program.suspends(&inst.op))?;
         let is_inside = inst.op.callee().is_some_and(|callee| is_sized[callee]);
         Some(Cut { block, resume: contents.end.targets().next()?, is_inside })

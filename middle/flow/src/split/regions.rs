@@ -10,12 +10,21 @@ use cranelift_entity::{EntityRef, EntitySet, SecondaryMap};
 use petgraph::graph::{DiGraph, NodeIndex};
 
 use super::Cut;
-use crate::rewrite::{entry, successors};
-use crate::{Body, Program};
+use crate::ir::rewrite::{entry, successors};
+use crate::ir::{Body, Program};
 use bide_mir::graph::Successors;
 
+/// In a release build, a function's fragments may together be this many times its size…
+const THOROUGH_GROWTH: usize = 3;
+/// …and this many instructions more, so that a small function is never made to share.
+const THOROUGH_ALLOWANCE: usize = 600;
+/// A quick build allows only a quarter more than the function, and this, since its back end pays for each copy.
+const QUICK_ALLOWANCE: usize = 24;
+/// A last block this small is copied even where others are shared, as a tail call to it would be no smaller.
+const TINY_BLOCK: usize = 4;
+
 pub(super) struct Regions {
-    /// The entry's, then one for each cut, then the shared ones.
+    /// The entry's region, then one for each cut, then the shared ones.
     pub all: Vec<Region>,
     /// For a block at which a shared fragment can be entered: its region, and which of that region's starts it is.
     pub shared: SecondaryMap<BlockId, Option<(usize, usize)>>,
@@ -24,11 +33,13 @@ pub(super) struct Regions {
     pub in_loop: EntitySet<BlockId>,
 }
 
+/// The blocks of one fragment, and those at which it can be entered.
 pub(super) struct Region {
     pub starts: Vec<BlockId>,
     pub blocks: Vec<BlockId>,
 }
 
+/// Which of the blocks that several regions reach become shared fragments.
 #[derive(Clone, Copy, PartialEq)]
 enum Sharing {
     Nothing,
@@ -36,6 +47,7 @@ enum Sharing {
     Everything,
 }
 
+/// Which regions reach a block.
 #[derive(Clone, Copy, Default, PartialEq)]
 enum Owner {
     #[default]
@@ -48,7 +60,8 @@ struct Finder<'a> {
     body: &'a Body,
     cuts: &'a [Cut],
     is_cut: EntitySet<BlockId>,
-    /// The loops that do not wait, and the other blocks singly, each before those that it leads to.
+    /// The strongly connected components of the graph without its cuts, in topological order. Each is a loop that does
+    /// not wait, or a single block.
     components: Vec<Vec<BlockId>>,
 }
 
@@ -60,9 +73,9 @@ impl Regions {
         let budget = if !program.does(Optimisation::Duplication) {
             0
         } else if program.thorough {
-            3 * weight + 600
+            THOROUGH_GROWTH * weight + THOROUGH_ALLOWANCE
         } else {
-            weight + weight / 4 + 24
+            weight + weight / 4 + QUICK_ALLOWANCE
         };
         finder.attempt(Sharing::Nothing, budget).unwrap_or_else(|| {
             finder.find_components();
@@ -93,6 +106,7 @@ impl Finder<'_> {
         self.components = petgraph::algo::kosaraju_scc(&graph).into_iter().rev().map(blocks).collect();
     }
 
+    /// Gives the regions, unless their total weight exceeds the budget.
     fn attempt(&self, sharing: Sharing, mut budget: usize) -> Option<Regions> {
         let starts = std::iter::once(entry()).chain(self.cuts.iter().map(|cut| cut.resume));
         let all = starts.map(|start| Region { starts: vec![start], blocks: Vec::new() }).collect();
@@ -122,7 +136,7 @@ impl Finder<'_> {
     }
 
     fn choose_shared(&self, sharing: Sharing, regions: &mut Regions) {
-        // Who enters each block from outside its component.
+        // Which regions enter each block from outside its component.
         let mut entered_by: SecondaryMap<BlockId, Owner> = SecondaryMap::new();
         regions.all.iter().enumerate().for_each(|(index, region)| entered_by[region.starts[0]] = Owner::One(index));
         for component in &self.components {
@@ -130,7 +144,7 @@ impl Finder<'_> {
                 component.iter().copied().filter(|&block| entered_by[block] != Owner::Unreached).collect();
             let mut owner = starts.iter().map(|&block| entered_by[block]).fold(Owner::Unreached, Owner::join);
             let is_cold = component.iter().all(|&block| self.body.blocks[block].cold);
-            let is_tiny_end = matches!(component[..], [block] if self.next(block).is_empty() && self.weight(block) <= 4 && !self.is_cut.contains(block));
+            let is_tiny_end = matches!(component[..], [block] if self.next(block).is_empty() && self.weight(block) <= TINY_BLOCK && !self.is_cut.contains(block));
             if owner == Owner::Several && !is_tiny_end && (sharing == Sharing::Everything || is_cold) {
                 let index = regions.all.len();
                 starts

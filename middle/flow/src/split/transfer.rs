@@ -5,9 +5,9 @@ use bide_lir::{
 };
 
 use super::WORDS;
-use crate::rewrite::{insts, split_after};
-use crate::trace::{ROOT_MARK, entering_fragments};
-use crate::{Body, Continuation, Cursor, Func, Inst, Kind, Link, Op, Program, int, signature};
+use crate::finish::trace::{ROOT_MARK, entering_fragments};
+use crate::ir::rewrite::{insts, split_after};
+use crate::ir::{Body, Continuation, Cursor, Func, Inst, Kind, Link, Op, Program, int, signature};
 
 /// The room that an indirect call keeps for its callee's context, so that a small one needs no slab.
 pub(super) const SPARE_BYTES: u32 = 48;

@@ -11,7 +11,7 @@ use super::{Block, Body, Inst, Op};
 use bide_mir::graph::{solve_backward, solve_forward, union_over};
 use bide_mir::idset::IdSet;
 
-/// At the start of each block.
+/// What is live at the start of each block.
 pub(crate) struct Liveness {
     pub vars: SecondaryMap<BlockId, IdSet<Var>>,
     pub slots: SecondaryMap<BlockId, IdSet<Slot>>,
@@ -31,7 +31,7 @@ impl Liveness {
     }
 
     /// Removes the pure instructions whose results are dead where they stand.
-    pub(super) fn prune(&self, body: &mut Body) {
+    pub(crate) fn prune(&self, body: &mut Body) {
         for id in body.blocks.keys() {
             let mut live = union_over(&self.vars, successors(body, id));
             let block = &mut body.blocks[id];
@@ -43,7 +43,8 @@ impl Liveness {
     }
 }
 
-pub(super) fn live_vars(
+/// The variables that are live at the start of each block, of those for which `counts` holds.
+pub(crate) fn live_vars(
     body: &Body,
     order: &[BlockId],
     counts: impl Fn(Var) -> bool,
@@ -64,8 +65,8 @@ fn add(live: &mut IdSet<Var>, value: Value, counts: &impl Fn(Var) -> bool) {
     }
 }
 
-/// Says whether the instruction is needed.
-pub(super) fn step_back(inst: &Inst, live: &mut IdSet<Var>, counts: &impl Fn(Var) -> bool) -> bool {
+/// Turns the variables that are live after an instruction into those live before it, and says whether it is needed.
+pub(crate) fn step_back(inst: &Inst, live: &mut IdSet<Var>, counts: &impl Fn(Var) -> bool) -> bool {
     let needed = !inst.op.is_pure() || inst.results.iter().any(|&result| live.contains(result) || !counts(result));
     if needed {
         inst.results.iter().for_each(|&result| live.remove(result));
@@ -74,7 +75,8 @@ pub(super) fn step_back(inst: &Inst, live: &mut IdSet<Var>, counts: &impl Fn(Var
     needed
 }
 
-pub(super) fn step_slots(inst: &Inst, live: &mut IdSet<Slot>) {
+/// Turns the slots that are live before an instruction into those live after it.
+pub(crate) fn step_slots(inst: &Inst, live: &mut IdSet<Slot>) {
     if let Op::Dead(slot) = inst.op {
         live.remove(slot);
     }

@@ -4,12 +4,13 @@ use bide_lir::{self as lir, BinaryOp, BlockId, CheckedOp, Comparison, Conversion
 use cranelift_entity::{PrimaryMap, SecondaryMap};
 use rustc_hash::FxHashMap;
 
-use super::rewrite::insts;
-use super::{Body, Inst, Op};
+use crate::ir::rewrite::insts;
+use crate::ir::{Body, Inst, Op};
 
 /// What a variable holds wherever it has a value at all.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub(super) enum Known {
+    /// No assignment gives it a value.
     #[default]
     Nothing,
     /// A constant, a fixed address, or a parameter that is never assigned.
@@ -17,7 +18,7 @@ pub(super) enum Known {
     Varies,
 }
 
-/// `assumed` gives values to the results of some instructions.
+/// Propagates constants without regard to control flow. `assumed` gives values to the results of some instructions.
 pub(super) fn known_values(body: &Body, assumed: &FxHashMap<Var, Value>) -> SecondaryMap<Var, Known> {
     let mut known = SecondaryMap::with_capacity(body.vars.len());
     body.params.iter().for_each(|&param| known[param] = Known::Always(Value::Var(param)));

@@ -6,15 +6,17 @@
 use bide_lir::{self as lir, Slot, Type, Value, Var};
 use cranelift_entity::SecondaryMap;
 
-use super::rewrite::insts;
-use super::{Cursor, Func, Inst, Op, Stored};
-use crate::layout::integer_of_size;
+use crate::ir::rewrite::insts;
+use crate::ir::{Cursor, Func, Inst, Op, Stored, integer_of_size};
 
-/// Says whether any slot went.
+/// A slot with more scalars than this stays in memory, as each would be a variable to keep in a register or to save.
+const MOST_CELLS: usize = 64;
+
+/// Says whether any slot was promoted.
 pub(super) fn promote_slots(func: &mut Func) -> bool {
     let body = &mut func.body;
     let mut cells: SecondaryMap<Slot, Vec<(i32, Type)>> = SecondaryMap::new();
-    let mut fixed: SecondaryMap<Slot, bool> = SecondaryMap::new();
+    let mut escapes: SecondaryMap<Slot, bool> = SecondaryMap::new();
     for inst in insts(body) {
         let accessed = access(inst);
         if let Some((slot, offset)) = accessed {
@@ -23,19 +25,21 @@ pub(super) fn promote_slots(func: &mut Func) -> bool {
         }
         for arg in &inst.args[usize::from(accessed.is_some())..] {
             if let Value::Slot(slot, _) = arg {
-                fixed[*slot] = true;
+                escapes[*slot] = true;
             }
         }
     }
     for value in body.blocks.values().flat_map(|block| block.end.operands()) {
         if let Value::Slot(slot, _) = value {
-            fixed[slot] = true;
+            escapes[slot] = true;
         }
     }
     let mut vars: SecondaryMap<Slot, Vec<(i32, Var)>> = SecondaryMap::new();
-    for (slot, cells) in cells.iter_mut().filter(|(slot, _)| !fixed[*slot]) {
+    for (slot, cells) in cells.iter_mut().filter(|(slot, _)| !escapes[*slot]) {
         if merge(cells) {
             vars[slot] = cells.iter().map(|&(offset, ty)| (offset, body.vars.push(ty))).collect();
+            // Memory may be copied before all of it has been written.
+            body.may_be_unset.extend(vars[slot].iter().map(|cell| cell.1));
             if let Some(name) = func.names.remove(&Stored::Slot(slot)) {
                 func.names.extend(vars[slot].iter().map(|&(_, var)| (Stored::Var(var), name.clone())));
             }
@@ -53,7 +57,7 @@ pub(super) fn promote_slots(func: &mut Func) -> bool {
                 (Some(&(_, var)), Op::Low(lir::Op::Load(_))) => cursor.copy(inst.results[0], Value::Var(var)),
                 (Some(&(_, var)), _) => cursor.copy(var, inst.args[1]),
                 (None, &Op::Dead(slot)) if !vars[slot].is_empty() => {
-                    cursor.emit(Op::Undefined, [], vars[slot].iter().map(|cell| cell.1))
+                    cursor.unset(vars[slot].iter().map(|cell| cell.1).collect())
                 }
                 (None, _) => cursor.push(inst),
             }
@@ -62,6 +66,7 @@ pub(super) fn promote_slots(func: &mut Func) -> bool {
     true
 }
 
+/// The slot and the offset in it that a load or a store uses.
 fn access(inst: &Inst) -> Option<(Slot, i32)> {
     match (&inst.op, inst.args.first()?) {
         (Op::Low(lir::Op::Load(offset) | lir::Op::Store(offset)), Value::Slot(slot, at)) => Some((*slot, at + offset)),
@@ -69,7 +74,7 @@ fn access(inst: &Inst) -> Option<(Slot, i32)> {
     }
 }
 
-/// Leaves one type for each offset, and says whether the cells are whole and apart.
+/// Leaves one cell for each offset, and says whether they can be variables: they must be few, and not overlap.
 fn merge(cells: &mut Vec<(i32, Type)>) -> bool {
     cells.sort_by_key(|cell| cell.0);
     cells.dedup_by(|next, kept| {
@@ -79,5 +84,5 @@ fn merge(cells: &mut Vec<(i32, Type)>) -> bool {
         }
         same
     });
-    cells.len() <= 64 && cells.windows(2).all(|pair| pair[0].0 + pair[0].1.size() as i32 <= pair[1].0)
+    cells.len() <= MOST_CELLS && cells.windows(2).all(|pair| pair[0].0 + pair[0].1.size() as i32 <= pair[1].0)
 }

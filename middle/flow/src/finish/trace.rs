@@ -8,21 +8,21 @@ use std::sync::LazyLock;
 use bide_lir::{Data, FuncId, Linkage, Position, Routine, Trail, Value};
 use rustc_hash::FxHashMap;
 
-use super::Program;
+use crate::ir::Program;
 
 /// Added to a root's context where a frame records it, since no continuation lies at its start.
-pub(super) const ROOT_MARK: u32 = 1;
+pub(crate) const ROOT_MARK: u32 = 1;
 const ROW_BYTES: usize = 24;
 
 static FRAGMENTS: LazyLock<Routine> =
     LazyLock::new(|| Routine { name: "<fragments>".into(), file: "<runtime>".into(), line: 1 });
 
 /// The trail of a native call of a fragment, made at `call`.
-pub(super) fn entering_fragments(call: Option<&'static Trail>) -> Option<&'static Trail> {
+pub(crate) fn entering_fragments(call: Option<&'static Trail>) -> Option<&'static Trail> {
     Trail::inlined(Some(Trail::at(Position { routine: &FRAGMENTS, line: 1, column: 0 })), call)
 }
 
-/// As the runtime prints them, innermost first.
+/// Gives the lines of a trail as the runtime prints them, innermost first.
 pub(crate) fn trace_lines(trail: &Trail) -> String {
     let line = |at: &Position| format!("  in {} at {}:{}\n", at.routine.name, at.routine.file, at.line);
     trail.positions().iter().rev().map(line).collect()

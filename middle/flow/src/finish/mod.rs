@@ -1,15 +1,17 @@
 //! Copies what the exports reach into the module that a back end reads.
 
+pub(crate) mod trace;
+
 use bide_lir::{self as lir, DataId, FuncId, Linkage, Module, Value};
 use rustc_hash::FxHashMap;
 
-use super::rewrite::{compact, entry, spread_cold, values_mut};
-use super::{Func, Kind, Op, Program};
+use crate::ir::rewrite::{compact, entry, spread_cold, values_mut};
+use crate::ir::{Func, Kind, Op, Program};
 
 pub fn finish(mut program: Program) -> Module {
     let mut order = program.reachable();
     order.reverse();
-    super::trace::add_table(&mut program, &order);
+    trace::add_table(&mut program, &order);
     let funcs = (0..).zip(&order).map(|(number, &id)| (id, FuncId::from_u32(number))).collect();
     let mut copier =
         Copier { module: Module::default(), funcs, data: FxHashMap::default(), names: FxHashMap::default() };
@@ -24,6 +26,7 @@ pub fn finish(mut program: Program) -> Module {
         copier.module.functions.push(function);
     }
     program.exported_data().for_each(|data| _ = copier.value(&program, data));
+    // Freeing the program would only delay the back end.
     std::mem::forget(program);
     copier.module
 }
@@ -39,19 +42,19 @@ struct Copier {
 impl Copier {
     fn function(&mut self, program: &Program, func: &mut Func) -> lir::Function {
         let body = (func.linkage != Linkage::Import).then(|| {
-            let lir::Body { params, vars, slots, blocks } = std::mem::take(&mut func.body);
+            let lir::Body { params, vars, may_be_unset, slots, blocks } = std::mem::take(&mut func.body);
             let blocks = blocks.into_iter().map(|(_, block)| self.block(program, block)).collect();
-            lir::Body { params, vars, slots, blocks }
+            lir::Body { params, vars, may_be_unset, slots, blocks }
         });
         let name = self.unique(&func.name, func.linkage);
         lir::Function { name, linkage: func.linkage, signature: func.signature.clone(), hint: func.hint, body }
     }
 
-    fn block(&mut self, program: &Program, mut block: super::Block) -> lir::Block {
+    fn block(&mut self, program: &Program, mut block: crate::ir::Block) -> lir::Block {
         values_mut(&mut block).for_each(|value| *value = self.value(program, *value));
         // A signal may stop a frame anywhere, and the first trail of a block serves until the next.
         let mut is_first = true;
-        let low = |inst: super::Inst| {
+        let low = |inst: crate::ir::Inst| {
             let op = match inst.op {
                 Op::Low(lir::Op::Call(callee)) => lir::Op::Call(self.funcs[&callee]),
                 Op::Low(op) => op,

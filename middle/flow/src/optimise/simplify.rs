@@ -9,12 +9,15 @@ use cranelift_entity::{EntitySet, SecondaryMap};
 use rustc_hash::FxHashMap;
 
 use super::fold::{Known, destination, fold, is_foldable, known_values};
-use super::rewrite::{compact, entry, insts, operands_mut, retarget, spread_cold, successors, values, values_mut};
-use super::{Body, Func, Inst, Op, Program, Stored};
+use crate::ir::rewrite::{compact, entry, insts, operands_mut, retarget, spread_cold, successors, values, values_mut};
+use crate::ir::{Body, Func, Inst, Op, Program, Stored};
 
-/// A block this small is copied into a predecessor that decides its branch.
+/// Jump threading copies a block of at most this many instructions into a predecessor that decides its branch.
 const THREADING_SIZE: usize = 12;
+/// How many blocks one jump may be threaded through. It must end even in a loop whose every test is decided.
 const THREADING_STEPS: u32 = 24;
+/// Deciding a branch can expose more constants, so a release build iterates, up to this many times.
+const THOROUGH_ITERATIONS: u32 = 4;
 
 pub(crate) fn simplify(program: &Program, func: &mut Func) {
     if !program.does(Optimisation::Folding) {
@@ -22,22 +25,22 @@ pub(crate) fn simplify(program: &Program, func: &mut Func) {
         compact(func, entry());
         return spread_cold(&mut func.body);
     }
-    for _ in 0..if program.thorough { 4 } else { 1 } {
+    for _ in 0..if program.thorough { THOROUGH_ITERATIONS } else { 1 } {
         name_sources(func);
         let body = &mut func.body;
         substitute_known(body);
-        let changed_course = Forwarding::run(body);
+        let decided_branch = Forwarding::run(body);
         compact(func, entry());
         remove_unused(&mut func.body);
-        if !changed_course {
+        if !decided_branch {
             break;
         }
     }
     spread_cold(&mut func.body);
 }
 
-/// Even a build without folding needs this much. A constant guards the calls of functions that only the runtime of
-/// tests has, and the suspension points that only a function which waits anyway may reach.
+/// Even a build without folding needs this much: behind `is_testing()`, the library calls functions that only the
+/// runtime of tests has.
 fn decide_constant_branches(body: &mut Body) {
     let known = known_values(body, &FxHashMap::default());
     for block in body.blocks.values_mut() {
@@ -65,6 +68,7 @@ fn name_sources(func: &mut Func) {
     }
 }
 
+/// Replaces each variable that has the same value throughout the body by that value.
 fn substitute_known(body: &mut Body) {
     let known = known_values(body, &FxHashMap::default());
     for block in body.blocks.values_mut() {
@@ -78,11 +82,13 @@ fn substitute_known(body: &mut Body) {
         for inst in block.insts.iter_mut().filter(|inst| inst.op == Op::COPY) {
             if matches!(inst.args[0], Value::Var(var) if known[var] == Known::Nothing) {
                 (inst.op, inst.args) = (Op::Undefined, lir::Values::new());
+                body.may_be_unset.insert(inst.results[0]);
             }
         }
     }
 }
 
+/// Removes the pure instructions whose results nothing needs.
 fn remove_unused(body: &mut Body) {
     let mut needed = EntitySet::with_capacity(body.vars.len());
     let need = |needed: &mut EntitySet<Var>, value: Value| matches!(value, Value::Var(var) if needed.insert(var));
@@ -109,19 +115,21 @@ fn remove_unused(body: &mut Body) {
 
 #[derive(Clone, Copy, Default)]
 struct Fact {
+    /// When the variable was last assigned.
     stamp: u32,
     /// What the variable equals, with that value's stamp at the time.
     equals: Option<(Value, u32)>,
 }
 
+/// Propagates copies and constants through extended basic blocks: trees of blocks that have one predecessor each.
 struct Forwarding<'b> {
     body: &'b mut Body,
     predecessors: SecondaryMap<BlockId, u32>,
     facts: SecondaryMap<Var, Fact>,
-    /// For putting `facts` back on leaving a branch.
+    /// The earlier facts, to be put back when the walk leaves a subtree.
     undo: Vec<(Var, Fact)>,
     clock: u32,
-    changed_course: bool,
+    decided_branch: bool,
 }
 
 impl Forwarding<'_> {
@@ -129,11 +137,11 @@ impl Forwarding<'_> {
     fn run(body: &mut Body) -> bool {
         skip_empty_blocks(body);
         let mut predecessors: SecondaryMap<BlockId, u32> = SecondaryMap::new();
-        for block in super::rewrite::postorder(body) {
+        for block in crate::ir::rewrite::postorder(body) {
             body.blocks[block].end.targets().for_each(|target| predecessors[target] += 1);
         }
         let facts = SecondaryMap::with_capacity(body.vars.len());
-        let mut this = Forwarding { body, predecessors, facts, undo: Vec::new(), clock: 0, changed_course: false };
+        let mut this = Forwarding { body, predecessors, facts, undo: Vec::new(), clock: 0, decided_branch: false };
         let (mut seen, mut heads) = (EntitySet::new(), vec![entry()]);
         while let Some(head) = heads.pop() {
             let mut tree = vec![(head, 0, None)];
@@ -159,7 +167,7 @@ impl Forwarding<'_> {
                 }
             }
         }
-        this.changed_course
+        this.decided_branch
     }
 
     fn forget_after(&mut self, mark: usize) {
@@ -230,7 +238,7 @@ impl Forwarding<'_> {
             if let Some(target) = decided {
                 end.targets().for_each(|lost| self.predecessors[lost] -= 1);
                 self.predecessors[target] += 1;
-                (end, self.changed_course) = (End::Jump(target), true);
+                (end, self.decided_branch) = (End::Jump(target), true);
             }
             let End::Jump(mut next) = end else { break end };
             while self.predecessors[next] > 1
@@ -239,7 +247,7 @@ impl Forwarding<'_> {
             {
                 self.predecessors[next] -= 1;
                 self.predecessors[beyond] += 1;
-                (next, steps, self.changed_course) = (beyond, steps + 1, true);
+                (next, steps, self.decided_branch) = (beyond, steps + 1, true);
             }
             if self.predecessors[next] != 1 || !seen.insert(next) {
                 break End::Jump(next);
@@ -250,7 +258,7 @@ impl Forwarding<'_> {
         (self.body.blocks[id].insts, self.body.blocks[id].end) = (out, end);
     }
 
-    /// If what is known decides where a small block goes, copies it to `out` and gives that.
+    /// If the facts decide where a small block goes, copies its instructions to `out`, and gives its target.
     fn thread(&mut self, id: BlockId, out: &mut Vec<Inst>) -> Option<BlockId> {
         use lir::Op::*;
         let block = &self.body.blocks[id];

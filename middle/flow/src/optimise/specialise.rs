@@ -8,16 +8,18 @@ use cranelift_entity::{EntitySet, SecondaryMap};
 use rustc_hash::FxHashMap;
 
 use super::fold::{destination, fold};
-use super::rewrite::{entry, insts, postorder, retarget, successors};
-use super::{Block, Body, Inst, Op};
+use crate::ir::rewrite::{entry, insts, postorder, retarget, successors};
+use crate::ir::{Block, Body, Inst, Op};
 use bide_mir::graph::solve_backward;
 use bide_mir::idset::IdSet;
 
-/// Past either limit, a block is entered with nothing known.
+/// How often one block may be copied. The states of nested generators multiply, so this needs a bound. Past it, the
+/// block is entered with nothing known.
 const COPIES_OF_A_BLOCK: u32 = 12;
+/// How many instructions may be copied in one function, which is as many as inlining one call may add.
 const COPIED_INSTRUCTIONS: usize = 600;
 
-/// Sorted by variable.
+/// The constant that each of some variables holds, sorted by variable.
 type Known = Vec<(Var, Value)>;
 
 pub(super) fn specialise(body: &mut Body) {
@@ -63,12 +65,13 @@ pub(super) fn specialise(body: &mut Body) {
     }
 }
 
+/// Whether this pass evaluates an operation. It leaves arithmetic alone.
 fn is_followed(op: &Op) -> bool {
     use lir::Op::*;
     matches!(op, Op::Low(Copy | Convert(_) | Compare(..) | Binary(BinaryOp::And | BinaryOp::Or | BinaryOp::Xor)))
 }
 
-/// The variables that hold no computed data: following a counter would only unroll its loop.
+/// The variables that never hold the result of arithmetic. Following an induction variable would only unroll its loop.
 fn state_variables(body: &Body) -> EntitySet<Var> {
     let mut is_data: EntitySet<Var> = EntitySet::new();
     let computes = |inst: &&Inst| {
@@ -88,7 +91,7 @@ fn state_variables(body: &Body) -> EntitySet<Var> {
     states
 }
 
-/// Liveness, counting only the uses that can decide a branch.
+/// The transfer function of a liveness analysis that counts only the uses that can decide a branch.
 fn tested(body: &Body, block: BlockId, states: &EntitySet<Var>, live: &mut IdSet<Var>) {
     let add = |live: &mut IdSet<Var>, value: Value| match value {
         Value::Var(var) if states.contains(var) => _ = live.insert(var),
@@ -110,6 +113,7 @@ fn value_of(known: &Known, value: Value) -> Value {
     known.binary_search_by_key(&var, |fact| fact.0).map_or(value, |at| known[at].1)
 }
 
+/// Updates what is known for one instruction.
 fn step(body: &Body, inst: &Inst, states: &EntitySet<Var>, known: &mut Known) {
     let args: lir::Values = inst.args.iter().map(|&arg| value_of(known, arg)).collect();
     for &result in &inst.results {

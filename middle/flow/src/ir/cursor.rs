@@ -14,7 +14,7 @@ pub(crate) fn int(value: impl Into<i64>) -> Value {
 }
 
 impl<'b> Cursor<'b> {
-    /// At the start of a new block.
+    /// Adds a block to the body, and gives a cursor in it.
     pub fn new(body: &'b mut Body) -> Self {
         let block = body.blocks.push(Block { insts: Vec::new(), end: End::Unreachable, cold: false });
         Cursor { body, block }
@@ -82,8 +82,17 @@ impl<'b> Cursor<'b> {
         if self.ty(value) == ty { value } else { self.value(Op::Low(lir::Op::Convert(Conversion::Bits)), [value], ty) }
     }
 
+    /// A value that does not matter, such as the result of a function that unwinds.
     pub fn undefined(&mut self, ty: Type) -> Value {
-        Value::Var(self.var(ty))
+        let var = self.var(ty);
+        self.body.may_be_unset.insert(var);
+        Value::Var(var)
+    }
+
+    /// Says that these variables hold nothing from here on, until they are set again.
+    pub fn unset(&mut self, vars: Vars) {
+        self.body.may_be_unset.extend(vars.iter().copied());
+        self.emit(Op::Undefined, [], vars);
     }
 
     pub fn offset(&mut self, pointer: Value, bytes: i32) -> Value {

@@ -12,20 +12,21 @@ use bide_types::lang::LangType;
 use bide_types::ty::Ty;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use crate::ir::integer_of_size;
 use bide_mir::build::scalar_type;
 use bide_mir::types::Types;
 
 /// A value with more scalars than this lives in memory.
 const MAX_SCALARS: usize = 6;
-pub(crate) const BOX_TAG_SHIFT: u64 = 48;
+pub(super) const BOX_TAG_SHIFT: u64 = 48;
 
-pub(crate) struct Layouts {
+pub(super) struct Layouts {
     known: RefCell<FxHashMap<Ty, Rc<Layout>>>,
     /// The types of which the program ever makes a copy. `None` stands for all types.
     copied: Option<FxHashSet<Ty>>,
 }
 
-pub(crate) struct Layout {
+pub(super) struct Layout {
     pub size: u32,
     pub align: u32,
     /// The scalars that make up the value, by offset, if it can live in registers.
@@ -36,7 +37,7 @@ pub(crate) struct Layout {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Tag {
+pub(super) enum Tag {
     None,
     /// At offset 0.
     Inline(Type),
@@ -131,13 +132,4 @@ fn overlay(mut all: Vec<(u32, Type)>, more: Vec<(u32, Type)>) -> Option<Vec<(u32
     }
     let apart = all.windows(2).all(|pair| pair[0].0 + pair[0].1.size() <= pair[1].0);
     (apart && all.len() <= MAX_SCALARS).then_some(all)
-}
-
-pub(crate) fn integer_of_size(bytes: u32) -> Type {
-    match bytes {
-        1 => Type::I8,
-        2 => Type::I16,
-        4 => Type::I32,
-        _ => Type::I64,
-    }
 }

@@ -9,17 +9,23 @@ use cranelift_entity::{EntityRef, SecondaryMap};
 use rustc_hash::FxHashMap;
 
 use super::fold::{Known, known_values};
-use super::liveness::{live_vars, step_back};
-use super::machine::{Pause, cut_waits, dispatch, header_position, take_pauses};
-use super::rewrite::{Renaming, insts, postorder, size, split_after, successors};
-use super::{AT_INIT, Body, CANCELLED, CREATED, Cursor, Func, Inst, Kind, MachineEntry, Op, Program, int};
+use crate::ir::liveness::{live_vars, step_back};
+use crate::ir::rewrite::{Renaming, insts, postorder, size, split_after, successors};
+use crate::ir::{AT_INIT, Body, CANCELLED, CREATED, Cursor, Func, Inst, Kind, MachineEntry, Op, Program, int};
+use crate::machine::{Pause, cut_waits, dispatch, header_position, take_pauses};
 use bide_mir::graph::union_over;
 
+/// In bytes. A slot may end up in a context, where a big one would cost every frame its size.
 const LARGEST_LOCAL_ALLOCATION: u64 = 256;
+/// The step of a bigger generator does enough work to hide the cost of calling it.
 const LARGEST_FUSED_GENERATOR: usize = 1200;
+/// Fusion makes no function bigger than this, since later passes take more than linear time in its size.
 const LARGEST_HOST: usize = 3000;
 
-/// Says whether anything moved. Only a generator that `is_ready` has been optimised and can be copied.
+/// Says whether any allocation moved. A generator can be fused only if it `is_ready`, having been optimised itself.
+///
+/// This is an escape analysis. It assumes that each candidate is a slot, follows that address through the body, and
+/// gives up on a candidate whose address has any use but an access, a comparison or its freeing.
 pub(super) fn localise(program: &Program, func: &mut Func, is_ready: impl Fn(FuncId) -> bool) -> bool {
     if !program.does(Optimisation::Localisation) && !program.does(Optimisation::Fusion) {
         return false;
@@ -71,6 +77,11 @@ pub(super) fn localise(program: &Program, func: &mut Func, is_ready: impl Fn(Fun
     for sites in sites.chunk_by(|a, b| a.slot == b.slot) {
         fuse(program, func, &program.funcs[generators[&sites[0].slot]], sites);
     }
+    if program.verifies && !sites.is_empty() {
+        // In the graph, any step may now resume at any pause and return to any site. Only the state rules that out.
+        let unset = func.body.unset_reads();
+        func.body.may_be_unset.extend(unset.into_iter().map(|read| read.var));
+    }
     true
 }
 
@@ -113,7 +124,8 @@ fn candidates(
     (assumed, generators)
 }
 
-/// The slots whose site may allocate again while the last allocation is in use, as that of a fused generator can.
+/// Gives the slots that would have to hold two allocations at once, because their instruction can run again while
+/// its last result is still live.
 fn overlapping(program: &Program, body: &Body, slot_of: impl Fn(Value) -> Option<Slot>) -> Vec<Slot> {
     let points = |var| slot_of(Value::Var(var)).is_some();
     let (live_in, mut found) = (live_vars(body, &postorder(body), points), Vec::new());
@@ -143,6 +155,7 @@ struct Site {
     after: BlockId,
 }
 
+/// Makes the chosen allocations use their slots, and cuts out the calls that enter machines among them.
 fn rewrite_uses(program: &Program, body: &mut Body, local_slot: impl Fn(Value) -> Option<Slot>) -> Vec<Site> {
     let mut sites = Vec::new();
     for block in body.blocks.keys() {
@@ -184,6 +197,7 @@ fn rewrite_uses(program: &Program, body: &mut Body, local_slot: impl Fn(Value) -
     sites
 }
 
+/// Copies a generator's body into the function, and joins its pauses to the sites that enter it.
 fn fuse(program: &Program, func: &mut Func, generator: &Func, sites: &[Site]) {
     let body = &mut func.body;
     let mut renaming = Renaming::new(&generator.body);

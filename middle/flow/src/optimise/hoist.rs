@@ -9,8 +9,9 @@ use bide_support::Optimisation;
 use cranelift_entity::{EntityRef, SecondaryMap};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::rewrite::{insts, retarget, successors};
-use super::{Block, Body, Cursor, Func, Inst, Kind, Op, Program, simplify};
+use crate::ir::rewrite::{insts, retarget, successors};
+use crate::ir::{Block, Body, Cursor, Func, Inst, Kind, Op, Program};
+use crate::optimise::simplify;
 
 /// In blocks.
 const LARGEST_HOISTED_LOOP: usize = 120;
@@ -190,6 +191,8 @@ fn loaded_address(inst: &Inst) -> Option<Value> {
 
 fn add_lean_copy(body: &mut Body, Loop { hot, cold }: &Loop, repeated: &Repeated) {
     let (header, was_cold) = (hot[0], body.vars.push(Type::I8));
+    // Only `was_cold` shows that the first iteration has set these.
+    body.may_be_unset.extend(repeated.vars.iter().copied());
     let mut copies = FxHashMap::default();
     for &id in hot {
         let Block { insts, end, .. } = &mut body.blocks[id];

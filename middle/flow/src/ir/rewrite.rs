@@ -2,19 +2,22 @@
 
 use std::sync::Arc;
 
-use bide_lir::{self as lir, BlockId, End, Slot, Trail, Value, Var};
-use cranelift_entity::{EntityRef, PrimaryMap};
+use bide_lir::{self as lir, BlockId, End, Operation, Slot, Trail, Value, Var};
+use cranelift_entity::{EntityRef, EntitySet, PrimaryMap};
 use rustc_hash::FxHashMap;
 use smallvec::smallvec;
 
 use super::{Block, Body, Func, Inst, Kind, Op, Stored};
 use bide_mir::graph::{self, Successors};
 
-pub(super) fn entry() -> BlockId {
+/// How many variables a `Renaming` keeps in an array. It is enough for nearly every body, and quick to clear.
+const DENSE_VARS: usize = 1024;
+
+pub(crate) fn entry() -> BlockId {
     BlockId::new(0)
 }
 
-pub(super) fn successors(body: &Body, block: BlockId) -> Successors<BlockId> {
+pub(crate) fn successors(body: &Body, block: BlockId) -> Successors<BlockId> {
     match body.blocks[block].end {
         End::Jump(next) => smallvec![next],
         End::Branch(_, yes, no) => smallvec![yes, no],
@@ -22,20 +25,20 @@ pub(super) fn successors(body: &Body, block: BlockId) -> Successors<BlockId> {
     }
 }
 
-pub(super) fn postorder(body: &Body) -> Vec<BlockId> {
+pub(crate) fn postorder(body: &Body) -> Vec<BlockId> {
     graph::postorder(entry(), |block| successors(body, block))
 }
 
-pub(super) fn insts(body: &Body) -> impl Iterator<Item = &Inst> {
+pub(crate) fn insts(body: &Body) -> impl Iterator<Item = &Inst> {
     body.blocks.values().flat_map(|block| &block.insts)
 }
 
-/// Roughly, how much code a body is.
-pub(super) fn size(body: &Body) -> usize {
+/// Estimates the size of a body in machine instructions. About half of all blocks need a jump.
+pub(crate) fn size(body: &Body) -> usize {
     insts(body).filter(|inst| inst.op.makes_code()).count() + body.blocks.len() / 2
 }
 
-pub(super) fn operands_mut(end: &mut End) -> impl Iterator<Item = &mut Value> {
+pub(crate) fn operands_mut(end: &mut End) -> impl Iterator<Item = &mut Value> {
     let (first, rest): (_, &mut [Value]) = match end {
         End::Branch(value, ..) | End::Switch(value, ..) => (Some(value), &mut []),
         End::Return(values) => (None, values),
@@ -45,7 +48,7 @@ pub(super) fn operands_mut(end: &mut End) -> impl Iterator<Item = &mut Value> {
     first.into_iter().chain(rest)
 }
 
-pub(super) fn retarget(end: &mut End, mut map: impl FnMut(BlockId) -> BlockId) {
+pub(crate) fn retarget(end: &mut End, mut map: impl FnMut(BlockId) -> BlockId) {
     match end {
         End::Jump(target) => *target = map(*target),
         End::Branch(_, first, second) => (*first, *second) = (map(*first), map(*second)),
@@ -57,11 +60,11 @@ pub(super) fn retarget(end: &mut End, mut map: impl FnMut(BlockId) -> BlockId) {
     }
 }
 
-pub(super) fn values_mut(block: &mut Block) -> impl Iterator<Item = &mut Value> {
+pub(crate) fn values_mut(block: &mut Block) -> impl Iterator<Item = &mut Value> {
     block.insts.iter_mut().flat_map(|inst| &mut inst.args).chain(operands_mut(&mut block.end))
 }
 
-pub(super) fn values(block: &Block) -> impl Iterator<Item = Value> {
+pub(crate) fn values(block: &Block) -> impl Iterator<Item = Value> {
     block.insts.iter().flat_map(|inst| inst.args.iter().copied()).chain(block.end.operands())
 }
 
@@ -69,12 +72,7 @@ pub(super) fn values(block: &Block) -> impl Iterator<Item = Value> {
 pub(crate) fn references(func: &Func) -> Vec<Value> {
     let mut found: Vec<Value> =
         func.body.blocks.values().flat_map(values).filter(|v| matches!(v, Value::Func(_) | Value::Data(..))).collect();
-    found.extend(insts(&func.body).filter_map(|inst| match inst.op {
-        Op::Low(lir::Op::Call(func)) | Op::CallNow(func) | Op::Size(func) | Op::Embed { root: func, .. } => {
-            Some(Value::Func(func))
-        }
-        _ => None,
-    }));
+    found.extend(insts(&func.body).filter_map(|inst| inst.op.function()).map(Value::Func));
     if let Kind::Entry { generator, .. } = func.kind {
         found.push(Value::Func(generator));
     }
@@ -82,8 +80,9 @@ pub(crate) fn references(func: &Func) -> Vec<Value> {
 }
 
 /// Gives the variables and slots of one body new numbers in another, as they are met.
-pub(super) struct Renaming<'a> {
+pub(crate) struct Renaming<'a> {
     from_vars: &'a PrimaryMap<Var, lir::Type>,
+    from_unset: &'a EntitySet<Var>,
     from_slots: &'a PrimaryMap<Slot, u32>,
     /// The first variables by number, and the rest in a map, so that a small part of a huge body costs little.
     first_vars: Vec<Option<Value>>,
@@ -95,14 +94,15 @@ impl<'a> Renaming<'a> {
     pub fn new(from: &'a Body) -> Self {
         Renaming {
             from_vars: &from.vars,
+            from_unset: &from.may_be_unset,
             from_slots: &from.slots,
-            first_vars: vec![None; from.vars.len().min(1024)],
+            first_vars: vec![None; from.vars.len().min(DENSE_VARS)],
             later_vars: FxHashMap::default(),
             slots: FxHashMap::default(),
         }
     }
 
-    /// Set this to replace by a value a variable that is never assigned.
+    /// What a variable becomes. A caller may set this to any value, if the variable is never assigned.
     pub fn replacement(&mut self, var: Var) -> &mut Option<Value> {
         self.first_vars.get_mut(var.index()).unwrap_or_else(|| self.later_vars.entry(var).or_default())
     }
@@ -121,15 +121,21 @@ impl<'a> Renaming<'a> {
     pub fn value(&mut self, into: &mut Body, value: Value) -> Value {
         match value {
             Value::Var(var) => {
-                let ty = self.from_vars[var];
-                *self.replacement(var).get_or_insert_with(|| Value::Var(into.vars.push(ty)))
+                let (from_vars, from_unset) = (self.from_vars, self.from_unset);
+                *self.replacement(var).get_or_insert_with(|| {
+                    let renamed = into.vars.push(from_vars[var]);
+                    if from_unset.contains(var) {
+                        into.may_be_unset.insert(renamed);
+                    }
+                    Value::Var(renamed)
+                })
             }
             Value::Slot(slot, offset) => Value::Slot(self.slot(into, slot), offset),
             other => other,
         }
     }
 
-    /// Renames all but the block's targets.
+    /// Renames the variables and slots of a block, but not its targets.
     pub fn block(&mut self, into: &mut Body, block: &mut Block) {
         values_mut(block).for_each(|value| *value = self.value(into, *value));
         for inst in &mut block.insts {
@@ -152,7 +158,7 @@ impl<'a> Renaming<'a> {
         first
     }
 
-    /// `append`, for a body that takes the place of a call.
+    /// Like `append`, for a body that takes the place of a call. Each instruction's trail gains that call.
     pub fn inline(&mut self, into: &mut Body, from: &Body, call: &Inst) -> usize {
         let (first, mut trails) = (self.append(into, from), FxHashMap::default());
         for block in (first..into.blocks.len()).map(BlockId::new) {
@@ -168,6 +174,7 @@ impl<'a> Renaming<'a> {
         first
     }
 
+    /// Carries the source's names over to the renamed variables and slots.
     pub fn names(&mut self, from: &FxHashMap<Stored, Arc<str>>, into: &mut FxHashMap<Stored, Arc<str>>) {
         for (stored, name) in from {
             let renamed = match stored {
@@ -181,8 +188,8 @@ impl<'a> Renaming<'a> {
     }
 }
 
-/// Keeps only what `start` reaches, and numbers it from zero with each block before those that it leads to.
-pub(super) fn compact(func: &mut Func, start: BlockId) {
+/// Keeps only the blocks that `start` reaches, and numbers them from zero in reverse postorder.
+pub(crate) fn compact(func: &mut Func, start: BlockId) {
     let mut old = std::mem::take(&mut func.body);
     let mut order = graph::postorder(start, |block| successors(&old, block));
     order.reverse();
@@ -204,7 +211,7 @@ pub(super) fn compact(func: &mut Func, start: BlockId) {
 }
 
 /// Moves what follows the instruction at `index` to a new block, and gives that instruction and the block.
-pub(super) fn split_after(body: &mut Body, block: BlockId, index: usize) -> (Inst, BlockId) {
+pub(crate) fn split_after(body: &mut Body, block: BlockId, index: usize) -> (Inst, BlockId) {
     let old = &mut body.blocks[block];
     let rest = Block {
         insts: old.insts.split_off(index + 1),
@@ -214,8 +221,8 @@ pub(super) fn split_after(body: &mut Body, block: BlockId, index: usize) -> (Ins
     (old.insts.pop().expect("an instruction"), body.blocks.push(rest))
 }
 
-/// Marks each block that only cold blocks lead to. The blocks must be in `compact`'s order.
-pub(super) fn spread_cold(body: &mut Body) {
+/// Marks each block that only cold blocks lead to. The blocks must be in reverse postorder.
+pub(crate) fn spread_cold(body: &mut Body) {
     let mut hot = vec![false; body.blocks.len()];
     hot[0] = true;
     for (id, block) in &mut body.blocks {

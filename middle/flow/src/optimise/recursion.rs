@@ -8,15 +8,17 @@ use bide_support::Optimisation;
 use cranelift_entity::EntitySet;
 
 use super::inline::inline;
-use super::rewrite::{compact, entry, insts, retarget, size, split_after};
-use super::{Cursor, Func, Op, Program};
+use crate::ir::rewrite::{compact, entry, insts, retarget, size, split_after};
+use crate::ir::{Cursor, Func, Op, Program};
 
+/// The most that a function's size, times the number of its recursive calls, may be. Beyond it calls are a small part
+/// of the cost.
 const UNROLLING_LIMIT: usize = 200;
-/// The most that is copied before a call.
+/// The most instructions that are copied before a call. It is about what a call and its return cost.
 const BASE_CASE_LIMIT: usize = 12;
 
 /// Says whether it changed anything.
-pub(super) fn thin_recursion(program: &Program, id: FuncId, func: &mut Func) -> bool {
+pub(super) fn inline_recursive_calls(program: &Program, id: FuncId, func: &mut Func) -> bool {
     let [unrolls, tests_base_cases] =
         [Optimisation::RecursionUnrolling, Optimisation::BaseCases].map(|it| program.does(it));
     if !unrolls && !tests_base_cases {
@@ -47,7 +49,8 @@ fn replace_calls(id: FuncId, func: &mut Func, by: &Func) {
     }
 }
 
-/// The function as far as it has no effect and no loop. From there it calls the whole function, which starts again.
+/// Gives a version of the function that keeps only its short paths to a return, which have no effects and no loops.
+/// Every other path calls the whole function, which starts again.
 fn base_cases(id: FuncId, mut func: Func) -> Option<Func> {
     let body = &mut func.body;
     let (mut kept, mut work, mut budget) = (EntitySet::<BlockId>::new(), vec![entry()], BASE_CASE_LIMIT);
@@ -60,7 +63,7 @@ fn base_cases(id: FuncId, mut func: Func) -> Option<Func> {
             work.extend(block.end.targets());
         }
     }
-    // Only the way to a return is worth copying.
+    // Only the blocks that lead to a return are worth copying.
     let mut returns = EntitySet::<BlockId>::new();
     for (id, block) in body.blocks.iter().rev().filter(|(id, _)| kept.contains(*id)) {
         if matches!(block.end, End::Return(_)) || block.end.targets().any(|next| returns.contains(next)) {

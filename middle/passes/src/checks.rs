@@ -1,0 +1,124 @@
+//! The passes that find a program's errors and warnings. Each adds what it finds to `Compilation::diagnostics`.
+
+use bide_effects::Analysis;
+use bide_mir::bodies::Bodies;
+use bide_mir::exports;
+use bide_mir::ir::Def;
+use bide_mir::types::Types;
+use bide_support::activity;
+use bide_syntax::{Diagnostic, Span};
+use bide_types::Program;
+use bide_types::items::{Callee, FnId, FnKind};
+use bide_types::lang::LangType;
+use bide_types::ty::{Mode, Ty, TyKind};
+use rustc_hash::FxHashSet;
+
+use crate::Goal;
+use crate::compilation::Compilation;
+
+pub(crate) fn types(it: &mut Compilation) {
+    let errors = type_errors(it.analysis.types.program, it.goal);
+    match if errors.is_empty() { exports::interface(&it.analysis.types) } else { Err(errors) } {
+        Ok(interface) => it.interface = interface,
+        Err(errors) => it.diagnostics.extend(errors),
+    }
+}
+
+pub(crate) fn ownership(it: &mut Compilation) {
+    it.diagnostics.extend(ownership_errors(&it.analysis.types, &mut it.analysis.bodies));
+}
+
+pub(crate) fn effects(it: &mut Compilation) {
+    if it.goal == Goal::Library {
+        add_exports(&mut it.analysis);
+    }
+    it.analysis.require(&it.entry());
+    it.analysis.check_promises();
+    it.unreached = check_unreached(&mut it.analysis);
+    it.diagnostics.append(&mut it.analysis.diagnostics);
+}
+
+pub(crate) fn recovery(it: &mut Compilation) {
+    it.analysis.check_recovery();
+    it.diagnostics.append(&mut it.analysis.diagnostics);
+}
+
+pub(crate) fn mistakes(it: &mut Compilation) {
+    it.diagnostics.extend(bide_effects::find_mistakes(&it.analysis, &it.unreached));
+}
+
+fn add_exports(analysis: &mut Analysis) {
+    let types = analysis.types.clone();
+    let ty = Ty::new(TyKind::Fn(vec![(Mode::Read, types.lang_type(LangType::HostCall, &[]))], Ty::void()));
+    exports::bodies(&types).iter().for_each(|body| analysis.add_constant_value(body, ty));
+}
+
+fn user_functions(program: &Program) -> impl Iterator<Item = FnId> {
+    program.functions.iter().filter(|(_, f)| !f.in_std && f.kind == FnKind::Defined).map(|(id, _)| id)
+}
+
+fn type_errors(program: &Program, goal: Goal) -> Vec<Diagnostic> {
+    let mut errors = program.diagnostics.clone();
+    let globals = program.globals.iter().filter(|(_, global)| !global.in_std).map(|(id, _)| program.global_body(id));
+    let infer = |func: FnId| {
+        let _activity = activity::function(|| program.functions[func].path.clone());
+        program.body(func)
+    };
+    for body in user_functions(program).map(infer).chain(globals) {
+        errors.extend_from_slice(&body.diagnostics);
+    }
+    let has_exports = program.functions.values().any(|function| function.export);
+    let (message, help) = match goal {
+        _ if !errors.is_empty() => return errors,
+        Goal::Executable if program.main.is_none() => (
+            "this program has no `main`",
+            if has_exports { "to build a library, add `--lib`" } else { "add `fn main() { … }`" },
+        ),
+        Goal::Library if !has_exports => ("this library exports nothing", "write `export fn` for a host to call"),
+        _ => return errors,
+    };
+    errors.push(Diagnostic::error(Span { file: program.root, start: 0, end: 0 }, message).help(help));
+    errors
+}
+
+/// Checks each of the user's bodies once, a generic one with its own parameters as arguments.
+fn ownership_errors(types: &Types, bodies: &mut Bodies) -> Vec<Diagnostic> {
+    let program = types.program;
+    let generic = |func: FnId| {
+        let args = (0..program.functions[func].generics.len() as u32).map(|index| Ty::new(TyKind::Param(index)));
+        Def::Function(Callee { func, args: args.collect() })
+    };
+    let globals = program.globals.iter().filter(|(_, global)| !global.in_std).map(|(id, _)| Def::Global(id));
+    let (mut work, mut errors): (Vec<Def>, _) =
+        (user_functions(program).map(generic).chain(globals).collect(), Vec::new());
+    while let Some(def) = work.pop() {
+        let id = bodies.id(types, &def);
+        errors.extend_from_slice(&bodies.get(id).diagnostics);
+        work.extend(bodies.get(id).inner_defs().cloned());
+    }
+    errors
+}
+
+/// Promises and copies are checked even in a function that nothing calls. These instances go in an analysis of their
+/// own, since the values that they make must not count as values of the program.
+fn check_unreached<'p>(analysis: &mut Analysis<'p>) -> Analysis<'p> {
+    let types = analysis.types.clone();
+    let reached: FxHashSet<&Def> = analysis.instances.values().map(|instance| &instance.built.def).collect();
+    let is_checkable = |&func: &FnId| {
+        let function = &types.program.functions[func];
+        // Only what a task throws depends on its origin.
+        let is_task = |ty: Ty| matches!(ty.kind(), TyKind::Adt(id, _) if *id == types.task) && !function.nothrow;
+        function.generics.is_empty() && function.params.iter().all(|it| types.facts(it.ty).carries.is_none_or(is_task))
+    };
+    let is_exported = |&func: &FnId| reached.contains(&exports::body(func));
+    let defs = user_functions(types.program)
+        .filter(|func| is_checkable(func) && !is_exported(func))
+        .map(|func| Def::Function(Callee { func, args: Vec::new() }));
+    let unreached: Vec<Def> = defs.filter(|def| !reached.contains(def)).collect();
+    let mut apart = Analysis::new(types.clone(), std::mem::take(&mut analysis.bodies));
+    unreached.iter().for_each(|def| _ = apart.require(def));
+    apart.check_promises();
+    analysis.diagnostics.append(&mut apart.diagnostics);
+    analysis.bodies = std::mem::take(&mut apart.bodies);
+    apart
+}
