@@ -308,6 +308,7 @@ language_items! {
         Range = "range",
         Recovers = "recovers",
         Reports = "reports",
+        Safe = "safe",
         Shared = "shared",
         Slice = "slice",
         Threads = "threads",

@@ -78,6 +78,15 @@ impl Loading<'_> {
         self.program.file_modules.push(module);
         self.files.syntax.push(ast::File::default());
 
+        match parse.ast.unsafe_core {
+            Some(_) if self.program.in_std(file) => _ = self.program.unsafe_core.insert(file),
+            Some(span) => self.program.diagnostics.push(
+                Diagnostic::error(span, "only a file of the library may be `unsafe core`")
+                    .help("put what needs it in an `unsafe { }` block"),
+            ),
+            None => {}
+        }
+
         self.open.push(file);
         for item in &parse.ast.items {
             if let ItemKind::Import(import) = &item.kind {

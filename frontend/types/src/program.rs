@@ -34,6 +34,8 @@ pub struct Program {
     /// By `FileId`, as is `file_modules`.
     pub(crate) syntax: Vec<ast::File>,
     pub(crate) file_modules: Vec<ModuleId>,
+    /// The library's files that begin with `unsafe core`.
+    pub(crate) unsafe_core: FxHashSet<FileId>,
     pub(crate) has_syntax_errors: bool,
     pub(crate) modules: PrimaryMap<ModuleId, Module>,
     pub(crate) adt_info: PrimaryMap<AdtId, AdtInfo>,

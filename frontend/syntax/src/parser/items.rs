@@ -6,11 +6,11 @@ use crate::{Diagnostic, Kind, Span};
 
 impl Parser<'_> {
     pub(super) fn file(&mut self) -> File {
-        let mut items = Vec::new();
+        let (unsafe_core, mut items) = (self.unsafe_core(), Vec::new());
         loop {
             while self.eat(Kind::Semicolon) {}
             if self.at(Kind::Eof) {
-                return File { items };
+                return File { unsafe_core, items };
             }
             let (mark, errors) = (self.mark(), self.diagnostics.len());
             self.recovering = false;
@@ -24,6 +24,15 @@ impl Parser<'_> {
             }
             self.blame_brackets(mark, errors);
         }
+    }
+
+    fn unsafe_core(&mut self) -> Option<Span> {
+        let mark = self.mark();
+        (self.at(Kind::Unsafe) && self.text_of(self.ahead(1)) == "core").then(|| {
+            self.bump();
+            self.bump_as(Kind::Contextual);
+            self.finish(mark, Kind::UnsafeCore)
+        })
     }
 
     /// Takes back the errors of an item whose brackets had to be guessed, since the guess may have caused them.

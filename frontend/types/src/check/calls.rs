@@ -199,6 +199,7 @@ impl Checker<'_> {
     pub(super) fn use_function(&mut self, callee: &Callee, span: Span) {
         let (program, function) = (self.program, &self.program.functions[callee.func]);
         match program.fn_info[callee.func].owner {
+            _ if function.attrs.has(Attribute::Safe) => {}
             Owner::Free if function.kind == FnKind::Extern => self.require_unsafe("calling a C function", span),
             Owner::Impl(id) if Head::of(program.impls[id].ty) == Head::Ptr => {
                 self.require_unsafe("using a `Ptr`", span)
@@ -210,9 +211,17 @@ impl Checker<'_> {
                 )
                 .help("to drop a value now, write `drop(value)`"),
             ),
+            _ if program.is_internal(callee.func) => self.use_private(&function.path, function.span, span),
             _ => {}
         }
         self.require_callee_bounds(callee, span);
+    }
+
+    /// The private functions and fields of the unsafe core trust whoever uses them. A user's code cannot name them.
+    pub(super) fn use_private(&mut self, name: &str, declaration: Span, span: Span) {
+        if self.program.unsafe_core.contains(&declaration.file) && self.program.in_std(self.context.file) {
+            self.require_unsafe(&format!("using `{name}`, which is private to the unsafe core,"), span);
+        }
     }
 
     pub(super) fn require_unsafe(&mut self, action: &str, span: Span) {

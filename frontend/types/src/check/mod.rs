@@ -167,7 +167,7 @@ impl<'p> Checker<'p> {
             in_scope: FxHashMap::default(),
             shadowed: Vec::new(),
             regions: Vec::new(),
-            is_unsafe: program.in_std(context.file),
+            is_unsafe: program.unsafe_core.contains(&context.file),
             generator: None,
             requirements: Vec::new(),
             hints,

@@ -365,6 +365,9 @@ impl<'p> Checker<'p> {
     /// The type of a field that is used at `span`, where it must be visible.
     pub(super) fn field_ty(&mut self, id: AdtId, field: &Field, args: &[Ty], span: Span) -> Ty {
         self.program.note_declared(span, field.span);
+        if !field.public {
+            self.use_private(&field.name, field.span, span);
+        }
         if !self.sees_field(id, field) {
             let adt = &self.program.adts[id];
             let error =

@@ -34,6 +34,10 @@ impl Collector<'_> {
                 Some(Attribute::Builder) => {
                     Diagnostic::error(attribute.span, "`@builder` belongs on a struct or a generator function")
                 }
+                Some(Attribute::Safe) if self.program.unsafe_core.contains(&attribute.span.file) => continue,
+                Some(Attribute::Safe) if self.program.in_std(attribute.span.file) => {
+                    Diagnostic::error(attribute.span, "`@safe` belongs in a file of the unsafe core")
+                }
                 Some(_) if self.program.in_std(attribute.span.file) => continue,
                 None if self.program.in_std(attribute.span.file) => {
                     Diagnostic::error(attribute.span, format!("there is no attribute `@{name}`"))

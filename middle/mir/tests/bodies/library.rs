@@ -14,6 +14,37 @@ fn the_whole_library_passes_every_check() {
     assert!(errors.is_empty(), "{}", errors.join("\n"));
 }
 
+#[test]
+fn a_file_outside_the_unsafe_core_is_checked_as_a_users_is() {
+    let cases = [
+        ("fn f(p: Ptr[int]) -> int { *p }", "using a `Ptr` needs `unsafe`"),
+        ("fn f(p: Ptr[u8]) -> int { strlen(p) }", "calling a C function needs `unsafe`"),
+        ("fn f(own s: str) { forget(s) }", "using `forget`, which is private to the unsafe core, needs `unsafe`"),
+        ("fn f(mut l: List[int]) { l.push_reserved(1) }", "push_reserved`, which is private to the unsafe core"),
+        ("fn f(mut l: List[int]) { l.len = 9 }", "using `len`, which is private to the unsafe core"),
+        ("fn f() -> SpinLock { SpinLock { word: 1 } }", "using `word`, which is private to the unsafe core"),
+        ("fn f(s: str) -> u64 { let SpinLock { word } = g(); 0 }\nfn g() -> SpinLock { g() }", "using `word`"),
+        ("fn f() { let g: fn(own str) = forget }", "using `forget`"),
+        ("@safe fn f() {}", "`@safe` belongs in a file of the unsafe core"),
+        ("fn f(own t: Task[int]) { drop(t); drop(t) }", "`t` is used after it has moved"),
+    ];
+    let text: String = (0..).zip(cases).map(|(n, case)| case.0.replace("fn f(", &format!("fn f{n}(")) + "\n").collect();
+    let errors = errors_in(&[&LIBRARY[..], &[("extra.bide", &*text.leak())]].concat());
+    assert_eq!(errors.len(), cases.len(), "{errors:#?}");
+    for (error, (_, expected)) in errors.iter().zip(cases) {
+        assert!(error.contains(expected), "{error}");
+    }
+}
+
+#[test]
+fn an_unsafe_block_or_the_unsafe_core_may_use_the_core() {
+    let files = [
+        ("block.bide", "fn f(l: List[int]) -> int { add_wrapping(unsafe { l.len }, 1) }"),
+        ("whole.bide", "unsafe core\nfn f(l: List[int]) -> int { *l.data }"),
+    ];
+    assert_eq!(errors_in(&[&LIBRARY[..], &files].concat()), [""; 0]);
+}
+
 /// Checks the types and the ownership of every body, and verifies its MIR. A generic body is checked with its own
 /// type parameters as arguments.
 fn errors_in(library: &[(&'static str, &'static str)]) -> Vec<String> {
