@@ -21,13 +21,15 @@ pub const HANDLES: [&str; 8] = [
 /// How many functions are written for a type. Each may call the one before it.
 const FUNCTIONS: usize = 3;
 /// Two sequences are joined only while they are shorter than this together, or loops would double them without end.
-const LONGEST_JOIN: usize = 200;
+const LONGEST_JOIN: usize = 1000;
 
 /// How a variable holds values of the subject type.
 #[derive(Clone, Copy, PartialEq)]
 enum Shape {
     Plain,
     Pair,
+    /// A tuple that also holds a handle, so that its own drop can be observed.
+    Tuple,
     /// It always has at least two items.
     List,
     /// It has the keys 0 and 1 between statements.
@@ -121,7 +123,7 @@ impl Writer<'_> {
 
     /// A place of the subject type. Every function has a writable one among its parameters.
     fn place(&mut self, writable: bool) -> String {
-        let has_places = |shape| matches!(shape, Shape::Plain | Shape::Pair | Shape::List | Shape::Map);
+        let has_places = |shape| matches!(shape, Shape::Plain | Shape::Pair | Shape::Tuple | Shape::List | Shape::Map);
         let variable = self.variable(|it| has_places(it.shape) && it.writable >= writable);
         self.read(&variable.expect("a parameter is writable"))
     }
@@ -131,6 +133,7 @@ impl Writer<'_> {
         match shape {
             Shape::Plain => name.clone(),
             Shape::Pair => format!("{name}.{}", self.g.pick(&["left", "right"])),
+            Shape::Tuple => format!("{name}.0"),
             Shape::List | Shape::Map => format!("{name}[{}]", self.g.pick(&["0", "1", "round % 2"])),
             Shape::Option => format!("({name} ?? {})", self.made()),
             Shape::Slot => format!("(match {name} {{ Slot.Full(it) => it, _ => {} }})", self.made()),
@@ -218,7 +221,7 @@ impl Writer<'_> {
     }
 
     fn statement(&mut self) -> String {
-        let special = match self.g.rng.u8(0..if self.depth == 0 { 17 } else { 23 }) {
+        let special = match self.g.rng.u8(0..if self.depth == 0 { 17 } else { 25 }) {
             0..4 => Some(self.declaration()),
             4..7 => Some(self.write()),
             7..10 => Some(self.copy_outliving_a_write()),
@@ -237,6 +240,7 @@ impl Writer<'_> {
                 });
                 Some(format!("try {{\n{body}}} catch error: str {{\nprint(error)\n{}}}\n", self.last_looks()))
             }
+            23 | 24 => Some(self.interrupted_write()),
             22 => {
                 let place = self.place(false);
                 Some(format!("defer {{\n{}}}\n", self.look(&place)))
@@ -255,7 +259,7 @@ impl Writer<'_> {
             let Variable { name, shape, .. } = self.variable(|_| true).expect("there are parameters");
             return format!("var {} = {name}\n", self.bind(shape, true));
         }
-        let shape = self.g.pick(&[Plain, Plain, Pair, List, Map, Option, Slot, Chain, Cell, Closure]);
+        let shape = self.g.pick(&[Plain, Plain, Pair, Tuple, List, Map, Option, Slot, Chain, Cell, Closure]);
         self.declare(shape)
     }
 
@@ -269,6 +273,7 @@ impl Writer<'_> {
         match shape {
             Shape::Plain => first,
             Shape::Pair => format!("Pair {{ left: {first}, right: {second} }}"),
+            Shape::Tuple => format!("({first}, make[Cell[Noisy]]({}))", self.number()),
             Shape::List => format!("[{first}, {second}]"),
             Shape::Map => format!("Map.from([(0, {first}), (1, {second})])"),
             Shape::Option => format!("Some({first})"),
@@ -328,6 +333,17 @@ impl Writer<'_> {
         text + &self.look(&copy)
     }
 
+    /// Starts to replace a place by a value made from it, and is stopped by a panic or a cancellation before the store.
+    fn interrupted_write(&mut self) -> String {
+        let (place, number) = (self.place(true), self.number());
+        let write = if self.g.recovers && self.g.chance(50) {
+            format!("attempt(|| {place} = changed_or_panicked({place}, {number}))\n")
+        } else {
+            format!("{{\nlet frame = async change_later(mut {place}, {number})\nframe.cancel()\n}}\n")
+        };
+        write + &self.look(&place)
+    }
+
     /// Lends a value to something that reads it only after a place has been written.
     fn loan_during_a_write(&mut self) -> String {
         let (place, number) = (self.place(true), self.number());
@@ -337,11 +353,15 @@ impl Writer<'_> {
             _ => place.clone(),
         };
         let (change, id) = (format!("{place}.change({number})"), self.g.fresh());
-        match self.g.rng.u8(0..5) {
+        match self.g.rng.u8(0..6) {
             0 => format!("print(weigh_after_change({lent}, mut {place}, {number}))\n"),
             1 => format!("print(weigh_after_call({lent}, || {change}))\n"),
             2 => format!("let t{id} = async weigh_later({lent})\n{change}\nprint(await t{id})\n"),
             3 if self.ty.starts_with("List") => format!("for it in {lent} {{\nlook({id}, it)\n{change}\n}}\n"),
+            4 if self.ty.starts_with("List") => {
+                let runs = self.g.pick(&["chunks(25)", "windows(58)"]);
+                format!("for it in {lent}.{runs} {{\n{change}\nlook({id}, it)\n}}\n")
+            }
             _ => format!("for it in twice({lent}) {{\n{change}\nlook({id}, it)\n}}\n"),
         }
     }
@@ -349,7 +369,7 @@ impl Writer<'_> {
     /// Takes values out of a container, and mostly puts them back changed. It declares the container if need be.
     fn container_change(&mut self) -> String {
         use Shape::*;
-        let shape = self.g.pick(&[Pair, List, Map, Map, Option, Slot, Slot, Chain, Chain, Cell]);
+        let shape = self.g.pick(&[Pair, Tuple, List, Map, Map, Option, Slot, Slot, Chain, Chain, Cell]);
         let is_wanted = |variable: &Variable| variable.shape == shape && variable.writable;
         let declaration = if self.variable(is_wanted).is_none() { self.declare(shape) } else { String::new() };
         let container = self.variable(is_wanted).expect("it has been declared");

@@ -51,7 +51,9 @@ impl Generator {
              {body}(total, best)\n}}\n"
         );
 
-        let list = |shape: &str, at: &str| format!("numbers({count}, {shape}, {at}, size).map(|x| {ty}(x))");
+        let conversions =
+            format!("fn from_int{id}(x: int) -> {ty} {{ {ty}(x) }}\nfn to_int{id}(x: {ty}) -> int {{ int(x) }}\n");
+        let list = |shape: &str, at: &str| format!("numbers({count}, {shape}, {at}, size, from_int{id})");
         let other_shape = self.pick(&["shape", "-1"]);
         let (a, b, out) = (list("shape", "at"), list(other_shape, "at"), list(self.pick(&["shape", "-1"]), "at + 9"));
         // The last step runs past the end of the lists, if nothing has overflowed by then.
@@ -60,7 +62,7 @@ impl Generator {
         let k = self.pick(&["3", "-2", "a[at]"]);
         let call = format!("loop{id}(a, b, mut out, mut rows, {k}, opaque(bits * 7 % 71 - 35), {end})");
         let call = if self.recovers && self.chance(25) { format!("attempt(|| {call})") } else { call };
-        let sums = ["out", "rows[0]", "rows[1]", "a", "b"].map(|list| format!("checksum({list}.map(|x| int(x)))"));
+        let sums = ["out", "rows[0]", "rows[1]", "a", "b"].map(|list| format!("checksum({list}, to_int{id})"));
         let sweep = format!(
             "fn sweep{id}(shape: int, at: int) {{\nvar bits = at % {step}\nwhile bits <= {last} + {step} {{\n\
              let size = (1 << bits.min({last})) - at % 2\nlet a = {a}\nlet b = {b}\nvar out = {out}\n\
@@ -71,7 +73,7 @@ impl Generator {
         // One sweep has a few large numbers, which a kernel must notice, and one has many, which test its bounds.
         let shapes = [self.rng.u8(0..2), self.rng.u8(2..SHAPES)];
         let inputs = shapes.map(|shape| (shape, self.late_index(count))).into();
-        LongLoop { sweep: format!("sweep{id}"), declarations: format!("\n{function}\n{sweep}"), inputs }
+        LongLoop { sweep: format!("sweep{id}"), declarations: format!("\n{function}\n{conversions}\n{sweep}"), inputs }
     }
 
     /// An index that is often at the edge of a strip, or among the iterations that are left over after the last.

@@ -41,6 +41,8 @@ use crate::program::Program;
 const DEFAULT_SEEDS: Range<u64> = 0..2;
 const BATCH: usize = 8;
 const SHOWN_LINES: usize = 30;
+/// What the program of a default seed must reach, so that the generator cannot drift away from the kernels.
+const FEWEST_KERNELS: usize = 2;
 const PANICKED: i32 = 101;
 
 fn main() -> Result<ExitCode, Box<dyn Error>> {
@@ -125,11 +127,10 @@ fn same(reference: &[Run], runs: &[Run]) -> Result<(), Failed> {
     Err(format!("`{}` differs\n{}", got.command, shown.join("\n")).into())
 }
 
-/// Some long loop has a kernel, whose symbol is named after the function that holds the loop.
+/// Fails unless several loops of the executable have kernels, each of which has a symbol.
 fn has_kernels(executable: &Executable) -> Result<(), Failed> {
     let bytes = fs::read(executable.path())?;
-    let mut symbols = bytes.split(|&byte| byte == 0).filter_map(|name| str::from_utf8(name).ok());
-    let is_kernel =
-        |name: &str| name.contains(".kernel") && ["loop", "sweep", "main"].iter().any(|host| name.contains(host));
-    if symbols.any(is_kernel) { Ok(()) } else { Err("no long loop has a kernel".into()) }
+    let symbols = bytes.split(|&byte| byte == 0).filter_map(|name| str::from_utf8(name).ok());
+    let count = symbols.filter(|name| name.contains(".kernel")).count();
+    if count >= FEWEST_KERNELS { Ok(()) } else { Err(format!("only {count} loops have kernels").into()) }
 }
