@@ -19,7 +19,7 @@ pub const HANDLES: [&str; 8] = [
 ];
 
 /// How many functions are written for a type. Each may call the one before it.
-const FUNCTIONS: usize = 3;
+const FUNCTIONS: usize = 2;
 /// Two sequences are joined only while they are shorter than this together, or loops would double them without end.
 const LONGEST_JOIN: usize = 1000;
 

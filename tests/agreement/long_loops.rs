@@ -40,10 +40,12 @@ pub const WORKS: [Work; 5] = [Work::Reduces, Work::Fills, Work::Updates, Work::O
 
 impl Generator {
     pub fn long_loop(&mut self, work: Work) -> LongLoop {
-        let (bits, signed) = (self.pick(&[64, 64, 64, 64, 32, 32]), true);
-        let (ty, id) = (Type::Integer(Integer { bits, signed }), self.fresh());
+        // Most complications cost a loop its kernel, so most loops that could have one are kept plain.
+        let is_plain = matches!(work, Work::Reduces | Work::Fills | Work::Updates) && self.chance(65);
+        let bits = if !is_plain && self.chance(30) { 32 } else { 64 };
+        let (ty, id) = (Type::Integer(Integer { bits, signed: true }), self.fresh());
         let count = self.rng.usize(STRIP + 3 * MARGIN..3 * STRIP);
-        let (start, body) = (self.pick(&["0", "0", "7", "k"]), self.loop_over_lists(work));
+        let (start, body) = (self.pick(&["0", "0", "7", "k"]), self.loop_over_lists(work, is_plain));
         let function = format!(
             "fn loop{id}(a: List[{ty}], b: List[{ty}], mut out: List[{ty}], mut rows: List[List[{ty}]], k: {ty}, \
              gap: int, end: int) -> ({ty}, {ty}) {{\n\
@@ -61,7 +63,8 @@ impl Generator {
         let end = format!("if bits > {last} {{ {count} + 9 }} else {{ {} - bits }}", count - MARGIN);
         let k = self.pick(&["3", "-2", "a[at]"]);
         let call = format!("loop{id}(a, b, mut out, mut rows, {k}, opaque(bits * 7 % 71 - 35), {end})");
-        let call = if self.recovers && self.chance(25) { format!("attempt(|| {call})") } else { call };
+        let is_recovered = self.recovers && !is_plain && self.chance(50);
+        let call = if is_recovered { format!("attempt(|| {call})") } else { call };
         let sums = ["out", "rows[0]", "rows[1]", "a", "b"].map(|list| format!("checksum({list}, to_int{id})"));
         let sweep = format!(
             "fn sweep{id}(shape: int, at: int) {{\nvar bits = at % {step}\nwhile bits <= {last} + {step} {{\n\
@@ -85,7 +88,7 @@ impl Generator {
         }
     }
 
-    fn loop_over_lists(&mut self, work: Work) -> String {
+    fn loop_over_lists(&mut self, work: Work, is_plain: bool) -> String {
         let mut body = match work {
             Work::Reduces => self.accumulation(work),
             Work::Fills | Work::Overlaps => format!("out[i] = {}\n", self.formula(work)),
@@ -93,6 +96,7 @@ impl Generator {
             Work::Nests => format!("rows[r][i] {} {}\n", self.pick(&["=", "+="]), self.formula(work)),
         };
         match self.rng.u8(0..10) {
+            _ if is_plain => {}
             0..3 => body += &self.accumulation(work),
             3 => body += &format!("if {} > 1000 {{\n{}\n}}\n", self.term(work), self.pick(&["break", "continue"])),
             4..8 if work == Work::Nests => {
@@ -102,7 +106,7 @@ impl Generator {
             }
             _ => {}
         }
-        match self.rng.u8(0..8) {
+        match self.rng.u8(if is_plain { 2..8 } else { 0..5 }) {
             0 => format!("var i = end\nwhile i > {MARGIN} {{\ni -= 1\n{body}}}\n"),
             1 => format!("for half in {}..end / 2 {{\nlet i = 2 * half\n{body}}}\n", MARGIN / 2),
             2 => format!("for i in {MARGIN}..=end {{\n{body}}}\n"),

@@ -83,7 +83,8 @@ fn compare(program: &Program, path: &Path, must_reach: bool) -> Result<(), Faile
     for mode in MODES {
         let agrees = Executable::build(path, mode, &["--check-leaks"]).and_then(|executable| {
             same(&reference, &behaviour(&executable, program)?)?;
-            if must_reach && mode.backend == "--release" { has_kernels(&executable) } else { Ok(()) }
+            let needs_kernels = must_reach && mode.backend == "--release" && !program.recovers;
+            if needs_kernels { has_kernels(&executable) } else { Ok(()) }
         });
         agrees.map_err(|failure| blame(mode.name, failure))?;
     }

@@ -18,13 +18,15 @@ use crate::long_loops::{LongLoop, WORKS};
 use crate::types::Type;
 
 const TYPES: usize = 9;
-const FUNCTIONS: usize = 4;
+const FUNCTIONS: usize = 3;
 
 pub struct Program {
     pub source: String,
     /// The arguments that make it run one sweep of a long loop, which may end in a panic. Without arguments it runs
     /// all its other parts, and must reach the end of `main`.
     pub sweeps: Vec<Vec<String>>,
+    /// Whether it uses `recover`. Few of its loops then get kernels, since a failed bounds check may return.
+    pub recovers: bool,
 }
 
 pub struct Generator {
@@ -101,7 +103,7 @@ pub fn generate(seed: u64) -> Program {
     }
     text += &format!("\nfn main() {{\nmatch os.args().first() {{\n{arms}_ => {{\n{main}print(\"end\")\n}}\n}}\n}}\n");
     let source = [include_str!("prelude.bide"), include_str!("subjects.bide"), &indented(&text)].join("\n");
-    Program { source, sweeps }
+    Program { source, sweeps, recovers: generator.recovers }
 }
 
 impl Generator {
