@@ -11,7 +11,7 @@ use super::constants::{DESCRIPTOR, ENTRY_BYTES};
 use super::function::Function;
 use super::places::Location;
 use super::roots::Helper;
-use crate::ir::{Cursor, Func, Kind, Op, int};
+use crate::ir::{Op, int};
 use bide_effects::{InstanceId, Origin, Site};
 use bide_mir::build::{Passing, scalar_type};
 use bide_mir::ir::*;
@@ -134,37 +134,15 @@ impl Function<'_, '_, '_> {
     fn call_func(&mut self, callee: FuncId, args: impl IntoIterator<Item = Value>, waits: Waits) -> Vec<Value> {
         let func = &self.cx.program.funcs[callee];
         if waits == Waits::Afar && !func.waits() {
-            return self.call_afar(callee, args);
+            let stand_in = self.cx.on_fresh_stack(callee);
+            self.cursor.body.blocks[self.cursor.block].cold = true;
+            return self.call_func(stand_in, args, Waits::Freely);
         }
         let may_suspend = waits == Waits::Freely || (waits == Waits::IfSuspending && self.waits);
         let is_now = func.waits() && !may_suspend;
         let results = self.cursor.vars(&func.signature.results);
         self.cursor.emit(if is_now { Op::CallNow(callee) } else { Op::call(callee) }, args, results.clone());
         results.into_iter().map(Value::Var).collect()
-    }
-
-    /// The runtime calls a thunk, which finds the arguments in a slot and leaves the results there.
-    fn call_afar(&mut self, callee: FuncId, args: impl IntoIterator<Item = Value>) -> Vec<Value> {
-        let Func { name, signature, .. } = &self.cx.program.funcs[callee];
-        let (signature, takes_slot) = (signature.clone(), crate::ir::signature(Convention::C, &[Type::Ptr], &[]));
-        let mut thunk = Func::new(format!("{name}.afar"), Kind::Plain, takes_slot);
-        let mut cursor = Cursor::new(&mut thunk.body);
-        let slot = cursor.var(Type::Ptr);
-        cursor.body.params.push(slot);
-        let loaded: Vec<Value> =
-            (0..).zip(&signature.params).map(|(at, param)| cursor.load(Value::Var(slot), 8 * at, param.ty)).collect();
-        let results = cursor.vars(&signature.results);
-        cursor.emit(Op::call(callee), loaded, results.clone());
-        (0..).zip(results).for_each(|(at, result)| cursor.store(Value::Var(slot), 8 * at, Value::Var(result)));
-        cursor.finish(lir::End::Return(Values::new()));
-        let thunk = Value::Func(self.cx.program.funcs.push(thunk));
-        let words = signature.params.len().max(signature.results.len()) as u32;
-        let slot = Value::Slot(self.cursor.body.slots.push(8 * words), 0);
-        self.cursor.body.blocks[self.cursor.block].cold = true;
-        (0..).zip(args).for_each(|(at, arg)| self.cursor.store(slot, 8 * at, arg));
-        let run = self.cx.program.runtime("bide_on_fresh_stack", &[Type::Ptr; 2], &[]);
-        self.cursor.emit(Op::call(run), [thunk, slot], []);
-        (0..).zip(signature.results).map(|(at, ty)| self.cursor.load(slot, 8 * at, ty)).collect()
     }
 
     /// Gives the results after any exit, which is ignored.

@@ -7,6 +7,7 @@ mod calls;
 mod constants;
 mod debug_types;
 mod exports;
+mod fresh_stack;
 mod function;
 mod generator;
 mod layout;
@@ -66,6 +67,7 @@ pub fn lower(analysis: &Analysis, roots: &Roots, options: &Options) -> Program {
         program: Program::default(),
         funcs: SecondaryMap::new(),
         unlowered: FxHashMap::default(),
+        fresh_stack_calls: FxHashMap::default(),
         constants: Constants::default(),
     };
     lowerer.find_offsets();
@@ -101,6 +103,8 @@ struct Lowerer<'a, 'p> {
     program: Program,
     funcs: SecondaryMap<InstanceId, Option<FuncId>>,
     unlowered: FxHashMap<FuncId, InstanceId>,
+    /// For each function that is called on a fresh stack, the function that makes that call.
+    fresh_stack_calls: FxHashMap<FuncId, FuncId>,
     constants: Constants,
 }
 

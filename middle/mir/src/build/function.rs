@@ -34,7 +34,8 @@ impl Builder<'_> {
             if function.attrs.has(Attribute::Track) {
                 this.body.caller = Some(this.parameter(this.types.address, LocalKind::Owned));
             }
-            if function.attrs.has(Attribute::Deep) {
+            // A value that needs no drop owns nothing, and so cannot nest.
+            if function.attrs.has(Attribute::Deep) && callee.args.iter().all(|&arg| this.types.needs_drop(arg)) {
                 this.restart_on_fresh_stack_if_low(Def::Function(callee.clone()));
             }
             if is_getter {

@@ -28,15 +28,20 @@ impl Builder<'_> {
                 // This is `nested`, which makes no difference to a derived `show_into`.
                 this.parameter(Ty::bool(), LocalKind::Lent);
             }
-            if this.types.facts(ty).recursive {
-                this.restart_on_fresh_stack_if_low(Def::Structural(method, ty));
-            }
             match method {
                 Structural::Eq | Structural::Cmp => this.compare_parts(method, value, second),
                 Structural::Hash => this.hash_parts(value, second),
                 Structural::Show => this.show_parts(value, second),
             }
         });
+    }
+
+    /// Tests the stack if one of these fields of a `ty` may lead to another `ty`. A leaf needs no test. The method may
+    /// start again, so this must come before it has written anything.
+    fn guard_stack(&mut self, method: Structural, ty: Ty, fields: &[Ty]) {
+        if self.types.facts(ty).recursive && fields.iter().any(|&field| self.types.facts(field).recursive) {
+            self.restart_on_fresh_stack_if_low(Def::Structural(method, ty));
+        }
     }
 
     fn lend_part(&mut self, value: Local, variant: Option<u32>, field: u32) -> Operand {
@@ -58,7 +63,9 @@ impl Builder<'_> {
             self.compare_one(method, first, second, Ty::int());
         }
         self.each_variant(&left.into(), |this, variant| {
-            for (field, ty) in (0..).zip(this.types.fields(ty, variant.unwrap_or(0))) {
+            let fields = this.types.fields(ty, variant.unwrap_or(0));
+            this.guard_stack(method, ty, &fields);
+            for (field, ty) in (0..).zip(fields) {
                 let (first, second) = (this.lend_part(left, variant, field), this.lend_part(right, variant, field));
                 this.compare_one(method, first, second, ty);
             }
@@ -101,6 +108,8 @@ impl Builder<'_> {
             }
             return self.hash_scalar(hasher, value);
         }
+        // The tag is hashed before the variants part ways, so one test serves them all.
+        self.guard_stack(Structural::Hash, ty, &[ty]);
         if let Some(tag) = self.tag_of(value) {
             self.hash_scalar(hasher.clone(), tag);
         }
@@ -122,6 +131,7 @@ impl Builder<'_> {
             return text(self, &format!("<{}>", self.types.show(ty)));
         }
         self.each_variant(&value.into(), |this, variant| {
+            this.guard_stack(Structural::Show, ty, &this.types.fields(ty, variant.unwrap_or(0)));
             let declared = adt.map(|adt| &adt.variants[variant.unwrap_or(0) as usize]);
             let is_struct = adt.is_some_and(|adt| !adt.is_enum);
             let has_names = declared.is_some_and(|v| v.fields.first().is_some_and(|field| field.name != "0"));
