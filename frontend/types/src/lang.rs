@@ -301,6 +301,7 @@ language_items! {
         Inline = "inline",
         Intrinsic = "intrinsic",
         Manual = "manual",
+        Memory = "memory",
         MustKeep = "must_keep",
         Operator = "operator",
         PlainClosure = "plain_closure",

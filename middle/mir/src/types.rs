@@ -113,8 +113,7 @@ impl<'p> Types<'p> {
         let recursive = owned.contains(&ty);
         let boxed = recursive && self.adt(ty).is_some_and(|adt| adt.is_enum) && parts(Through::Fields).contains(&ty);
         let hooked = self.adt(ty).is_some_and(|adt| adt.drop.is_some() || adt.release.is_some());
-        let opaque = |ty: &Ty| matches!(ty.kind(), TyKind::Fn(..) | TyKind::Param(_));
-        let observable = has_drop(&ty) || owned.iter().any(|part| has_drop(part) || opaque(part));
+        let observable = owned.iter().chain([&ty]).any(|&part| self.may_act_when_dropped(part));
         Facts {
             moves: has_drop(&ty) || (observable && parts(Through::Collections).iter().any(has_drop)),
             needs_drop: boxed || hooked || self.parts(ty, Through::Fields).iter().any(|&part| self.needs_drop(part)),
@@ -124,6 +123,15 @@ impl<'p> Types<'p> {
             endless: false,
             scalars: if boxed { 1 } else { self.count_scalars(ty) },
             carries: self.find_carried(ty),
+        }
+    }
+
+    /// Whether dropping a value may do more than free memory and drop its parts. The answer is yes unless the compiler
+    /// knows the whole of the drop, or the library vouches for its `release` with `@memory`.
+    fn may_act_when_dropped(&self, ty: Ty) -> bool {
+        match self.adt(ty) {
+            Some(adt) => adt.drop.is_some() || (adt.release.is_some() && !adt.attrs.has(Attribute::Memory)),
+            None => matches!(ty.kind(), TyKind::Fn(..) | TyKind::Param(_)),
         }
     }
 
