@@ -1,4 +1,4 @@
-//! The MIR of each definition, built and checked for ownership when it is first asked for.
+//! The MIR of each definition, which is built, checked and optimised when it is first asked for.
 
 use std::rc::Rc;
 
@@ -7,12 +7,12 @@ use bide_types::items::GlobalId;
 use bide_types::ty::Ty;
 use cranelift_entity::{EntityRef, entity_impl};
 use indexmap::IndexMap;
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::FxBuildHasher;
 
-use crate::build::{self, Uses};
-use crate::ir::{Base, BlockId, Body, Def, Owner, Rvalue, Statement};
+use crate::checked::{Checked, CheckedBodies};
+use crate::ir::{Base, BlockId, Body, Conventions, Def, Rvalue, Statement};
 use crate::types::Types;
-use crate::{ownership, verify};
+use crate::{elision, verify};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct DefId(u32);
@@ -21,21 +21,23 @@ entity_impl!(DefId, "def");
 #[derive(Default)]
 pub struct Bodies {
     built: IndexMap<Def, Rc<Built>, FxBuildHasher>,
-    uses: FxHashMap<Owner, Uses>,
-    borrowers: ownership::Borrowers,
+    checked: CheckedBodies,
+    callees: elision::Callees,
 }
 
+/// A finished body. If it has diagnostics, it is fit only for finding more of them.
 pub struct Built {
     pub def: Def,
     pub body: Body,
     /// The reachable blocks, each before those that it leads to.
     pub order: Vec<BlockId>,
     pub diagnostics: Vec<Diagnostic>,
-    /// The last global that it reads.
+    /// Of the globals that the body reads, the one that is declared last.
     pub last_global: Option<GlobalId>,
 }
 
 impl Bodies {
+    /// Returns the id of a definition, and builds its body if this is the first request for it.
     pub fn id(&mut self, types: &Types, def: &Def) -> DefId {
         if let Some(index) = self.built.get_index_of(def) {
             return DefId::new(index);
@@ -54,20 +56,21 @@ impl Bodies {
         self.built.values()
     }
 
+    /// How copy elision has changed the calls of the functions that have been built, and of their callees.
+    pub fn conventions(&self) -> &Conventions {
+        self.callees.conventions()
+    }
+
     fn build(&mut self, types: &Types, def: &Def) -> Built {
-        let (mut body, mut diagnostics) = unchecked(types, def, &mut self.uses);
-        let build = &mut |callee: &Def| {
-            let is_concrete = callee.owner().is_some_and(|owner| !owner.args().iter().any(|arg| arg.has_params()));
-            let (body, diagnostics) = is_concrete.then(|| unchecked(types, callee, &mut self.uses))?;
-            diagnostics.is_empty().then_some(body)
-        };
-        let callees = ownership::Callees { borrowers: &mut self.borrowers, build };
-        let verify = |body: &Body, stage: &str| {
+        let Checked { mut body, diagnostics } = self.checked.take(types, def);
+        // A body with type parameters is only checked, and never runs.
+        let is_generic = def.owner().is_some_and(|owner| owner.args().iter().any(|arg| arg.has_params()));
+        if types.elides && diagnostics.is_empty() && !is_generic {
+            elision::elide_copies(types, def, &mut body, &mut self.callees, &mut self.checked);
             if types.verifies {
-                verify::assert_valid(types, def, body, stage);
+                verify::assert_valid(types, def, &body, self.conventions(), "copy elision");
             }
-        };
-        ownership::check(types, &mut body, def.is_users(types), callees, &mut diagnostics, verify);
+        }
         let mut order = body.postorder();
         order.reverse();
         let mut last_global = None;
@@ -82,25 +85,16 @@ impl Bodies {
     }
 }
 
-/// A body whose moves and drops are still as they were written.
-fn unchecked(types: &Types, def: &Def, uses: &mut FxHashMap<Owner, Uses>) -> (Body, Vec<Diagnostic>) {
-    let owner = def.owner();
-    let mistyped = owner.as_ref().map_or(&[][..], |owner| &owner.body(types.program).diagnostics);
-    match owner {
-        _ if !mistyped.is_empty() => (build::nothing(types), mistyped.to_vec()),
-        Some(owner) => build::build(types, def, uses.entry(owner).or_insert_with_key(|it| Uses::collect(types, it))),
-        None => build::build(types, def, &Uses::default()),
-    }
-}
-
 impl Built {
     pub fn statements(&self) -> impl Iterator<Item = &Statement> {
         self.order.iter().flat_map(|&block| &self.body.blocks[block].statements).map(|(statement, _)| statement)
     }
 
+    /// The types of the values that the body may copy, and so may need the counts of.
     pub fn copied_types(&self) -> impl Iterator<Item = Ty> {
         self.statements().filter_map(|statement| match statement {
-            Statement::Assign(dest, Rvalue::Copy(_)) => Some(self.body.locals[dest.whole()?].ty),
+            Statement::Assign(_, Rvalue::Take { unless, .. }) if unless.is_empty() => None,
+            Statement::Assign(dest, Rvalue::Copy(_) | Rvalue::Take { .. }) => Some(self.body.locals[dest.whole()?].ty),
             _ => None,
         })
     }

@@ -1,14 +1,18 @@
-//! MIR: builds the control-flow graph of each body, and checks and elaborates its ownership.
+//! MIR: builds the control-flow graph of each body, checks and elaborates its ownership, and elides its copies.
 //!
 //! It knows nothing of instances, effects or layout.
 
+mod aliases;
 pub mod bodies;
 pub mod build;
+mod checked;
+mod elision;
 pub mod exports;
 pub mod graph;
 pub mod idset;
 pub mod interface;
 pub mod ir;
+mod liveness;
 mod ownership;
 pub mod types;
 pub mod verify;

@@ -1,6 +1,6 @@
-//! What the middle end asks about a type: whether it moves, whether dropping it does anything, and so on.
+//! Answers the middle end's questions about a type: whether it moves, whether dropping it does anything, and so on.
 //!
-//! In the one check of a generic body, a type parameter counts as a copyable value that needs a drop.
+//! When a generic body is checked with its own parameters as arguments, a type parameter counts as a copyable value that needs a drop.
 
 use std::cell::RefCell;
 
@@ -22,7 +22,7 @@ pub struct Types<'p> {
     pub program: &'p Program,
     /// Whether each body is verified after each stage that changes it.
     pub verifies: bool,
-    /// Those that run in place of `main`.
+    /// The test functions that run in place of `main`.
     pub tests: Vec<FnId>,
     /// Whether copies are elided. This changes neither which programs are accepted nor what they do.
     pub elides: bool,
@@ -30,7 +30,7 @@ pub struct Types<'p> {
     pub exit: Ty,
     pub error: Ty,
     pub raw_frame: Ty,
-    /// `Ptr[u8]`.
+    /// The type of a plain address, `Ptr[u8]`.
     pub address: Ty,
     pub frame: AdtId,
     pub task: AdtId,
@@ -41,27 +41,45 @@ pub struct Types<'p> {
 
 #[derive(Clone, Copy, Default)]
 pub struct Facts {
+    /// Whether it is a move type, and so is never copied.
     pub moves: bool,
-    /// For a copyable type, this also means that a copy must count.
+    /// Whether dropping a value does anything. A copy of such a value must also add to a reference count.
     pub needs_drop: bool,
     /// Whether a program could tell when a value is dropped.
     pub observable: bool,
-    /// An enum that contains itself, and so keeps its fields in a counted box.
+    /// Whether it is an enum that contains itself, and so keeps its fields in a counted box.
     pub boxed: bool,
     /// Whether a value can own another of its type.
     pub recursive: bool,
+    /// Whether the types inside it go on without end, or beyond `TYPE_LIMIT`.
     pub endless: bool,
-    /// What `VALUE_LIMIT` counts, saturating. It is zero for a type that is not a tuple, struct or enum.
+    /// Whether bits that are all zero are a value that owns nothing. It is set only for a type that needs a drop.
+    pub zero_is_empty: bool,
+    /// Whether it is a raw pointer, or a value with no drop that holds one.
+    pub raw: bool,
+    /// How many numbers and pointers a value is made of. It saturates, and is zero unless this is a tuple, struct or enum.
     pub scalars: u32,
-    /// The function, `Machine` or `Task` type that this is, or that is the one such field of this struct.
+    /// The type itself if it is a function, `Machine` or `Task`. For a struct with exactly one field that carries such a
+    /// type, it is that type. The analysis of effects follows the origins of these values.
     pub carries: Option<Ty>,
+}
+
+/// A value that owns nothing, and so can be left in a place whose value has been taken.
+#[derive(Clone, Copy)]
+pub enum EmptyValue {
+    Zeroed,
+    /// This variant, which has no fields.
+    Variant(u32),
 }
 
 /// How far a walk over the parts of a type goes.
 #[derive(Clone, Copy, PartialEq)]
 enum Through {
+    /// Into fields, but not into the heap storage of a library type.
     Fields,
+    /// Also into the elements of collections.
     Collections,
+    /// Also into what a `Cell` or another shared object holds.
     SharedObjects,
 }
 
@@ -94,6 +112,7 @@ impl<'p> Types<'p> {
                 return Facts { needs_drop: true, observable: true, carries: Some(ty), ..Facts::default() };
             }
             TyKind::Param(_) => return Facts { needs_drop: true, observable: true, ..Facts::default() },
+            TyKind::Ptr(_) => return Facts { raw: true, ..Facts::default() },
             _ => return Facts::default(),
         }
         if let Some(&facts) = self.facts.borrow().get(&ty) {
@@ -112,15 +131,19 @@ impl<'p> Types<'p> {
         let parts = |through| self.reachable(ty, through).unwrap_or_default();
         let recursive = owned.contains(&ty);
         let boxed = recursive && self.adt(ty).is_some_and(|adt| adt.is_enum) && parts(Through::Fields).contains(&ty);
-        let hooked = self.adt(ty).is_some_and(|adt| adt.drop.is_some() || adt.release.is_some());
+        let has_hook = self.adt(ty).is_some_and(|adt| adt.drop.is_some() || adt.release.is_some());
         let observable = owned.iter().chain([&ty]).any(|&part| self.may_act_when_dropped(part));
+        let fields = self.parts(ty, Through::Fields);
+        let needs_drop = boxed || has_hook || fields.iter().any(|&field| self.needs_drop(field));
         Facts {
             moves: has_drop(&ty) || (observable && parts(Through::Collections).iter().any(has_drop)),
-            needs_drop: boxed || hooked || self.parts(ty, Through::Fields).iter().any(|&part| self.needs_drop(part)),
+            needs_drop,
             observable,
             boxed,
             recursive,
             endless: false,
+            zero_is_empty: needs_drop && !boxed && self.is_zero_empty(ty),
+            raw: !needs_drop && fields.iter().any(|&field| self.facts(field).raw),
             scalars: if boxed { 1 } else { self.count_scalars(ty) },
             carries: self.find_carried(ty),
         }
@@ -132,6 +155,18 @@ impl<'p> Types<'p> {
         match self.adt(ty) {
             Some(adt) => adt.drop.is_some() || (adt.release.is_some() && !adt.attrs.has(Attribute::Memory)),
             None => matches!(ty.kind(), TyKind::Fn(..) | TyKind::Param(_)),
+        }
+    }
+
+    fn is_zero_empty(&self, ty: Ty) -> bool {
+        match self.adt(ty) {
+            Some(adt) if adt.drop.is_some() || adt.variants.is_empty() => false,
+            Some(adt) if adt.release.is_some() => adt.attrs.has(Attribute::Memory) && !adt.attrs.has(Attribute::Shared),
+            _ => self
+                .fields(ty, 0)
+                .into_iter()
+                .map(|field| self.facts(field))
+                .all(|it| !it.needs_drop || it.zero_is_empty),
         }
     }
 
@@ -154,7 +189,7 @@ impl<'p> Types<'p> {
         carried.next().filter(|_| carried.next().is_none())
     }
 
-    /// The types strictly inside `ty`, or `None` if there is no end to them.
+    /// Returns the types strictly inside `ty`, or `None` if there is no end to them.
     fn reachable(&self, ty: Ty, through: Through) -> Option<FxHashSet<Ty>> {
         let (mut seen, mut work) = (FxHashSet::default(), vec![ty]);
         while let Some(next) = work.pop() {
@@ -197,6 +232,24 @@ impl<'p> Types<'p> {
 
     pub fn needs_drop(&self, ty: Ty) -> bool {
         self.facts(ty).needs_drop
+    }
+
+    /// Whether a value needs a drop that only frees memory. Only the copies of such values are elided.
+    pub fn is_plain_memory(&self, ty: Ty) -> bool {
+        let facts = self.facts(ty);
+        facts.needs_drop && !facts.observable && !facts.endless
+    }
+
+    /// The empty value of a type that is plain memory, if it has one.
+    pub fn empty_value(&self, ty: Ty) -> Option<EmptyValue> {
+        if !self.is_plain_memory(ty) {
+            return None;
+        }
+        if self.facts(ty).zero_is_empty {
+            return Some(EmptyValue::Zeroed);
+        }
+        let variants = &self.adt(ty).filter(|adt| adt.is_enum)?.variants;
+        variants.iter().position(|variant| variant.fields.is_empty()).map(|index| EmptyValue::Variant(index as u32))
     }
 
     pub fn moves(&self, ty: Ty) -> bool {
@@ -242,7 +295,7 @@ impl<'p> Types<'p> {
         self.adt(ty).map_or(1, |adt| adt.variants.len() as u32)
     }
 
-    /// A small number for the type; `Error` is 0.
+    /// Returns a small number that differs for every type. That of `Error` is 0.
     pub fn id(&self, ty: Ty) -> u32 {
         self.ids.borrow_mut().insert_full(ty).0 as u32
     }
@@ -259,7 +312,7 @@ impl<'p> Types<'p> {
         Ty::new(TyKind::Adt(self.program.lang_adt(item), args.to_vec()))
     }
 
-    /// One of the methods that the compiler asks of a library type.
+    /// Returns one of the methods that the compiler asks of a library type, if this type has it.
     pub fn hook(&self, ty: Ty, hook: Hook) -> Option<Callee> {
         let TyKind::Adt(id, args) = ty.kind() else { return None };
         Some(Callee { func: self.program.library_method(*id, hook)?, args: args.clone() })

@@ -12,7 +12,6 @@ use rustc_hash::FxHashMap;
 use super::Lowerer;
 use super::abi::{Abi, Pass};
 use super::generator::Machine;
-use super::reuse::{self, Reuse};
 use super::source::Marks;
 use crate::ir::{Cursor, Op, Stored, int};
 use bide_effects::InstanceId;
@@ -32,7 +31,6 @@ pub(super) struct Function<'f, 'a, 'p> {
     pub frame_slots: FxHashMap<Local, Slot>,
     pub blocks: SecondaryMap<BlockId, Option<lir::BlockId>>,
     pub live_edges: EntitySet<BlockId>,
-    pub reuse: Reuse,
     /// Whether any entry of it waits.
     pub waits: bool,
     pub machine: Machine,
@@ -70,11 +68,6 @@ pub(super) fn lower(cx: &mut Lowerer, instance: InstanceId, id: FuncId) {
     let mut this = Function {
         abi: cx.abi(instance),
         marks: cx.marks(instance),
-        reuse: if cx.types.elides {
-            reuse::find(&cx.types, &built.body, &order, &live_edges)
-        } else {
-            Reuse::default()
-        },
         cx,
         instance,
         body: &built.body,
@@ -98,14 +91,9 @@ pub(super) fn lower(cx: &mut Lowerer, instance: InstanceId, id: FuncId) {
         this.cursor.block = this.target(block);
         let Block { statements, span: last, .. } = &built.body.blocks[block];
         this.located(statements.first().map_or(*last, |first| first.1), |this| this.describe_at_start(block));
-        for (index, (statement, span)) in statements.iter().enumerate() {
+        for (statement, span) in statements {
             this.located(*span, |this| {
-                match statement {
-                    Statement::Assign(dest, Rvalue::Copy(from)) if this.reuse.copies.contains(&(block, index)) => {
-                        this.statement(&Statement::Assign(dest.clone(), Rvalue::Bits(from.clone())));
-                    }
-                    _ => this.statement(statement),
-                }
+                this.statement(statement);
                 this.describe_after(statement);
             });
         }
@@ -259,7 +247,6 @@ impl Function<'_, '_, '_> {
             }
             End::Finish | End::Unreachable => {}
             End::Call(call) => self.call(id, call),
-            End::Drop(drop) if self.reuse.drops.contains(id) => self.jump(drop.next),
             End::Drop(drop) => self.drop(id, drop),
             End::Check { failed, message, next, unwind } => {
                 let (cold, end) = (self.cursor.cold_block(), self.target(*next));

@@ -12,7 +12,6 @@ mod function;
 mod generator;
 mod layout;
 mod places;
-mod reuse;
 mod roots;
 mod source;
 mod statements;

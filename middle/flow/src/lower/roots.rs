@@ -63,14 +63,10 @@ pub fn find_roots(analysis: &mut Analysis, entry: &Def, options: &Options) -> Ro
 /// Adds the helpers that lowering this instance may call.
 fn find_helpers(types: &Types, instance: &Instance, needed: &mut IndexSet<Helper, FxBuildHasher>) {
     let body = &instance.built.body;
+    needed.extend(instance.built.copied_types().filter(|&ty| types.needs_drop(ty)).map(Helper::Retain));
     for block in instance.built.order.iter().map(|&block| &body.blocks[block]) {
         for (statement, _) in &block.statements {
             match statement {
-                Statement::Assign(dest, Rvalue::Copy(_)) => {
-                    needed.extend(
-                        Some(body.place_ty(types, dest)).filter(|&ty| types.needs_drop(ty)).map(Helper::Retain),
-                    );
-                }
                 Statement::Assign(_, Rvalue::Frame(_, StartKind::Spawn, _)) => {
                     needed.insert(Helper::Support(LangFn::TaskNew));
                 }

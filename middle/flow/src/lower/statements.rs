@@ -12,6 +12,7 @@ use super::roots::Helper;
 use crate::ir::{Kind, MachineEntry, Op, int};
 use bide_effects::InstanceId;
 use bide_mir::ir::*;
+use bide_mir::types::EmptyValue;
 
 impl Function<'_, '_, '_> {
     pub fn statement(&mut self, statement: &Statement) {
@@ -64,7 +65,11 @@ impl Function<'_, '_, '_> {
                 let from = self.operand(operand, ty);
                 return self.transfer(&to, &from, ty);
             }
-            Rvalue::Copy(from) | Rvalue::Move(from) | Rvalue::Bits(from) => {
+            Rvalue::Take { place, unless } if unless.iter().any(|&block| self.live_edges.contains(block)) => {
+                return self.assign(dest, &Rvalue::Copy(place.clone()));
+            }
+            Rvalue::Take { place, .. } => return self.take(dest, place),
+            Rvalue::Copy(from) | Rvalue::Move(from) | Rvalue::Borrow(from) | Rvalue::Bits(from) => {
                 let ((from, _), (to, ty)) = (self.locate_for_reading(from), self.locate(dest));
                 self.transfer(&to, &from, ty);
                 if matches!(value, Rvalue::Copy(_)) && self.cx.types.needs_drop(ty) {
@@ -81,6 +86,16 @@ impl Function<'_, '_, '_> {
         };
         let (to, ty) = self.locate(dest);
         self.write(&to, ty, &scalars);
+    }
+
+    /// Moves a value, and leaves an empty one in its place.
+    fn take(&mut self, dest: &Place, source: &Place) {
+        let ((from, ty), (to, _)) = (self.locate(source), self.locate(dest));
+        self.transfer(&to, &from, ty);
+        match self.cx.types.empty_value(ty).expect("a type that is taken has an empty value") {
+            EmptyValue::Zeroed => self.assign(source, &Rvalue::Use(Operand::Const(Const::Zeroed(ty)))),
+            EmptyValue::Variant(variant) => self.build(from, ty, variant, &[]),
+        }
     }
 
     fn one_word(&mut self, dest: &Place, value: &Rvalue) -> Value {

@@ -8,7 +8,6 @@ use bide_types::ty::{Mode, Ty};
 
 use super::Builder;
 use super::closure::Snapshot;
-use super::getter::is_getter;
 use super::place::Prepared;
 use super::signature::{Passing, passing, resolved};
 use crate::ir::*;
@@ -113,7 +112,7 @@ impl Builder<'_> {
         if self.is_place(expr) && !is_scalar && (self.types.moves(ty) || !self.uses.disturbs(self.hir(), whole, expr)) {
             return Argument::Place(self.prepare(expr, whole), LocalKind::Lent);
         }
-        Argument::Ready(lent(self.value(expr)))
+        Argument::Ready(self.value(expr).lent())
     }
 
     pub(super) fn pass(&mut self, argument: Argument) -> Operand {
@@ -200,12 +199,7 @@ impl Builder<'_> {
                     callee
                 };
                 args.extend(function.attrs.has(Attribute::Track).then_some(Operand::Const(Const::Site(self.span))));
-                let call = match () {
-                    _ if function.attrs.has(Attribute::Slice) => Self::call_slicer,
-                    _ if is_getter(self.types, &callee) => Self::call_getter,
-                    _ => Self::call_target,
-                };
-                call(self, dest, target(Def::Function(callee)), args);
+                self.call_target(dest, target(Def::Function(callee)), args);
             }
         }
     }
@@ -269,9 +263,4 @@ impl Builder<'_> {
     pub(super) fn call_lang_void(&mut self, item: LangFn, args: impl IntoIterator<Item = Operand>) {
         self.call_function(VOID, &self.types.lang(item, &[]), args.into_iter().collect());
     }
-}
-
-/// The same value, left with its owner.
-pub(super) fn lent(operand: Operand) -> Operand {
-    operand.local().map_or(operand, Operand::Read)
 }

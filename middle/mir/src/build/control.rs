@@ -14,17 +14,9 @@ use crate::ir::*;
 
 impl Builder<'_> {
     pub(super) fn if_else(&mut self, dest: Local, test: ExprId, then: ExprId, otherwise: Option<ExprId>) {
-        self.branch_on(test, then, otherwise, |this, taken| this.scoped(dest, |this| this.into(dest, taken)));
-    }
-
-    pub(super) fn branch_on(
-        &mut self,
-        test: ExprId,
-        then: ExprId,
-        otherwise: Option<ExprId>,
-        build: impl Fn(&mut Self, ExprId),
-    ) {
-        let branch = |this: &mut Self, taken: Option<ExprId>| taken.into_iter().for_each(|taken| build(this, taken));
+        let branch = |this: &mut Self, taken: Option<ExprId>| {
+            taken.into_iter().for_each(|taken| this.scoped(dest, |this| this.into(dest, taken)));
+        };
         if let Some(known) = self.type_test(test) {
             return branch(self, if known { Some(then) } else { otherwise });
         }
@@ -107,7 +99,7 @@ impl Builder<'_> {
     fn for_range(&mut self, expr: ExprId, each: &For, (start, end): (ExprId, ExprId), inclusive: bool) {
         let ty = self.ty(start);
         let (start, last) = (self.value(start), self.value(end));
-        let (counter, last) = (self.compute(ty, Rvalue::Use(start)), super::call::lent(last));
+        let (counter, last) = (self.compute(ty, Rvalue::Use(start)), last.lent());
         // An inclusive range may end at the type's last value, so it cannot test the counter after stepping it.
         let more = inclusive.then(|| {
             let any = self.test(Comparison::Le, Operand::Read(counter), last.clone(), ty);

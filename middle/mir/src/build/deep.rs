@@ -15,7 +15,7 @@ impl Builder<'_> {
     pub(super) fn restart_on_fresh_stack_if_low(&mut self, def: Def) {
         let pass = |&param: &Local| match self.body.locals[param].kind {
             LocalKind::Owned => Operand::Move(param),
-            LocalKind::Lent | LocalKind::Mut => Operand::Read(param),
+            _ => Operand::Read(param),
         };
         let args = self.body.params.iter().map(pass).collect();
         let ty = self.body.locals[self.body.params[0]].ty;

@@ -6,7 +6,6 @@ use bide_types::items::Callee;
 use bide_types::lang::Attribute;
 use bide_types::ty::{Ty, TyKind};
 
-use super::getter::is_getter;
 use super::signature::{Passing, passing};
 use super::{Builder, WaitPolicy};
 use crate::ir::*;
@@ -29,8 +28,7 @@ impl Builder<'_> {
         }
         self.policy = self.policy_of(callee);
         self.returning(self.types.result(callee), |this| {
-            let is_getter = is_getter(this.types, callee);
-            let params = if is_getter { this.lent_parameters() } else { this.declared_parameters(callee) };
+            let params = this.declared_parameters(callee);
             if function.attrs.has(Attribute::Track) {
                 this.body.caller = Some(this.parameter(this.types.address, LocalKind::Owned));
             }
@@ -38,11 +36,7 @@ impl Builder<'_> {
             if function.attrs.has(Attribute::Deep) && callee.args.iter().all(|&arg| this.types.needs_drop(arg)) {
                 this.restart_on_fresh_stack_if_low(Def::Function(callee.clone()));
             }
-            if is_getter {
-                this.part_into(RESULT, this.hir().value);
-            } else {
-                this.function_body(callee, params);
-            }
+            this.function_body(callee, params);
         });
     }
 

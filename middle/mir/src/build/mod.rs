@@ -13,7 +13,6 @@ mod expr;
 mod frame;
 mod function;
 mod generator;
-mod getter;
 mod glue;
 mod intrinsic;
 mod pattern;
@@ -106,6 +105,7 @@ impl<'a> Builder<'a> {
             caller: None,
             machine: None,
             is_glue: false,
+            uses_pointers: uses.has_pointers(),
             drop_flags: Vec::new(),
             guarded: Default::default(),
             kept_functions: Vec::new(),

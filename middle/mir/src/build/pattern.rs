@@ -9,7 +9,6 @@ use bide_types::lang::LangFn;
 use bide_types::ty::{Ty, TyKind};
 
 use super::arithmetic::literal;
-use super::call::lent;
 use super::uses::{UseKind, bindings};
 use super::{Builder, scalar_type};
 use crate::ir::*;
@@ -108,7 +107,7 @@ impl Builder<'_> {
             PatternKind::Literal(expected) => {
                 let equal = self.temporary(Ty::bool());
                 self.scoped(VOID, |this| {
-                    let expected = lent(this.value(*expected));
+                    let expected = this.value(*expected).lent();
                     let actual = Operand::Read(this.lend(place.clone(), LocalKind::Lent));
                     let result = this.compare(Comparison::Eq, actual, expected, ty);
                     this.store(equal, result);

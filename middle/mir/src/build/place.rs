@@ -211,7 +211,9 @@ impl Builder<'_> {
             }
             (LocalKind::Mut, _) => return Some(("it is only lent for writing", REPLACE)),
             (LocalKind::Lent, Role::Parameter) => return Some(("it is only lent", "declare the parameter `own`")),
-            (LocalKind::Lent, _) => return Some(("it is part of a value that is only lent", REPLACE)),
+            (LocalKind::Lent | LocalKind::Borrowed, _) => {
+                return Some(("it is part of a value that is only lent", REPLACE));
+            }
         }
         let mut ty = decl.ty;
         for &step in &place.path {

@@ -1,11 +1,9 @@
-//! How each argument reaches a function, which is not always as its parameter is declared.
+//! How each argument reaches a function. This follows from the declaration alone, never from the body.
 
-use bide_types::hir::{Body, ExprId, ExprKind, LocalId, Pattern, PatternKind, Stmt};
-use bide_types::items::{Callee, FnId, FnKind, Resolved, Structural};
+use bide_types::items::{Callee, FnId, Param, Resolved, Structural};
 use bide_types::lang::{Attribute, LangType};
 use bide_types::ty::{Mode, Ty, TyKind};
 
-use super::getter::is_getter;
 use crate::ir::{Def, LocalKind};
 use crate::types::Types;
 
@@ -48,8 +46,6 @@ impl Passing {
 pub(crate) struct Signature {
     pub params: Vec<(Ty, Passing)>,
     pub result: Ty,
-    /// Whether the result is a part of an argument, and so is not the caller's to drop.
-    pub lends_result: bool,
     /// Whether one instance serves all type arguments.
     pub is_untyped: bool,
 }
@@ -96,16 +92,15 @@ impl Signature {
     }
 
     fn returning(result: Ty, params: Vec<(Ty, Passing)>) -> Signature {
-        Signature { params, result, lends_result: false, is_untyped: false }
+        Signature { params, result, is_untyped: false }
     }
 
     fn of_function(types: &Types, callee: &Callee) -> Signature {
-        let (function, is_getter) = (&types.program.functions[callee.func], is_getter(types, callee));
-        let how = passing(types, callee).into_iter().map(|how| if is_getter { Passing::Lent } else { how });
+        let (function, how) = (&types.program.functions[callee.func], passing(types, callee));
         let mut params: Vec<_> = function.params.iter().map(|param| param.ty.subst(&callee.args)).zip(how).collect();
         params.extend(function.attrs.has(Attribute::Track).then_some((types.address, Passing::Own)));
         let is_untyped = function.attrs.has(Attribute::Untyped);
-        Signature { params, result: types.result(callee), lends_result: is_getter, is_untyped }
+        Signature { params, result: types.result(callee), is_untyped }
     }
 }
 
@@ -123,48 +118,7 @@ pub(super) fn resolved(types: &Types, callee: &Callee, args: &[Ty]) -> Callee {
 
 pub(super) fn passing(types: &Types, callee: &Callee) -> Vec<Passing> {
     let function = &types.program.functions[callee.func];
-    let each = |(index, param): (usize, &bide_types::items::Param)| match Passing::new(param.mode, param.ty) {
-        _ if function.is_generator => Passing::Own,
-        Passing::Lent if is_worth_taking(types, callee, index) => Passing::Own,
-        declared => declared,
-    };
-    function.params.iter().enumerate().map(each).collect()
-}
-
-/// Whether the function gives back a value like this read-only parameter, or begins by copying it to a variable.
-///
-/// Taking it instead lets `list = step(list)` hand over the only reference, so that writing copies nothing.
-fn is_worth_taking(types: &Types, callee: &Callee, index: usize) -> bool {
-    let function = &types.program.functions[callee.func];
-    if function.kind != FnKind::Defined || function.in_std || function.must_not_suspend {
-        return false;
-    }
-    let facts = types.facts(function.params[index].ty.subst(&callee.args));
-    if !facts.needs_drop || facts.observable {
-        return false;
-    }
-    let (ty, result) = (function.params[index].ty, function.result);
-    if result == ty || (matches!(result.kind(), TyKind::Tuple(_)) && result.kind().parts().any(|part| part == ty)) {
-        return true;
-    }
-    let body = types.program.body(callee.func);
-    let ExprKind::Block(statements, _) = &body.exprs[body.value].kind else { return false };
-    statements.iter().take(8).any(|statement| {
-        matches!(statement, Stmt::Let(Pattern { kind: PatternKind::Bind(variable), .. }, value)
-            if names(body, *value, body.params[index]) && !(facts.recursive && is_cursor(body, *variable)))
-    })
-}
-
-fn names(body: &Body, expr: ExprId, variable: LocalId) -> bool {
-    matches!(body.exprs[expr].kind, ExprKind::Local(local) if local == variable)
-}
-
-/// Whether the variable is only ever matched and assigned, and so is better off as a view.
-fn is_cursor(body: &Body, variable: LocalId) -> bool {
-    let steps = body.exprs.values().filter(|expr| match &expr.kind {
-        ExprKind::Match(choice) => !choice.mutable && names(body, choice.subject, variable),
-        ExprKind::Assign(target, _) => names(body, *target, variable),
-        _ => false,
-    });
-    steps.count() == body.exprs.keys().filter(|&expr| names(body, expr, variable)).count()
+    // A generator outlives its call, so it owns all its arguments.
+    let each = |param: &Param| if function.is_generator { Passing::Own } else { Passing::new(param.mode, param.ty) };
+    function.params.iter().map(each).collect()
 }

@@ -30,6 +30,7 @@ pub(crate) struct Uses {
     kept_functions: SecondaryMap<LocalId, Option<Span>>,
     /// The `match` and `for` expressions whose bodies take a binding, and how.
     takes: SecondaryMap<ExprId, Option<UseKind>>,
+    has_pointers: bool,
 }
 
 #[derive(Clone)]
@@ -72,11 +73,17 @@ impl Uses {
             }
         }
         walker.value(body.value);
+        walker.uses.has_pointers = body.exprs.values().any(|expr| types.facts(expr.ty.subst(owner.args())).raw);
         walker.uses
     }
 
     pub(super) fn within(&self, expr: ExprId) -> &[Use] {
         &self.list[self.ranges[expr].start as usize..self.ranges[expr].end as usize]
+    }
+
+    /// Whether any expression is a raw pointer, or a value that holds one without owning its target.
+    pub(super) fn has_pointers(&self) -> bool {
+        self.has_pointers
     }
 
     pub(super) fn is_written(&self, local: LocalId) -> bool {

@@ -6,6 +6,7 @@ use bide_syntax::Span;
 use bide_types::Program;
 use bide_types::hir::{self, ExprId};
 use bide_types::items::{Callee, GlobalId, Structural};
+use bide_types::lang::Hook;
 use bide_types::ty::Ty;
 
 use super::LocalKind;
@@ -95,6 +96,10 @@ impl Def {
             Def::Global(global) => Some(Owner::Global(*global)),
             _ => None,
         }
+    }
+
+    pub fn is_hook(&self, types: &Types, hook: Hook) -> bool {
+        matches!(self, Def::Function(callee) if types.program.functions[callee.func].is_hook(hook))
     }
 
     /// Whether its source is outside the library.

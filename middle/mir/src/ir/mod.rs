@@ -3,7 +3,10 @@
 //! A body has concrete types but no effects yet. Each call, drop and check has one unwind edge, and whether the edge
 //! is live, or the call waits, is decided later for each instance of the body.
 
+mod convention;
 mod def;
+mod edit;
+mod points;
 mod print;
 mod visit;
 
@@ -13,12 +16,16 @@ use bide_lir as lir;
 use bide_syntax::{Diagnostic, Span};
 use bide_types::hir::StartKind;
 use bide_types::items::{FnId, GlobalId};
+use bide_types::lang::LangFn;
 use bide_types::ty::Ty;
 use cranelift_entity::{PrimaryMap, entity_impl};
 use smallvec::SmallVec;
 
 use crate::idset::IdSet;
+use crate::types::Types;
+pub use convention::{Convention, Conventions, Returned};
 pub use def::{Def, Owner, Root, RootParam, RootTarget};
+pub use points::{CopyAt, Point};
 pub use print::print;
 pub use visit::Access;
 
@@ -49,6 +56,8 @@ pub struct Body {
     pub machine: Option<MachineLocals>,
     /// Whether a drop that calls it passes on its hold on cancellation and its style.
     pub is_glue: bool,
+    /// Whether its source handles raw pointers, through which it may reach values in ways that no statement shows.
+    pub uses_pointers: bool,
     pub drop_flags: Vec<DropFlag>,
     /// Locals that are set on some paths only, and used only after a test that tells those paths apart. The arguments
     /// of a `select` arm with a guard are an example. The verifier cannot follow such a test, so it trusts the uses.
@@ -107,6 +116,9 @@ pub enum LocalKind {
     Lent,
     /// Stands for a place that it may write.
     Mut,
+    /// Holds the bits of a value that something else owns, with no count of its own. It is only read, and never after
+    /// its source has changed. Only copy elision makes these, and `verify/borrows.rs` has their rules.
+    Borrowed,
 }
 
 /// Where a local comes from, for messages.
@@ -120,8 +132,6 @@ pub enum Role {
     OnceFunction,
     /// An argument that is there to be dropped.
     Dropped,
-    /// The result of a getter or a `@slice` function, which is still a part of its arguments.
-    Uncounted,
 }
 
 pub struct Block {
@@ -221,6 +231,14 @@ pub enum Rvalue {
     /// An independent value.
     Copy(Place),
     Move(Place),
+    /// The value, uncounted, for a `Borrowed` local.
+    Borrow(Place),
+    /// Moves the value out and leaves an empty one, which nothing will see. In an instance where the unwind edge of any
+    /// block in `unless` is live, something could, and this is a copy instead.
+    Take {
+        place: Place,
+        unless: Vec<BlockId>,
+    },
     /// The same bits, with no change of ownership.
     Bits(Place),
     Address(Place),
@@ -448,6 +466,17 @@ impl MachineLocals {
     }
 }
 
+impl Target {
+    /// The body that is called, if the call names one.
+    pub fn def(&self) -> Option<&Def> {
+        if let Target::Def(def) | Target::Outermost(def) = self { Some(def) } else { None }
+    }
+
+    pub fn is_lang(&self, types: &Types, item: LangFn) -> bool {
+        matches!(self.def(), Some(Def::Function(callee)) if callee.func == types.program.lang_fn(item))
+    }
+}
+
 impl Waits {
     pub fn forbids_starts(self) -> Option<Rule> {
         match self {
@@ -508,6 +537,11 @@ impl Operand {
 
     pub fn null() -> Operand {
         Operand::Const(Const::Scalar(lir::Type::Ptr, 0))
+    }
+
+    /// The same value, left with its owner.
+    pub fn lent(&self) -> Operand {
+        self.local().map_or_else(|| self.clone(), Operand::Read)
     }
 
     pub fn local(&self) -> Option<Local> {

@@ -32,6 +32,28 @@ impl Body {
         place.path.iter().fold(base, |ty, &step| step.apply(types, ty))
     }
 
+    /// Whether a place lies in its local's own bits, and not behind a pointer or in a box that others may share.
+    pub fn is_inline(&self, types: &Types, place: &Place) -> bool {
+        let inside = |ty, &step: &Step| (step != Step::Deref && !types.facts(ty).boxed).then(|| step.apply(types, ty));
+        place.local().is_some_and(|local| place.path.iter().try_fold(self.locals[local].ty, inside).is_some())
+    }
+
+    /// Whether a place is an owned local, or a field of one that can leave it on its own.
+    pub fn can_move_from(&self, types: &Types, place: &Place) -> bool {
+        let field =
+            |ty, &step: &Step| (matches!(step, Step::Field(_)) && types.splits(ty)).then(|| step.apply(types, ty));
+        let decl = place.local().map(|local| &self.locals[local]).filter(|decl| decl.kind == LocalKind::Owned);
+        decl.is_some_and(|decl| place.path.iter().try_fold(decl.ty, field).is_some())
+    }
+
+    /// Visits `local`, and each local that a use of it keeps in use.
+    pub fn with_ancestors(&self, local: Local, visit: &mut impl FnMut(Local)) {
+        visit(local);
+        for &parent in &self.locals[local].parents {
+            self.with_ancestors(parent, visit);
+        }
+    }
+
     /// The place as the user would write it, as far as it has a name.
     pub fn describe(&self, types: &Types, place: &Place) -> String {
         let (mut text, mut ty) = match place.base {
@@ -85,9 +107,12 @@ impl Statement {
             Statement::Assign(dest, rvalue) => {
                 match rvalue {
                     Rvalue::Use(value) | Rvalue::Function { env: value, .. } => operand(value, visit),
-                    Rvalue::Copy(from) | Rvalue::Bits(from) | Rvalue::Tag(from) | Rvalue::BoxOf(from) => {
-                        place(from, Access::Read, visit);
-                    }
+                    Rvalue::Copy(from)
+                    | Rvalue::Borrow(from)
+                    | Rvalue::Bits(from)
+                    | Rvalue::Tag(from)
+                    | Rvalue::BoxOf(from) => place(from, Access::Read, visit),
+                    Rvalue::Take { place: from, .. } => place(from, Access::Exclusive, visit),
                     Rvalue::Move(from) => place(from, Access::Move, visit),
                     Rvalue::Address(from) => place(from, Access::Address, visit),
                     Rvalue::Aggregate(_, args) | Rvalue::Machine(_, args) | Rvalue::Frame(_, _, args) => {
@@ -110,7 +135,31 @@ impl Statement {
     }
 }
 
+impl Rvalue {
+    pub fn operands_mut(&mut self) -> &mut [Operand] {
+        match self {
+            Rvalue::Use(value) | Rvalue::Function { env: value, .. } => std::slice::from_mut(value),
+            Rvalue::Aggregate(_, args) | Rvalue::Machine(_, args) | Rvalue::Frame(_, _, args) => args,
+            _ => &mut [],
+        }
+    }
+}
+
 impl End {
+    pub fn call(&self) -> Option<&Call> {
+        if let End::Call(call) = self { Some(call) } else { None }
+    }
+
+    /// The operands that may be values which need a drop.
+    pub fn operands_mut(&mut self) -> &mut [Operand] {
+        match self {
+            End::Panic { message: value, .. } | End::Raise { exit: value, .. } => std::slice::from_mut(value),
+            End::Call(call) => &mut call.args,
+            End::Recurse { args, .. } => args,
+            _ => &mut [],
+        }
+    }
+
     /// All but the write of a call's result, which happens only on its normal edge.
     pub fn accesses(&self, mut visit: impl FnMut(&Place, Access)) {
         let visit = &mut visit;

@@ -1,4 +1,7 @@
-//! Makes drops exact: removes those of moved values, and puts a flag on those that depend on the path taken.
+//! Drop elaboration: makes each drop release exactly what its place still holds.
+//!
+//! The drop of a value that has surely moved is removed. A value that has moved on some paths only gets a drop flag, and
+//! one whose fields have moved is dropped field by field.
 
 use bide_syntax::Span;
 use bide_types::ty::Ty;
@@ -11,66 +14,75 @@ use crate::types::Types;
 
 type Flags = IndexMap<Part, Local, FxBuildHasher>;
 
+/// A drop of a place that may not hold the whole of its value.
+struct PartialDrop {
+    block: BlockId,
+    drop: Drop,
+    /// The parts that may hold a value which needs a drop, in order of declaration.
+    held: Vec<Held>,
+}
+
+#[derive(Clone, Copy)]
+struct Held {
+    part: Part,
+    on_every_path: bool,
+}
+
 pub(super) fn drops(types: &Types, body: &mut Body, order: &[BlockId], moves: &Moves) {
-    let (mut flags, mut uncertain) = (Flags::default(), Vec::new());
-    for &block in order {
-        let End::Drop(drop) = &body.blocks[block].end else { continue };
-        // Each part that may hold a value, and whether it surely does.
-        let (mut held, mut is_whole) = (Vec::new(), true);
-        moves.walk(body, block, |touch, state| {
-            if touch.access == Access::Drop {
-                is_whole = moves.within(touch.place).all(|part| state.surely.contains(part));
-                let parts = moves.within(touch.place).filter(|&part| state.maybe.contains(part));
-                held = parts.map(|part| (part, state.surely.contains(part))).collect();
-            }
-        });
-        if !is_whole {
-            held.retain(|&(part, _)| types.needs_drop(body.place_ty(types, &moves.parts[part])));
-            uncertain.push((block, (**drop).clone(), held));
-        }
+    let partial: Vec<PartialDrop> = order.iter().filter_map(|&block| partial_drop(types, body, block, moves)).collect();
+    let mut flags = Flags::default();
+    for held in partial.iter().flat_map(|drop| &drop.held).filter(|held| !held.on_every_path) {
+        flags.entry(held.part).or_insert_with(|| body.new_temporary(Ty::bool(), LocalKind::Owned));
     }
-    for &(part, _) in uncertain.iter().flat_map(|drop| &drop.2).filter(|held| !held.1) {
-        flags.entry(part).or_insert_with(|| new_flag(body));
-    }
-    body.drop_flags =
-        flags.iter().map(|(&part, &local)| DropFlag { local, place: moves.parts[part].clone() }).collect();
-    let replaced: Vec<_> = uncertain.iter().map(|&(block, ..)| block).collect();
-    replaced.iter().for_each(|&block| body.blocks[block].end = End::Unreachable);
+    body.drop_flags.extend(flags.iter().map(|(&part, &local)| DropFlag { local, place: moves.parts[part].clone() }));
+    // The drops that replace these clear their own flags, so `maintain` must not see them.
+    partial.iter().for_each(|drop| body.blocks[drop.block].end = End::Unreachable);
     if !flags.is_empty() {
         maintain(body, order, moves, &flags);
     }
-    for (block, drop, held) in uncertain {
+    for PartialDrop { block, drop, held } in partial {
         let span = body.blocks[block].span;
-        // Built from the last part to the first. If one part's drop fails, the rest go on the unwinding side.
+        // The chain is built from the last part to the first. If one part's drop fails, a second chain drops the rest.
         let (mut next, mut unwinding) = (drop.next, drop.unwind.block);
-        for (index, &(part, surely)) in held.iter().enumerate().rev() {
+        for (index, &Held { part, on_every_path }) in held.iter().enumerate().rev() {
             let unwind = Edge { block: unwinding, ..drop.unwind };
             let one = Drop { place: moves.parts[part].clone(), next, unwind, ..drop.clone() };
             let flag = flags.get(&part).copied();
             if index > 0 {
                 let later =
                     Drop { next: unwinding, unwind: Edge { merges: true, ..unwind }, path: Path::Held, ..one.clone() };
-                unwinding = drop_part(body, later, flag, surely, span);
+                unwinding = drop_part(body, later, flag, on_every_path, span);
             }
-            next = drop_part(body, one, flag, surely, span);
+            next = drop_part(body, one, flag, on_every_path, span);
         }
         body.blocks[block].end = End::Goto(next);
     }
 }
 
-fn new_flag(body: &mut Body) -> Local {
-    let (kind, role, name, parents) = (LocalKind::Owned, Role::Variable, String::new(), Default::default());
-    body.locals.push(LocalDecl { ty: Ty::bool(), kind, role, name, span: Span::default(), parents, pinned: false })
+fn partial_drop(types: &Types, body: &Body, block: BlockId, moves: &Moves) -> Option<PartialDrop> {
+    let End::Drop(drop) = &body.blocks[block].end else { return None };
+    moves.within(&drop.place).next()?;
+    let mut found = None;
+    moves.walk(body, block, |touch, state| {
+        if touch.access == Access::Drop && moves.within(touch.place).any(|part| !state.surely.contains(part)) {
+            let needs_drop = |&part: &Part| types.needs_drop(body.place_ty(types, &moves.parts[part]));
+            let parts = moves.within(touch.place).filter(|&part| state.maybe.contains(part)).filter(needs_drop);
+            let held = parts.map(|part| Held { part, on_every_path: state.surely.contains(part) }).collect();
+            found = Some(PartialDrop { block, drop: (**drop).clone(), held });
+        }
+    });
+    found
 }
 
 fn set(flag: Local, value: bool, span: Span) -> (Statement, Span) {
     (Statement::Assign(flag.into(), Rvalue::Use(Operand::bool(value))), span)
 }
 
-fn drop_part(body: &mut Body, drop: Drop, flag: Option<Local>, surely: bool, span: Span) -> BlockId {
+/// Returns a block that drops one part, after testing its flag unless the part surely holds a value.
+fn drop_part(body: &mut Body, drop: Drop, flag: Option<Local>, is_sure: bool, span: Span) -> BlockId {
     let (skip, statements) = (drop.next, flag.map(|flag| set(flag, false, span)).into_iter().collect());
     let dropping = body.blocks.push(Block { statements, end: End::Drop(Box::new(drop)), span });
-    match flag.filter(|_| !surely) {
+    match flag.filter(|_| !is_sure) {
         Some(flag) => {
             body.blocks.push(Block { statements: Vec::new(), end: End::If(Operand::Read(flag), dropping, skip), span })
         }
@@ -78,7 +90,7 @@ fn drop_part(body: &mut Body, drop: Drop, flag: Option<Local>, surely: bool, spa
     }
 }
 
-/// Keeps each flag equal to whether its part holds a value.
+/// Inserts the statements that keep each flag equal to whether its part holds a value.
 fn maintain(body: &mut Body, order: &[BlockId], moves: &Moves, flags: &Flags) {
     let changes = |place: &Place, access, span, into: &mut Vec<(Statement, Span)>| {
         if matches!(access, Access::Move | Access::Drop | Access::Write) {

@@ -7,13 +7,13 @@ use bide_syntax::{Diagnostic, Span};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::with_ancestors;
 use crate::graph::{solve_backward, union_over};
 use crate::idset::IdSet;
 use crate::ir::*;
 use crate::types::Types;
 
 pub(super) struct Loans {
+    /// The loans of each `Lent` or `Mut` local. It has several if it is bound in several places.
     by_holder: FxHashMap<Local, SmallVec<[Loan; 1]>>,
 }
 
@@ -23,7 +23,7 @@ struct Loan {
     span: Span,
 }
 
-/// A use of a place, at its source.
+/// One access to a place, with the source that it is blamed on.
 #[derive(Clone, Copy)]
 pub(super) struct Touch<'a> {
     pub place: &'a Place,
@@ -62,12 +62,12 @@ impl Loans {
         }
     }
 
-    /// Goes backward through a block, showing each access with the holders that are in use after it.
+    /// Goes backward through a block, and shows `see` each access with the holders of loans that are live after it.
     fn walk(&self, body: &Body, block: BlockId, live: &mut IdSet<Local>, mut see: impl FnMut(Touch, &IdSet<Local>)) {
         let keep = |live: &mut IdSet<Local>, place: &Place| {
             let Some(local) = place.local().filter(|&local| body.locals[local].role != Role::Parameter) else { return };
             if body.locals[local].kind != LocalKind::Owned || body.locals[local].role == Role::Argument {
-                with_ancestors(body, local, &mut |used| _ = self.by_holder.contains_key(&used) && live.insert(used));
+                body.with_ancestors(local, &mut |used| _ = self.by_holder.contains_key(&used) && live.insert(used));
             }
         };
         let block = &body.blocks[block];
@@ -82,7 +82,7 @@ impl Loans {
         }
     }
 
-    /// The error, if `touch` breaks a loan that `holder` has, perhaps on behalf of a `frame`.
+    /// Returns an error if `touch` breaks a loan that `holder` has. `frame` is the `@Frame` that it holds the loan for, if any.
     pub fn clash(
         &self,
         types: &Types,

@@ -3,49 +3,30 @@
 //! Every unwind edge counts as live here, so what is accepted does not depend on effects.
 
 mod elaborate;
-mod last_use;
+mod explicit_drops;
 mod loans;
 mod moves;
-mod origins;
-mod slices;
-mod views;
 
 use bide_syntax::Diagnostic;
 
-use crate::ir::{Body, Local};
+use crate::idset::IdSet;
+use crate::ir::{BlockId, Body, Local};
 use crate::types::Types;
-pub(crate) use slices::{Borrowers, Callees};
 
-pub(crate) fn check(
-    types: &Types,
-    body: &mut Body,
-    is_users: bool,
-    callees: Callees,
-    diagnostics: &mut Vec<Diagnostic>,
-    verify: impl Fn(&Body, &str),
-) {
+pub(crate) fn check(types: &Types, body: &mut Body, diagnostics: &mut Vec<Diagnostic>) {
     let order = body.postorder();
-    let origins = origins::Origins::of(body, &order);
-    last_use::turn_into_moves(types, body, &order, &origins);
+    explicit_drops::move_last_uses(types, body, &order);
     let loans = loans::Loans::collect(body, &order);
     loans.check(types, body, &order, diagnostics);
-    let moves = moves::Moves::analyse(types, body, &order);
+    let moves = moves::Moves::analyse(types, body, &order, |_| true);
     moves.check(types, body, &order, &loans, diagnostics);
     elaborate::drops(types, body, &order, &moves);
-    if !diagnostics.is_empty() {
-        return;
-    }
-    verify(body, "ownership");
-    if types.elides && is_users {
-        views::make_views(types, body, &origins, callees);
-        verify(body, "copy elision");
-    }
 }
 
-/// Visits `local`, and each local that a use of it keeps in use.
-fn with_ancestors(body: &Body, local: Local, visit: &mut impl FnMut(Local)) {
-    visit(local);
-    for &parent in &body.locals[local].parents {
-        with_ancestors(body, parent, visit);
+/// Makes the drops of `locals` exact again, after a later stage has added moves out of them. None may have a drop flag.
+pub(crate) fn elaborate_again(types: &Types, body: &mut Body, postorder: &[BlockId], locals: &IdSet<Local>) {
+    if !locals.is_empty() {
+        let moves = moves::Moves::analyse(types, body, postorder, |local| locals.contains(local));
+        elaborate::drops(types, body, postorder, &moves);
     }
 }

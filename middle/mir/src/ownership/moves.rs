@@ -1,4 +1,4 @@
-//! Which parts of which variables hold a value at each point, and the errors that follow from that.
+//! Finds which parts of which variables hold a value at each point, and refuses a use after a move.
 //!
 //! A variable is one part unless fields move out of it; then it is split as far as those moves need.
 
@@ -9,7 +9,6 @@ use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
 use rustc_hash::FxHashMap;
 
 use super::loans::{Loans, Touch};
-use super::with_ancestors;
 use crate::idset::IdSet;
 use crate::ir::*;
 use crate::types::Types;
@@ -21,23 +20,25 @@ entity_impl!(Part);
 pub(super) struct Moves {
     pub parts: PrimaryMap<Part, Place>,
     of_local: SecondaryMap<Local, Range<u32>>,
-    /// Where each variable is moved from.
+    /// The places in each variable that are moved from, and where in the source that happens.
     sites: FxHashMap<Local, Vec<(Place, Span)>>,
     at_start: SecondaryMap<BlockId, Option<State>>,
 }
 
 #[derive(Clone, Default)]
 pub(super) struct State {
-    /// The parts that hold a value on some path, and on every path.
+    /// The parts that hold a value on some path to this point.
     pub maybe: IdSet<Part>,
+    /// The parts that hold a value on every path to this point.
     pub surely: IdSet<Part>,
 }
 
 impl Moves {
-    pub fn analyse(types: &Types, body: &Body, order: &[BlockId]) -> Moves {
+    /// Solves the forward data-flow problem, for only the locals that are `wanted`.
+    pub fn analyse(types: &Types, body: &Body, order: &[BlockId], wanted: impl Fn(Local) -> bool) -> Moves {
         let (parts, of_local, at_start) = (PrimaryMap::new(), SecondaryMap::new(), SecondaryMap::new());
         let mut moves = Moves { parts, of_local, sites: FxHashMap::default(), at_start };
-        moves.find_parts(types, body, order);
+        moves.find_parts(types, body, order, wanted);
         let mut entry = State::default();
         body.params.iter().for_each(|&param| moves.apply(&mut entry, &param.into(), Access::Write));
         moves.at_start[ENTRY] = Some(entry);
@@ -65,10 +66,10 @@ impl Moves {
         moves
     }
 
-    fn find_parts(&mut self, types: &Types, body: &Body, order: &[BlockId]) {
+    fn find_parts(&mut self, types: &Types, body: &Body, order: &[BlockId], wanted: impl Fn(Local) -> bool) {
         let mut dropped = IdSet::default();
         for block in order.iter().rev().map(|&block| &body.blocks[block]) {
-            let mut note = |place: &Place, access, span| match (place.local(), access) {
+            let mut note = |place: &Place, access, span| match (place.local().filter(|&local| wanted(local)), access) {
                 (Some(local), Access::Drop) if place.path.is_empty() => _ = dropped.insert(local),
                 (Some(local), Access::Move) if !place.path.is_empty() || !body.locals[local].name.is_empty() => {
                     self.sites.entry(local).or_default().push((place.clone(), span));
@@ -103,7 +104,7 @@ impl Moves {
         range.map(Part).filter(|&part| self.parts[part].overlaps(place))
     }
 
-    /// The parts that lie wholly in `place`, in order of declaration.
+    /// Returns the parts that lie wholly in `place`, in order of declaration.
     pub fn within(&self, place: &Place) -> impl Iterator<Item = Part> {
         self.overlapping(place).filter(|&part| self.parts[part].path.len() >= place.path.len())
     }
@@ -111,14 +112,20 @@ impl Moves {
     fn apply(&self, state: &mut State, place: &Place, access: Access) {
         for part in self.within(place) {
             match access {
-                Access::Move | Access::Drop => (state.maybe.remove(part), state.surely.remove(part)).0,
-                Access::Write => _ = (state.maybe.insert(part), state.surely.insert(part)),
+                Access::Move | Access::Drop => {
+                    state.maybe.remove(part);
+                    state.surely.remove(part);
+                }
+                Access::Write => {
+                    state.maybe.insert(part);
+                    state.surely.insert(part);
+                }
                 _ => {}
             }
         }
     }
 
-    /// Goes through a block, showing each access with the state before it, and gives the state at its end.
+    /// Goes through a block and shows `see` each access with the state before it. Returns the state at the end.
     pub fn walk(&self, body: &Body, block: BlockId, mut see: impl FnMut(Touch, &State)) -> State {
         let mut state = self.at_start[block].clone().unwrap_or_default();
         let mut step = |place: &Place, access, span| {
@@ -131,6 +138,7 @@ impl Moves {
         state
     }
 
+    /// Reports uses after a move, uses that clash with the loans of a living `@Frame`, and frames alive at a `yield`.
     pub fn check(
         &self,
         types: &Types,
@@ -154,7 +162,7 @@ impl Moves {
                     diagnostics.push(error);
                 }
                 for frame in state.maybe.intersection(&frames).iter().map(local) {
-                    with_ancestors(body, frame, &mut |holder| {
+                    body.with_ancestors(frame, &mut |holder| {
                         diagnostics.extend(loans.clash(types, body, touch, holder, Some(frame)));
                     });
                 }
@@ -200,7 +208,7 @@ impl Moves {
 }
 
 impl State {
-    /// Says whether `into` changed.
+    /// Merges the state of another path into `into`, and returns whether that changed.
     fn join(into: &mut Option<State>, other: &State) -> bool {
         let Some(state) = into else { return into.replace(other.clone()).is_none() };
         let surely = state.surely.intersection(&other.surely);

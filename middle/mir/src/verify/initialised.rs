@@ -32,7 +32,7 @@ fn walk(body: &Body, block: &Block, checked: &IdSet<Local>, live: &mut IdSet<Loc
         let Some(local) = place.local().filter(|&local| checked.contains(local)) else { return };
         match (body.locals[local].kind, access) {
             // Taking the address is how the library has a local filled in.
-            (LocalKind::Owned, Access::Write | Access::Address) => live.remove(local),
+            (LocalKind::Owned | LocalKind::Borrowed, Access::Write | Access::Address) => live.remove(local),
             _ => _ = live.insert(local),
         }
     };

@@ -2,17 +2,20 @@
 //!
 //! The checks share no analysis with the stages whose work they check.
 
+mod borrows;
 mod holds;
 mod initialised;
+mod lenders;
 mod ownership;
 mod structure;
+mod takes;
 mod typing;
 
 use std::fmt;
 
 use bide_types::ty::{Ty, TyKind};
 
-use crate::ir::{BlockId, Body, Def, print};
+use crate::ir::{BlockId, Body, Conventions, Def, print};
 use crate::types::Types;
 
 /// The first thing that was found wrong with a body.
@@ -26,8 +29,8 @@ pub struct Fault {
 type Checked = Result<(), String>;
 
 /// Stops the compiler with an internal error if the body that `stage` has produced is not well formed.
-pub fn assert_valid(types: &Types, def: &Def, body: &Body, stage: &str) {
-    if let Err(fault) = verify(types, def, body) {
+pub fn assert_valid(types: &Types, def: &Def, body: &Body, conventions: &Conventions, stage: &str) {
+    if let Err(fault) = verify(types, def, body, conventions) {
         let mut text = String::new();
         print(types, def, body, &mut text).expect("a string takes any text");
         panic!("the MIR of `{}` is invalid after {stage}: {fault}\n{text}", def.name(types));
@@ -35,13 +38,16 @@ pub fn assert_valid(types: &Types, def: &Def, body: &Body, stage: &str) {
 }
 
 /// Checks a body whose drops have been elaborated and for which no error was reported.
-pub fn verify(types: &Types, def: &Def, body: &Body) -> Result<(), Fault> {
+pub fn verify(types: &Types, def: &Def, body: &Body, conventions: &Conventions) -> Result<(), Fault> {
     structure::check(types, body)?;
     let postorder = body.postorder();
-    typing::check(types, def, body, &postorder)?;
+    typing::check(types, def, body, &postorder, conventions)?;
     holds::check(body, &postorder)?;
     initialised::check(types, body, &postorder)?;
-    ownership::check(types, def, body, &postorder)
+    ownership::check(types, def, body, &postorder)?;
+    let lenders = lenders::Lenders::new(body, &postorder);
+    borrows::check(types, def, body, &postorder, &lenders, conventions)?;
+    takes::check(types, body, &postorder, &lenders)
 }
 
 /// Whether the type needs a drop whatever the type arguments are. A bare type parameter may be bound to numbers, whose

@@ -5,7 +5,7 @@
 //! separately. For each part, the analysis keeps every combination of `Content` and drop flag that some path can
 //! give it, so a branch on a flag selects the right contents, and a flag that is out of step shows as a fault.
 //!
-//! Values behind a pointer or a `Mut` loan are not followed.
+//! Values behind a pointer or a `Mut` loan are not followed, and `borrows` checks the locals that are borrowed.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -16,7 +16,6 @@ use cranelift_entity::SecondaryMap;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Checked, Fault, in_block, is_surely_counted, require};
-use crate::build::Signature;
 use crate::ir::*;
 use crate::types::Types;
 
@@ -68,17 +67,8 @@ struct Checker<'a> {
     flags: FxHashMap<Local, &'a Place>,
     /// The types that the body does arithmetic on. A type parameter among them stands for a number, and needs no drop.
     numbers: FxHashSet<Ty>,
-    /// What the body must leave in `RESULT` when it returns.
-    result: ResultOwner,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum ResultOwner {
-    Caller,
-    /// The result is a part of an argument, which the caller copies if it needs to.
-    Argument,
-    /// The root of a frame has stored its result before it returns.
-    Frame,
+    /// Whether the body hands `RESULT` to its caller. The root of a frame has stored it before it returns.
+    returns_result: bool,
 }
 
 pub(super) fn check(types: &Types, def: &Def, body: &Body, postorder: &[BlockId]) -> Result<(), Fault> {
@@ -115,14 +105,10 @@ fn number_types(body: &Body) -> FxHashSet<Ty> {
 
 impl<'a> Checker<'a> {
     fn new(types: &'a Types<'a>, def: &Def, body: &'a Body, postorder: &[BlockId]) -> Self {
-        let result = match def {
-            Def::Root(_) => ResultOwner::Frame,
-            _ if Signature::of(types, def).is_some_and(|it| it.lends_result) => ResultOwner::Argument,
-            _ => ResultOwner::Caller,
-        };
+        let returns_result = !matches!(def, Def::Root(_));
         let flags = body.drop_flags.iter().map(|flag| (flag.local, &flag.place)).collect();
         let (parts, parts_of, numbers) = (Vec::new(), SecondaryMap::new(), number_types(body));
-        let mut checker = Checker { types, body, parts, parts_of, flags, numbers, result };
+        let mut checker = Checker { types, body, parts, parts_of, flags, numbers, returns_result };
         let mut separate: FxHashMap<Local, Vec<Place>> = FxHashMap::default();
         let mut note = |place: &Place, access| {
             if let (Some(local), Access::Move | Access::Drop | Access::Write) = (place.local(), access)
@@ -212,9 +198,7 @@ impl<'a> Checker<'a> {
             successors.push((edge.block, state));
         }
         if let End::Call(call) = end {
-            let is_lent = self.body.locals[call.dest].role == Role::Uncounted;
-            let content = if is_lent { Content::Borrowed } else { Content::Owned };
-            self.write(&mut state, &call.dest.into(), Contents::of(content))?;
+            self.write(&mut state, &call.dest.into(), Contents::of(Content::Owned))?;
         }
         if let (End::Yield(_), Some(machine)) = (end, self.body.machine) {
             self.write(&mut state, &machine.signal.into(), Contents::of(Content::Borrowed))?;
@@ -359,7 +343,9 @@ impl<'a> Checker<'a> {
 
     fn write(&self, state: &mut State, dest: &Place, contents: Contents) -> Checked {
         if self.within(dest).next().is_none() {
-            let is_lost = contents.has(Content::Borrowed) && self.needs_drop(dest) && dest.local().is_some();
+            let is_lost = contents.has(Content::Borrowed)
+                && self.needs_drop(dest)
+                && dest.local().is_some_and(|local| self.body.locals[local].kind != LocalKind::Borrowed);
             require(!is_lost, || format!("{dest} takes over a value that may be only borrowed"))?;
             return self.read(state, dest);
         }
@@ -380,10 +366,8 @@ impl<'a> Checker<'a> {
     }
 
     fn leave(&self, state: &mut State, returns: bool) -> Checked {
-        match self.result {
-            ResultOwner::Caller if returns => self.give_away(state, &RESULT.into())?,
-            ResultOwner::Argument if returns => self.read(state, &RESULT.into())?,
-            _ => {}
+        if returns && self.returns_result {
+            self.give_away(state, &RESULT.into())?;
         }
         state.0.keys().try_for_each(|&part| self.vacate(state, &self.parts[part], "when the body ends"))
     }

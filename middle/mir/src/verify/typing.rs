@@ -10,11 +10,18 @@ use crate::types::Types;
 struct Checker<'a> {
     types: &'a Types<'a>,
     body: &'a Body,
+    conventions: &'a Conventions,
 }
 
-pub(super) fn check(types: &Types, def: &Def, body: &Body, postorder: &[BlockId]) -> Result<(), Fault> {
-    let checker = Checker { types, body };
-    if let Some(signature) = Signature::of(types, def) {
+pub(super) fn check(
+    types: &Types,
+    def: &Def,
+    body: &Body,
+    postorder: &[BlockId],
+    conventions: &Conventions,
+) -> Result<(), Fault> {
+    let checker = Checker { types, body, conventions };
+    if let Some(signature) = checker.signature(def) {
         in_block(ENTRY, checker.parameters(&signature))?;
     }
     for &id in postorder.iter().rev() {
@@ -26,6 +33,15 @@ pub(super) fn check(types: &Types, def: &Def, body: &Body, postorder: &[BlockId]
 }
 
 impl Checker<'_> {
+    /// The declared signature, with the changes that copy elision has made to it.
+    fn signature(&self, def: &Def) -> Option<Signature> {
+        let mut signature = Signature::of(self.types, def)?;
+        for &position in self.conventions.get(def).into_iter().flat_map(|convention| &convention.taken) {
+            signature.params[position].1 = Passing::Own;
+        }
+        Some(signature)
+    }
+
     fn parameters(&self, signature: &Signature) -> Checked {
         let params = &self.body.params;
         require(params.len() == signature.params.len(), || "the parameters are not those of the signature".into())?;
@@ -42,7 +58,9 @@ impl Checker<'_> {
             Statement::Assign(dest, value) => self.rvalue(value, self.ty(dest)),
             Statement::Bind { local, place, exclusive } => {
                 let decl = &self.body.locals[*local];
-                require(decl.kind != LocalKind::Owned, || format!("{local} is bound, but is no loan"))?;
+                require(matches!(decl.kind, LocalKind::Lent | LocalKind::Mut), || {
+                    format!("{local} is bound, but is no loan")
+                })?;
                 require(decl.kind != LocalKind::Mut || *exclusive, || format!("{local} may write a shared loan"))?;
                 self.place(place, decl.ty)
             }
@@ -60,7 +78,11 @@ impl Checker<'_> {
     fn rvalue(&self, value: &Rvalue, ty: Ty) -> Checked {
         match value {
             Rvalue::Use(value) => self.operand(value, ty),
-            Rvalue::Copy(place) | Rvalue::Move(place) | Rvalue::Bits(place) => self.place(place, ty),
+            Rvalue::Copy(place)
+            | Rvalue::Move(place)
+            | Rvalue::Borrow(place)
+            | Rvalue::Take { place, .. }
+            | Rvalue::Bits(place) => self.place(place, ty),
             Rvalue::Tag(place) => self.enumeration(place).and(self.same(Ty::int(), ty)),
             Rvalue::BoxOf(place) => {
                 require(self.types.facts(self.ty(place)).boxed, || format!("{place} has no box"))?;
@@ -82,7 +104,7 @@ impl Checker<'_> {
             Rvalue::Frame(Def::Root(root), _, args) => {
                 let passing = |kind| match kind {
                     LocalKind::Owned => Passing::Own,
-                    LocalKind::Lent => Passing::Lent,
+                    LocalKind::Lent | LocalKind::Borrowed => Passing::Lent,
                     LocalKind::Mut => Passing::Mut,
                 };
                 self.arguments(args, &root.params.iter().map(|it| (it.ty, passing(it.kind))).collect::<Vec<_>>())
@@ -120,7 +142,7 @@ impl Checker<'_> {
 
     fn call(&self, call: &Call) -> Checked {
         let signature = match &call.target {
-            Target::Def(def) | Target::Outermost(def) => Signature::of(self.types, def),
+            Target::Def(def) | Target::Outermost(def) => self.signature(def),
             Target::Extern(func) => Some(Signature::of_extern(self.types, *func)),
             Target::Destructor(ty) => Some(Signature::procedure(vec![(*ty, Passing::Mut)])),
             Target::Entry(local, Entry::Call) => Signature::of_value(self.types, self.body.locals[*local].ty),

@@ -22,6 +22,16 @@ fn may_give(own door: Door, wanted: bool) { if wanted { give(door) } }
 fn gives_one(own pair: (Door, Door)) { give(pair.0) }
 fn shields(door: Door) { shield { look(door, 1) } }
 fn adds(a: int) -> int { a + 1 }
+
+fn reads(own rows: List[List[int]]) -> int { let row = rows[0]; row.len() }
+fn rewrites(mut rows: List[List[int]]) -> int { let row = rows[0]; rows.clear(); row.len() }
+fn name(door: Door) -> str { door.name }
+fn hold(items: List[int]) -> List[List[int]] { [items] }
+fn count(items: List[int]) -> int { items.len() }
+fn slices(items: List[int]) -> int { count(items[1..]) + hold(items).len() }
+fn step(own items: List[int]) -> List[int] { items }
+fn steps(mut items: List[int]) { items = step(items) }
+fn peeks(mut items: List[int]) { step(items) }
 ";
 
 #[test]
@@ -126,38 +136,111 @@ fn an_unbalanced_hold_is_refused() {
 }
 
 #[test]
+fn a_borrow_of_what_changes_is_refused() {
+    expect_fault("rewrites", "that it is borrowed from has changed", |body| {
+        let row = named(body, "row");
+        body.locals[row].kind = LocalKind::Borrowed;
+        replace_copy(body, Rvalue::Borrow);
+        for block in body.blocks.values_mut() {
+            if let End::Drop(drop) = &block.end {
+                block.end = End::Goto(drop.next);
+            }
+        }
+    });
+}
+
+#[test]
+fn a_borrow_that_outlives_its_source_is_refused() {
+    expect_fault("reads", "that it is borrowed from has changed", |body| {
+        let (row, last) = (named(body, "row"), find_return(body));
+        let loan = body.new_temporary(body.locals[row].ty, LocalKind::Lent);
+        body.append(last, Statement::Bind { local: loan, place: row.into(), exclusive: false });
+    });
+}
+
+#[test]
+fn a_drop_of_a_borrowed_local_is_refused() {
+    expect_fault("reads", "only borrowed", |body| body.drop_before_end(find_return(body), named(body, "row")));
+}
+
+#[test]
+fn a_getter_that_returns_an_owned_value_is_refused() {
+    expect_fault("name", "needs an owner", |body| {
+        let Statement::Assign(_, value) = &mut body.blocks[ENTRY].statements[0].0 else { panic!() };
+        let Rvalue::Borrow(place) = value else { panic!() };
+        *value = Rvalue::Copy(place.clone());
+    });
+}
+
+#[test]
+fn a_slice_that_goes_where_it_may_be_kept_is_refused() {
+    expect_fault("slices", "goes to a parameter that may copy it", |body| {
+        let calls = body.postorder().into_iter().rev().filter(|&block| body.blocks[block].end.call().is_some());
+        let [_slice, count, hold, ..] = calls.collect::<Vec<_>>()[..] else { panic!() };
+        let slice = body.call_mut(count).args[0].clone();
+        body.call_mut(hold).args[0] = slice;
+    });
+}
+
+#[test]
+fn a_take_that_something_can_see_is_refused() {
+    expect_fault("peeks", "leaves it empty", |body| {
+        replace_copy(body, |place| Rvalue::Take { place, unless: Vec::new() });
+    });
+    expect_fault("steps", "leaves it empty", |body| {
+        let Statement::Assign(_, Rvalue::Take { unless, .. }) = &mut body.blocks[ENTRY].statements[0].0 else {
+            panic!()
+        };
+        unless.clear();
+    });
+}
+
+#[test]
 #[should_panic = "the MIR of `keeps` is invalid after a test: in b"]
 fn the_internal_error_names_the_function_and_the_stage() {
-    with_body("keeps", |types, mut built| {
+    with_body("keeps", |types, mut built, conventions| {
         skip_drop(&mut built.body, Path::Held);
-        assert_valid(types, &built.def, &built.body, "a test");
+        assert_valid(types, &built.def, &built.body, conventions, "a test");
     });
 }
 
 fn expect_fault(function: &str, expected: &str, damage: impl FnOnce(&mut Body)) {
-    with_body(function, |types, Built { def, mut body, .. }| {
-        verify(types, &def, &body).unwrap();
+    with_body(function, |types, Built { def, mut body, .. }, conventions| {
+        verify(types, &def, &body, conventions).unwrap();
         damage(&mut body);
-        let fault = verify(types, &def, &body).expect_err("the damaged body passed");
+        let fault = verify(types, &def, &body, conventions).expect_err("the damaged body passed");
         assert!(fault.message.contains(expected), "{fault}");
     });
 }
 
-fn with_body(function: &str, test: impl FnOnce(&Types, Built)) {
+fn with_body(function: &str, test: impl FnOnce(&Types, Built, &Conventions)) {
     let program = load_with(&LIBRARY, SOURCE);
     let (func, _) = program.functions.iter().find(|(_, it)| !it.in_std && it.path == function).unwrap();
     let (types, mut bodies) = (Types::new(&program), Bodies::default());
     let id = bodies.id(&types, &Def::Function(Callee { func, args: Vec::new() }));
-    let built = bodies.get(id).clone();
+    let (built, conventions) = (bodies.get(id).clone(), bodies.conventions().clone());
     drop(bodies);
     assert!(built.diagnostics.is_empty(), "{:?}", built.diagnostics);
-    test(&types, Rc::into_inner(built).unwrap());
+    test(&types, Rc::into_inner(built).unwrap(), &conventions);
 }
 
 fn first_call(body: &mut Body) -> &mut Call {
     let calls =
         body.blocks.values_mut().filter_map(|it| if let End::Call(call) = &mut it.end { Some(call) } else { None });
     calls.into_iter().next().unwrap()
+}
+
+fn named(body: &Body, name: &str) -> Local {
+    body.locals.iter().find(|(_, decl)| decl.name == name).unwrap().0
+}
+
+fn replace_copy(body: &mut Body, by: impl FnOnce(Place) -> Rvalue) {
+    let (point, source) = body.copies(&body.postorder()).map(|copy| (copy.point, copy.source.clone())).next().unwrap();
+    body.replace_rvalue(point, by(source));
+}
+
+fn find_return(body: &Body) -> BlockId {
+    body.postorder().into_iter().find(|&block| matches!(body.blocks[block].end, End::Return)).unwrap()
 }
 
 fn find_drop(body: &Body, path: Path) -> BlockId {
