@@ -16,3 +16,4 @@ mod sanitizers;
 mod support;
 mod testing;
 mod tools;
+mod warnings;

@@ -97,13 +97,21 @@ class Buffer:
 
     async def expect_errors(self, *wanted):
         """Waits until the errors are at these marked lines, and gives them."""
-        found = None
+        return await self.expect(types.DiagnosticSeverity.Error, wanted)
+
+    async def expect_warnings(self, *wanted):
+        """Waits until the warnings are at these marked lines, and gives them."""
+        return await self.expect(types.DiagnosticSeverity.Warning, wanted)
+
+    async def expect(self, severity, wanted):
+        published = None
         for _ in range(PATIENCE_SECONDS * 200):
-            found = self.client.diagnostics.get(self.uri)
-            if found is not None and self.places(found) == list(wanted):
+            published = self.client.diagnostics.get(self.uri)
+            found = [diagnostic for diagnostic in published or [] if diagnostic.severity == severity]
+            if published is not None and self.places(found) == list(wanted):
                 return found
             await asyncio.sleep(0.005)
-        pytest.fail(f"expected errors at {wanted}, not {found}")
+        pytest.fail(f"expected diagnostics at {wanted}, not {published}")
 
     def places(self, errors):
         try:

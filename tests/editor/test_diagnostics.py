@@ -29,6 +29,14 @@ async def test_every_pass_reports(editor):
     assert "this `for` suspends" in waits.message
 
 
+async def test_warnings_have_their_own_severity(editor):
+    file = editor.open("fn main() { let spare = 1 }")
+    await file.expect_warnings("fn main() { let «spare» = 1 }")
+    await file.expect_errors()
+    file.replace("spare", "_spare")
+    await file.expect_warnings()
+
+
 async def test_a_buffer_overrides_the_imported_file(editor):
     editor.write("shapes.bide", SHAPES)
     main = editor.open(MAIN)

@@ -25,6 +25,19 @@ impl Body {
         }
         place
     }
+
+    /// If a place is a variable, or a field of one at any depth: the variable, and the fields that lead from it.
+    pub fn field_path(&self, place: ExprId) -> Option<(LocalId, Vec<u32>)> {
+        match self.exprs[place].kind {
+            ExprKind::Local(local) => Some((local, Vec::new())),
+            ExprKind::Field(base, field) => {
+                let (local, mut fields) = self.field_path(base)?;
+                fields.push(field);
+                Some((local, fields))
+            }
+            _ => None,
+        }
+    }
 }
 
 impl ExprKind {

@@ -2,7 +2,7 @@
 
 use bide_mir::ir::{End, Filter};
 use bide_syntax::{Diagnostic, Span};
-use bide_types::hir::{Catch, ExprId, ExprKind};
+use bide_types::hir::{Call, Catch, ExprId, ExprKind, Target};
 use bide_types::lang::LangType;
 use bide_types::ty::Ty;
 use rustc_hash::FxHashSet;
@@ -98,8 +98,8 @@ fn may_throw_more(source: &Source, block: ExprId) -> bool {
         || runs_unseen_code(source, source.expr(block).span)
 }
 
-fn call_has_params(call: &bide_types::hir::Call) -> bool {
-    matches!(&call.target, bide_types::hir::Target::Function(callee) if callee.args.iter().any(|ty| ty.has_params()))
+fn call_has_params(call: &Call) -> bool {
+    matches!(&call.target, Target::Function(callee) if callee.args.iter().any(|ty| ty.has_params()))
 }
 
 /// Whether the code at `span` runs a value of unknown origin, in an analysis that has not seen all such values.

@@ -9,9 +9,9 @@ use bide_syntax::{Diagnostic, Span};
 use bide_types::hir::{
     Call, ExprId, ExprKind, ForSource, LocalId, Match, Pattern, PatternKind, SelectOperation, Stmt, Target,
 };
-use bide_types::items::FnKind;
+use bide_types::items::{FnKind, Function};
 use bide_types::lang::{Attribute, LangFn, LangType};
-use bide_types::ty::Mode;
+use bide_types::ty::{Mode, Ty};
 use rustc_hash::FxHashSet;
 
 use super::{Called, Report, Source};
@@ -54,15 +54,7 @@ struct Path {
 }
 
 fn path(source: &Source, place: ExprId) -> Option<Path> {
-    match source.expr(place).kind {
-        ExprKind::Local(local) => Some(Path { local, fields: Vec::new() }),
-        ExprKind::Field(base, field) => {
-            let mut path = path(source, base)?;
-            path.fields.push(field);
-            Some(path)
-        }
-        _ => None,
-    }
+    source.body.field_path(place).map(|(local, fields)| Path { local, fields })
 }
 
 fn steps_in_race(source: &Source, race: ExprId) -> Vec<Step> {
@@ -209,7 +201,7 @@ impl Losses<'_, '_> {
                 lost && self.operation(expr) || expr == self.step.race
             }
         };
-        lost && here.ty != bide_types::ty::Ty::never()
+        lost && here.ty != Ty::never()
     }
 
     fn statement(&mut self, statement: &Stmt, lost: bool) -> bool {
@@ -254,8 +246,7 @@ impl Losses<'_, '_> {
                 if may_stop && call.args.iter().any(|&arg| self.is_witness(arg)) {
                     return false;
                 }
-                let is_method =
-                    |it: &&bide_types::items::Function| it.params.first().is_some_and(|it| it.name == "self");
+                let is_method = |it: &&Function| it.params.first().is_some_and(|it| it.name == "self");
                 if callee.filter(is_method).is_some_and(|it| it.in_std && it.kind == FnKind::Defined)
                     && let Some(&(Mode::Mut | Mode::Own, receiver)) = source.arguments(call).first()
                     && self.note_use(receiver)

@@ -6,6 +6,7 @@
 mod catches;
 mod cells;
 mod generators;
+mod hashes;
 mod purity;
 mod search;
 mod temporaries;
@@ -17,7 +18,7 @@ use bide_mir::ir::{self as mir, Def, End, Owner};
 use bide_mir::types::Types;
 use bide_syntax::{Diagnostic, Span};
 use bide_types::Program;
-use bide_types::hir::{Body, Call, Expr, ExprId, ExprKind, LocalId, PatternKind, Stmt, Target};
+use bide_types::hir::{Body, Call, Expr, ExprId, ExprKind, For, ForSource, LocalId, PatternKind, Stmt, Target};
 use bide_types::items::{FnId, FnKind, Function, GlobalId};
 use bide_types::lang::LangType;
 use bide_types::lint;
@@ -33,6 +34,7 @@ pub fn find_mistakes(reached: &Analysis, unreached: &Analysis) -> Vec<Diagnostic
     let (types, program) = (&*reached.types, reached.types.program);
     let graphs = [Graph::new(reached, true), Graph::new(unreached, false)];
     let mut instances: FxHashMap<Item, Vec<Node>> = FxHashMap::default();
+    let mut initialisers = FxHashMap::default();
     for graph in &graphs {
         for (id, owner) in graph.analysis.written_instances() {
             let item = match owner {
@@ -41,9 +43,6 @@ pub fn find_mistakes(reached: &Analysis, unreached: &Analysis) -> Vec<Diagnostic
             };
             instances.entry(item).or_default().push(Node { graph, id });
         }
-    }
-    let mut initialisers = FxHashMap::default();
-    for graph in &graphs {
         for (id, instance) in graph.analysis.instances.iter() {
             if let Def::Global(global) = instance.built.def {
                 instances.entry(Item::Global(global)).or_default().push(Node { graph, id });
@@ -64,7 +63,10 @@ pub fn find_mistakes(reached: &Analysis, unreached: &Analysis) -> Vec<Diagnostic
         unused::check(&source, &mut report);
         report.silence_dead_code();
     }
-    graphs.iter().for_each(|graph| cells::check(graph.analysis, &mut report.kept));
+    for graph in &graphs {
+        cells::check(graph.analysis, &mut report.kept);
+        hashes::check(graph.analysis, &mut report.kept);
+    }
     let has_effect = &mut |global| initialisers.get(&global).is_none_or(|&node| purity::has_effect(node));
     report.kept.extend(lint::unused_items(program, has_effect));
     report.kept
@@ -194,7 +196,6 @@ impl<'a> Source<'a> {
 
     /// The places that an expression itself writes, not counting what its parts do.
     fn written_places(&self, expr: ExprId) -> Vec<ExprId> {
-        use bide_types::hir::{For, ForSource};
         match &self.expr(expr).kind {
             ExprKind::Assign(place, _) | ExprKind::AssignOp(_, place, _) => vec![*place],
             ExprKind::Call(call) | ExprKind::Start(_, call) => {

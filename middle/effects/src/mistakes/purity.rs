@@ -5,7 +5,7 @@
 //! marks the C functions that only compute `@pure`, and the functions that check `@asserts`.
 
 use bide_mir::ir::{self as mir, Def, End};
-use bide_types::hir::{Call, ExprId, ExprKind, LocalId, Target};
+use bide_types::hir::{Body, Call, ExprId, ExprKind, LocalId, Target};
 use bide_types::lang::Attribute;
 use bide_types::ty::{Mode, Ty, TyKind};
 
@@ -28,12 +28,18 @@ fn call_has_effect(Called { graph, site }: Called) -> bool {
 /// Looks for an effect in the instance's own body.
 fn visit(analysis: &Analysis, instance: &Instance) -> Visit {
     let (types, built) = (&analysis.types, &instance.built);
+    if matches!(built.def, Def::Drop(ty) if ty == types.exit || ty == types.error) {
+        return Visit::Skip;
+    }
     if let Def::Function(callee) = &built.def
         && let function = &types.program.functions[callee.func]
         && function.in_std
     {
         let only_panics = function.result == Ty::never() && function.attrs.has(Attribute::Track);
-        if only_panics || function.attrs.has(Attribute::Pure) || function.attrs.has(Attribute::Reports) {
+        // Passing an error along is no effect. It counts only if it comes out of the call.
+        let handles_exit = function.result == types.exit || function.params.iter().any(|it| it.ty == types.exit);
+        if only_panics || handles_exit || function.attrs.has(Attribute::Pure) || function.attrs.has(Attribute::Reports)
+        {
             return Visit::Skip;
         }
         let receiver = function.params.first().and_then(|param| types.adt(param.ty));
@@ -118,9 +124,8 @@ impl Source<'_> {
             }),
             // A generator that has not started holds only its arguments.
             ExprKind::Call(Call { target: Target::Function(callee), args }) => {
-                let has_init = |body: &bide_types::hir::Body| {
-                    body.any(body.value, |inner| matches!(body.exprs[inner].kind, ExprKind::InitYield))
-                };
+                let has_init =
+                    |body: &Body| body.any(body.value, |inner| matches!(body.exprs[inner].kind, ExprKind::InitYield));
                 self.program.functions[callee.func].is_generator
                     && !has_init(self.program.body(callee.func))
                     && args.iter().all(|&arg| self.drop_is_idle(arg))

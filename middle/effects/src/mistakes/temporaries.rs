@@ -1,9 +1,9 @@
 //! Finds the writes to a temporary that nothing reads afterwards, such as `cell.get().n += 1`.
 
 use bide_syntax::Diagnostic;
-use bide_types::hir::{Call, ExprId, ExprKind, ForSource, LocalId, Pattern, Stmt};
-use bide_types::lang::LangType;
-use bide_types::ty::Ty;
+use bide_types::hir::{Call, ExprId, ExprKind, LocalId, Pattern, Stmt};
+use bide_types::lang::{Attribute, LangType};
+use bide_types::ty::{Ty, TyKind};
 use rustc_hash::FxHashSet;
 
 use super::{Report, Source};
@@ -134,21 +134,25 @@ impl<'a> Finder<'_, 'a> {
             ExprKind::Call(call) if source.callee(call).is_some_and(|function| function.in_std) => call,
             _ => return None,
         };
+        // A call that is given a function, such as `map`, makes a value of its own.
+        if call.args.iter().any(|&arg| matches!(source.expr(arg).ty.kind(), TyKind::Fn(..))) {
+            return None;
+        }
         let receiver = *call.args.first()?;
         let is_receiver = |&container: &LangType| source.is_lang(source.expr(receiver).ty, container);
         let container = [LangType::Cell, LangType::Map, LangType::List].into_iter().find(is_receiver);
-        // What a call takes out of a container, as `remove` does, is no longer there to be written.
-        let is_copy = source.written_places(source.body.root(temporary)).is_empty();
+        // What a call takes out of a container, as `Map.remove` and `Cell.replace` do, is no longer in it.
+        let is_copy = match container {
+            Some(LangType::Cell) => source.callee(call)?.attrs.has(Attribute::Pure),
+            _ => source.written_places(source.body.root(temporary)).is_empty(),
+        };
         self.copied_from(receiver).or(container.filter(|_| is_copy).map(|container| CopiedFrom { container, call }))
     }
 
     fn refuse(&self, write: ExprId, temporary: ExprId) -> Diagnostic {
         let source = self.source;
         let quote = |expr: ExprId| source.program.snippet(source.expr(expr).span);
-        let is_loop = matches!(
-            &source.expr(write).kind,
-            ExprKind::For(each) if matches!(each.source, ForSource::Collection { .. })
-        );
+        let is_loop = matches!(source.expr(write).kind, ExprKind::For(_));
         let help = match self.copied_from(temporary).map(|from| (from.container, &from.call.args[..])) {
             Some((LangType::Cell, &[cell, ..])) => {
                 format!("change the value in its cell: `{}.update(|mut value| …)`", quote(cell))

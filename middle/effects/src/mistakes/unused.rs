@@ -1,7 +1,7 @@
 //! Finds the variables that nothing reads, and the calls whose only product is thrown away.
 
 use bide_syntax::Diagnostic;
-use bide_types::hir::{ExprId, ExprKind, ForSource, LocalId, Pattern, Stmt};
+use bide_types::hir::{ExprId, ExprKind, ForSource, LocalId, Pattern, PatternKind, Stmt};
 use bide_types::ty::Ty;
 use cranelift_entity::{EntitySet, SecondaryMap};
 
@@ -19,6 +19,8 @@ struct Variable {
     is_alias: bool,
     /// Whether it holds its value until the end of its scope, and so may be there only to delay a drop.
     is_owner: bool,
+    /// Whether it is named after the field that it binds, as in `Point { x }`.
+    is_field: bool,
 }
 
 fn unused_variables(source: &Source) -> Vec<Diagnostic> {
@@ -35,7 +37,7 @@ fn unused_variables(source: &Source) -> Vec<Diagnostic> {
             _ => {}
         }
     }
-    let warn = |Variable { local: id, is_alias, is_owner }| {
+    let warn = |Variable { local: id, is_alias, is_owner, is_field }| {
         let local = &source.body.locals[id];
         if is_read[id] || is_alias && is_assigned[id] || local.is_generated || local.name.starts_with('_') {
             return None;
@@ -47,7 +49,12 @@ fn unused_variables(source: &Source) -> Vec<Diagnostic> {
         }
         let fault = if is_assigned[id] { "is assigned, but never read" } else { "is never used" };
         let warning = Diagnostic::warning(local.span, format!("the variable `{}` {fault}", local.name));
-        Some(warning.help("remove it, or start its name with `_`; a field in a pattern is skipped by `field: _`"))
+        let help = if is_field {
+            format!("write `{}: _`", local.name)
+        } else {
+            "remove it, or start its name with `_`".into()
+        };
+        Some(warning.help(help))
     };
     variables.into_iter().filter_map(warn).collect()
 }
@@ -56,7 +63,12 @@ fn declared_by(source: &Source, expr: ExprId, variables: &mut Vec<Variable>) {
     let mut add = |pattern: &Pattern, is_alias| {
         let mut locals = Vec::new();
         pattern.bindings(&mut locals);
-        variables.extend(locals.into_iter().map(|local| Variable { local, is_alias, is_owner: true }));
+        variables.extend(locals.into_iter().map(|local| Variable {
+            local,
+            is_alias,
+            is_owner: true,
+            is_field: binds_field(source, pattern, local),
+        }));
     };
     match &source.expr(expr).kind {
         ExprKind::Block(statements, _) => {
@@ -72,10 +84,26 @@ fn declared_by(source: &Source, expr: ExprId, variables: &mut Vec<Variable>) {
         // An error lasts to the end of its `catch` whether or not it has a name.
         ExprKind::Try { catches, .. } => {
             let bindings = catches.iter().filter_map(|catch| catch.binding);
-            variables.extend(bindings.map(|local| Variable { local, is_alias: false, is_owner: false }));
+            variables.extend(bindings.map(|local| Variable {
+                local,
+                is_alias: false,
+                is_owner: false,
+                is_field: false,
+            }));
         }
         _ => {}
     }
+}
+
+fn binds_field(source: &Source, pattern: &Pattern, local: LocalId) -> bool {
+    let PatternKind::Parts { variant, fields } = &pattern.kind else { return false };
+    let declared = source.types.adt(pattern.ty).map(|adt| &adt.variants[variant.unwrap_or(0) as usize].fields);
+    fields.iter().any(|(index, part)| match part.kind {
+        PatternKind::Bind(bound) => {
+            bound == local && declared.is_some_and(|it| it[*index as usize].name == source.body.locals[local].name)
+        }
+        _ => binds_field(source, part, local),
+    })
 }
 
 fn discarded_result(source: &Source, expr: ExprId) -> Option<Diagnostic> {

@@ -110,6 +110,14 @@ impl Builder<'_> {
         }
         // The tag is hashed before the variants part ways, so one test serves them all.
         self.guard_stack(Structural::Hash, ty, &[ty]);
+        if let Some(equality) = self.types.program.custom_equality(ty) {
+            for path in equality.fields {
+                let place = path.into_iter().fold(Place::from(value), |place, field| place.then(Step::Field(field)));
+                let (ty, field) = (self.place_ty(&place), Operand::Read(self.lend(place, LocalKind::Lent)));
+                self.call_trait(TraitMethod::Hash, ty, vec![field, hasher.clone()]);
+            }
+            return;
+        }
         if let Some(tag) = self.tag_of(value) {
             self.hash_scalar(hasher.clone(), tag);
         }
