@@ -15,7 +15,7 @@ use bide_types::ty::{Mode, Ty, TyKind};
 use super::Builder;
 use super::scope::Cleanup;
 use super::signature::Passing;
-use super::uses::{Use, UseKind, bindings};
+use super::uses::{Use, UseKind};
 use crate::ir::*;
 
 /// Stands in for a variable that a closure only reads, but that the rest of its call writes: the bits of the
@@ -216,7 +216,7 @@ impl<'a> Builder<'a> {
     /// Records it if the closure keeps the function that it is given as its next parameter.
     fn note_if_kept(&mut self, pattern: &Pattern) {
         let mut variables = Vec::new();
-        bindings(pattern, &mut variables);
+        pattern.bindings(&mut variables);
         for variable in variables {
             if let Some(span) = self.uses.kept_at(variable) {
                 let error = self.cannot_keep(variable, span);

@@ -9,7 +9,7 @@ use bide_types::lang::LangFn;
 use bide_types::ty::{Ty, TyKind};
 
 use super::arithmetic::literal;
-use super::uses::{UseKind, bindings};
+use super::uses::UseKind;
 use super::{Builder, scalar_type};
 use crate::ir::*;
 
@@ -190,7 +190,7 @@ impl Builder<'_> {
 
     pub(super) fn declare_bindings(&mut self, pattern: &Pattern, kind: impl Fn(Ty) -> LocalKind) -> Vec<Local> {
         let mut variables = Vec::new();
-        bindings(pattern, &mut variables);
+        pattern.bindings(&mut variables);
         let declare = |variable| {
             let kind = kind(self.concrete(self.hir().locals[variable].ty));
             self.variable(variable, kind, Role::Variable)
@@ -289,7 +289,7 @@ impl Builder<'_> {
 
     fn moves_any(&self, pattern: &Pattern) -> bool {
         let mut variables = Vec::new();
-        bindings(pattern, &mut variables);
+        pattern.bindings(&mut variables);
         variables.into_iter().any(|variable| self.types.moves(self.concrete(self.hir().locals[variable].ty)))
     }
 
@@ -315,7 +315,7 @@ pub(super) fn part(variant: Option<u32>, field: u32) -> Step {
 
 fn binds(pattern: &Pattern) -> bool {
     let mut found = Vec::new();
-    bindings(pattern, &mut found);
+    pattern.bindings(&mut found);
     !found.is_empty()
 }
 

@@ -172,15 +172,6 @@ pub(super) fn root(body: &Body, expr: ExprId) -> Option<(LocalId, SmallVec<[u32;
     }
 }
 
-pub(super) fn bindings(pattern: &Pattern, found: &mut Vec<LocalId>) {
-    match &pattern.kind {
-        PatternKind::Bind(local) => found.push(*local),
-        PatternKind::Parts { fields, .. } => fields.iter().for_each(|(_, field)| bindings(field, found)),
-        PatternKind::Or(alternatives) => bindings(&alternatives[0], found),
-        PatternKind::Wild | PatternKind::Literal(_) | PatternKind::Range(..) => {}
-    }
-}
-
 struct Walker<'a> {
     types: &'a Types<'a>,
     body: &'a Body,
@@ -254,7 +245,7 @@ impl Walker<'_> {
 
     fn declare(&mut self, pattern: &Pattern) -> Vec<LocalId> {
         let mut found = Vec::new();
-        bindings(pattern, &mut found);
+        pattern.bindings(&mut found);
         found.iter().for_each(|&local| self.uses.local_depth[local] = self.depth);
         found
     }
