@@ -45,8 +45,6 @@ optimisations! {
     Specialisation = "specialisation",
     /// Inlines a small function into itself once.
     RecursionUnrolling = "recursion-unrolling",
-    /// Tests for a recursive function's base cases before calling it.
-    BaseCases = "base-cases",
     /// Takes loads and tests out of loops that write to lists.
     Hoisting = "hoisting",
     /// Gives each fragment its own copy of the blocks that it reaches.

@@ -65,7 +65,9 @@ fn optimise_function(program: &Program, id: FuncId, func: &mut Func, policy: &Po
             true
         });
     }
-    step(program, "inlining recursive calls", func, |func| recursion::inline_recursive_calls(program, id, func));
+    step(program, "recursion unrolling", func, |func| {
+        program.does(Optimisation::RecursionUnrolling) && recursion::unroll_recursion(id, func)
+    });
 }
 
 /// Runs `change`, and says whether it changed the function. If so, the function is verified and then simplified.
