@@ -23,10 +23,10 @@ fn a_switch_changes_the_code_but_not_the_result() {
         let flow = prints(&mut project.bide(&format!("build sum.bide --emit flow {flags}")));
         flow.lines().any(|line| line.contains("= generator(") && line.contains("numbers"))
     };
-    assert_eq!(has_machine(""), !cfg!(feature = "llvm"));
+    assert_eq!(has_machine("-L ."), !cfg!(feature = "llvm"));
     assert!(has_machine("--without fusion"));
-    for flags in ["", "--without folding,promotion", "--without all"] {
-        let (stdout, timings) = ends(&mut project.bide(&format!("run sum.bide --timings {flags}")), 0);
+    for flags in ["", " --without folding,promotion", " --without all"] {
+        let (stdout, timings) = ends(&mut project.bide(&format!("run sum.bide --quick --timings{flags}")), 0);
         assert_eq!(stdout, "10\n");
         assert!(flags.is_empty() || timings.contains("lowering"), "the cache served another build for {flags}");
     }

@@ -22,7 +22,7 @@ pub struct Effects {
     /// Whether it can really switch out, and so is compiled as fragments.
     pub waits: bool,
     /// Whether it needs to know its frame. That counts as suspending in the language, but costs nothing.
-    pub uses_frame: bool,
+    pub(crate) uses_frame: bool,
     /// Whether it can start a frame or task.
     pub starts: bool,
     /// The last global, in order of initialisation, that it can read.
@@ -37,7 +37,7 @@ pub struct Exits {
     pub panics: bool,
     pub errors: IdSet<ErrorType>,
     /// Errors that cleanup throws during a cancellation. They pass every `catch`, and reach whoever cancelled.
-    pub cleanup_errors: IdSet<ErrorType>,
+    pub(crate) cleanup_errors: IdSet<ErrorType>,
 }
 
 impl Exits {

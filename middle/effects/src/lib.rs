@@ -50,7 +50,7 @@ pub struct Analysis<'p> {
     pub types: Rc<Types<'p>>,
     pub bodies: Bodies,
     pub instances: PrimaryMap<InstanceId, Instance>,
-    pub classes: PrimaryMap<ClassId, Class>,
+    pub(crate) classes: PrimaryMap<ClassId, Class>,
     /// For each thrown type, the bodies of the two function values that show it and release it, in that order.
     pub error_functions: FxHashMap<Ty, [InstanceId; 2]>,
     /// Whether the program reaches a `@threads` function, and so may run on more than one thread.
@@ -106,7 +106,7 @@ enum ClassKey {
 
 /// A set of bodies that a call of a value of unknown origin may reach.
 #[derive(Default)]
-pub struct Class {
+pub(crate) struct Class {
     pub members: Vec<InstanceId>,
     /// The union of the members' effects, indexed by `Entry`.
     effects: [Effects; 4],

@@ -13,7 +13,7 @@ use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 /// A type that reaches more types than this, or a bigger one, is taken to grow without end.
-pub const TYPE_LIMIT: u32 = 10_000;
+pub(crate) const TYPE_LIMIT: u32 = 10_000;
 
 /// How many numbers and pointers one value may be made of, not counting what it keeps on the heap.
 pub const VALUE_LIMIT: u32 = 100_000;
@@ -260,12 +260,12 @@ impl<'p> Types<'p> {
         if let TyKind::Adt(id, _) = ty.kind() { Some(&self.program.adts[*id]) } else { None }
     }
 
-    pub fn is_frame(&self, ty: Ty) -> bool {
+    pub(crate) fn is_frame(&self, ty: Ty) -> bool {
         matches!(ty.kind(), TyKind::Adt(id, _) if *id == self.frame)
     }
 
     /// Whether a field can leave a value of this type on its own.
-    pub fn splits(&self, ty: Ty) -> bool {
+    pub(crate) fn splits(&self, ty: Ty) -> bool {
         self.adt(ty).is_none_or(|adt| adt.drop.is_none() && adt.release.is_none())
     }
 
@@ -340,6 +340,6 @@ pub fn arguments(ty: Ty) -> &'static [Ty] {
     if let TyKind::Adt(_, args) = ty.kind() { args } else { &[] }
 }
 
-pub fn pointee(ty: Ty) -> Ty {
+pub(crate) fn pointee(ty: Ty) -> Ty {
     if let TyKind::Ptr(target) = ty.kind() { *target } else { ty }
 }

@@ -1,8 +1,8 @@
-//! Takes out of a loop the loads and tests that its writes to lists cannot change.
+//! Removes loop-invariant loads and tests from innermost loops that write to lists, by peeling.
 //!
 //! To a back end, `rows[i][j] = x` may change any row's length, and the cold path that copies a shared row may change
-//! anything. So an innermost loop runs as written until one round has kept off its cold paths. It then goes on in a
-//! copy that leaves out whatever would only repeat that round: variables are not in SSA form, so they still hold it.
+//! anything. So a loop runs as written until one iteration has kept off its cold paths. It then goes on in a copy that
+//! leaves out the invariant instructions: variables are not in SSA form, so they still hold the results.
 
 use bide_lir::{self as lir, AtomicOp, BlockId, End, ParamKind, Slot, Type, Value, Var};
 use bide_support::Optimisation;
@@ -13,7 +13,7 @@ use crate::ir::rewrite::{insts, retarget, successors};
 use crate::ir::{Block, Body, Cursor, Func, Inst, Kind, Op, Program};
 use crate::optimise::simplify;
 
-/// In blocks.
+/// In blocks. It bounds the code that the copy adds, and the search for the loop.
 const LARGEST_HOISTED_LOOP: usize = 120;
 
 pub fn hoist(program: &mut Program) {
@@ -27,9 +27,9 @@ pub fn hoist(program: &mut Program) {
         let regions = regions(func);
         let plans: Vec<_> = innermost_loops(program, &func.body)
             .into_iter()
-            .filter_map(|found| Some((repeated_work(&func.body, &found.hot, &regions)?, found)))
+            .filter_map(|found| Some((find_invariants(&func.body, &found.hot, &regions)?, found)))
             .collect();
-        plans.iter().for_each(|(repeated, found)| add_lean_copy(&mut func.body, found, repeated));
+        plans.iter().for_each(|(invariants, found)| add_lean_copy(&mut func.body, found, invariants));
         if !plans.is_empty() {
             simplify(program, func);
         }
@@ -87,12 +87,12 @@ fn regions(func: &Func) -> Regions {
 }
 
 struct Loop {
-    /// In order, so with the header first.
+    /// The blocks that the header reaches without passing a cold one, in reverse postorder, so with the header first.
     hot: Vec<BlockId>,
     cold: Vec<BlockId>,
 }
 
-/// The body must be in `compact`'s order.
+/// The body must be in reverse postorder.
 fn innermost_loops(program: &Program, body: &Body) -> Vec<Loop> {
     let mut predecessors: SecondaryMap<BlockId, Vec<BlockId>> = SecondaryMap::new();
     for block in body.blocks.keys() {
@@ -106,7 +106,7 @@ fn innermost_loops(program: &Program, body: &Body) -> Vec<Loop> {
         let (mut members, mut work) = (FxHashSet::from_iter([header]), Vec::from_iter(latches(header)));
         while let Some(block) = work.pop() {
             if members.insert(block) {
-                // An earlier block would be a second way in.
+                // The header does not dominate an earlier block, and a block with a latch heads an inner loop.
                 if block < header || latches(block).next().is_some() || members.len() > LARGEST_HOISTED_LOOP {
                     return None;
                 }
@@ -124,23 +124,24 @@ fn innermost_loops(program: &Program, body: &Body) -> Vec<Loop> {
     body.blocks.keys().filter(|&id| latches(id).next().is_some()).filter_map(find).collect()
 }
 
-/// What every round that keeps to the hot blocks does alike.
+/// What is the same in every iteration that keeps to the hot blocks.
 #[derive(Default)]
-struct Repeated {
-    /// Each is set by one instruction.
+struct Invariants {
+    /// The loop-invariant variables. One instruction of the loop sets each.
     vars: FxHashSet<Var>,
-    /// Where these blocks go.
+    /// For each block whose branch is invariant, the block that it goes to.
     jumps: FxHashMap<BlockId, BlockId>,
 }
 
-/// Nothing, unless that includes a load from a list, which a write to another hides from the back end.
-fn repeated_work(body: &Body, hot: &[BlockId], regions: &Regions) -> Option<Repeated> {
+/// Gives what is invariant in a loop. It gives nothing unless that includes a load from a list: LLVM hoists all else by
+/// itself, but cannot tell that a write to another list leaves such a load alone.
+fn find_invariants(body: &Body, hot: &[BlockId], regions: &Regions) -> Option<Invariants> {
     let (mut written, mut assignments) = (FxHashSet::default(), FxHashMap::<Var, u32>::default());
     for inst in hot.iter().flat_map(|&block| &body.blocks[block].insts) {
         match inst.op {
             Op::Undefined | Op::Dead(_) => continue,
             Op::Low(lir::Op::Store(_) | lir::Op::MemMove) => _ = written.insert(regions.of(inst.args[0])),
-            // Of a buffer's count, which stays at one for as long as its owner makes no copy.
+            // This reads a buffer's count, which stays at one for as long as its owner makes no copy.
             Op::Low(lir::Op::Atomic(AtomicOp::Load, _)) if matches!(regions.of(inst.args[0]), Region::Elements(_)) => {}
             ref op if op.is_pure() => {}
             _ => return None,
@@ -150,12 +151,12 @@ fn repeated_work(body: &Body, hot: &[BlockId], regions: &Regions) -> Option<Repe
     if written.is_empty() || written.contains(&Region::Unknown) {
         return None;
     }
-    let (mut repeated, mut is_worthwhile) = (Repeated::default(), false);
-    let is_fixed = |repeated: &Repeated, value: Value| match value {
-        Value::Var(var) => !assignments.contains_key(&var) || repeated.vars.contains(&var),
+    let (mut invariants, mut is_worthwhile) = (Invariants::default(), false);
+    let is_invariant = |invariants: &Invariants, value: Value| match value {
+        Value::Var(var) => !assignments.contains_key(&var) || invariants.vars.contains(&var),
         _ => true,
     };
-    // A block runs in every round unless an earlier one leads past it.
+    // A block dominates the latch, and so runs in every iteration, unless an earlier one leads past it.
     let mut furthest = hot[0];
     for &id in hot {
         let block = &body.blocks[id];
@@ -169,38 +170,39 @@ fn repeated_work(body: &Body, hot: &[BlockId], regions: &Regions) -> Option<Repe
         for inst in block.insts.iter().filter(|inst| matches!(inst.op, Op::Low(_)) && !inst.results.is_empty()) {
             let read = loaded_address(inst).map(|address| regions.of(address));
             if read.is_none_or(|region| region != Region::Unknown && !written.contains(&region))
-                && inst.args.iter().all(|&arg| is_fixed(&repeated, arg))
+                && inst.args.iter().all(|&arg| is_invariant(&invariants, arg))
                 && inst.results.iter().all(|result| assignments[result] == 1)
             {
-                repeated.vars.extend(&inst.results);
+                invariants.vars.extend(&inst.results);
                 is_worthwhile |= matches!(read, Some(Region::Elements(_)));
             }
         }
         if let [next] = onward[..]
-            && block.end.operands().all(|value| is_fixed(&repeated, value))
+            && block.end.operands().all(|value| is_invariant(&invariants, value))
         {
-            repeated.jumps.insert(id, next);
+            invariants.jumps.insert(id, next);
         }
     }
-    is_worthwhile.then_some(repeated)
+    is_worthwhile.then_some(invariants)
 }
 
 fn loaded_address(inst: &Inst) -> Option<Value> {
     matches!(inst.op, Op::Low(lir::Op::Load(_) | lir::Op::Atomic(..))).then(|| inst.args[0])
 }
 
-fn add_lean_copy(body: &mut Body, Loop { hot, cold }: &Loop, repeated: &Repeated) {
+/// Adds the copy of the loop without its invariants, which takes over after an iteration that was not cold.
+fn add_lean_copy(body: &mut Body, Loop { hot, cold }: &Loop, invariants: &Invariants) {
     let (header, was_cold) = (hot[0], body.vars.push(Type::I8));
     // Only `was_cold` shows that the first iteration has set these.
-    body.may_be_unset.extend(repeated.vars.iter().copied());
+    body.may_be_unset.extend(invariants.vars.iter().copied());
     let mut copies = FxHashMap::default();
     for &id in hot {
         let Block { insts, end, .. } = &mut body.blocks[id];
         for inst in insts.iter_mut().filter(|inst| inst.op == Op::Undefined) {
-            inst.results.retain(|var| !repeated.vars.contains(var));
+            inst.results.retain(|var| !invariants.vars.contains(var));
         }
-        let is_new = |inst: &&Inst| !inst.results.iter().any(|var| repeated.vars.contains(var));
-        let end = repeated.jumps.get(&id).map_or_else(|| end.clone(), |&next| End::Jump(next));
+        let is_new = |inst: &&Inst| !inst.results.iter().any(|var| invariants.vars.contains(var));
+        let end = invariants.jumps.get(&id).map_or_else(|| end.clone(), |&next| End::Jump(next));
         let copy = Block { insts: insts.iter().filter(is_new).cloned().collect(), end, cold: false };
         copies.insert(id, body.blocks.push(copy));
     }
@@ -208,11 +210,11 @@ fn add_lean_copy(body: &mut Body, Loop { hot, cold }: &Loop, repeated: &Repeated
         retarget(&mut body.blocks[copy].end, |next| *copies.get(&next).unwrap_or(&next));
     }
     let mut cursor = Cursor::new(body);
-    let (round_end, again) = (cursor.block, cursor.cold_block());
+    let (latch, again) = (cursor.block, cursor.cold_block());
     cursor.end(End::Branch(Value::Var(was_cold), again, copies[&header]), again);
     cursor.finish(End::Jump(header));
     for &id in hot.iter().chain(cold) {
-        retarget(&mut body.blocks[id].end, |next| if next == header { round_end } else { next });
+        retarget(&mut body.blocks[id].end, |next| if next == header { latch } else { next });
     }
     for &block in cold.iter().chain([&header]) {
         Cursor { body, block }.copy(was_cold, Value::Const(Type::I8, (block != header).into()));

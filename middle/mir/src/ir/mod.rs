@@ -42,7 +42,7 @@ pub const RESULT: Local = Local(0);
 /// The exit with which the body unwinds.
 pub const EXIT: Local = Local(1);
 /// Receives values of type `void`.
-pub const VOID: Local = Local(2);
+pub(crate) const VOID: Local = Local(2);
 
 pub struct Body {
     pub locals: PrimaryMap<Local, LocalDecl>,
@@ -478,7 +478,7 @@ impl Target {
 }
 
 impl Waits {
-    pub fn forbids_starts(self) -> Option<Rule> {
+    pub(crate) fn forbids_starts(self) -> Option<Rule> {
         match self {
             Waits::Never(rule @ (Rule::Blocking | Rule::Global)) | Waits::NowUnder(rule) => Some(rule),
             _ => None,
