@@ -212,7 +212,6 @@ language_items! {
         AtomicLoadRelaxed = "atomic_load_relaxed",
         AtomicStore = "atomic_store",
         AtomicStoreRelaxed = "atomic_store_relaxed",
-        AtomicSwap = "atomic_swap",
         BitsAs = "bits_as",
         BitsLeading = "bits_leading",
         BitsSet = "bits_set",

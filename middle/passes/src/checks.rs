@@ -10,6 +10,7 @@ use bide_syntax::{Diagnostic, Span};
 use bide_types::Program;
 use bide_types::items::{Callee, FnId, FnKind};
 use bide_types::lang::LangType;
+use bide_types::lint::Subject;
 use bide_types::ty::{Mode, Ty, TyKind};
 use rustc_hash::FxHashSet;
 
@@ -44,7 +45,7 @@ pub(crate) fn recovery(it: &mut Compilation) {
 }
 
 pub(crate) fn mistakes(it: &mut Compilation) {
-    it.diagnostics.extend(bide_effects::find_mistakes(&it.analysis, &it.unreached));
+    it.diagnostics.extend(bide_effects::find_mistakes(&it.analysis, &it.unreached, Subject::User));
 }
 
 fn add_exports(analysis: &mut Analysis) {

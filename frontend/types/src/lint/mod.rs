@@ -8,3 +8,16 @@ mod unused;
 
 pub use unreachable::unreachable_code;
 pub use unused::unused_items;
+
+/// Whose code is searched. A build searches only the user's, and a test of the compiler searches the library's.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Subject {
+    User,
+    Library,
+}
+
+impl Subject {
+    pub fn includes(self, in_std: bool) -> bool {
+        in_std == (self == Subject::Library)
+    }
+}

@@ -5,32 +5,38 @@ use bide_syntax::{Diagnostic, FileId};
 use cranelift_entity::EntitySet;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::Subject;
 use crate::Program;
 use crate::decls::{Def, Head, ModuleId, Owner};
 use crate::hir::{Body, Call, ExprKind, For, ForSource, Target};
-use crate::items::{AdtId, FnId, FnKind, GlobalId};
-use crate::lang::BuilderFn;
+use crate::items::{AdtId, FnId, FnKind, Function, GlobalId};
+use crate::lang::{Attribute, BuilderFn, Hook, LangFn};
 
 /// `has_effect` says whether a global's initialiser does more than compute its value.
-pub fn unused_items(program: &Program, has_effect: &mut dyn FnMut(GlobalId) -> bool) -> Vec<Diagnostic> {
-    let mut warnings = unused_functions(program);
-    warnings.extend(unused_imports(program, has_effect));
+pub fn unused_items(
+    program: &Program,
+    subject: Subject,
+    has_effect: &mut dyn FnMut(GlobalId) -> bool,
+) -> Vec<Diagnostic> {
+    let mut warnings = unused_functions(program, subject);
+    warnings.extend(unused_imports(program, subject, has_effect));
     warnings
 }
 
 /// A private function is used if the program's roots reach it, so one that only calls itself is not.
-fn unused_functions(program: &Program) -> Vec<Diagnostic> {
-    let written = || program.functions.iter().filter(|(_, function)| !function.in_std).map(|(id, _)| id);
+fn unused_functions(program: &Program, subject: Subject) -> Vec<Diagnostic> {
+    let is_searched = |id: &FnId| subject.includes(program.functions[*id].in_std);
+    let written = || program.functions.keys().filter(is_searched);
     let builders = program.adt_info.values().map(|info| info.builder);
     let builders = builders.chain(program.fn_info.values().map(|info| info.builder)).flatten().collect();
     let mut work: Vec<FnId> = written().filter(|&id| is_root(program, id, &builders)).collect();
     work.extend(&program.tests);
-    for global in program.globals.keys().filter(|&id| !program.globals[id].in_std) {
+    for global in program.globals.keys().filter(|&id| subject.includes(program.globals[id].in_std)) {
         named_functions(program.global_body(global), &mut |func| work.push(func));
     }
     let mut used = EntitySet::new();
     while let Some(id) = work.pop() {
-        if !program.functions[id].in_std && used.insert(id) && program.functions[id].kind == FnKind::Defined {
+        if is_searched(&id) && used.insert(id) && program.functions[id].kind == FnKind::Defined {
             named_functions(program.body(id), &mut |func| work.push(func));
         }
     }
@@ -54,7 +60,15 @@ fn is_root(program: &Program, id: FnId, builders: &FxHashSet<AdtId>) -> bool {
             block.of_trait.is_some() || is_builder && BuilderFn::from_name(&function.name).is_some()
         }
     };
-    is_called_implicitly || info.public || function.export || function.name.starts_with('_')
+    let is_known = function.in_std && is_known_to_the_compiler(function);
+    is_called_implicitly || is_known || info.public || function.export || function.name.starts_with('_')
+}
+
+/// Whether the compiler itself writes calls to this function of the library.
+fn is_known_to_the_compiler(function: &Function) -> bool {
+    let name = function.name.as_str();
+    let is_in_table = LangFn::from_name(name).is_some() || Hook::from_name(name).is_some();
+    is_in_table || function.attrs.has(Attribute::Operator) || name.ends_with("_in_turn")
 }
 
 fn named_functions(body: &Body, visit: &mut impl FnMut(FnId)) {
@@ -68,9 +82,13 @@ fn named_functions(body: &Body, visit: &mut impl FnMut(FnId)) {
 }
 
 /// An import is used if its file names it, or if merely loading the module changes the program.
-fn unused_imports(program: &Program, has_effect: &mut dyn FnMut(GlobalId) -> bool) -> Vec<Diagnostic> {
+fn unused_imports(
+    program: &Program,
+    subject: Subject,
+    has_effect: &mut dyn FnMut(GlobalId) -> bool,
+) -> Vec<Diagnostic> {
     let (mut warnings, mut needed) = (Vec::new(), None);
-    for file in program.files().filter(|&file| !program.in_std(file)) {
+    for file in program.files().filter(|&file| subject.includes(program.in_std(file))) {
         for item in &program.syntax(file).items {
             let ItemKind::Import(import) = &item.kind else { continue };
             let Some(name) = import.alias.as_ref().or(import.path.last()).map(|ident| &ident.name) else { continue };

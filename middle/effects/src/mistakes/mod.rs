@@ -21,7 +21,7 @@ use bide_types::Program;
 use bide_types::hir::{Body, Call, Expr, ExprId, ExprKind, For, ForSource, LocalId, PatternKind, Stmt, Target};
 use bide_types::items::{FnId, FnKind, Function, GlobalId};
 use bide_types::lang::LangType;
-use bide_types::lint;
+use bide_types::lint::{self, Subject};
 use bide_types::ty::{Mode, Ty, TyKind};
 use rustc_hash::FxHashMap;
 
@@ -30,7 +30,7 @@ use search::Search;
 
 /// Gives the errors and warnings of a program that has passed every other check. `reached` holds the instances that
 /// the program runs, and `unreached` those of the functions that nothing calls.
-pub fn find_mistakes(reached: &Analysis, unreached: &Analysis) -> Vec<Diagnostic> {
+pub fn find_mistakes(reached: &Analysis, unreached: &Analysis, subject: Subject) -> Vec<Diagnostic> {
     let (types, program) = (&*reached.types, reached.types.program);
     let graphs = [Graph::new(reached, true), Graph::new(unreached, false)];
     let mut instances: FxHashMap<Item, Vec<Node>> = FxHashMap::default();
@@ -52,8 +52,9 @@ pub fn find_mistakes(reached: &Analysis, unreached: &Analysis) -> Vec<Diagnostic
     }
 
     let mut report = Report::default();
-    let functions = program.functions.iter().filter(|(_, it)| !it.in_std && it.kind == FnKind::Defined);
-    let globals = program.globals.iter().filter(|(_, global)| !global.in_std);
+    let functions =
+        program.functions.iter().filter(|(_, it)| subject.includes(it.in_std) && it.kind == FnKind::Defined);
+    let globals = program.globals.iter().filter(|(_, global)| subject.includes(global.in_std));
     for item in functions.map(|(id, _)| Item::Function(id)).chain(globals.map(|(id, _)| Item::Global(id))) {
         let source = Source::new(types, item, instances.remove(&item).unwrap_or_default());
         temporaries::check(&source, &mut report);
@@ -68,7 +69,7 @@ pub fn find_mistakes(reached: &Analysis, unreached: &Analysis) -> Vec<Diagnostic
         hashes::check(graph.analysis, &mut report.kept);
     }
     let has_effect = &mut |global| initialisers.get(&global).is_none_or(|&node| purity::has_effect(node));
-    report.kept.extend(lint::unused_items(program, has_effect));
+    report.kept.extend(lint::unused_items(program, subject, has_effect));
     report.kept
 }
 

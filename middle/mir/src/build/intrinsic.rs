@@ -198,7 +198,6 @@ fn machine_operation(intrinsic: Intrinsic, types: &[Ty]) -> Option<Op> {
     Some(match intrinsic {
         Intrinsic::AtomicLoad | Intrinsic::AtomicLoadRelaxed => Op::Atomic(AtomicOp::Load, ordering),
         Intrinsic::AtomicStore | Intrinsic::AtomicStoreRelaxed => Op::Atomic(AtomicOp::Store, ordering),
-        Intrinsic::AtomicSwap => Op::Atomic(AtomicOp::Swap, ordering),
         Intrinsic::AtomicAdd | Intrinsic::AtomicAddRelaxed => Op::Atomic(AtomicOp::Add, ordering),
         Intrinsic::AtomicCompareSwap => Op::Atomic(AtomicOp::CompareSwap, ordering),
         Intrinsic::BitsAs => Op::Convert(bits_conversion(types[0], types[1])),

@@ -1,7 +1,4 @@
-//! Builds and verifies MIR against the real library.
-
-mod library;
-mod verifier;
+//! Loads a program with the real library, for the tests of the middle end.
 
 use std::fs;
 use std::path::Path;
@@ -10,7 +7,7 @@ use std::sync::LazyLock;
 use bide_types::{Loader, Program, load};
 
 /// The name and text of each file of `std/`.
-static LIBRARY: LazyLock<Vec<(&str, &str)>> = LazyLock::new(|| {
+pub static LIBRARY: LazyLock<Vec<(&str, &str)>> = LazyLock::new(|| {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../std");
     let (mut files, mut folders) = (Vec::new(), vec![root.clone()]);
     while let Some(folder) = folders.pop() {
@@ -39,6 +36,6 @@ impl Loader for Files<'_> {
     }
 }
 
-fn load_with(library: &[(&'static str, &'static str)], text: &str) -> Program {
+pub fn load_with(library: &[(&'static str, &'static str)], text: &str) -> Program {
     load("root.bide".into(), text.into(), &mut Files(library))
 }

@@ -1,15 +1,22 @@
 //! A program checks only the part of the library that it reaches. These tests check all of it.
 
+#[path = "../../mir/tests/load/mod.rs"]
+mod load;
+
+use std::rc::Rc;
+
+use bide_effects::{Analysis, find_mistakes};
 use bide_mir::bodies::Bodies;
 use bide_mir::ir::Def;
 use bide_mir::types::Types;
 use bide_types::items::{Callee, FnKind};
+use bide_types::lint::Subject;
 use bide_types::ty::{Ty, TyKind};
 
-use crate::{LIBRARY, load_with};
+use load::{LIBRARY, load_with};
 
 #[test]
-fn the_whole_library_passes_every_check() {
+fn the_whole_library_has_no_errors_or_warnings() {
     let errors = errors_in(&LIBRARY);
     assert!(errors.is_empty(), "{}", errors.join("\n"));
 }
@@ -39,14 +46,23 @@ fn a_file_outside_the_unsafe_core_is_checked_as_a_users_is() {
 #[test]
 fn an_unsafe_block_or_the_unsafe_core_may_use_the_core() {
     let files = [
-        ("block.bide", "fn f(l: List[int]) -> int { add_wrapping(unsafe { l.len }, 1) }"),
-        ("whole.bide", "unsafe core\nfn f(l: List[int]) -> int { *l.data }"),
+        ("block.bide", "pub fn f(l: List[int]) -> int { add_wrapping(unsafe { l.len }, 1) }"),
+        ("whole.bide", "unsafe core\npub fn f(l: List[int]) -> int { *l.data }"),
     ];
     assert_eq!(errors_in(&[&LIBRARY[..], &files].concat()), [""; 0]);
 }
 
+#[test]
+fn the_library_draws_warnings() {
+    let file = ("extra.bide", "import std.os\nfn f() { let unread = 1; return; print(2) }");
+    let warnings = errors_in(&[&LIBRARY[..], &[file]].concat()).join("\n");
+    for expected in ["import `os`", "function `f`", "variable `unread`", "can never run"] {
+        assert!(warnings.contains(expected), "{warnings}");
+    }
+}
+
 /// Checks the types and the ownership of every body, and verifies its MIR. A generic body is checked with its own
-/// type parameters as arguments.
+/// type parameters as arguments. If there are no errors, it returns the warnings that need no instance of a body.
 fn errors_in(library: &[(&'static str, &'static str)]) -> Vec<String> {
     let modules = library.iter().filter_map(|(name, _)| name.strip_suffix(".bide").filter(|it| !it.contains('/')));
     let program = load_with(library, &modules.map(|name| format!("import std.{name}\n")).collect::<String>());
@@ -63,6 +79,10 @@ fn errors_in(library: &[(&'static str, &'static str)]) -> Vec<String> {
         let id = bodies.id(&types, &def);
         errors.extend_from_slice(&bodies.get(id).diagnostics);
         work.extend(bodies.get(id).inner_defs().cloned());
+    }
+    if errors.is_empty() {
+        let no_instances = Analysis::new(Rc::new(types), bodies);
+        errors = find_mistakes(&no_instances, &no_instances, Subject::Library);
     }
     errors.sort_by_key(|error| error.span);
     errors.iter().map(|error| format!("{}: {}", program.sources.location(error.span), error.message)).collect()

@@ -1,5 +1,7 @@
 //! Each test breaks a sound body as a faulty stage might, and expects the verifier to say so.
 
+mod load;
+
 use std::rc::Rc;
 
 use bide_mir::bodies::{Bodies, Built};
@@ -8,7 +10,7 @@ use bide_mir::types::Types;
 use bide_mir::verify::{assert_valid, verify};
 use bide_types::items::Callee;
 
-use crate::{LIBRARY, load_with};
+use load::{LIBRARY, load_with};
 
 const SOURCE: &str = "
 struct Door { name: str }
