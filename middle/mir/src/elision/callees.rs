@@ -53,11 +53,18 @@ impl Callees {
     }
 
     /// Decides the conventions of `def`, whose body is `body`, and of each function that it calls.
-    pub(super) fn decide_conventions(&mut self, types: &Types, def: &Def, body: &Body, checked: &mut CheckedBodies) {
+    pub(super) fn decide_conventions(
+        &mut self,
+        types: &Types,
+        def: &Def,
+        body: &Body,
+        blocks: &[BlockId],
+        checked: &mut CheckedBodies,
+    ) {
         if let Some(callee) = candidate(types, def) {
-            self.summaries.entry(def.clone()).or_insert_with(|| Rc::new(summarise(types, callee, body)));
+            self.summaries.entry(def.clone()).or_insert_with(|| Rc::new(summarise(types, callee, body, blocks)));
         }
-        let called = body.postorder().into_iter().filter_map(|block| body.blocks[block].end.call()?.target.def());
+        let called = blocks.iter().filter_map(|&block| body.blocks[block].end.call()?.target.def());
         for def in called.chain([def]) {
             if candidate(types, def).is_some() && !self.conventions.contains_key(def) {
                 let convention = Search { types, summaries: &mut self.summaries, checked }.convention(def);
@@ -148,7 +155,10 @@ impl Search<'_> {
         }
         let summary = candidate(self.types, def).and_then(|callee| {
             let checked = self.checked.get(self.types, def);
-            checked.diagnostics.is_empty().then(|| summarise(self.types, callee, &checked.body))
+            checked
+                .diagnostics
+                .is_empty()
+                .then(|| summarise(self.types, callee, &checked.body, &checked.body.postorder()))
         });
         self.summaries.entry(def.clone()).or_insert(Rc::new(summary.unwrap_or_default())).clone()
     }
@@ -160,18 +170,16 @@ enum Verdict {
     DeadEnd,
 }
 
-fn summarise(types: &Types, callee: &Callee, body: &Body) -> Summary {
-    let (function, postorder) = (&types.program.functions[callee.func], body.postorder());
-    let aliases = Aliases::of(types, body, &postorder);
+fn summarise(types: &Types, callee: &Callee, body: &Body, postorder: &[BlockId]) -> Summary {
+    let function = &types.program.functions[callee.func];
+    let aliases = Aliases::of(types, body, postorder);
     // Code that is generated after MIR calls language items as they are declared.
     let may_differ = || !function.in_std || LangFn::from_name(&function.path).is_none();
     let is_trusted = function.attrs.has(Attribute::Getter);
     let result = match () {
         _ if !types.is_plain_memory(body.locals[RESULT].ty) => Returned::Owned,
         _ if function.attrs.has(Attribute::Slice) => Returned::Slice,
-        _ if results::is_borrowable(types, body, &postorder, &aliases, is_trusted) && may_differ() => {
-            Returned::Borrowed
-        }
+        _ if results::is_borrowable(types, body, postorder, &aliases, is_trusted) && may_differ() => Returned::Borrowed,
         _ => Returned::Owned,
     };
     let is_candidate = |&(_, &local): &(usize, &Local)| {
@@ -181,15 +189,15 @@ fn summarise(types: &Types, callee: &Callee, body: &Body) -> Summary {
     for (position, &local) in body.params.iter().enumerate().filter(is_candidate) {
         let mut used = ParameterUse::default();
         if !body.uses_pointers {
-            let copies = copies_of(types, body, &postorder, &aliases, local);
-            let is_edited = || copies.iter().any(|copy| is_edited_copy(types, body, &postorder, local, copy));
+            let copies = copies_of(types, body, postorder, &aliases, local);
+            let is_edited = || copies.iter().any(|copy| is_edited_copy(types, body, postorder, local, copy));
             used.is_copied = !copies.is_empty();
             used.is_updated =
                 (gives_back(function.result, function.params[position].ty) || is_edited()) && may_differ();
         }
         used.is_only_lent = may_be_slice(types, body.locals[local].ty);
         if used.is_only_lent || used.is_updated {
-            let destinations = destinations.get_or_insert_with(|| Destinations::of(body, &postorder));
+            let destinations = destinations.get_or_insert_with(|| Destinations::of(body, postorder));
             destinations.follow(vec![local], &IdSet::default(), |_, destination| match destination {
                 Destination::Loan(_) => {}
                 Destination::Parameter(parameter) => used.lent_to.push(parameter.clone()),

@@ -34,9 +34,9 @@ pub(super) fn adapt_callee(types: &Types, body: &mut Body, convention: &Conventi
 }
 
 /// Leaves the calls that return slices for `copy_kept_slices`, since most of their results turn out to need no copy.
-pub(super) fn adapt_calls(body: &mut Body, conventions: &Conventions) -> Vec<GetterCall> {
+pub(super) fn adapt_calls(body: &mut Body, blocks: &[BlockId], conventions: &Conventions) -> Vec<GetterCall> {
     let mut getter_calls = Vec::new();
-    for block in body.postorder() {
+    for &block in blocks {
         let Some(convention) = convention_at(body, block, conventions) else { continue };
         for &position in &convention.taken {
             // A constant has no count, so it can be given as it is.
@@ -61,8 +61,8 @@ pub(super) fn adapt_calls(body: &mut Body, conventions: &Conventions) -> Vec<Get
 }
 
 /// Copies the items of each slice that could not be borrowed.
-pub(super) fn copy_kept_slices(types: &Types, body: &mut Body, conventions: &Conventions) {
-    for block in body.postorder() {
+pub(super) fn copy_kept_slices(types: &Types, body: &mut Body, blocks: &[BlockId], conventions: &Conventions) {
+    for &block in blocks {
         let is_slice = convention_at(body, block, conventions).is_some_and(|it| it.result == Returned::Slice);
         let Some(call) = body.blocks[block].end.call().filter(|_| is_slice) else { continue };
         let (waits, next) = (call.waits, call.next);

@@ -35,15 +35,20 @@ pub(crate) fn elide_copies(
     callees: &mut Callees,
     checked: &mut CheckedBodies,
 ) {
-    callees.decide_conventions(types, def, body, checked);
+    if !body.locals.values().any(|local| types.is_plain_memory(local.ty)) {
+        return;
+    }
+    // The steps add blocks, but they leave every call and loan in the block where it is now.
+    let blocks = body.postorder();
+    callees.decide_conventions(types, def, body, &blocks, checked);
     let conventions = callees.conventions();
     if let Some(own) = conventions.get(def) {
         calls::adapt_callee(types, body, own);
     }
-    let getter_calls = calls::adapt_calls(body, conventions);
+    let getter_calls = calls::adapt_calls(body, &blocks, conventions);
     // Glue makes copies only for the sake of their counts.
     if def.owner().is_some() || matches!(def, Def::Adapter(_) | Def::Root(_)) {
-        let mut aliases = Aliases::of(types, body, &body.postorder());
+        let mut aliases = Aliases::of(types, body, &blocks);
         moves::move_last_uses(types, body, &aliases);
         // A write through a raw pointer could change the source of a borrow without any statement showing it.
         if !body.uses_pointers {
@@ -51,5 +56,5 @@ pub(crate) fn elide_copies(
         }
         takes::take_dead_values(types, body, &aliases, &getter_calls);
     }
-    calls::copy_kept_slices(types, body, conventions);
+    calls::copy_kept_slices(types, body, &blocks, conventions);
 }
