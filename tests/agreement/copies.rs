@@ -85,7 +85,8 @@ impl Writer<'_> {
     fn function(&mut self, name: &str) -> String {
         self.variables.clear();
         let [lent, taken, written] = [false, true, true].map(|writable| self.bind(Shape::Plain, writable));
-        let body = (0..self.g.rng.u8(5..10)).map(|_| self.statement()).collect::<String>() + &self.last_looks();
+        let mut body: String = (0..self.g.rng.u8(4..8)).map(|_| self.statement()).collect();
+        body += &(self.copy_outliving_a_write() + &self.last_looks());
         let (ty, result) = (self.ty, self.value(1));
         format!(
             "\nfn {name}({lent}: {ty}, own {taken}: {ty}, mut {written}: {ty}, round: int) -> {ty} {{\n{body}{result}\n}}\n"
@@ -309,7 +310,7 @@ impl Writer<'_> {
         }
     }
 
-    /// Copies a place, writes the place or the copy or both, and then reads the copy.
+    /// Copies a place, mostly writes the place or the copy or both, and then reads the copy.
     fn copy_outliving_a_write(&mut self) -> String {
         let place = self.place(true);
         let value = match self.g.rng.u8(0..6) {
@@ -325,6 +326,9 @@ impl Writer<'_> {
             0 => self.statements(),
             1 => format!("drop({place})\n"),
             2 => format!("if {} {{\n{}}}\n", self.condition(), self.write_to(&place)),
+            // The copy can be a borrow if these leave its source alone.
+            3 => self.write(),
+            4 => self.look(&place),
             _ => self.write_to(&place),
         };
         if is_written {

@@ -74,8 +74,12 @@ impl Generator {
             sums.join(", ")
         );
         // One sweep has a few large numbers, which a kernel must notice, and one has many, which test its bounds.
-        let shapes = [self.rng.u8(0..2), self.rng.u8(2..SHAPES)];
-        let inputs = shapes.map(|shape| (shape, self.late_index(count))).into();
+        // A total overflows within one strip only on some data, so a reduction is swept with every shape.
+        let shapes = match work {
+            Work::Reduces => (0..SHAPES).collect(),
+            _ => vec![self.rng.u8(0..2), self.rng.u8(2..SHAPES)],
+        };
+        let inputs = shapes.into_iter().map(|shape| (shape, self.late_index(count))).collect();
         LongLoop { sweep: format!("sweep{id}"), declarations: format!("\n{function}\n{conversions}\n{sweep}"), inputs }
     }
 
@@ -90,6 +94,10 @@ impl Generator {
 
     fn loop_over_lists(&mut self, work: Work, is_plain: bool) -> String {
         let mut body = match work {
+            Work::Reduces if is_plain => {
+                let (sign, operator) = (self.pick(&["+=", "-="]), self.pick(&["+", "-", "*"]));
+                format!("total {sign} a[i] {operator} {}\n", self.pick(&["b[i]", "a[i - 1]", "k"]))
+            }
             Work::Reduces => self.accumulation(work),
             Work::Fills | Work::Overlaps => format!("out[i] = {}\n", self.formula(work)),
             Work::Updates => format!("out[i] {} {}\n", self.pick(&["+=", "-="]), self.formula(work)),

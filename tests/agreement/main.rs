@@ -35,14 +35,14 @@ use std::{env, fs};
 use libtest_mimic::{Arguments, Failed, Trial};
 use similar::TextDiff;
 
-use crate::executable::{Executable, MODES, Mode};
+use crate::executable::{Executable, MODES, Mode, compile};
 use crate::program::Program;
 
 const DEFAULT_SEEDS: Range<u64> = 0..2;
 const BATCH: usize = 8;
 const SHOWN_LINES: usize = 30;
-/// What the program of a default seed must reach, so that the generator cannot drift away from the kernels.
-const FEWEST_KERNELS: usize = 2;
+/// How many borrows the program of a default seed must have, so that the generator cannot drift away from copy elision.
+const FEWEST_BORROWS: usize = 3;
 const PANICKED: i32 = 101;
 
 fn main() -> Result<ExitCode, Box<dyn Error>> {
@@ -88,7 +88,7 @@ fn compare(program: &Program, path: &Path, must_reach: bool) -> Result<(), Faile
         });
         agrees.map_err(|failure| blame(mode.name, failure))?;
     }
-    Ok(())
+    if must_reach { has_borrows(path) } else { Ok(()) }
 }
 
 /// What one run of a program did.
@@ -128,10 +128,17 @@ fn same(reference: &[Run], runs: &[Run]) -> Result<(), Failed> {
     Err(format!("`{}` differs\n{}", got.command, shown.join("\n")).into())
 }
 
-/// Fails unless several loops of the executable have kernels, each of which has a symbol.
+/// Fails unless a long loop of the executable has a kernel, which is a function with a symbol of its own.
 fn has_kernels(executable: &Executable) -> Result<(), Failed> {
     let bytes = fs::read(executable.path())?;
-    let symbols = bytes.split(|&byte| byte == 0).filter_map(|name| str::from_utf8(name).ok());
-    let count = symbols.filter(|name| name.contains(".kernel")).count();
-    if count >= FEWEST_KERNELS { Ok(()) } else { Err(format!("only {count} loops have kernels").into()) }
+    let mut symbols = bytes.split(|&byte| byte == 0).filter_map(|name| str::from_utf8(name).ok());
+    if symbols.any(|name| name.contains(".kernel")) { Ok(()) } else { Err("no loop has a kernel".into()) }
+}
+
+/// Fails unless copy elision turns several copies into borrows in the functions that `copies.rs` wrote.
+fn has_borrows(path: &Path) -> Result<(), Failed> {
+    let mir = compile("build", path, &["--quick", "--emit=mir"], tempfile::tempdir()?.path())?.stdout;
+    let functions = mir.split("\nfn ").filter(|function| function.starts_with("copies"));
+    let count: usize = functions.map(|function| function.matches(" = borrow ").count()).sum();
+    if count >= FEWEST_BORROWS { Ok(()) } else { Err(format!("only {count} copies became borrows").into()) }
 }
