@@ -34,14 +34,17 @@ pub enum Work {
     Overlaps,
     /// It reads and writes the lists in `rows`, which may be one list, or share their storage.
     Nests,
+    /// It adds up terms that do not cancel, so that its total overflows long before any term does.
+    Sums,
 }
 
-pub const WORKS: [Work; 5] = [Work::Reduces, Work::Fills, Work::Updates, Work::Overlaps, Work::Nests];
+pub const WORKS: [Work; 6] = [Work::Reduces, Work::Fills, Work::Updates, Work::Overlaps, Work::Nests, Work::Sums];
 
 impl Generator {
     pub fn long_loop(&mut self, work: Work) -> LongLoop {
         // Most complications cost a loop its kernel, so most loops that could have one are kept plain.
-        let is_plain = matches!(work, Work::Reduces | Work::Fills | Work::Updates) && self.chance(65);
+        let is_plain =
+            work == Work::Sums || matches!(work, Work::Reduces | Work::Fills | Work::Updates) && self.chance(65);
         let bits = if !is_plain && self.chance(30) { 32 } else { 64 };
         let (ty, id) = (Type::Integer(Integer { bits, signed: true }), self.fresh());
         let count = self.rng.usize(STRIP + 3 * MARGIN..3 * STRIP);
@@ -74,9 +77,9 @@ impl Generator {
             sums.join(", ")
         );
         // One sweep has a few large numbers, which a kernel must notice, and one has many, which test its bounds.
-        // A total overflows within one strip only on some data, so a reduction is swept with every shape.
+        // A total overflows within one strip only on some data, so a sum is swept with every shape.
         let shapes = match work {
-            Work::Reduces => (0..SHAPES).collect(),
+            Work::Sums => (0..SHAPES).collect(),
             _ => vec![self.rng.u8(0..2), self.rng.u8(2..SHAPES)],
         };
         let inputs = shapes.into_iter().map(|shape| (shape, self.late_index(count))).collect();
@@ -94,8 +97,8 @@ impl Generator {
 
     fn loop_over_lists(&mut self, work: Work, is_plain: bool) -> String {
         let mut body = match work {
-            Work::Reduces if is_plain => {
-                let (sign, operator) = (self.pick(&["+=", "-="]), self.pick(&["+", "-", "*"]));
+            Work::Sums => {
+                let (sign, operator) = (self.pick(&["+=", "-="]), self.pick(&["+", "*"]));
                 format!("total {sign} a[i] {operator} {}\n", self.pick(&["b[i]", "a[i - 1]", "k"]))
             }
             Work::Reduces => self.accumulation(work),
