@@ -180,7 +180,10 @@ impl Losses<'_, '_> {
                 lost
             }
             ExprKind::Try { body, catches, finally } => {
-                let caught = catches.iter().fold(false, |caught, catch| self.follow(catch.body, false) || caught);
+                let mut caught = false;
+                for catch in catches {
+                    caught |= self.follow(catch.body, false);
+                }
                 lost = self.follow(*body, lost) || caught;
                 finally.map_or(lost, |finally| self.follow(finally, lost))
             }
@@ -193,8 +196,11 @@ impl Losses<'_, '_> {
                 }
                 bodies.extend(otherwise.map(|body| (body, true)));
                 let is_race = expr == self.step.race;
-                let mut after = |(body, is_rival)| self.follow(body, if is_race { is_rival } else { lost });
-                bodies.into_iter().fold(false, |any, body| after(body) || any)
+                let mut is_lost_after = false;
+                for (body, is_rival) in bodies {
+                    is_lost_after |= self.follow(body, if is_race { is_rival } else { lost });
+                }
+                is_lost_after
             }
             kind => {
                 kind.for_each_child(|child| lost = self.follow(child, lost));
