@@ -47,13 +47,19 @@ int64_t bide_status(int32_t folder, const char *path, bool follows_link, struct 
     return result;
 }
 
+// Opens a path only if the kernel can follow it from its caches. `resolve` may restrict it further.
+static int open_cached(const char *path, int flags, int resolve) {
+    struct open_how how = {.flags = flags | O_CLOEXEC, .resolve = RESOLVE_CACHED | resolve};
+    int descriptor = (int)syscall(SYS_openat2, AT_FDCWD, path, &how, sizeof how);
+    if (descriptor >= 0 && !load_relaxed(&kernel_is_recent)) store_relaxed(&kernel_is_recent, true);
+    return descriptor;
+}
+
 // `bide_status`, if the kernel's caches have the answer and the file system is local. Otherwise it gives NOT_READY.
 // O_PATH finds the file without opening it, which a device or a server could take long over.
 int64_t bide_status_cached(const char *path, bool follows_link, struct FileStatus *to) {
-    struct open_how how = {.flags = O_PATH | O_CLOEXEC | (follows_link ? 0 : O_NOFOLLOW), .resolve = RESOLVE_CACHED};
-    int descriptor = (int)syscall(SYS_openat2, AT_FDCWD, path, &how, sizeof how);
+    int descriptor = open_cached(path, O_PATH | (follows_link ? 0 : O_NOFOLLOW), 0);
     if (descriptor < 0) return errno == ENOENT ? -ENOENT : NOT_READY;
-    if (!load_relaxed(&kernel_is_recent)) store_relaxed(&kernel_is_recent, true);
     struct statx found;
     int storage = examine_cached(descriptor, &found);
     close(descriptor);
@@ -61,6 +67,20 @@ int64_t bide_status_cached(const char *path, bool follows_link, struct FileStatu
     uint64_t device = makedev(found.stx_dev_major, found.stx_dev_minor);
     *to = file_status(found.stx_mode, found.stx_size, device, found.stx_ino, storage);
     return 0;
+}
+
+// Opens a file for reading without asking about it first, which saves three calls. That is safe if its path is cached,
+// and never leaves a root file system that is local. Any failure is for `bide_open` to repeat.
+int64_t bide_open_on_local_root(const char *path) {
+    static _Atomic bool root_is_local, root_is_known;
+    if (*path != '/') return NOT_READY;
+    if (!load_acquire(&root_is_known)) {
+        struct FileStatus root;
+        store_relaxed(&root_is_local, bide_status_cached("/", true, &root) == 0);
+        store_release(&root_is_known, true);
+    }
+    if (!load_relaxed(&root_is_local)) return NOT_READY;
+    return open_cached(path, O_RDONLY | O_NOCTTY | O_NONBLOCK, RESOLVE_NO_XDEV);
 }
 
 int64_t bide_remove(int32_t folder, const char *path, bool is_dir) {
