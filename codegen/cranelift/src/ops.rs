@@ -35,9 +35,8 @@ impl Translator<'_> {
             Op::Load(offset) => self.builder.ins().load(result_type(), UNALIGNED, args[0], offset),
             Op::StackPointer => self.builder.ins().get_stack_pointer(POINTER),
             Op::Atomic(AtomicOp::Load, _) => self.builder.ins().atomic_load(result_type(), ALIGNED, args[0]),
-            Op::Atomic(op @ (AtomicOp::Swap | AtomicOp::Add), _) => {
-                let op = if op == AtomicOp::Add { AtomicRmwOp::Add } else { AtomicRmwOp::Xchg };
-                self.builder.ins().atomic_rmw(result_type(), ALIGNED, op, args[0], args[1])
+            Op::Atomic(AtomicOp::Add, _) => {
+                self.builder.ins().atomic_rmw(result_type(), ALIGNED, AtomicRmwOp::Add, args[0], args[1])
             }
             Op::Atomic(AtomicOp::CompareSwap, _) => self.builder.ins().atomic_cas(ALIGNED, args[0], args[1], args[2]),
             Op::Atomic(AtomicOp::Store, _) => {

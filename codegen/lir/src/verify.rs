@@ -231,7 +231,7 @@ fn accepts(op: &Op, args: &[Type], results: &[Type]) -> bool {
         (Op::Atomic(AtomicOp::Load, _), [Ptr], &[ty]) | (Op::Atomic(AtomicOp::Store, _), &[Ptr, ty], []) => {
             !ty.is_float()
         }
-        (Op::Atomic(AtomicOp::Swap | AtomicOp::Add, _), &[Ptr, a], &[r]) => a == r && !a.is_float(),
+        (Op::Atomic(AtomicOp::Add, _), &[Ptr, a], &[r]) => a == r && !a.is_float(),
         (Op::Atomic(AtomicOp::CompareSwap, _), &[Ptr, a, b], &[r]) => a == b && a == r && !a.is_float(),
         _ => false,
     }

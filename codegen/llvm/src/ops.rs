@@ -214,7 +214,6 @@ impl<'c> Translator<'_, 'c> {
                 self.builder.build_store(at, args[0])?.set_atomic_ordering(write)?;
                 return Ok(None);
             }
-            AtomicOp::Swap => update(AtomicRMWBinOp::Xchg)?,
             AtomicOp::Add => update(AtomicRMWBinOp::Add)?,
             AtomicOp::CompareSwap => {
                 let outcome = self.builder.build_cmpxchg(at, args[0], args[1], both, read)?;

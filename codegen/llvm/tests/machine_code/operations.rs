@@ -140,7 +140,7 @@ fn conversions_memory_and_atomics() {
         table.check(atomic(AtomicOp::Add), &[Ptr, I32], &[I32], "&count, 2", "5");
         table.check(atomic(AtomicOp::CompareSwap), &[Ptr, I32, I32], &[I32], "&count, 6, 1", "7");
         table.check(atomic(AtomicOp::CompareSwap), &[Ptr, I32, I32], &[I32], "&count, 7, 5", "7");
-        table.check(atomic(AtomicOp::Swap), &[Ptr, Ptr], &[Ptr], "&link, text", "0");
+        table.check(atomic(AtomicOp::CompareSwap), &[Ptr, Ptr, Ptr], &[Ptr], "&link, 0, text", "0");
         table.check(atomic(AtomicOp::Load), &[Ptr], &[Ptr], "&link", "text");
         table.check(atomic(AtomicOp::CompareSwap), &[Ptr, Ptr, Ptr], &[Ptr], "&link, text, 0", "text");
     }

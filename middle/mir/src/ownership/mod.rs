@@ -3,7 +3,7 @@
 //! Every unwind edge counts as live here, so what is accepted does not depend on effects.
 
 mod elaborate;
-mod explicit_drops;
+mod last_uses;
 mod loans;
 mod moves;
 
@@ -15,7 +15,7 @@ use crate::types::Types;
 
 pub(crate) fn check(types: &Types, body: &mut Body, diagnostics: &mut Vec<Diagnostic>) {
     let order = body.postorder();
-    explicit_drops::move_last_uses(types, body, &order);
+    last_uses::move_last_uses(types, body, &order);
     let loans = loans::Loans::collect(body, &order);
     loans.check(types, body, &order, diagnostics);
     let moves = moves::Moves::analyse(types, body, &order, |_| true);
