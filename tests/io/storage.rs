@@ -7,7 +7,9 @@ use crate::running::{built, outcome, shell};
 fn calls_on_worker(mount_type: &str, create: &str, size: u32) -> String {
     let folder = tempfile::tempdir().unwrap();
     let mock = preloadable("tests/io/programs/mock_storage.c", folder.path());
-    let script = format!(r#"{create} watched; BIDE_THREADS=1 LD_PRELOAD="$1" "$0" {size}"#);
+    // A link does not count as cached until following it has given it an access time later than its creation.
+    let script =
+        format!(r#"{create} watched; sleep 0.05; test -e watched; BIDE_THREADS=1 LD_PRELOAD="$1" "$0" {size}"#);
     let mut command = shell(&script, &built("tests/io/programs/storage.bide", &[]));
     let (status, _, calls) = outcome(command.arg(mock).env("MOUNT_TYPE", mount_type).current_dir(&folder));
     assert_eq!(status, 0, "{calls}");
