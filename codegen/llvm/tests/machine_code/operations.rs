@@ -185,6 +185,7 @@ fn variables_change_in_loops_and_may_be_unset() {
     let (n, out, sum, unset) = (f.body.params[0], f.params[1], f.body.vars.push(I64), f.body.vars.push(I64));
     let (head, add, step, done) = (f.block(), f.block(), f.block(), f.block());
     f.body.blocks[step].cold = true;
+    f.body.may_be_unset.insert(unset);
     f.set(&[sum], Op::Copy, &[int(0)]);
     f.end(End::Jump(head), head);
     f.end(End::Switch(Value::Var(n), vec![(0, done), (3, step), (u64::MAX, done)], add), add);
