@@ -18,6 +18,14 @@ enum {
     FRESH_STACK_BYTES = 4 << 20,
 };
 
+// ThreadSanitizer keeps a list of a thread's calls, which has far less room than the stack. So under it, a deep value
+// moves to a fresh stack after this many bytes.
+#if __has_feature(thread_sanitizer)
+enum { DEEPEST_BYTES = 512 << 10 };
+#else
+enum { DEEPEST_BYTES = LARGEST_STACK_BYTES };
+#endif
+
 // Of every thread, so that how deep a task may recurse does not depend on where it runs.
 static size_t stack_size;
 
@@ -74,7 +82,7 @@ static void bound_stack(Worker *worker, char *stack_end) {
     if (!stack_end) stack_end = here - NESTING_BYTES / 4;
     size_t quarter = (here - stack_end) / 4;
     worker->stack_end = stack_end;
-    worker->stack_limit = stack_end + smaller(LOW_STACK_BYTES, 3 * quarter);
+    worker->stack_limit = stack_end + larger(smaller(LOW_STACK_BYTES, 3 * quarter), here - stack_end - DEEPEST_BYTES);
     worker->nest_limit = here - smaller(NESTING_BYTES, quarter);
 }
 
@@ -165,7 +173,7 @@ static void *run_errand(void *data) {
     Errand *errand = data;
     Worker *worker = this_worker = errand->worker;
     worker->stack_end = (char *)__builtin_frame_address(0) - FRESH_STACK_BYTES;
-    worker->stack_limit = worker->stack_end + LOW_STACK_BYTES;
+    worker->stack_limit = worker->stack_end + larger(LOW_STACK_BYTES, (int64_t)FRESH_STACK_BYTES - DEEPEST_BYTES);
     worker->nest_limit = worker->stack_limit;
     give_signal_stack(worker); // a new thread has no signal stack, and the one that waits has no use for its own
     errand->run(errand->argument);
