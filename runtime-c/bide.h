@@ -487,7 +487,7 @@ Source *bide_take_interrupts(void);
 int64_t bide_count_interrupt_waiter(int64_t change);
 bool bide_answer_interrupt(int64_t answered_before);
 static void signals_start(void);
-static void signals_cancel(Frame *main);
+static void signals_set_main(Frame *main);
 static inline void deliver_signals(void);
 static bool signal_is_pending(void);
 static bool signal_is_awaited(void);

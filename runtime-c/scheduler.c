@@ -51,7 +51,7 @@ static bool run(Worker *worker, _Atomic intptr_t *remaining) {
 // Runs until every AWAITED frame has ended. False means a deadlock.
 bool bide_run(void) {
     bool has_finished = run(this_worker, &awaited_frames);
-    signals_cancel(NULL);
+    signals_set_main(NULL);
     return has_finished;
 }
 

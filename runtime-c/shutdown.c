@@ -16,7 +16,7 @@ void bide_start_main(Frame *frame) {
     add(&awaited_frames, 1);
     store_relaxed(&frame->joiner, NOBODY | AWAITED);
     testing_watch(frame);
-    signals_cancel(frame);
+    signals_set_main(frame);
     bide_enqueue(frame);
     queue_push(&this_worker->queue, frame->task, false);
 }

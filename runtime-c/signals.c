@@ -156,7 +156,7 @@ static void signals_start(void) {
 
 // Delivering, on a worker.
 
-static void signals_cancel(Frame *main) {
+static void signals_set_main(Frame *main) {
     lock(&signals.lock);
     signals.main = main;
     unlock(&signals.lock);
