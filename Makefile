@@ -32,12 +32,13 @@ test: lint model
 	BIDE=target/debug/bide $(TOOLS)/bin/python -B -m pytest tests/editor
 	@test ! -e $(NO_DOTNET) || cat $(NO_DOTNET)
 
-# Every program under both sanitizers, the concurrent ones many times over, and random programs from fresh seeds.
+# Every program under both sanitizers, the concurrent ones many times over, and fresh random programs and edits.
 test-all: test
 	BIDE_SANITIZE_ALL=1 cargo test --locked --test programs -- '[address]'
 	BIDE_SANITIZE_ALL=1 cargo test --locked --test programs -- '[thread]'
 	BIDE_RUNS=$(RUNS) cargo test --locked --test programs -- tasks/ --skip quick --skip arm
 	seed=$$(date +%s); BIDE_SEEDS=$$seed..$$((seed + 100)) cargo test --locked --test agreement --test cleanup_model
+	seed=$$(date +%s); BIDE_SEEDS=$$seed..$$((seed + 3)) cargo test --locked --test compiler -- rebuilds::
 
 # PEERS may name a folder that bench/peers/build has already written.
 bench: build

@@ -11,8 +11,9 @@ mod growth;
 mod kernels;
 mod passes;
 mod project;
+mod rebuilds;
 mod sanitizers;
-#[path = "../support/mod.rs"]
+#[path = "../support/seeded.rs"]
 mod support;
 mod testing;
 mod tools;

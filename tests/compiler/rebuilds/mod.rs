@@ -1,0 +1,90 @@
+//! Makes random edits to a program of many modules. Each rebuild must give the bytes and the warnings that a build
+//! with an empty cache gives, and the program must print what `application.rs` works out.
+//!
+//! By default there are few rebuilds, with several edits before each. With `BIDE_SEEDS=100..104`, each seed makes every
+//! kind of edit, and rebuilds after each one. A failing program is kept, with its cache.
+
+mod application;
+mod edits;
+
+use std::fs;
+use std::os::unix::fs::symlink;
+use std::path::Path;
+use std::process::Command;
+
+use self::application::Application;
+use self::edits::{EDITS, Editor};
+use crate::project::{Project, ends, prints};
+use crate::support::{self, ENVIRONMENT};
+
+/// More edits at once would leave little in the cache that a rebuild could wrongly reuse.
+const DEFAULT_EDITS_PER_REBUILD: usize = 3;
+
+#[test]
+fn quick_rebuilds_equal_clean_builds() {
+    check_seeds("--quick", EDITS.len());
+}
+
+#[cfg(feature = "llvm")]
+#[test]
+fn release_rebuilds_equal_clean_builds() {
+    check_seeds("--release", DEFAULT_EDITS_PER_REBUILD);
+}
+
+fn check_seeds(mode: &str, default_edits: usize) {
+    let chosen = support::seeds(0..0).unwrap();
+    if chosen.is_empty() {
+        check(mode, 0, default_edits, DEFAULT_EDITS_PER_REBUILD);
+    }
+    chosen.for_each(|seed| check(mode, seed, EDITS.len(), 1));
+}
+
+fn check(mode: &str, seed: u64, edit_count: usize, edits_per_rebuild: usize) {
+    let mut project = Project::new();
+    project.0.disable_cleanup(true);
+    println!("seed {seed}, in {}", project.0.path().display());
+    let mut editor = Editor::new(seed);
+    write(&project, &editor.application);
+    empty_cache(&project.path("warm"));
+    build(&project, mode, "warm");
+    for edits in editor.shuffled_edits()[..edit_count].chunks(edits_per_rebuild) {
+        for &edit in edits {
+            println!("{edit:?} in m{}", editor.apply(edit));
+        }
+        write(&project, &editor.application);
+        empty_cache(&project.path("clean"));
+        let [warm, clean] = ["warm", "clean"].map(|cache| build(&project, mode, cache));
+        assert_eq!(warm.warnings, clean.warnings);
+        assert!(warm.executable == clean.executable, "`warm.out` differs from `clean.out`");
+        assert_eq!(prints(&mut Command::new(project.path("warm.out"))), editor.application.output());
+    }
+    project.0.disable_cleanup(false);
+}
+
+fn write(project: &Project, application: &Application) {
+    let _ = fs::remove_dir_all(project.path("source"));
+    for (name, text) in application.files() {
+        project.write(format!("source/{name}.bide"), text);
+    }
+}
+
+/// Makes a cache that holds no program. It shares the compiled runtime with the other tests, which saves seconds.
+fn empty_cache(folder: &Path) {
+    let (_, shared) = ENVIRONMENT.into_iter().find(|(name, _)| *name == "BIDE_CACHE").unwrap();
+    let toolchain = Path::new(shared).join("toolchain");
+    let _ = fs::remove_dir_all(folder);
+    fs::create_dir_all(&toolchain).unwrap();
+    fs::create_dir(folder).unwrap();
+    symlink(toolchain, folder.join("toolchain")).unwrap();
+}
+
+struct Built {
+    executable: Vec<u8>,
+    warnings: String,
+}
+
+fn build(project: &Project, mode: &str, cache: &str) -> Built {
+    let mut command = project.bide(&format!("build source/main.bide {mode} -o {cache}.out"));
+    let (_, warnings) = ends(command.env("BIDE_CACHE", cache), 0);
+    Built { executable: fs::read(project.path(format!("{cache}.out"))).unwrap(), warnings }
+}
