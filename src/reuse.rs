@@ -1,7 +1,8 @@
 //! Skips a build whose executable is in the cache.
 //!
 //! The key holds what is known beforehand: the compiler, clang, the flags and the root file. Only a build shows which
-//! files are imported and linked, so the entry lists those, and is good while they are unchanged.
+//! files are imported and linked, so the entry lists those, and is good while they are unchanged. It also lists the
+//! paths at which the linker found no library, since one that appears there would be chosen instead.
 //!
 //! ```text
 //! one line of JSON: [[[import, digest], …], [[linker input, stamp], …], [warning, …]]
@@ -30,10 +31,9 @@ pub struct Build {
 }
 
 impl Reuse {
-    /// `None` for a build that depends on more than an entry can list: a search for libraries, or the processor.
+    /// `None` for a build that depends on the processor, which an entry cannot list.
     pub fn new(root: &Path, text: &str, settings: &Settings, backend: Backend) -> Option<Reuse> {
-        let searches = !settings.libraries.is_empty() || !settings.library_folders.is_empty();
-        if searches || settings.cpu.as_deref() == Some("native") {
+        if settings.cpu.as_deref() == Some("native") {
             return None;
         }
         let compiler = Path::new("/proc/self/exe");

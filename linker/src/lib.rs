@@ -12,12 +12,13 @@ use anyhow::{Context, Result, anyhow};
 use libwild::error::Result as Outcome;
 use libwild::{Args, FileSystem, FileType, InputFileData, Linker, OsFileSystem, OutputFileData, OutputOptions};
 
-/// Changes whenever a file is written or replaced.
+/// Changes whenever a file is made, written, replaced or removed.
 pub type Stamp = u128;
 
 pub struct Linked {
     pub executable: Vec<u8>,
-    /// The libraries and start-up files that went into it, as they were before they were read.
+    /// The libraries and start-up files that went into it, as they were before they were read, and the paths at which
+    /// a search found nothing. The same arguments give the same executable for as long as none of these changes.
     pub inputs: Vec<(PathBuf, Stamp)>,
 }
 
@@ -32,9 +33,14 @@ pub fn link(arguments: &[String], objects: Vec<(String, Vec<u8>)>, stamp: fn(&Pa
     let (finished, outputs) = mpsc::channel();
     // The process is about to end, and that frees the linker's tables faster.
     let linker =
-        ManuallyDrop::new(Linker::with_file_system(Files { objects, finished, stamp, opened: Mutex::default() }));
+        ManuallyDrop::new(Linker::with_file_system(Files { objects, finished, stamp, consulted: Mutex::default() }));
     let _tables = ManuallyDrop::new(linker.run(&args).map_err(explain)?);
-    let inputs = std::mem::take(&mut *linker.file_system().opened.lock().expect("no holder of the lock panics"));
+    let mut inputs = std::mem::take(&mut *linker.file_system().consulted.lock().expect("no holder of the lock panics"));
+    // Wild also looks for the output file, which it never gets to write.
+    let output = arguments.iter().skip_while(|word| *word != "-o").nth(1);
+    inputs.retain(|(path, _)| output.is_none_or(|output| path != Path::new(output)));
+    inputs.sort_unstable();
+    inputs.dedup();
     Ok(Linked { executable: outputs.try_recv().context("the linker made nothing")?, inputs })
 }
 
@@ -42,7 +48,7 @@ pub fn link(arguments: &[String], objects: Vec<(String, Vec<u8>)>, stamp: fn(&Pa
 struct Files {
     objects: HashMap<PathBuf, Arc<Vec<u8>>>,
     stamp: fn(&Path) -> Stamp,
-    opened: Mutex<Vec<(PathBuf, Stamp)>>,
+    consulted: Mutex<Vec<(PathBuf, Stamp)>>,
     finished: mpsc::Sender<Vec<u8>>,
 }
 
@@ -57,6 +63,14 @@ struct Output {
     finished: mpsc::Sender<Vec<u8>>,
 }
 
+impl Files {
+    /// This comes before the path is used, so that a change in between makes the record stale rather than wrong.
+    fn record(&self, path: &Path) {
+        let stamp = (self.stamp)(path);
+        self.consulted.lock().expect("no holder of the lock panics").push((path.to_owned(), stamp));
+    }
+}
+
 impl FileSystem for Files {
     type Input = Input;
     type Output = Output;
@@ -65,12 +79,16 @@ impl FileSystem for Files {
         if let Some(bytes) = self.objects.get(path) {
             return Ok((Input::Object(bytes.clone()), None));
         }
-        self.opened.lock().expect("no holder of the lock panics").push((path.to_owned(), (self.stamp)(path)));
+        self.record(path);
         OsFileSystem.open_input(path, populate).map(|(input, file)| (Input::File(input), file))
     }
 
     fn file_type(&self, path: &Path) -> Outcome<FileType> {
-        if self.objects.contains_key(path) { Ok(FileType::File) } else { OsFileSystem.file_type(path) }
+        if self.objects.contains_key(path) {
+            return Ok(FileType::File);
+        }
+        self.record(path);
+        OsFileSystem.file_type(path)
     }
 
     fn canonicalize(&self, path: &Path) -> Outcome<PathBuf> {

@@ -16,8 +16,8 @@ fn run_is_quick_and_build_optimises_unless_a_flag_decides() {
         ("build --quick", "cranelift"),
         ("build --emit clif", "cranelift"),
     ] {
-        // `-L` keeps the cache out of it.
-        let (_, timings) = ends(&mut project.bide(&format!("{words} hello.bide --timings -L .")), 0);
+        project.make_new("hello.bide");
+        let (_, timings) = ends(&mut project.bide(&format!("{words} hello.bide --timings")), 0);
         assert!(timings.contains(backend), "{words}\n{timings}");
     }
 }

@@ -46,15 +46,43 @@ fn a_build_is_skipped_until_a_source_or_a_flag_changes() {
     expect("main.bide", "two", true);
     project.write("main.bide", IMPORTER.replace("text()", "text().len()"));
     expect("main.bide", "3", true);
-    for words in ["main.bide --release", "main.bide --static", "./main.bide"] {
+    for words in ["main.bide --release", "main.bide --static", "./main.bide", "main.bide -l m", "main.bide -L ."] {
         expect(words, "3", true);
         expect(words, "3", false);
     }
-    for words in ["main.bide -l m", "main.bide -l m", "main.bide -L .", "main.bide -L ."] {
-        expect(words, "3", true);
-    }
     fs::remove_file(project.path("word.bide")).unwrap();
     project.refuses(&mut bide(&project, "run main.bide"), 1, &["word.bide"]);
+}
+
+#[test]
+fn a_build_is_skipped_until_the_search_for_a_library_would_find_something_else() {
+    let project = Project::new();
+    project.write("main.bide", "extern \"C\" fn answer() -> i32\nfn main() { print(unsafe { answer() }) }");
+    let install = |folder: &str, answer: u32| {
+        project.write(format!("{folder}/answer.c"), format!("int answer(void) {{ return {answer}; }}"));
+        let mut shell = Command::new("sh");
+        prints(
+            shell.args(["-c", "clang-22 -c answer.c && ar rcs libanswer.a answer.o"]).current_dir(project.path(folder)),
+        );
+    };
+    let words = "main.bide -L early -L late -l answer";
+    let builds_once = |printed: &str| {
+        assert_eq!(run(&project, words), (printed.to_owned(), true));
+        assert_eq!(run(&project, words), (printed.to_owned(), false));
+    };
+    install("late", 1);
+    builds_once("1");
+    install("late", 2);
+    builds_once("2");
+    install("early", 3);
+    builds_once("3");
+    install("late", 4);
+    project.write("a.out", "");
+    assert_eq!(run(&project, words), ("3".to_owned(), false));
+    fs::remove_dir_all(project.path("early")).unwrap();
+    builds_once("4");
+    fs::remove_dir_all(project.path("late")).unwrap();
+    project.refuses(&mut bide(&project, &format!("run {words}")), 1, &["cannot link", "answer"]);
 }
 
 #[test]

@@ -51,7 +51,9 @@ fn each_stage_can_be_emitted() {
 
 #[test]
 fn timings_go_to_standard_error() {
-    let (stdout, stderr) = ends(&mut Project::new().bide("run hello.bide --timings -l m"), 0);
+    let project = Project::new();
+    project.make_new("hello.bide");
+    let (stdout, stderr) = ends(&mut project.bide("run hello.bide --timings"), 0);
     assert_eq!(stdout, "hello\n");
     assert!(["load", "link", "total"].iter().all(|row| stderr.contains(row)), "{stderr}");
 }

@@ -33,6 +33,12 @@ impl Project {
         fs::write(path, contents).unwrap();
     }
 
+    /// Adds a comment to a source file, so that the cache holds no executable for it.
+    pub fn make_new(&self, name: &str) {
+        let text = fs::read_to_string(self.path(name)).unwrap();
+        self.write(name, format!("{text}// {}\n", fastrand::u128(..)));
+    }
+
     pub fn names(&self) -> BTreeSet<OsString> {
         fs::read_dir(self.0.path()).unwrap().map(|entry| entry.unwrap().file_name()).collect()
     }
