@@ -15,6 +15,7 @@ mod launch;
 mod link;
 mod loader;
 mod lsp;
+mod memory;
 mod output;
 mod project;
 mod report;
@@ -31,15 +32,13 @@ use clap::Parser;
 
 use crate::cli::Command;
 
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 /// The passes recurse over the program's nesting. Only the pages that they touch cost memory.
 const STACK_BYTES: usize = 256 << 20;
 
 const INTERNAL_ERROR: u8 = 70;
 
 fn main() -> ExitCode {
+    memory::exit_when_exhausted();
     let command = Command::parse();
     panic::set_hook(Box::new(report::internal_error));
     activity::report_to(report::activity);

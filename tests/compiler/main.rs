@@ -9,6 +9,7 @@ mod emitted;
 mod growth;
 #[cfg(feature = "llvm")]
 mod kernels;
+mod memory;
 mod passes;
 mod project;
 mod rebuilds;
