@@ -51,16 +51,16 @@ fn main() {{
 
 
 def errors(size: int) -> Program:
-    """A chain of functions, each of which may throw an error of its own type."""
+    """A chain of functions, each of which may throw an error of its own type. `main` calls every one."""
     links = "".join(
         f"struct Error{n} {{ code: int }}\n"
-        f"fn step{n}(x: int) -> int {{\n    if x == {n} {{ throw Error{n} {{ code: x }} }}\n"
-        f"    {f'step{n - 1}(x) + 1' if n else '1'}\n}}\n"
+        f"fn step{n}(x: int) -> int {{\n    if x < 0 {{ throw Error{n} {{ code: x }} }}\n"
+        f"    {f'if x == 0 {{ 0 }} else {{ step{n - 1}(x - 1) + 1 }}' if n else 'x'}\n}}\n"
         for n in range(size)
     )
-    last = f"step{size - 1}"
-    main = f"fn main() {{\n    try {{ print({last}(0)) }} catch e: Error0 {{ print({last}(e.code - 1)) }}\n}}\n"
-    return Program(links + main, str(size))
+    calls = "".join(f"        step{n}(2),\n" for n in range(size))
+    main = f"fn main() {{\n    let results = [\n{calls}    ]\n    print(results.max())\n}}\n"
+    return Program(links + main, "Some(2)")
 
 
 def fields(size: int) -> Program:

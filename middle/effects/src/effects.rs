@@ -4,6 +4,7 @@ use bide_types::items::GlobalId;
 use cranelift_entity::entity_impl;
 
 use crate::*;
+use bide_mir::graph::postorder;
 use bide_mir::idset::IdSet;
 
 /// The `Types::id` of a thrown type.
@@ -89,26 +90,46 @@ impl Analysis<'_> {
         if self.instances[id].built.body.machine.is_some() { &ENTRIES[..3] } else { &ENTRIES[..1] }
     }
 
-    /// Propagates effects from callees to their users until nothing changes. Later instances tend to be callees, so
-    /// taking them first visits most instances only once.
+    /// Propagates effects from callees to their users until nothing changes. Each round takes callees before their
+    /// users, so an instance is visited again only if it is in a cycle, or if it calls a value of unknown origin.
     pub(crate) fn solve(&mut self) {
-        while let Some(id) = self.unsolved.pop_last() {
-            let _activity = self.working_on(id);
-            let mut grew = false;
-            for &entry in self.entries(id) {
-                let effects = self.reach(id, entry).effects;
-                grew |= self.instances[id].effects[entry as usize].add(&effects);
+        while !self.unsolved.is_empty() {
+            for id in self.unsolved_in_order() {
+                self.unsolved.remove(&id);
+                self.solve_instance(id);
             }
-            let instance = &self.instances[id];
-            let is_value = !instance.classes.is_empty();
-            if grew {
-                self.unsolved.extend(&instance.users);
-                let recurses = instance.built.body.machine.is_some();
-                self.unsolved.extend(recurses.then_some(id));
-            }
-            if is_value {
-                self.publish(id);
-            }
+        }
+    }
+
+    /// The instances of the work list, each before those that use it, cycles apart.
+    fn unsolved_in_order(&self) -> Vec<InstanceId> {
+        // One node past the instances leads to all that are unsolved.
+        let root = self.instances.next_key();
+        let mut order = postorder(root, |id| match self.instances.get(id) {
+            Some(instance) => instance.users.iter().copied().filter(|user| self.unsolved.contains(user)).collect(),
+            None => self.unsolved.iter().copied().collect(),
+        });
+        order.pop();
+        order.reverse();
+        order
+    }
+
+    fn solve_instance(&mut self, id: InstanceId) {
+        let _activity = self.working_on(id);
+        let mut grew = false;
+        for &entry in self.entries(id) {
+            let effects = self.reach(id, entry).effects;
+            grew |= self.instances[id].effects[entry as usize].add(&effects);
+        }
+        let instance = &self.instances[id];
+        let is_value = !instance.classes.is_empty();
+        if grew {
+            self.unsolved.extend(&instance.users);
+            let recurses = instance.built.body.machine.is_some();
+            self.unsolved.extend(recurses.then_some(id));
+        }
+        if is_value {
+            self.publish(id);
         }
     }
 
