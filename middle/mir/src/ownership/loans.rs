@@ -49,6 +49,11 @@ impl Loans {
         Loans { by_holder }
     }
 
+    /// The locals that are wholly or partly on loan to `holder`.
+    pub fn lent_to(&self, holder: Local) -> impl Iterator<Item = Local> {
+        self.by_holder.get(&holder).into_iter().flatten().filter_map(|loan| loan.place.local())
+    }
+
     pub fn check(&self, types: &Types, body: &Body, order: &[BlockId], diagnostics: &mut Vec<Diagnostic>) {
         if self.by_holder.is_empty() {
             return;

@@ -153,6 +153,13 @@ impl Moves {
         if self.sites.is_empty() && frames.is_empty() {
             return;
         }
+        // For each local, the frames that hold a loan on it.
+        let mut borrowers: FxHashMap<Local, IdSet<Part>> = FxHashMap::default();
+        for frame in frames.iter() {
+            body.with_ancestors(local(frame), &mut |holder| {
+                loans.lent_to(holder).for_each(|lent| _ = borrowers.entry(lent).or_default().insert(frame));
+            });
+        }
         let mut reported = IdSet::default();
         for &block in order.iter().rev() {
             let state = self.walk(body, block, |touch, state| {
@@ -161,7 +168,8 @@ impl Moves {
                 {
                     diagnostics.push(error);
                 }
-                for frame in state.maybe.intersection(&frames).iter().map(local) {
+                let Some(borrowers) = touch.place.local().and_then(|local| borrowers.get(&local)) else { return };
+                for frame in state.maybe.intersection(borrowers).iter().map(local) {
                     body.with_ancestors(frame, &mut |holder| {
                         diagnostics.extend(loans.clash(types, body, touch, holder, Some(frame)));
                     });
