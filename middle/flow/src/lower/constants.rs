@@ -1,20 +1,50 @@
-//! Static data: strings, source locations, descriptors, error records and the globals' memory.
+//! Static data: strings, constant lists, source locations, descriptors, error records and the globals' memory.
 
 use std::rc::Rc;
 
-use bide_lir::{Data, DataId, Linkage, Value};
+use bide_lir::{Data, DataId, Linkage, Type, Value};
 use bide_syntax::Span;
 use bide_types::items::GlobalId;
 use bide_types::ty::Ty;
 use rustc_hash::FxHashMap;
 
 use super::Lowerer;
+use super::layout::{BOX_TAG_SHIFT, Tag};
+use crate::ir::int;
 use bide_effects::InstanceId;
-use bide_mir::ir::Entry;
+use bide_mir::ir::{Const, Datum, Entry};
+use bide_mir::types::arguments;
 
 /// The entries of a descriptor, in order. Each is a function's address, then its context's size, or 0 if it is plain.
 pub(super) const DESCRIPTOR: [Entry; 3] = [Entry::Call, Entry::Drop, Entry::Result];
 pub(super) const ENTRY_BYTES: usize = 16;
+
+/// A byte that makes the address of the text odd, and a capacity of zero.
+const LITERAL_HEADER: [u8; 9] = [0; 9];
+const INLINE_TEXT_BYTES: usize = 15;
+/// The state of a buffer with more owners than could ever leave it.
+const IMMORTAL_STATE: u64 = 1 << 62;
+
+/// The contents of a datum that is being written.
+struct Image {
+    bytes: Vec<u8>,
+    addresses: Vec<(u32, Value)>,
+}
+
+impl Image {
+    /// Writes constants and addresses, one to a word from the offset `at` on.
+    fn write(&mut self, at: u32, words: &[Value]) {
+        for (at, &word) in (at..).step_by(8).zip(words) {
+            match word {
+                Value::Const(ty, bits) => {
+                    let size = ty.size() as usize;
+                    self.bytes[at as usize..][..size].copy_from_slice(&bits.to_le_bytes()[..size]);
+                }
+                address => self.addresses.push((at, address)),
+            }
+        }
+    }
+}
 
 #[derive(Default)]
 pub(super) struct Constants {
@@ -40,35 +70,54 @@ impl Lowerer<'_, '_> {
         Value::Data(id, 0)
     }
 
-    /// A buffer with so many owners that it is neither written nor freed. `scalars` make up its values.
-    pub(super) fn immortal_buffer(&mut self, ty: Ty, scalars: Vec<Value>) -> Value {
-        let (offsets, size) = (self.scalar_offsets(ty), self.layout(ty).size as usize);
-        let len = scalars.len() / offsets.len();
-        let (mut bytes, mut addresses) = ([1 << 62, len as u64].map(u64::to_le_bytes).concat(), Vec::new());
-        let header = bytes.len();
-        bytes.resize(header + len * size, 0);
-        for (index, scalar) in scalars.into_iter().enumerate() {
-            let at = header + index / offsets.len() * size + offsets[index % offsets.len()] as usize;
-            match scalar {
-                Value::Const(ty, bits) => {
-                    bytes[at..][..ty.size() as usize].copy_from_slice(&bits.to_le_bytes()[..ty.size() as usize])
-                }
-                address => addresses.push((at as u32, address)),
-            }
+    /// The two words of the library's `str`. The first of a long one is an address.
+    pub(super) fn text(&mut self, text: &str) -> [Value; 2] {
+        if text.len() > INLINE_TEXT_BYTES {
+            let Value::Data(padded, _) = self.bytes(&[&LITERAL_HEADER, text.as_bytes()].concat()) else {
+                unreachable!("bytes are data")
+            };
+            return [Value::Data(padded, LITERAL_HEADER.len() as i32), int(text.len() as i64)];
         }
-        let id = self.constant_data("list", bytes, addresses);
+        let mut inline = [0; 16];
+        inline[..text.len()].copy_from_slice(text.as_bytes());
+        inline[INLINE_TEXT_BYTES] = text.len() as u8;
+        let words = u128::from_le_bytes(inline);
+        [words as u64, (words >> 64) as u64].map(|word| Value::Const(Type::I64, word))
+    }
+
+    /// A buffer with so many owners that it is neither written nor freed, which holds these values of type `ty`.
+    pub(super) fn immortal_buffer(&mut self, ty: Ty, items: &[Datum]) -> Value {
+        let bytes = [IMMORTAL_STATE, items.len() as u64].map(u64::to_le_bytes).concat();
+        let (header, size) = (bytes.len() as u32, self.layout(ty).size);
+        let mut image = Image { bytes, addresses: Vec::new() };
+        image.bytes.resize(header as usize + items.len() * size as usize, 0);
+        (0..).zip(items).for_each(|(index, item)| self.write_datum(&mut image, header + index * size, ty, item));
+        let id = self.constant_data("list", image.bytes, image.addresses);
         self.program.data[id].writable = true;
         Value::Data(id, header as i32)
     }
 
-    /// Of a number, a string or a tuple of them, however many it has.
-    fn scalar_offsets(&self, ty: Ty) -> Vec<u32> {
-        let layout = self.layout(ty);
-        match &layout.scalars {
-            Some(scalars) => scalars.iter().map(|scalar| scalar.0).collect(),
-            None => {
-                let of_part = |(part, &at)| self.scalar_offsets(part).into_iter().map(move |offset| at + offset);
-                self.types.fields(ty, 0).into_iter().zip(&layout.offsets[0]).flat_map(of_part).collect()
+    /// Writes a value at the offset `at`, where the image is still zero.
+    fn write_datum(&mut self, image: &mut Image, at: u32, ty: Ty, datum: &Datum) {
+        match datum {
+            Datum::Literal(Const::Scalar(scalar, bits)) => image.write(at, &[Value::Const(*scalar, *bits)]),
+            Datum::Literal(Const::Str(text)) => image.write(at, &self.text(text)),
+            Datum::Literal(other) => unreachable!("{other} is no literal"),
+            Datum::List(items) if items.is_empty() => {}
+            Datum::List(items) => {
+                image.write(at, &[self.immortal_buffer(arguments(ty)[0], items), int(items.len() as i64)])
+            }
+            Datum::Aggregate(variant, fields) => {
+                let layout = self.layout(ty);
+                match layout.tag {
+                    Tag::None => {}
+                    Tag::Inline(tag) => image.write(at, &[Value::Const(tag, (*variant).into())]),
+                    Tag::Boxed(plain) => image.write(at, &[int(i64::from(variant ^ plain) << BOX_TAG_SHIFT)]),
+                }
+                for (index, field) in (0..).zip(fields) {
+                    let offset = layout.offsets[*variant as usize][index as usize];
+                    self.write_datum(image, at + offset, self.types.field(ty, *variant, index), field);
+                }
             }
         }
     }

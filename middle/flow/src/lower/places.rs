@@ -13,10 +13,6 @@ use bide_effects::Origin;
 use bide_mir::build::literal;
 use bide_mir::ir::*;
 
-/// A byte that makes the address of the text odd, and a capacity of zero.
-const LITERAL_HEADER: [u8; 9] = [0; 9];
-const INLINE_TEXT_BYTES: usize = 15;
-
 /// Where a value of some type is.
 #[derive(Clone)]
 pub(super) enum Location {
@@ -230,16 +226,9 @@ impl Function<'_, '_, '_> {
             Const::Zeroed(ty) => {
                 return self.cx.layout(*ty).scalars.iter().flatten().map(|s| Value::Const(s.1, 0)).collect();
             }
-            Const::Str(text) => return self.text(text.as_bytes()).map(|word| self.cursor.bits(word, Type::I64)).into(),
+            Const::Str(text) => return self.cx.text(text).map(|word| self.cursor.bits(word, Type::I64)).into(),
             Const::Bytes(bytes) => self.cx.bytes(bytes),
-            Const::Elements(ty, parts) => {
-                let scalars = |part: &Const| match part {
-                    Const::Str(text) => self.text(text.as_bytes()).into(),
-                    number => self.scalars(&Operand::Const(number.clone())),
-                };
-                let scalars = parts.iter().flat_map(scalars).collect();
-                self.cx.immortal_buffer(*ty, scalars)
-            }
+            Const::Elements(ty, items) => self.cx.immortal_buffer(*ty, items),
             Const::Site(span) => self.site(*span),
             Const::SizeOf(ty) => int(self.cx.layout(*ty).size),
             Const::CVariable(name) => self.cx.c_variable(name),
@@ -264,22 +253,6 @@ impl Function<'_, '_, '_> {
             Some(caller) => self.scalar(&Operand::Read(caller)),
             None => self.cx.site(span),
         }
-    }
-
-    /// The two words of the library's `str`. The first of a long one is an address.
-    fn text(&mut self, bytes: &[u8]) -> [Value; 2] {
-        if bytes.len() > INLINE_TEXT_BYTES {
-            let padded = self.cx.bytes(&[&LITERAL_HEADER, bytes].concat());
-            return [
-                self.cursor.offset(padded, LITERAL_HEADER.len() as i32),
-                Value::Const(Type::I64, bytes.len() as u64),
-            ];
-        }
-        let mut inline = [0; 16];
-        inline[..bytes.len()].copy_from_slice(bytes);
-        inline[INLINE_TEXT_BYTES] = bytes.len() as u8;
-        let words = u128::from_le_bytes(inline);
-        [words as u64, (words >> 64) as u64].map(|word| Value::Const(Type::I64, word))
     }
 
     /// An argument as it travels.

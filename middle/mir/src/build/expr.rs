@@ -171,10 +171,10 @@ impl Builder<'_> {
     }
 
     fn list(&mut self, dest: Local, expr: ExprId, items: &[ExprId]) {
-        let (ty, mut constants) = (self.ty(expr), Vec::new());
-        if !items.is_empty() && items.iter().all(|&item| self.gather_constants(item, &mut constants)) {
+        let ty = self.ty(expr);
+        if let Some(data) = self.constant_items(items) {
             let item_ty = self.ty(items[0]);
-            let args = [Operand::Const(Const::Elements(item_ty, constants.into())), Operand::int(items.len() as i64)];
+            let args = [Operand::Const(Const::Elements(item_ty, data.into())), Operand::int(items.len() as i64)];
             return self.call_function(dest, &self.types.lang(LangFn::ListFromRaw, &[item_ty]), args.into());
         }
         // The finished parts of an abandoned literal go last first, which only an observable drop can tell.
@@ -194,14 +194,6 @@ impl Builder<'_> {
             push(self, item);
         }
         self.store(dest, result);
-    }
-
-    /// Says whether `expr` is a literal, or a tuple of such.
-    fn gather_constants(&self, expr: ExprId, into: &mut Vec<Const>) -> bool {
-        match &self.expr(expr).kind {
-            ExprKind::Tuple(parts) => !parts.is_empty() && parts.iter().all(|&part| self.gather_constants(part, into)),
-            other => literal(other, self.ty(expr)).map(|constant| into.push(constant)).is_some(),
-        }
     }
 
     pub(super) fn statement(&mut self, statement: &Stmt) {

@@ -6,6 +6,7 @@ mod arithmetic;
 mod call;
 mod closure;
 mod control;
+mod data;
 mod deep;
 mod errors;
 mod export;

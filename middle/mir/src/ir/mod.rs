@@ -178,8 +178,8 @@ pub enum Const {
     Str(Rc<str>),
     /// The address of these bytes, with a NUL after them.
     Bytes(Rc<[u8]>),
-    /// The address of a buffer that is never freed, with values of this type. A tuple is given as its parts.
-    Elements(Ty, Rc<[Const]>),
+    /// The address of a buffer that is never freed, with values of this type.
+    Elements(Ty, Rc<[Datum]>),
     /// `FILE:LINE:COL` as a C string, or in a `@track` function, its caller's.
     Site(Span),
     SizeOf(Ty),
@@ -196,6 +196,16 @@ pub enum Const {
     IsCounted(Ty),
     /// The descriptor of the generator that this body is.
     OwnDescriptor,
+}
+
+/// A value that lies ready in the executable. Its type follows from that of the list that holds it.
+#[derive(Debug)]
+pub enum Datum {
+    /// A number or a string.
+    Literal(Const),
+    /// A struct, a tuple or this variant, with its fields in order of declaration.
+    Aggregate(u32, Vec<Datum>),
+    List(Vec<Datum>),
 }
 
 #[derive(Debug)]

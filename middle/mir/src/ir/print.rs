@@ -274,6 +274,17 @@ impl fmt::Display for Const {
     }
 }
 
+impl fmt::Display for Datum {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Datum::Literal(constant) => write!(out, "{constant}"),
+            Datum::Aggregate(0, fields) => write!(out, "({})", list(fields.iter())),
+            Datum::Aggregate(variant, fields) => write!(out, "variant {variant}({})", list(fields.iter())),
+            Datum::List(items) => write!(out, "[{}]", list(items.iter())),
+        }
+    }
+}
+
 impl fmt::Display for Operand {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         match self {
