@@ -9,6 +9,7 @@ mod emitted;
 mod growth;
 #[cfg(feature = "llvm")]
 mod kernels;
+mod long_functions;
 mod memory;
 mod passes;
 mod project;

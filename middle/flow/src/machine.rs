@@ -10,13 +10,15 @@
 
 use bide_lir::{BlockId, End, FuncId, ParamKind, Type, Value};
 use cranelift_entity::EntityRef;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 
 use crate::ir::liveness::Liveness;
-use crate::ir::rewrite::{compact, entry, insts, operands_mut, split_after};
+use crate::ir::memory::Area;
+use crate::ir::rewrite::{compact, entry, insts, split_after};
 use crate::ir::{AT_INIT, Body, CANCELLED, CREATED, Cursor, ENDED, Func, Inst, Kind, MachineEntry, Op, Program};
 use crate::ir::{STATE_OFFSET, Stored};
 use crate::optimise::simplify;
+use bide_mir::idset::IdSet;
 
 /// A `Yield` that has been cut out from between two blocks.
 pub(crate) struct Pause {
@@ -31,11 +33,11 @@ pub fn make_machines(program: &mut Program) {
     let is_used: FxHashSet<FuncId> = reachable.iter().copied().collect();
     for id in reachable {
         let Kind::Generator(entries) = program.funcs[id].kind else { continue };
-        let (homes, size) = program.edit(id, |program, func| lay_out(&mut func.body, program.machine_header_size));
+        let machine = program.edit(id, |program, func| lay_out(&mut func.body, program.machine_header_size));
         let body = std::mem::take(&mut program.funcs[id].body);
-        program.funcs[id].size = size;
+        program.funcs[id].size = machine.size;
         for entry in entries.into_iter().filter(|entry| is_used.contains(entry)) {
-            program.edit(entry, |program, func| extract(program, func, body.clone(), &homes));
+            program.edit(entry, |program, func| extract(program, func, body.clone(), &machine));
         }
     }
 }
@@ -98,8 +100,8 @@ pub(crate) fn dispatch(cursor: &mut Cursor, pauses: &[Pause], entry: MachineEntr
     cursor.finish(default.map_or(End::Unreachable, |default| End::Switch(state, cases, default)));
 }
 
-/// Gives each variable and slot that lives across a pause its offset in the machine, and gives the machine's size.
-fn lay_out(body: &mut Body, header_size: u32) -> (FxHashMap<Stored, i32>, u32) {
+/// Gives each variable and slot that lives across a pause its offset in the machine.
+fn lay_out(body: &mut Body, header_size: u32) -> Area {
     let pauses = take_pauses(body, 0);
     for pause in &pauses {
         let mut cursor = Cursor { body, block: pause.before };
@@ -111,23 +113,19 @@ fn lay_out(body: &mut Body, header_size: u32) -> (FxHashMap<Stored, i32>, u32) {
     // No `@Frame` is alive at a pause, though its slot may seem so.
     let frames: FxHashSet<_> =
         insts(body).filter_map(|inst| if let Op::Embed { slot, .. } = inst.op { Some(slot) } else { None }).collect();
-    let mut saved = Vec::new();
+    let (mut vars, mut slots) = (IdSet::default(), IdSet::default());
     for pause in pauses.iter().filter(|pause| !matches!(pause.state, ENDED | CANCELLED)) {
-        let vars = liveness.vars[pause.after].iter().filter(|var| !pause.inst.results.contains(var));
-        saved.extend(vars.map(|var| (body.vars[var].size(), Stored::Var(var))));
-        let slots = liveness.slots[pause.after].iter().filter(|slot| !frames.contains(slot));
-        saved.extend(slots.map(|slot| (body.slots[slot].next_multiple_of(8), Stored::Slot(slot))));
+        let mut live = liveness.vars[pause.after].clone();
+        pause.inst.results.iter().for_each(|&result| live.remove(result));
+        vars.union(&live);
+        slots.union(&liveness.slots[pause.after]);
     }
-    saved.sort_by_key(|&(size, _)| std::cmp::Reverse(size));
-    let (mut homes, mut end) = (FxHashMap::default(), header_size);
-    for (size, stored) in saved {
-        homes.entry(stored).or_insert_with(|| (end as i32, end += size).0);
-    }
-    (homes, end.next_multiple_of(8))
+    let slots = slots.iter().filter(|slot| !frames.contains(slot)).map(Stored::Slot);
+    Area::of(body, vars.iter().map(Stored::Var).chain(slots), header_size)
 }
 
 /// Makes one entry of a machine from a copy of its generator's body.
-fn extract(program: &Program, func: &mut Func, mut body: Body, homes: &FxHashMap<Stored, i32>) {
+fn extract(program: &Program, func: &mut Func, mut body: Body, machine: &Area) {
     let Kind::Entry { entry: which, waits, .. } = func.kind else { unreachable!("not an entry") };
     let pauses = take_pauses(&mut body, 0);
     let mut cursor = Cursor::new(&mut body);
@@ -150,33 +148,9 @@ fn extract(program: &Program, func: &mut Func, mut body: Body, homes: &FxHashMap
         cut_waits(program, &mut body, 0);
     }
     for block in body.blocks.keys() {
-        move_into_machine(Cursor { body: &mut body, block }, header, homes);
+        machine.apply(Cursor { body: &mut body, block }, header);
     }
     (func.body, func.kind) = (body, if waits { Kind::Waiting } else { Kind::Plain });
     compact(func, start);
     simplify(program, func);
-}
-
-/// Loads each saved variable where it is read, and stores it where it is set.
-fn move_into_machine(mut cursor: Cursor, header: Value, homes: &FxHashMap<Stored, i32>) {
-    let read = |cursor: &mut Cursor, value: Value| match value {
-        Value::Var(var) if let Some(&home) = homes.get(&Stored::Var(var)) => {
-            cursor.load(header, home, cursor.ty(value))
-        }
-        Value::Slot(slot, at) if let Some(&home) = homes.get(&Stored::Slot(slot)) => cursor.offset(header, home + at),
-        other => other,
-    };
-    for mut inst in std::mem::take(&mut cursor.body.blocks[cursor.block].insts) {
-        inst.args.iter_mut().for_each(|arg| *arg = read(&mut cursor, *arg));
-        let (stores, results) = (inst.op != Op::Undefined, inst.results.clone());
-        cursor.push(inst);
-        for result in results.into_iter().filter(|_| stores) {
-            if let Some(&home) = homes.get(&Stored::Var(result)) {
-                cursor.store(header, home, Value::Var(result));
-            }
-        }
-    }
-    let mut end = cursor.body.blocks[cursor.block].end.clone();
-    operands_mut(&mut end).for_each(|value| *value = read(&mut cursor, *value));
-    cursor.finish(end);
 }

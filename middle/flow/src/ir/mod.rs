@@ -5,6 +5,7 @@
 
 mod cursor;
 pub(crate) mod liveness;
+pub(crate) mod memory;
 mod print;
 pub(crate) mod rewrite;
 mod verify;

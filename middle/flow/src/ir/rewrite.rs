@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use bide_lir::{self as lir, BlockId, End, Operation, Slot, Trail, Value, Var};
-use cranelift_entity::{EntityRef, EntitySet, PrimaryMap};
+use cranelift_entity::{EntityRef, EntitySet, PrimaryMap, SecondaryMap};
+use petgraph::graph::{DiGraph, NodeIndex};
 use rustc_hash::FxHashMap;
 use smallvec::smallvec;
 
@@ -27,6 +28,37 @@ pub(crate) fn successors(body: &Body, block: BlockId) -> Successors<BlockId> {
 
 pub(crate) fn postorder(body: &Body) -> Vec<BlockId> {
     graph::postorder(entry(), |block| successors(body, block))
+}
+
+/// A strongly connected component: a loop with all the loops inside it, or a single block that is in none.
+pub(crate) struct Component {
+    pub blocks: Vec<BlockId>,
+    pub is_loop: bool,
+}
+
+/// The components of the reachable blocks, where only the edges that `onward` gives count. They are in reverse postorder
+/// of their first blocks, which is a topological order if all edges count.
+pub(crate) fn components(body: &Body, onward: impl Fn(BlockId) -> Successors<BlockId>) -> Vec<Component> {
+    let (mut order, mut graph, mut nodes) = (postorder(body), DiGraph::<(), ()>::new(), SecondaryMap::new());
+    order.reverse();
+    order.iter().for_each(|&block| nodes[block] = graph.add_node(()));
+    for &block in &order {
+        onward(block).into_iter().for_each(|next| _ = graph.add_edge(nodes[block], nodes[next], ()));
+    }
+    let mut found = petgraph::algo::kosaraju_scc(&graph);
+    found.iter_mut().for_each(|nodes| nodes.sort_unstable());
+    found.sort_unstable_by_key(|nodes| nodes[0]);
+    let component = |nodes: Vec<NodeIndex>| Component {
+        is_loop: nodes.len() > 1 || graph.contains_edge(nodes[0], nodes[0]),
+        blocks: nodes.into_iter().map(|node| order[node.index()]).collect(),
+    };
+    found.into_iter().map(component).collect()
+}
+
+/// The variables that a block reads or sets, once for each time it does.
+pub(crate) fn mentioned_vars(block: &Block) -> impl Iterator<Item = Var> {
+    let read = values(block).filter_map(|value| if let Value::Var(var) = value { Some(var) } else { None });
+    read.chain(block.insts.iter().flat_map(|inst| inst.results.iter().copied()))
 }
 
 pub(crate) fn insts(body: &Body) -> impl Iterator<Item = &Inst> {

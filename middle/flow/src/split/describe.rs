@@ -5,7 +5,8 @@ use std::fmt::{self, Write};
 use bide_lir::FuncId;
 
 use super::Plan;
-use super::homes::{across, size_of};
+use super::homes::across;
+use crate::ir::memory::size_of;
 use crate::ir::{Func, Kind, Op, Program, Stored};
 
 pub(super) fn describe(

@@ -10,6 +10,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use super::Cut;
 use super::regions::Regions;
 use crate::ir::liveness::{Liveness, step_slots};
+use crate::ir::memory::size_of;
 use crate::ir::{Body, Cursor, Func, Inst, Kind, Op, Stored};
 use bide_mir::idset::IdSet;
 
@@ -117,13 +118,6 @@ impl Homes {
             }
         }
         self.size = self.size.next_multiple_of(8);
-    }
-}
-
-pub(super) fn size_of(body: &Body, stored: Stored) -> u32 {
-    match stored {
-        Stored::Var(var) => body.vars[var].size(),
-        Stored::Slot(slot) => body.slots[slot].next_multiple_of(8),
     }
 }
 

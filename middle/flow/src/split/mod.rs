@@ -12,11 +12,13 @@
 //! A fragment takes `(context, frame, four words)`. An entry's words are its first arguments, and the rest follow the
 //! continuation in its context. A continuation's are an exit's tag, then its payload or the results.
 
+mod crowds;
 mod describe;
 mod direct;
 mod fragment;
 mod homes;
 mod masks;
+mod pieces;
 mod regions;
 mod transfer;
 
@@ -94,6 +96,7 @@ pub fn split(program: &mut Program, describe: bool) -> Vec<Compiled> {
         }
         transfer::finish_plain(program, func, &support);
     });
+    all.into_iter().for_each(|id| pieces::divide(program, id));
     described.into_values().collect()
 }
 
@@ -123,11 +126,10 @@ fn plan(program: &Program, func: &mut Func, is_sized: &SecondaryMap<FuncId, bool
     if embed_frames(program, func, is_sized) {
         simplify(program, func);
     }
-    isolate_cuts(program, &mut func.body);
-    compact(func, entry());
-    spread_cold(&mut func.body);
-    let liveness = Liveness::of(&func.body);
-    liveness.prune(&mut func.body);
+    let mut liveness = prepare(program, func);
+    if crowds::gather(program, func, &liveness) {
+        liveness = prepare(program, func);
+    }
     let cut = |(block, contents): (BlockId, &crate::ir::Block)| {
         let inst = contents.insts.first().filter(|inst| program.suspends(&inst.op))?;
         let is_inside = inst.op.callee().is_some_and(|callee| is_sized[callee]);
@@ -145,6 +147,16 @@ fn plan(program: &Program, func: &mut Func, is_sized: &SecondaryMap<FuncId, bool
     func.size = cuts.iter().zip(&homes.callee_offsets).map(needs).fold(homes.size.max(arguments as u32), u32::max);
     let masks = if program.does(Optimisation::KnownBits) { Masks::of(&func.body) } else { Masks::unknown() };
     Plan { cuts, regions, homes, liveness, masks }
+}
+
+/// Brings the function into the form that a plan refers to, and gives what is live in it.
+fn prepare(program: &Program, func: &mut Func) -> Liveness {
+    isolate_cuts(program, &mut func.body);
+    compact(func, entry());
+    spread_cold(&mut func.body);
+    let liveness = Liveness::of(&func.body);
+    liveness.prune(&mut func.body);
+    liveness
 }
 
 /// Gives each suspension point a block of its own.
