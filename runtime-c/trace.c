@@ -29,7 +29,8 @@ typedef struct {
     uint32_t distance, link;
 } Continuation;
 
-extern const Continuation bide_continuations[];
+// The table of each unit of the program, and then NULL.
+extern const Continuation *const bide_continuations[];
 
 // One trace as it is written. Its heading comes out with its first line, and a run of equal lines only once.
 struct Trace {
@@ -45,8 +46,12 @@ static const Continuation *find_continuation(void *code) {
     static const Continuation *recent[RECENT_ROWS];
     const Continuation **row = &recent[(uintptr_t)code / 16 % RECENT_ROWS];
     if (*row && (*row)->code == code) return *row;
-    for (*row = bide_continuations; (*row)->code != code && (*row)->code;) ++*row;
-    return (*row)->code ? *row : (*row = NULL);
+    for (const Continuation *const *table = bide_continuations; *table; table++) {
+        for (const Continuation *next = *table; next->code; next++) {
+            if (next->code == code) return *row = next;
+        }
+    }
+    return NULL;
 }
 
 static void end_repeats(Trace *trace) {
@@ -75,7 +80,7 @@ static void add_line(Trace *trace, const char *line, size_t length) {
 static SavedByNow *add_contexts(Trace *trace, void *code, char *context) {
     for (const Continuation *row; !is_full(trace) && (row = find_continuation(code)); code = *(void **)context) {
         if (row->link == TO_NATIVE_STACK) return (SavedByNow *)(context - SAVED_BELOW_CONTEXT);
-        for (const char *line = (const char *)bide_continuations + row->text, *end; (end = strchr(line, '\n')); line = end + 1) {
+        for (const char *line = (const char *)row + row->text, *end; (end = strchr(line, '\n')); line = end + 1) {
             add_line(trace, line, end - line);
         }
         if (row->link == TO_NOTHING || !context) break;

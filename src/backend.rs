@@ -1,14 +1,17 @@
 //! The one place that knows which back ends there are, and which of them serves a command.
 
+use std::sync::OnceLock;
+
 use anyhow::{Context, Result, bail};
 use bide_lir::Module;
-use bide_support::Optimisations;
+use bide_support::{Digest, Optimisations, digest};
 use clap::error::ErrorKind;
+use rayon::{ThreadPoolBuildError, ThreadPoolBuilder};
 use target_lexicon::Triple;
 
 use crate::cli::{Settings, Stage};
 
-/// LLVM's passes recurse over a function. Only the pages that they touch cost memory.
+/// Our passes and LLVM's recurse over a function. Only the pages that they touch cost memory.
 const WORKER_STACK_BYTES: usize = 64 << 20;
 
 #[derive(Clone, Copy, Hash)]
@@ -68,6 +71,15 @@ impl Backend {
         self.generator != Generator::Cranelift
     }
 
+    /// The digest of all that `generate` reads beside the module.
+    pub fn identity(self, settings: &Settings) -> Digest {
+        #[cfg(feature = "llvm")]
+        let host = (settings.cpu.as_deref() == Some("native")).then(bide_llvm::host_processor);
+        #[cfg(not(feature = "llvm"))]
+        let host = ();
+        digest((self, settings.target, &settings.cpu, host, settings.sanitize, settings.debug))
+    }
+
     /// Gives the one text or object of a stage after `Lir`, or without one, the objects to link.
     pub fn generate(self, module: &Module, settings: &Settings, emit: Option<Stage>) -> Vec<Vec<u8>> {
         let target = &settings.target.to_string().parse().expect("a target prints as a triple");
@@ -125,7 +137,9 @@ pub fn verifies() -> bool {
     cfg!(debug_assertions) || std::env::var_os("BIDE_VERIFY").is_some()
 }
 
-/// Starts the threads that the back ends and the linker share.
+/// Starts the threads that the passes, the back ends and the linker share.
 pub fn start_workers() -> Result<()> {
-    rayon::ThreadPoolBuilder::new().stack_size(WORKER_STACK_BYTES).build_global().context("cannot start threads")
+    static STARTED: OnceLock<Result<(), ThreadPoolBuildError>> = OnceLock::new();
+    let outcome = STARTED.get_or_init(|| ThreadPoolBuilder::new().stack_size(WORKER_STACK_BYTES).build_global());
+    outcome.as_ref().map(|()| ()).context("cannot start threads")
 }

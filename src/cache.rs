@@ -5,6 +5,7 @@
 //! listing after each write short; the least recently used go first.
 
 use std::cmp::Reverse;
+use std::collections::BTreeSet;
 use std::env;
 use std::fs::{self, File};
 use std::hash::Hash;
@@ -15,14 +16,15 @@ use std::time::SystemTime;
 
 use anyhow::Result;
 use etcetera::BaseStrategy;
-use xxhash_rust::xxh3::{Xxh3Default, xxh3_64};
+use xxhash_rust::xxh3::xxh3_64;
 
 use crate::output;
 
 const PROGRAM_SHELVES: u128 = 8;
+const UNIT_SHELVES: u128 = 16;
 const SHELF_BYTES: u64 = 32 << 20;
 /// What even an empty file counts for.
-const MIN_FILE_BYTES: u64 = 64 << 10;
+const MIN_FILE_BYTES: u64 = 32 << 10;
 const DIGEST_DIGITS: usize = 32;
 
 pub struct Cache(Option<PathBuf>);
@@ -31,15 +33,16 @@ pub struct Cache(Option<PathBuf>);
 pub struct Entry(Option<PathBuf>);
 
 pub use bide_linker::Stamp;
+pub use bide_support::digest;
+
+/// Tells this compiler from every other, unless its own executable cannot be found.
+pub fn compiler_stamp() -> Option<Stamp> {
+    let compiler = Path::new("/proc/self/exe");
+    compiler.exists().then(|| stamp(compiler))
+}
 
 pub fn stamp(path: &Path) -> Stamp {
     digest(fs::metadata(path).ok().map(|found| (found.ino(), found.size(), found.modified().ok())))
-}
-
-pub fn digest(key: impl Hash) -> u128 {
-    let mut digest = Xxh3Default::new();
-    key.hash(&mut digest);
-    digest.digest128()
 }
 
 impl Cache {
@@ -57,6 +60,12 @@ impl Cache {
     pub fn program_entry(&self, key: impl Hash) -> Entry {
         let digest = digest(key);
         self.entry(&format!("programs-{}", digest % PROGRAM_SHELVES), digest, "program")
+    }
+
+    /// The machine code of one unit of a program.
+    pub fn unit_entry(&self, key: impl Hash) -> Entry {
+        let digest = digest(key);
+        self.entry(&format!("units-{}", digest % UNIT_SHELVES), digest, "unit")
     }
 
     /// Where an editor is shown the source of the library that has this digest.
@@ -82,9 +91,14 @@ impl Entry {
     }
 
     pub fn write(&self, contents: &[u8]) {
-        let Some((path, shelf)) = self.prepare() else { return };
-        if output::replace(path, &[contents, &xxh3_64(contents).to_le_bytes()].concat(), false).is_ok() {
-            let _ = prune(shelf, path);
+        self.write_unpruned(contents);
+        prune_shelves(std::slice::from_ref(self));
+    }
+
+    /// Leaves it to the caller to call `prune_shelves`, once for many entries.
+    pub fn write_unpruned(&self, contents: &[u8]) {
+        if let Some((path, _)) = self.prepare() {
+            let _ = output::replace(path, &[contents, &xxh3_64(contents).to_le_bytes()].concat(), false);
         }
     }
 
@@ -116,8 +130,15 @@ impl Entry {
     }
 }
 
+/// Brings the shelves of entries that have just been written back within their bounds, sparing those entries.
+pub fn prune_shelves(written: &[Entry]) {
+    let spared: BTreeSet<&Path> = written.iter().filter_map(|entry| entry.0.as_deref()).collect();
+    let shelves: BTreeSet<&Path> = spared.iter().filter_map(|path| path.parent()).collect();
+    shelves.into_iter().for_each(|shelf| _ = prune(shelf, &spared));
+}
+
 /// Touches only entries, their locks, and the temporary files of compilers that were killed.
-fn prune(shelf: &Path, spared: &Path) -> io::Result<()> {
+fn prune(shelf: &Path, spared: &BTreeSet<&Path>) -> io::Result<()> {
     let is_ours = |name: &str| {
         name.starts_with(output::TEMPORARY_PREFIX)
             || name.split_once('.').is_some_and(|(digest, _)| {
@@ -130,7 +151,7 @@ fn prune(shelf: &Path, spared: &Path) -> io::Result<()> {
     let mut total = 0;
     for (found, path) in files {
         total += found.size().max(MIN_FILE_BYTES);
-        if total > SHELF_BYTES && path != spared {
+        if total > SHELF_BYTES && !spared.contains(&*path) {
             let _ = fs::remove_file(path);
         }
     }

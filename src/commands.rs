@@ -7,7 +7,7 @@ use anyhow::Result;
 use bide_passes::{Goal, Optimisations};
 use clap::CommandFactory;
 
-use crate::backend::{self, Backend};
+use crate::backend::Backend;
 use crate::cli::{Command, Stage};
 use crate::driver::Job;
 use crate::launch::Launcher;
@@ -19,7 +19,9 @@ pub fn execute(command: Command) -> Result<()> {
         Command::Check { input } => {
             let mut job = Job::new(&input)?;
             let program = job.load();
-            job.check(program, Goal::Check, Optimisations::QUICK)?;
+            // No optimisation changes what is refused, so they are needed only for showing the MIR as a build has it.
+            let optimisations = if input.print_after.is_empty() { Optimisations::NONE } else { Optimisations::QUICK };
+            job.check(program, Goal::Check, optimisations)?;
             job.finish();
             Ok(())
         }
@@ -55,7 +57,6 @@ pub fn execute(command: Command) -> Result<()> {
         Command::Explain { input, function } => {
             let mut job = Job::new(&input)?;
             let program = job.load();
-            backend::start_workers()?;
             let checked = ManuallyDrop::into_inner(job.check(program, Goal::Check, Optimisations::ALL)?);
             let text = explain::text(program, checked, function.as_deref(), &mut job.timings)?;
             job.finish();

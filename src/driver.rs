@@ -4,6 +4,7 @@
 
 use std::mem::ManuallyDrop;
 use std::path::{Path, PathBuf};
+use std::time::Instant;
 
 use anyhow::Result;
 use bide_passes::{Checked, Compiled, Goal, Inspection, Optimisations, Options, Timings};
@@ -17,6 +18,7 @@ use crate::loader::Import;
 use crate::output::{self, Destination};
 use crate::report::Message;
 use crate::reuse::Reuse;
+use crate::units::Units;
 use crate::{bind, link, loader, report, toolchain};
 
 pub struct Job<'a> {
@@ -30,6 +32,7 @@ pub struct Job<'a> {
     /// Set when the product is a library of this name.
     pub library: Option<String>,
     pub timings: Timings,
+    started: Instant,
 }
 
 impl<'a> Job<'a> {
@@ -41,6 +44,7 @@ impl<'a> Job<'a> {
             warnings: Vec::new(),
             library: None,
             timings: Timings::default(),
+            started: Instant::now(),
         })
     }
 
@@ -61,6 +65,7 @@ impl<'a> Job<'a> {
         goal: Goal,
         optimisations: Optimisations,
     ) -> Result<ManuallyDrop<Checked<'static>>> {
+        backend::start_workers()?;
         let refuse = |errors: &[Diagnostic]| report::diagnostics(errors, &program.sources, self.input.message_format);
         let checked = ManuallyDrop::new(
             bide_passes::check(program, goal, optimisations, self.inspection(), &mut self.timings)
@@ -138,7 +143,6 @@ impl<'a> Job<'a> {
 
     fn prepare(&mut self, settings: &Settings, backend: Backend) -> Result<Checked<'static>> {
         toolchain::check_cpu(settings)?;
-        backend::start_workers()?;
         let goal = if self.library.is_some() { Goal::Library } else { Goal::Executable };
         let program = self.load();
         self.check(program, goal, backend.optimisations).map(ManuallyDrop::into_inner)
@@ -162,6 +166,12 @@ impl<'a> Job<'a> {
             library: self.library.clone(),
             ..Options::default()
         };
+        if emit.is_none() {
+            let units = Units::new(backend, settings);
+            let objects = checked.build(options, &units, &mut self.timings);
+            self.timings.time("keep", || units.finish());
+            return Ok(objects);
+        }
         if emit == Some(Stage::Flow) {
             return Ok(vec![checked.flow_text(options, &mut self.timings).into()]);
         }
@@ -179,7 +189,7 @@ impl<'a> Job<'a> {
 
     pub fn finish(self) {
         if self.input.timings {
-            report::timings(&self.timings);
+            report::timings(&self.timings, self.started.elapsed());
         }
     }
 }

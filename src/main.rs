@@ -23,6 +23,7 @@ mod reuse;
 mod target;
 mod testing;
 mod toolchain;
+mod units;
 
 use std::process::ExitCode;
 use std::{panic, thread};

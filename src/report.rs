@@ -100,8 +100,7 @@ fn headline(title: &str, text: fmt::Arguments) {
     let _ = writeln!(anstream::stderr(), "{style}{title}{style:#}: {text}");
 }
 
-pub fn timings(timings: &Timings) {
-    let total: Duration = timings.rows.iter().map(|row| row.1).sum();
+pub fn timings(timings: &Timings, total: Duration) {
     for (name, time) in timings.rows.iter().chain(&[("total", total)]) {
         let _ = writeln!(io::stderr(), "{name:<16} {:>9.2} ms", time.as_secs_f64() * 1e3);
     }

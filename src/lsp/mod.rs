@@ -23,7 +23,7 @@ use serde_json::{Value, from_value, json};
 use self::diagnostics::Publisher;
 use self::transport::send;
 use self::workspace::Workspace;
-use crate::report;
+use crate::{backend, report};
 
 #[derive(Clone, Copy, Default, PartialEq)]
 enum Stage {
@@ -45,6 +45,7 @@ struct Server {
 }
 
 pub fn serve() -> Result<()> {
+    backend::start_workers()?;
     let (incoming, mut server) = (transport::listen()?, Server::default());
     loop {
         server.queue.extend(incoming.try_iter());

@@ -12,7 +12,7 @@ use bide_types::Program;
 use clap::builder::styling::AnsiColor;
 use rayon::prelude::*;
 
-use crate::backend::{self, Backend};
+use crate::backend::Backend;
 use crate::cli::{Input, MessageFormat, Settings, TestPlan};
 use crate::driver::Job;
 use crate::launch::Launcher;
@@ -25,7 +25,6 @@ pub fn run(plan: &TestPlan, settings: Settings) -> Result<()> {
     let settings = Settings { check_leaks: true, ..settings };
     let (backend, launcher) = (Backend::choose(&settings, None, false)?, Launcher::new(&settings)?);
     toolchain::check_cpu(&settings)?;
-    backend::start_workers()?;
     let mut session = Session {
         plan,
         settings,

@@ -25,6 +25,8 @@ macro_rules! optimisations {
 optimisations! {
     /// Borrows or moves a value where the program copies it.
     Elision = "elision",
+    /// Compiles a small program as one unit, and not as one for each file.
+    WholeProgram = "whole-program",
     /// Gives no reference count to the values of a type that the program never copies.
     Uncounted = "uncounted",
     /// Passes a big parameter on in the memory where it arrived.

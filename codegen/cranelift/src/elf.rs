@@ -81,7 +81,7 @@ pub(crate) fn write(lir: &Module, architecture: Architecture, functions: &[Code]
 
     // Everything is defined before anything is referred to, since an import may name an export.
     let code_places: Vec<_> = functions.iter().map(|code| writer.define_function(code)).collect();
-    let defined_data = lir.data.iter().filter(|(_, data)| data.linkage != Linkage::Import);
+    let defined_data = lir.data.iter().filter(|(_, data)| data.linkage.is_defined());
     let data_places: Vec<_> =
         defined_data.map(|(id, data)| (data, writer.define_data(Symbol::Data(id), data))).collect();
     let placed: Vec<_> = code_places.iter().map(|place| place.1).zip(functions).collect();
@@ -173,13 +173,14 @@ impl Writer<'_> {
                 Symbol::Data(id) => (&*self.lir.data[id].name, self.lir.data[id].linkage, SymbolKind::Data),
                 Symbol::MemMove => ("memmove", Linkage::Import, SymbolKind::Text),
             };
-            let (prefix, scope) = match (linkage, kind) {
+            let (name, scope) = match (linkage, kind) {
                 // The linker leaves such names out of the executable.
-                (Linkage::Local, SymbolKind::Data) => (".L", SymbolScope::Compilation),
-                (Linkage::Local, _) => (LOCAL_PREFIX, SymbolScope::Compilation),
-                (Linkage::Export | Linkage::Import, _) => ("", SymbolScope::Dynamic),
+                (Linkage::Local, SymbolKind::Data) => (format!(".L{name}"), SymbolScope::Compilation),
+                (Linkage::Local, _) => (format!("{LOCAL_PREFIX}{name}"), SymbolScope::Compilation),
+                (Linkage::Shared | Linkage::Elsewhere, _) => (linkage.symbol(name), SymbolScope::Linkage),
+                (Linkage::Export | Linkage::Import, _) => (linkage.symbol(name), SymbolScope::Dynamic),
             };
-            let name = [prefix, name].concat().into_bytes();
+            let name = name.into_bytes();
             self.object.symbol_id(&name).filter(|_| linkage == Linkage::Import).unwrap_or_else(|| {
                 let (section, flags) = (SymbolSection::Undefined, SymbolFlags::None);
                 self.object.add_symbol(write::Symbol {

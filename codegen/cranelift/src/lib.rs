@@ -43,8 +43,12 @@ pub struct Options<'a> {
 pub fn compile(lir: &Module, options: &Options) -> Result<Vec<u8>, String> {
     let isa = |allocator| target_isa(options, allocator).map_err(|fault| fault.to_string());
     let (hasty, careful) = (&*isa("single_pass")?, &*isa("backtracking")?);
-    let bodies: Vec<_> =
-        lir.functions.iter().filter_map(|(id, function)| Some((id, function.body.as_ref()?))).collect();
+    let bodies: Vec<_> = lir
+        .functions
+        .iter()
+        .filter(|(_, function)| function.linkage.is_defined())
+        .filter_map(|(id, function)| Some((id, function.body.as_ref()?)))
+        .collect();
     let new_worker = || Worker { lir, hasty, careful, context: Context::new(), builder: FunctionBuilderContext::new() };
     match options.output {
         Output::Ir => {

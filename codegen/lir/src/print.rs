@@ -81,7 +81,7 @@ impl Display for Data {
     fn fmt(&self, f: &mut Formatter) -> Result {
         write!(f, "{} {} {:?}", lower(self.linkage), if self.writable { "data" } else { "const" }, self.name)?;
         match self.linkage {
-            Linkage::Import => {}
+            Linkage::Import | Linkage::Elsewhere => {}
             _ if self.bytes.iter().all(|&byte| byte == 0) => write!(f, " zeros({})", self.bytes.len())?,
             _ => write!(f, " \"{}\"", self.bytes.escape_ascii())?,
         }

@@ -25,7 +25,7 @@ pub enum Trail {
     Inlined { inner: &'static Trail, call: &'static Trail },
 }
 
-#[derive(Debug, PartialEq)]
+#[derive(Debug, PartialEq, Hash)]
 pub struct Variable {
     pub name: String,
     pub line: u32,
@@ -34,14 +34,14 @@ pub struct Variable {
     pub offsets: Option<Vec<u32>>,
 }
 
-#[derive(Debug, PartialEq)]
+#[derive(Debug, PartialEq, Hash)]
 pub struct DebugType {
     pub name: String,
     pub size: u32,
     pub form: Form,
 }
 
-#[derive(Debug, PartialEq)]
+#[derive(Debug, PartialEq, Hash)]
 pub enum Form {
     Signed,
     Unsigned,

@@ -78,7 +78,9 @@ fn check_function(module: &Module, function: &Function) -> Outcome {
         Hint::None | Hint::Cold | Hint::Reports | Hint::Stops => true,
     };
     require(suits_hint, "its signature does not suit its hint")?;
-    require(function.body.is_none() == (function.linkage == Linkage::Import), "just imports have no body")?;
+    let has_right_body =
+        function.linkage == Linkage::Elsewhere || function.body.is_some() == function.linkage.is_defined();
+    require(has_right_body, "just imports have no body")?;
     let Some(body) = &function.body else { return Ok(()) };
     let checker = Checker { symbols: module, signature, body };
     checker.check_body(|inst| checker.check_op(&inst.op, inst))

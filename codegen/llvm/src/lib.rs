@@ -158,9 +158,7 @@ fn target_machine(options: &Options) -> Result<TargetMachine, String> {
     };
     let (cpu, features) = match options.cpu {
         None => (baseline.to_owned(), baseline_features.to_owned()),
-        Some("native") => {
-            (TargetMachine::get_host_cpu_name().to_string(), TargetMachine::get_host_cpu_features().to_string())
-        }
+        Some("native") => host_processor(),
         Some(name) => (name.to_owned(), String::new()),
     };
     let triple = TargetTriple::create(triple);
@@ -175,6 +173,11 @@ fn target_machine(options: &Options) -> Result<TargetMachine, String> {
             CodeModel::Default,
         )
         .ok_or_else(|| format!("LLVM cannot generate code for {}", options.target))
+}
+
+/// The name and the features of the processor that `native` stands for.
+pub fn host_processor() -> (String, String) {
+    (TargetMachine::get_host_cpu_name().to_string(), TargetMachine::get_host_cpu_features().to_string())
 }
 
 fn pass_options() -> PassBuilderOptions {

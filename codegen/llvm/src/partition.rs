@@ -34,19 +34,22 @@ pub(crate) enum Role {
 pub(crate) type Part = Vec<(Item, Role)>;
 
 pub(crate) fn whole(lir: &Module) -> Part {
-    items(lir)
-        .map(|item| (item, if item.linkage(lir) == Linkage::Import { Role::Declared } else { Role::Private }))
-        .collect()
+    let role = |item: Item| match item {
+        _ if item.linkage(lir).is_defined() => Role::Private,
+        _ if item.is_worth_copying(lir) => Role::Copied,
+        _ => Role::Declared,
+    };
+    items(lir).map(|item| (item, role(item))).collect()
 }
 
 pub(crate) fn split(lir: &Module) -> Vec<Part> {
-    let total: usize = items(lir).map(|item| item.size(lir)).sum();
+    let total: usize = items(lir).filter(|item| item.linkage(lir).is_defined()).map(|item| item.size(lir)).sum();
     if total < 2 * PART_SIZE {
         return vec![whole(lir)];
     }
     let share = total.div_ceil(total / PART_SIZE);
     let mut before = 0;
-    let numbered = postorder(lir, |_| true).into_iter().map(|item| {
+    let numbered = postorder(lir, |_| true).into_iter().filter(|item| item.linkage(lir).is_defined()).map(|item| {
         let number = before / share;
         before += item.size(lir);
         (number, item)
@@ -75,7 +78,7 @@ pub(crate) fn timed(lir: &Module) -> FxHashSet<Item> {
 /// The definitions that the exports reach through those that are `wanted`, each after what it refers to.
 fn postorder(lir: &Module, wanted: impl Fn(Item) -> bool) -> Vec<Item> {
     let (mut order, mut seen) = (Vec::new(), FxHashSet::default());
-    let exports = items(lir).filter(|item| item.linkage(lir) == Linkage::Export);
+    let exports = items(lir).filter(|item| item.linkage(lir).is_visible());
     let mut stack: Vec<_> = exports.map(|item| (item, false)).collect();
     // Functions first: a table that names many of them says nothing of which belong together.
     stack.reverse();
@@ -125,11 +128,12 @@ impl Item {
     }
 
     fn is_worth_copying(self, lir: &Module) -> bool {
-        self.linkage(lir) == Linkage::Local
-            && match self {
-                Item::Func(id) => !lir.functions[id].hint.is_cold() && self.size(lir) <= MAX_COPY_SIZE,
-                Item::Data(id) => !lir.data[id].writable && lir.data[id].bytes.len() <= 8 * MAX_COPY_SIZE,
-            }
+        match (self, self.linkage(lir)) {
+            (_, Linkage::Export | Linkage::Import) | (Item::Data(_), Linkage::Elsewhere) => false,
+            (Item::Func(id), Linkage::Elsewhere) => lir.functions[id].body.is_some(),
+            (Item::Func(id), _) => !lir.functions[id].hint.is_cold() && self.size(lir) <= MAX_COPY_SIZE,
+            (Item::Data(id), _) => !lir.data[id].writable && lir.data[id].bytes.len() <= 8 * MAX_COPY_SIZE,
+        }
     }
 
     fn references(self, lir: &Module) -> Vec<Item> {

@@ -3,7 +3,7 @@
 //! Local names get a prefix that no C name has. Otherwise LLVM would take a program's own `strlen` for the C
 //! library's, and bind the calls that it makes up to a program's own `memcpy`.
 
-use bide_lir::{self as lir, DataId, FuncId, LOCAL_PREFIX, Linkage, Value};
+use bide_lir::{self as lir, DataId, FuncId, Linkage, Value};
 use cranelift_entity::SecondaryMap;
 use inkwell::GlobalVisibility;
 use inkwell::context::Context;
@@ -82,7 +82,7 @@ impl<'a, 'c> Symbols<'a, 'c> {
     fn declare_function(&mut self, id: FuncId, role: Role, tune_generic: bool, is_timed: bool) {
         let function = &self.lir.functions[id];
         let ty = abi::function_type(self.context, &function.signature);
-        let declared = self.module.add_function(&symbol(&function.name, function.linkage), ty, None);
+        let declared = self.module.add_function(&symbol(self.lir, &function.name, function.linkage, role), ty, None);
         // Internal rather than private, so that profilers and debuggers see the name.
         restrict(declared.as_global_value(), function.linkage, role, module::Linkage::Internal);
         declared.set_call_conventions(abi::convention(function.signature.convention));
@@ -96,8 +96,11 @@ impl<'a, 'c> Symbols<'a, 'c> {
     fn declare_datum(&mut self, id: DataId, role: Role) {
         let data = &self.lir.data[id];
         let fields: Vec<_> = pieces(data).iter().map(|piece| self.piece_type(piece)).collect();
-        let global =
-            self.module.add_global(self.context.struct_type(&fields, true), None, &symbol(&data.name, data.linkage));
+        let global = self.module.add_global(
+            self.context.struct_type(&fields, true),
+            None,
+            &symbol(self.lir, &data.name, data.linkage, role),
+        );
         restrict(global, data.linkage, role, module::Linkage::Private);
         global.set_constant(!data.writable);
         global.set_alignment(abi::ALIGNMENT);
@@ -141,19 +144,22 @@ impl<'a, 'c> Symbols<'a, 'c> {
     }
 }
 
-fn symbol(name: &str, linkage: Linkage) -> String {
-    // To a linker, `@` in a name that parts share would start a version.
-    let escaped = || name.replace('%', "%25").replace('@', "%40");
-    if linkage == Linkage::Local { format!("{LOCAL_PREFIX}{}", escaped()) } else { name.to_owned() }
+/// A local name that parts share must differ from those of the program's other units.
+fn symbol(lir: &lir::Module, name: &str, linkage: Linkage, role: Role) -> String {
+    if linkage == Linkage::Local && role != Role::Private && !lir.name.is_empty() {
+        linkage.symbol(&format!("{name}~{}", lir.name))
+    } else {
+        linkage.symbol(name)
+    }
 }
 
-/// Shows a local symbol to no more than the parts that use it.
+/// Shows a symbol that is not C's to no more than the parts and units that use it.
 fn restrict(global: GlobalValue, linkage: Linkage, role: Role, private: module::Linkage) {
-    match role {
-        _ if linkage != Linkage::Local => return,
-        Role::Private => return global.set_linkage(private),
-        Role::Copied => global.set_linkage(module::Linkage::AvailableExternally),
-        Role::Shared | Role::Declared => {}
+    match (linkage, role) {
+        (Linkage::Export | Linkage::Import, _) => return,
+        (Linkage::Local, Role::Private) => return global.set_linkage(private),
+        (_, Role::Copied) => global.set_linkage(module::Linkage::AvailableExternally),
+        _ => {}
     }
     global.set_visibility(GlobalVisibility::Hidden);
 }

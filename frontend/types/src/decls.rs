@@ -173,7 +173,7 @@ impl Head {
             TyKind::Tuple(parts) => Head::Tuple(parts.len()),
             TyKind::Fn(..) => Head::Fn,
             TyKind::Ptr(_) => Head::Ptr,
-            TyKind::Param(_) | TyKind::Infer(_) | TyKind::Error => Head::Any,
+            TyKind::Param(_) | TyKind::StandIn { .. } | TyKind::Infer(_) | TyKind::Error => Head::Any,
         }
     }
 }

@@ -1,33 +1,29 @@
 //! The one table of types, which all the programs in a process share.
 
-use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, LazyLock};
 
-use rustc_hash::FxHashSet;
+use dashmap::DashSet;
+use rustc_hash::FxBuildHasher;
 
 use crate::ty::TyData;
 
 /// An `Arc`, unlike a `Box`, may move while its contents are borrowed.
-type Table = FxHashSet<Arc<TyData>>;
-
-fn table() -> MutexGuard<'static, Table> {
-    static TABLE: LazyLock<Mutex<Table>> = LazyLock::new(Mutex::default);
-    TABLE.lock().unwrap_or_else(PoisonError::into_inner)
-}
+static TABLE: LazyLock<DashSet<Arc<TyData>, FxBuildHasher>> = LazyLock::new(DashSet::default);
 
 pub(crate) fn intern(data: TyData) -> &'static TyData {
-    let mut table = table();
-    let address = table.get(&data).map(Arc::as_ptr).unwrap_or_else(|| {
+    let find = |data: &TyData| TABLE.get(data).map(|entry| Arc::as_ptr(&entry));
+    let address = find(&data).unwrap_or_else(|| {
+        // Another thread may add the same type first, and then its entry is the one to use.
         let entry = Arc::new(data);
-        let address = Arc::as_ptr(&entry);
-        table.insert(entry);
-        address
+        TABLE.insert(entry.clone());
+        find(&entry).expect("the type has been added")
     });
     // SAFETY: the table keeps an entry until `free_types`, whose caller promises not to use it afterwards.
     unsafe { &*address }
 }
 
 pub fn type_count() -> usize {
-    table().len()
+    TABLE.len()
 }
 
 /// Frees every type that has parts, so that a process can go on loading programs. The others include the constants
@@ -37,5 +33,5 @@ pub fn type_count() -> usize {
 ///
 /// No thread may use a `Ty` that was made before this call, or anything that holds one, such as a `Program`.
 pub unsafe fn free_types() {
-    table().retain(|data| data.nodes == 1);
+    TABLE.retain(|data| data.nodes == 1);
 }

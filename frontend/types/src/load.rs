@@ -40,7 +40,7 @@ fn load_into(program: Program, root_name: String, root_text: String, loader: &mu
     if !program.has_syntax_errors {
         program.diagnostics.extend(errors);
     }
-    program.syntax = files.syntax;
+    (program.syntax, program.file_order) = (files.syntax, files.order);
     program
 }
 

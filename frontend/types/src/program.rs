@@ -25,6 +25,8 @@ pub struct Program {
     pub functions: PrimaryMap<FnId, Function>,
     pub globals: PrimaryMap<GlobalId, Global>,
     pub root: FileId,
+    /// Every file, each after those that it imports.
+    pub file_order: Vec<FileId>,
     pub main: Option<FnId>,
     /// The `test` blocks, each a function with the test's name.
     pub tests: Vec<FnId>,
@@ -58,9 +60,19 @@ impl Program {
         self.modules[self.file_modules[file.0 as usize]].in_std
     }
 
+    /// The length of the user's own files together.
+    pub fn user_bytes(&self) -> usize {
+        self.files().filter(|&file| !self.is_library(file)).map(|file| self.sources.text(file).len()).sum()
+    }
+
     /// Whether only the library and the compiler can name the function.
     pub fn is_internal(&self, function: FnId) -> bool {
         self.functions[function].in_std && !self.is_public(function)
+    }
+
+    /// Whether the function is declared in a trait, so that a call of it may reach an `impl` instead.
+    pub fn is_trait_member(&self, function: FnId) -> bool {
+        matches!(self.fn_info[function].owner, Owner::Trait(_))
     }
 
     /// Whether the function is `pub`, or belongs to a trait that is.

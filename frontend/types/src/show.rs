@@ -46,6 +46,7 @@ impl Printer<'_> {
             TyKind::Tuple(parts) => self.types("(", parts, if parts.len() == 1 { ",)" } else { ")" }),
             TyKind::Ptr(target) => self.types("Ptr[", &[*target], "]"),
             TyKind::Param(index) => self.out += self.generics.get(*index as usize).map_or("_", String::as_str),
+            TyKind::StandIn { index, .. } => self.out += &format!("S{index}"),
             TyKind::Infer(_) | TyKind::Error => self.out += "_",
             TyKind::Fn(params, result) => {
                 self.list("fn(", params.iter().copied(), ")");

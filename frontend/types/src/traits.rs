@@ -16,10 +16,14 @@ const MAX_GOALS: usize = 200_000;
 type Goal = (Ty, TraitId);
 
 impl Program {
-    /// What a call reaches. Its type arguments are concrete, and meet the function's bounds.
+    /// What a call reaches. Its type arguments are concrete, and meet the function's bounds. A method of a type with
+    /// stand-ins stays the trait's own, since each real type may have its own `impl`.
     pub fn resolve(&self, callee: &Callee) -> Resolved {
         let Owner::Trait(of) = self.fn_info[callee.func].owner else { return Resolved::Function(callee.clone()) };
         let ty = callee.args[0];
+        if ty.has_stand_ins() {
+            return Resolved::Function(callee.clone());
+        }
         let structural = self.traits[of].structural;
         let Some((id, mut args)) = Proof::new(self, &[]).choose_impl(ty, of) else {
             let function = &self.functions[callee.func];

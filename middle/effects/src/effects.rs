@@ -116,11 +116,18 @@ impl Analysis<'_> {
 
     fn solve_instance(&mut self, id: InstanceId) {
         let _activity = self.working_on(id);
-        let mut grew = false;
+        let (mut grew, mut live) = (false, Live::default());
         for &entry in self.entries(id) {
-            let effects = self.reach(id, entry).effects;
-            grew |= self.instances[id].effects[entry as usize].add(&effects);
+            let reach = self.reach(id, entry);
+            grew |= self.instances[id].effects[entry as usize].add(&reach.effects);
+            if entry == Entry::Call {
+                live = Live { blocks: reach.blocks, edges: reach.edges };
+            } else {
+                live.blocks.extend(reach.blocks.iter());
+                live.edges.extend(reach.edges.iter());
+            }
         }
+        self.instances[id].live = live;
         let instance = &self.instances[id];
         let is_value = !instance.classes.is_empty();
         if grew {

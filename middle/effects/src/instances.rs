@@ -1,17 +1,16 @@
 //! Makes instances, and resolves the calls and drops in each.
 
-use std::rc::Rc;
+use std::sync::Arc;
 
 use bide_syntax::{Diagnostic, Span};
 use bide_types::hir::{ClosureKind, ExprKind};
-use bide_types::items::Callee;
 use bide_types::lang::{Attribute, LangFn};
 use bide_types::ty::Ty;
 use cranelift_entity::{EntityRef, SecondaryMap};
 
 use crate::*;
 use bide_mir::ir::*;
-use bide_mir::types::{Facts, VALUE_LIMIT, arguments};
+use bide_mir::types::{Facts, VALUE_LIMIT};
 
 /// How deeply origins may nest, as they do in a pipeline of generators. Past this limit or one of the next two, an
 /// origin is widened to "any value made by that definition". There are finitely many of those, so discovery ends.
@@ -30,10 +29,8 @@ const INSTANCE_LIMIT: usize = 30_000;
 const BYTES_PER_INSTANCE: usize = 4;
 
 impl Analysis<'_> {
-    /// Returns the key of the instance of `def` about whose arguments nothing is known.
     pub(crate) fn key(&mut self, def: &Def) -> Key {
-        let def = self.bodies.id(&self.types, def);
-        Key { def, params: Origins::new(), captures: Origins::new(), style: None, outermost: false }
+        Key::plain(self.bodies.id(&self.types, def))
     }
 
     /// Finds or makes the instance for a key. A new one is queued for `discover` and `solve`.
@@ -55,7 +52,7 @@ impl Analysis<'_> {
             depth: parent.map_or(0, |(parent, _)| self.instances[parent].depth + 1),
             origin_depth: self.origin_depth(&key),
             key: key.clone(),
-            sites: SecondaryMap::new(),
+            sites: SecondaryMap::with_capacity(self.bodies.get(key.def).body.blocks.len()),
             made: FxHashMap::default(),
             origins: FxHashMap::default(),
             tested_machines: FxHashMap::default(),
@@ -65,6 +62,7 @@ impl Analysis<'_> {
             effects: Default::default(),
             users: Vec::new(),
             recovers: false,
+            live: Live::default(),
         });
         self.by_key.insert(key, id);
         self.unsolved.insert(id);
@@ -94,14 +92,20 @@ impl Analysis<'_> {
     }
 
     pub(crate) fn class(&mut self, key: ClassKey) -> ClassId {
-        *self.class_ids.entry(key).or_insert_with(|| self.classes.push(Class::default()))
+        let class = || Class { key, members: Vec::new(), effects: Default::default(), users: Vec::new() };
+        *self.class_ids.entry(key).or_insert_with(|| self.classes.push(class()))
     }
 
     /// Resolves the calls and drops of every new instance, which may make further instances.
     pub(crate) fn discover(&mut self) {
         let limit =
             INSTANCE_LIMIT + self.types.program.sources.bytes_from(self.types.program.root) / BYTES_PER_INSTANCE;
+        let mut prepared = self.discovered;
         while self.discovered < self.instances.len() {
+            if self.discovered == prepared {
+                self.find_directs(self.instances.values().skip(prepared).map(|instance| instance.key.def).collect());
+                prepared = self.instances.len();
+            }
             let id = InstanceId::new(self.discovered);
             self.discovered += 1;
             let _activity = self.working_on(id);
@@ -256,16 +260,15 @@ impl Analysis<'_> {
             End::Call(call) => match call.target {
                 Target::Extern(_) => return None,
                 Target::Entry(local, entry) => Site::Value(self.origin(id, local), entry),
-                _ => Site::Instance(self.callee(id, call, span)),
+                _ => Site::Instance(self.callee(id, block, call, span)),
             },
             End::Drop(drop) => {
                 let ty = body.place_ty(&self.types, &drop.place);
                 let (facts, outer) = (self.types.facts(ty), self.instances[id].key.style.unwrap_or_default());
                 let now = (drop.style.now || outer.now) && facts.observable;
                 let style = Some(DropStyle { now });
-                let def = if drop.count.is_some() { Def::DropElements(ty) } else { Def::Drop(ty) };
-                let source = origins::carrier_in(&self.types, body, &drop.place);
-                let key = Key { params: self.origins_of(id, [source].into_iter()), style, ..self.key(&def) };
+                let (def, source) = (self.direct(id, block).def, origins::carrier_in(&self.types, body, &drop.place));
+                let key = Key { params: self.origins_of(id, [source].into_iter()), style, ..Key::plain(def) };
                 Site::Instance(self.instance(key, Some((id, span))))
             }
             End::Raise { source: Source::Entry(local, entry), .. } => Site::Value(self.origin(id, *local), *entry),
@@ -277,11 +280,11 @@ impl Analysis<'_> {
     }
 
     /// Returns the instance that a direct call reaches.
-    pub(crate) fn callee(&mut self, id: InstanceId, call: &Call, span: Span) -> InstanceId {
-        let style = self.instances[id].key.style;
-        let def = origins::called_def(&self.types, &call.target, style).expect("a direct call");
-        let key = Key { params: self.origins_of(id, call.args.iter().map(Operand::local)), ..self.key(&def) };
-        let built: &Rc<Built> = self.bodies.get(key.def);
+    pub(crate) fn callee(&mut self, id: InstanceId, block: BlockId, call: &Call, span: Span) -> InstanceId {
+        let (style, direct) = (self.instances[id].key.style, self.direct(id, block));
+        let def = if style.is_some_and(|style| style.now) { direct.def_now } else { direct.def };
+        let key = Key { params: self.origins_of(id, call.args.iter().map(Operand::local)), ..Key::plain(def) };
+        let built: &Arc<Built> = self.bodies.get(key.def);
         let cleans_up_last = || {
             built.order.iter().any(|&block| match &built.body.blocks[block].end {
                 End::Drop(drop) => drop.path == Path::Returning,
@@ -308,11 +311,4 @@ impl Analysis<'_> {
             users.push(id);
         }
     }
-}
-
-/// Returns the `drop` or the `drop_now` of a type, whichever the style asks for.
-pub(crate) fn destructor(types: &Types, ty: Ty, style: Option<DropStyle>) -> Option<Def> {
-    let adt = types.adt(ty)?;
-    let func = adt.drop_now.filter(|_| style.is_some_and(|style| style.now)).or(adt.drop)?;
-    Some(Def::Function(Callee { func, args: arguments(ty).to_vec() }))
 }

@@ -4,11 +4,12 @@
 //! with the origins of such arguments, so `map` is analysed once for each closure that it is given. A value whose origin
 //! is unknown may be any member of a *class*, such as all the values of its type.
 //!
-//! The call graph is built first, with no regard to effects (`instances.rs`, `origins.rs`). Effects are then solved
-//! over it as a least fixed point (`effects.rs`, `reach.rs`). The other files check or report the result.
+//! The call graph is built first, with no regard to effects (`instances.rs`, `direct.rs`, `origins.rs`). Effects are
+//! then solved over it as a least fixed point (`effects.rs`, `reach.rs`). The other files check or report the result.
 
 mod behaviour;
 mod causes;
+mod direct;
 mod effects;
 mod instances;
 mod kept_functions;
@@ -19,12 +20,12 @@ mod reach;
 mod uncaught;
 
 use std::collections::BTreeSet;
-use std::rc::Rc;
+use std::sync::Arc;
 
 use bide_syntax::{Diagnostic, Span};
 use bide_types::lang::Attribute;
 use bide_types::ty::Ty;
-use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
+use cranelift_entity::{EntitySet, PrimaryMap, SecondaryMap, entity_impl};
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
@@ -47,7 +48,7 @@ entity_impl!(ClassId, "class");
 
 /// The instances of a program, the calls between them, and their effects.
 pub struct Analysis<'p> {
-    pub types: Rc<Types<'p>>,
+    pub types: Arc<Types<'p>>,
     pub bodies: Bodies,
     pub instances: PrimaryMap<InstanceId, Instance>,
     pub(crate) classes: PrimaryMap<ClassId, Class>,
@@ -60,7 +61,8 @@ pub struct Analysis<'p> {
     class_ids: FxHashMap<ClassKey, ClassId>,
     /// How many instances each definition has.
     instance_counts: SecondaryMap<DefId, u32>,
-    origin_sources: FxHashMap<DefId, Rc<origins::OriginSources>>,
+    origin_sources: SecondaryMap<DefId, Option<Arc<origins::OriginSources>>>,
+    directs: SecondaryMap<DefId, Option<direct::Directs>>,
     /// The types of machine that the program throws an error into, so that their `yield`s can throw.
     thrown_into: FxHashSet<Ty>,
     /// How many instances have had their calls resolved. The rest are the work list of `discover`.
@@ -85,6 +87,13 @@ pub struct Key {
     pub outermost: bool,
 }
 
+impl Key {
+    /// Returns the key of the instance of `def` about whose arguments nothing is known.
+    fn plain(def: DefId) -> Key {
+        Key { def, params: Origins::new(), captures: Origins::new(), style: None, outermost: false }
+    }
+}
+
 /// The origins of a list of values, each with its position. A value that is left out has an unknown origin.
 pub type Origins = SmallVec<[(u32, Origin); 1]>;
 
@@ -99,14 +108,14 @@ pub enum Origin {
 
 /// What the members of a class have in common: the type of their values, or their definition.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum ClassKey {
+pub enum ClassKey {
     Type(Ty),
     Def(DefId),
 }
 
 /// A set of bodies that a call of a value of unknown origin may reach.
-#[derive(Default)]
 pub(crate) struct Class {
+    key: ClassKey,
     pub members: Vec<InstanceId>,
     /// The union of the members' effects, indexed by `Entry`.
     effects: [Effects; 4],
@@ -116,7 +125,7 @@ pub(crate) struct Class {
 /// One definition, specialised by the origins of its arguments and captures.
 pub struct Instance {
     pub key: Key,
-    pub built: Rc<Built>,
+    pub built: Arc<Built>,
     /// The instance that first needed this one, and the place where it did.
     pub parent: Option<(InstanceId, Span)>,
     /// The length of the chain of parents.
@@ -142,6 +151,15 @@ pub struct Instance {
     users: Vec<InstanceId>,
     /// Whether a `recover` can reach it, so that its panics unwind.
     pub recovers: bool,
+    pub live: Live,
+}
+
+/// The parts of an instance that can run, in any of its entries.
+#[derive(Default)]
+pub struct Live {
+    pub blocks: EntitySet<BlockId>,
+    /// The blocks whose unwind edge can be taken.
+    pub edges: EntitySet<BlockId>,
 }
 
 /// The target of a call: an instance, or an entry of a function value, machine or task.
@@ -152,7 +170,7 @@ pub enum Site {
 }
 
 impl<'p> Analysis<'p> {
-    pub fn new(types: Rc<Types<'p>>, bodies: Bodies) -> Self {
+    pub fn new(types: Arc<Types<'p>>, bodies: Bodies) -> Self {
         Analysis {
             types,
             bodies,
@@ -164,7 +182,8 @@ impl<'p> Analysis<'p> {
             by_key: FxHashMap::default(),
             class_ids: FxHashMap::default(),
             instance_counts: SecondaryMap::new(),
-            origin_sources: FxHashMap::default(),
+            origin_sources: SecondaryMap::new(),
+            directs: SecondaryMap::new(),
             thrown_into: FxHashSet::default(),
             discovered: 0,
             unsolved: BTreeSet::new(),
@@ -174,11 +193,16 @@ impl<'p> Analysis<'p> {
 
     /// Adds a root, with all that it reaches, and solves the effects.
     pub fn require(&mut self, def: &Def) -> InstanceId {
-        let key = self.key(def);
-        let instance = self.instance(key, None);
+        self.require_all(std::slice::from_ref(def))[0]
+    }
+
+    /// Like `require` for each definition, but shares the work among all threads.
+    pub fn require_all(&mut self, defs: &[Def]) -> Vec<InstanceId> {
+        let ids = self.bodies.ids(&self.types, defs);
+        let instances = ids.into_iter().map(|def| self.instance(Key::plain(def), None)).collect();
         self.discover();
         self.solve();
-        instance
+        instances
     }
 
     /// Has the next `require` take in a function value of type `ty` that only constant data holds.
@@ -223,6 +247,10 @@ impl<'p> Analysis<'p> {
         }
     }
 
+    pub fn class_key(&self, class: ClassId) -> ClassKey {
+        self.classes[class].key
+    }
+
     /// Returns the bodies that a value of this origin may have.
     pub fn members<'a>(&'a self, origin: &'a Origin) -> &'a [InstanceId] {
         match origin {
@@ -244,7 +272,8 @@ impl<'p> Analysis<'p> {
 
     /// Whether a machine of this origin may hand over to another, by `yield foreach`.
     pub fn delegates(&self, origin: Origin) -> bool {
-        self.members(&origin).iter().any(|&member| self.origin_sources[&self.instances[member].key.def].delegates)
+        let sources = |&member: &InstanceId| self.origin_sources[self.instances[member].key.def].as_ref();
+        self.members(&origin).iter().filter_map(sources).any(|sources| sources.delegates)
     }
 
     pub fn has_attribute(&self, id: InstanceId, attribute: Attribute) -> bool {

@@ -4,13 +4,12 @@
 //! assignments all agree. The analysis ignores the order of statements, so a local that may be overwritten in place
 //! has an unknown origin.
 
-use std::rc::Rc;
+use std::sync::Arc;
 
 use bide_types::items::GlobalId;
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
-use super::instances::destructor;
 use crate::*;
 use bide_mir::ir::*;
 
@@ -52,10 +51,10 @@ pub(crate) fn carrier_in(types: &Types, body: &Body, place: &Place) -> Option<Lo
     place.path.iter().try_fold(carrier(body.locals[local].ty)?, field).map(|_| local)
 }
 
-pub(crate) fn called_def(types: &Types, target: &Target, style: Option<DropStyle>) -> Option<Def> {
+fn called_def(types: &Types, target: &Target, now: bool) -> Option<Def> {
     match target {
         Target::Def(def) | Target::Outermost(def) => Some(def.clone()),
-        Target::Destructor(ty) => destructor(types, *ty, style),
+        Target::Destructor(ty) => types.destructor(*ty, now),
         Target::Extern(_) | Target::Entry(..) => None,
     }
 }
@@ -120,7 +119,7 @@ impl Analysis<'_> {
                         Origin::Known(body) if self.instances[body].built.body.machine.is_none() => body,
                         _ => return None,
                     },
-                    _ => self.callee(id, call, built.body.blocks[block].span),
+                    _ => self.callee(id, block, call, built.body.blocks[block].span),
                 };
                 self.known_origin(callee, RESULT)
             }
@@ -133,16 +132,16 @@ impl Analysis<'_> {
         }
     }
 
-    pub(crate) fn origin_sources_of(&mut self, def: DefId) -> Rc<OriginSources> {
-        if let Some(table) = self.origin_sources.get(&def) {
+    pub(crate) fn origin_sources_of(&mut self, def: DefId) -> Arc<OriginSources> {
+        if let Some(table) = &self.origin_sources[def] {
             return table.clone();
         }
         // While this is being worked out, recursion sees a body that overwrites everything.
         let built = self.bodies.get(def).clone();
         let everything = built.body.params.iter().chain(&built.body.captures).copied().collect();
-        self.origin_sources.insert(def, Rc::new(OriginSources { overwritten: everything, ..OriginSources::default() }));
-        let table = Rc::new(self.find_origin_sources(&built));
-        self.origin_sources.insert(def, table.clone());
+        self.origin_sources[def] = Some(Arc::new(OriginSources { overwritten: everything, ..Default::default() }));
+        let table = Arc::new(self.find_origin_sources(&built));
+        self.origin_sources[def] = Some(table.clone());
         table
     }
 
@@ -206,7 +205,7 @@ impl Analysis<'_> {
                     let styles = if matches!(call.target, Target::Destructor(_)) { 2 } else { 1 };
                     for now in [false, true].into_iter().take(styles) {
                         let lent = call.args.iter().map(lent);
-                        table.overwritten.extend(match called_def(&types, &call.target, Some(DropStyle { now })) {
+                        table.overwritten.extend(match called_def(&types, &call.target, now) {
                             Some(def) => self.overwritten_inputs(&def, lent, |body| &body.params),
                             None => lent.flatten().collect(),
                         });
@@ -266,7 +265,7 @@ impl Analysis<'_> {
         if given.is_empty() {
             return Vec::new();
         }
-        let def = self.bodies.id(&self.types, def);
+        let def = self.bodies.id(&self.types, &self.bodies.templated(&self.types, def).def);
         let (table, body) = (self.origin_sources_of(def), &self.bodies.get(def).body);
         let is_written =
             |&input: &Local| body.locals[input].kind == LocalKind::Mut && table.overwritten.contains(&input);

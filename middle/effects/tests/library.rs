@@ -3,7 +3,7 @@
 #[path = "../../mir/tests/load/mod.rs"]
 mod load;
 
-use std::rc::Rc;
+use std::sync::Arc;
 
 use bide_effects::{Analysis, find_mistakes};
 use bide_mir::bodies::Bodies;
@@ -78,10 +78,10 @@ fn errors_in(library: &[(&'static str, &'static str)]) -> Vec<String> {
     while let Some(def) = work.pop() {
         let id = bodies.id(&types, &def);
         errors.extend_from_slice(&bodies.get(id).diagnostics);
-        work.extend(bodies.get(id).inner_defs().cloned());
+        work.extend(bodies.get(id).body.inner_defs().cloned());
     }
     if errors.is_empty() {
-        let no_instances = Analysis::new(Rc::new(types), bodies);
+        let no_instances = Analysis::new(Arc::new(types), bodies);
         errors = find_mistakes(&no_instances, &no_instances, Subject::Library);
     }
     errors.sort_by_key(|error| error.span);

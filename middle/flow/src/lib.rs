@@ -2,6 +2,7 @@
 //!
 //! | stage | what it does |
 //! |---|---|
+//! | `units/` | Divides a program into units, each of which goes through the stages below by itself. |
 //! | `lower/` | Turns each instance into a function of the flow IR, which `ir/` defines, prints and verifies. |
 //! | `optimise/` | Inlines, promotes slots and fuses generators. All of it is optional. |
 //! | `machine.rs` | Turns the remaining generators into machines, which removes every `yield`. |
@@ -17,6 +18,7 @@ mod lower;
 mod machine;
 mod optimise;
 mod split;
+pub mod units;
 
 pub use compiled::Compiled;
 pub use finish::finish;

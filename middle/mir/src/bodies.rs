@@ -1,18 +1,22 @@
 //! The MIR of each definition, which is built, checked and optimised when it is first asked for.
 
-use std::rc::Rc;
+use std::sync::Arc;
 
+use bide_support::parallel;
 use bide_syntax::Diagnostic;
 use bide_types::items::GlobalId;
 use bide_types::ty::Ty;
 use cranelift_entity::{EntityRef, entity_impl};
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use rustc_hash::FxBuildHasher;
 
 use crate::checked::{Checked, CheckedBodies};
+use crate::elision::{self, Callees, Lookup};
 use crate::ir::{Base, BlockId, Body, Conventions, Def, Rvalue, Statement};
+use crate::stand_ins::Templates;
+pub use crate::stand_ins::{Templated, own_stand_ins};
 use crate::types::Types;
-use crate::{elision, verify};
+use crate::verify;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct DefId(u32);
@@ -20,9 +24,10 @@ entity_impl!(DefId, "def");
 
 #[derive(Default)]
 pub struct Bodies {
-    built: IndexMap<Def, Rc<Built>, FxBuildHasher>,
+    built: IndexMap<Def, Arc<Built>, FxBuildHasher>,
     checked: CheckedBodies,
-    callees: elision::Callees,
+    callees: Callees,
+    templates: Templates,
 }
 
 /// A finished body. If it has diagnostics, it is fit only for finding more of them.
@@ -42,35 +47,56 @@ impl Bodies {
         if let Some(index) = self.built.get_index_of(def) {
             return DefId::new(index);
         }
-        let _activity = bide_support::activity::function(|| def.name(types));
         let built = self.build(types, def);
-        DefId::new(self.built.insert_full(def.clone(), Rc::new(built)).0)
+        DefId::new(self.built.insert_full(def.clone(), Arc::new(built)).0)
     }
 
-    pub fn get(&self, id: DefId) -> &Rc<Built> {
+    /// Like `id` for each definition, but builds the new bodies on all threads.
+    pub fn ids<'d>(&mut self, types: &Types, defs: impl IntoIterator<Item = &'d Def>) -> Vec<DefId> {
+        let mut new: IndexSet<&Def, FxBuildHasher> = IndexSet::default();
+        let index = |def| self.built.get_index_of(def).unwrap_or_else(|| self.built.len() + new.insert_full(def).0);
+        let ids = defs.into_iter().map(index).map(DefId::new).collect();
+        let new: Vec<&Def> = new.into_iter().collect();
+        let built = parallel::map(&new, |def| Arc::new(self.build(types, def)));
+        self.built.extend(new.into_iter().cloned().zip(built));
+        ids
+    }
+
+    pub fn get(&self, id: DefId) -> &Arc<Built> {
         &self.built[id.index()]
     }
 
     /// The bodies that have been built so far.
-    pub fn all(&self) -> impl Iterator<Item = &Rc<Built>> {
+    pub fn all(&self) -> impl Iterator<Item = &Arc<Built>> {
         self.built.values()
     }
 
-    /// How copy elision has changed the calls of the functions that have been built, and of their callees.
-    pub fn conventions(&self) -> &Conventions {
-        self.callees.conventions()
+    /// Returns the template that serves a call of `def`, if there is one, and otherwise `def` itself.
+    pub fn templated(&self, types: &Types, def: &Def) -> Templated {
+        self.templates.find(types, def, &self.checked)
     }
 
-    fn build(&mut self, types: &Types, def: &Def) -> Built {
+    /// How copy elision has changed the calls of `def`, whose body is `body`, and the calls that it makes.
+    pub fn conventions(&self, types: &Types, def: &Def, body: &Body) -> Conventions {
+        self.lookup(types).conventions(def, body, &body.postorder())
+    }
+
+    fn lookup<'a>(&'a self, types: &'a Types) -> Lookup<'a> {
+        Lookup { types, callees: &self.callees, checked: &self.checked, templates: &self.templates }
+    }
+
+    fn build(&self, types: &Types, def: &Def) -> Built {
+        let _activity = bide_support::activity::function(|| def.name(types));
         let Checked { mut body, diagnostics } = self.checked.take(types, def);
         // A body with type parameters is only checked, and never runs.
-        let is_generic = def.owner().is_some_and(|owner| owner.args().iter().any(|arg| arg.has_params()));
+        let is_generic = def.type_arguments().iter().any(|arg| arg.has_params());
         if types.elides && diagnostics.is_empty() && !is_generic {
-            elision::elide_copies(types, def, &mut body, &mut self.callees, &mut self.checked);
+            elision::elide_copies(&self.lookup(types), def, &mut body);
             if types.verifies {
-                verify::assert_valid(types, def, &body, self.conventions(), "copy elision");
+                verify::assert_valid(types, def, &body, &self.conventions(types, def, &body), "copy elision");
             }
         }
+        body.shrink();
         let mut order = body.postorder();
         order.reverse();
         let mut last_global = None;
@@ -95,20 +121,6 @@ impl Built {
         self.statements().filter_map(|statement| match statement {
             Statement::Assign(_, Rvalue::Take { unless, .. }) if unless.is_empty() => None,
             Statement::Assign(dest, Rvalue::Copy(_) | Rvalue::Take { .. }) => Some(self.body.locals[dest.whole()?].ty),
-            _ => None,
-        })
-    }
-
-    /// The closures, blocks and generator body that are written inside this definition.
-    pub fn inner_defs(&self) -> impl Iterator<Item = &Def> {
-        self.statements().filter_map(|statement| match statement {
-            Statement::Assign(_, Rvalue::Function { def: def @ Def::Closure(..), .. } | Rvalue::Machine(def, _)) => {
-                Some(def)
-            }
-            Statement::Assign(_, Rvalue::Frame(Def::Root(root), ..)) => match &root.target {
-                crate::ir::RootTarget::Block(def) => Some(def),
-                _ => None,
-            },
             _ => None,
         })
     }

@@ -145,7 +145,9 @@ impl Describer<'_, '_> {
             TyKind::Char => return Err((ty, "has no counterpart in every host; use `str` or `u32`")),
             TyKind::Fn(..) => return Err((ty, "is a function, and only Bide can call one")),
             TyKind::Ptr(_) => return Err((ty, "is a raw pointer, and a value crosses as a copy")),
-            TyKind::Never | TyKind::Param(_) | TyKind::Infer(_) | TyKind::Error => return Err((ty, "has no values")),
+            TyKind::Never | TyKind::Param(_) | TyKind::StandIn { .. } | TyKind::Infer(_) | TyKind::Error => {
+                return Err((ty, "has no values"));
+            }
             TyKind::Adt(..) if ty == types.str => HostType::Str,
             TyKind::Adt(_, args) if is_lang(types, ty, LangType::List) => match args[0] {
                 item if item == Ty::u8() => HostType::Bytes,

@@ -3,7 +3,9 @@
 //! When a generic body is checked with its own parameters as arguments, a type parameter counts as a copyable value that needs a drop.
 
 use std::cell::RefCell;
+use std::sync::{Mutex, MutexGuard};
 
+use bide_support::{Digest, digest};
 use bide_syntax::Span;
 use bide_types::Program;
 use bide_types::items::{Adt, AdtId, Callee, FnId, GlobalId};
@@ -11,6 +13,11 @@ use bide_types::lang::{Attribute, Hook, LangFn, LangType};
 use bide_types::ty::{Ty, TyKind};
 use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
+use thread_local::ThreadLocal;
+
+use crate::digests::TypeDigests;
+use crate::ir::Def;
+use crate::stand_ins::Class;
 
 /// A type that reaches more types than this, or a bigger one, is taken to grow without end.
 pub(crate) const TYPE_LIMIT: u32 = 10_000;
@@ -35,8 +42,10 @@ pub struct Types<'p> {
     pub frame: AdtId,
     pub task: AdtId,
     pub machine: AdtId,
-    facts: RefCell<FxHashMap<Ty, Facts>>,
-    ids: RefCell<IndexSet<Ty, FxBuildHasher>>,
+    /// These are asked for so often that each thread keeps its own.
+    facts: ThreadLocal<RefCell<FxHashMap<Ty, Facts>>>,
+    identities: TypeDigests,
+    ids: Mutex<IndexSet<Ty, FxBuildHasher>>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -99,8 +108,9 @@ impl<'p> Types<'p> {
             frame: program.lang_adt(LangType::Frame),
             task: program.lang_adt(LangType::Task),
             machine: program.lang_adt(LangType::Machine),
-            facts: RefCell::default(),
-            ids: RefCell::new([plain(LangType::Error)].into_iter().collect()),
+            facts: ThreadLocal::new(),
+            identities: TypeDigests::default(),
+            ids: Mutex::new([plain(LangType::Error)].into_iter().collect()),
         }
     }
 
@@ -112,14 +122,16 @@ impl<'p> Types<'p> {
                 return Facts { needs_drop: true, observable: true, carries: Some(ty), ..Facts::default() };
             }
             TyKind::Param(_) => return Facts { needs_drop: true, observable: true, ..Facts::default() },
+            TyKind::StandIn { class, .. } => return Class::facts(*class),
             TyKind::Ptr(_) => return Facts { raw: true, ..Facts::default() },
             _ => return Facts::default(),
         }
-        if let Some(&facts) = self.facts.borrow().get(&ty) {
+        let known = self.facts.get_or_default();
+        if let Some(&facts) = known.borrow().get(&ty) {
             return facts;
         }
         let facts = self.find_facts(ty);
-        self.facts.borrow_mut().insert(ty, facts);
+        known.borrow_mut().insert(ty, facts);
         facts
     }
 
@@ -248,6 +260,10 @@ impl<'p> Types<'p> {
         if self.facts(ty).zero_is_empty {
             return Some(EmptyValue::Zeroed);
         }
+        if let TyKind::StandIn { class, .. } = *ty.kind() {
+            // Only lowering needs to know which variant it is, and that asks about the real type.
+            return (class == Class::HasEmptyVariant as u8).then_some(EmptyValue::Variant(0));
+        }
         let variants = &self.adt(ty).filter(|adt| adt.is_enum)?.variants;
         variants.iter().position(|variant| variant.fields.is_empty()).map(|index| EmptyValue::Variant(index as u32))
     }
@@ -258,6 +274,10 @@ impl<'p> Types<'p> {
 
     pub fn adt(&self, ty: Ty) -> Option<&'p Adt> {
         if let TyKind::Adt(id, _) = ty.kind() { Some(&self.program.adts[*id]) } else { None }
+    }
+
+    pub(crate) fn is_users_adt(&self, ty: Ty) -> bool {
+        self.adt(ty).is_some_and(|adt| !self.is_in_std(adt.span))
     }
 
     pub(crate) fn is_frame(&self, ty: Ty) -> bool {
@@ -295,13 +315,34 @@ impl<'p> Types<'p> {
         self.adt(ty).map_or(1, |adt| adt.variants.len() as u32)
     }
 
-    /// Returns a small number that differs for every type. That of `Error` is 0.
+    /// Returns a number that differs for every type, and is the same in every build.
+    pub fn identity(&self, ty: Ty) -> Digest {
+        self.identities.of(ty, &|adt| self.adt_identity(adt))
+    }
+
+    pub(crate) fn adt_identity(&self, id: AdtId) -> Digest {
+        let adt = &self.program.adts[id];
+        digest((self.is_in_std(adt.span), self.program.sources.name(adt.span.file), &adt.name))
+    }
+
+    /// Returns a small number that differs for every type of this build. That of `Error` is 0.
     pub fn id(&self, ty: Ty) -> u32 {
-        self.ids.borrow_mut().insert_full(ty).0 as u32
+        self.ids().insert_full(ty).0 as u32
     }
 
     pub fn with_id(&self, id: u32) -> Ty {
-        self.ids.borrow()[id as usize]
+        self.ids()[id as usize]
+    }
+
+    fn ids(&self) -> MutexGuard<'_, IndexSet<Ty, FxBuildHasher>> {
+        self.ids.lock().expect("no holder of the lock panics")
+    }
+
+    /// Returns the `drop` of a type, or with `now`, its `drop_now` if it has one.
+    pub fn destructor(&self, ty: Ty, now: bool) -> Option<Def> {
+        let adt = self.adt(ty)?;
+        let func = adt.drop_now.filter(|_| now).or(adt.drop)?;
+        Some(Def::Function(Callee { func, args: arguments(ty).to_vec() }))
     }
 
     pub fn lang(&self, item: LangFn, args: &[Ty]) -> Callee {

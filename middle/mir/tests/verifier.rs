@@ -2,7 +2,7 @@
 
 mod load;
 
-use std::rc::Rc;
+use std::sync::Arc;
 
 use bide_mir::bodies::{Bodies, Built};
 use bide_mir::ir::*;
@@ -220,10 +220,11 @@ fn with_body(function: &str, test: impl FnOnce(&Types, Built, &Conventions)) {
     let (func, _) = program.functions.iter().find(|(_, it)| !it.in_std && it.path == function).unwrap();
     let (types, mut bodies) = (Types::new(&program), Bodies::default());
     let id = bodies.id(&types, &Def::Function(Callee { func, args: Vec::new() }));
-    let (built, conventions) = (bodies.get(id).clone(), bodies.conventions().clone());
+    let built = bodies.get(id).clone();
+    let conventions = bodies.conventions(&types, &built.def, &built.body);
     drop(bodies);
     assert!(built.diagnostics.is_empty(), "{:?}", built.diagnostics);
-    test(&types, Rc::into_inner(built).unwrap(), &conventions);
+    test(&types, Arc::into_inner(built).unwrap(), &conventions);
 }
 
 fn first_call(body: &mut Body) -> &mut Call {

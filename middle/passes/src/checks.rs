@@ -5,7 +5,7 @@ use bide_mir::bodies::Bodies;
 use bide_mir::exports;
 use bide_mir::ir::Def;
 use bide_mir::types::Types;
-use bide_support::activity;
+use bide_support::{activity, parallel};
 use bide_syntax::{Diagnostic, Span};
 use bide_types::Program;
 use bide_types::items::{Callee, FnId, FnKind};
@@ -65,7 +65,10 @@ fn type_errors(program: &Program, goal: Goal) -> Vec<Diagnostic> {
         let _activity = activity::function(|| program.functions[func].path.clone());
         program.body(func)
     };
-    for body in user_functions(program).map(infer).chain(globals) {
+    // The globals come first, since the type of one may depend on those before it.
+    let mut bodies: Vec<_> = globals.collect();
+    bodies.extend(parallel::map(&user_functions(program).collect::<Vec<_>>(), |&func| infer(func)));
+    for body in bodies {
         errors.extend_from_slice(&body.diagnostics);
     }
     let has_exports = program.functions.values().any(|function| function.export);
@@ -92,10 +95,10 @@ fn ownership_errors(types: &Types, bodies: &mut Bodies) -> Vec<Diagnostic> {
     let globals = program.globals.iter().filter(|(_, global)| !global.in_std).map(|(id, _)| Def::Global(id));
     let (mut work, mut errors): (Vec<Def>, _) =
         (user_functions(program).map(generic).chain(globals).collect(), Vec::new());
-    while let Some(def) = work.pop() {
-        let id = bodies.id(types, &def);
-        errors.extend_from_slice(&bodies.get(id).diagnostics);
-        work.extend(bodies.get(id).inner_defs().cloned());
+    while !work.is_empty() {
+        let ids = bodies.ids(types, &work);
+        errors.extend(ids.iter().flat_map(|&id| &bodies.get(id).diagnostics).cloned());
+        work = parallel::map(&ids, |&id| bodies.get(id).body.inner_defs().cloned().collect::<Vec<_>>()).concat();
     }
     errors
 }
@@ -117,7 +120,7 @@ fn check_unreached<'p>(analysis: &mut Analysis<'p>) -> Analysis<'p> {
         .map(|func| Def::Function(Callee { func, args: Vec::new() }));
     let unreached: Vec<Def> = defs.filter(|def| !reached.contains(def)).collect();
     let mut apart = Analysis::new(types.clone(), std::mem::take(&mut analysis.bodies));
-    unreached.iter().for_each(|def| _ = apart.require(def));
+    apart.require_all(&unreached);
     apart.check_promises();
     analysis.diagnostics.append(&mut apart.diagnostics);
     analysis.bodies = std::mem::take(&mut apart.bodies);

@@ -4,21 +4,30 @@ mod checks;
 mod compilation;
 mod runner;
 mod table;
+mod units;
+
+use std::mem::ManuallyDrop;
 
 pub use bide_effects::{Behaviour, Cause, Outcome, Wait};
 use bide_flow::Stage;
 pub use bide_flow::{Compiled, Options};
 pub use bide_mir::interface::{Export, ExportKind, HostType, Interface, NamedType, Shape};
+use bide_support::Optimisation;
 pub use bide_support::Optimisations;
 use bide_syntax::{Diagnostic, Span};
 use bide_types::Program;
 use bide_types::items::FnId;
 use rustc_hash::FxHashSet;
 
-use compilation::Compilation;
+use compilation::{Compilation, Lowering};
 pub use runner::{Inspection, Timings};
+use table::Pass;
 pub use table::printable_passes;
-use table::{Ir, Pass};
+pub use units::{BackEnd, Object};
+
+/// A program with no more source than this is compiled as one unit, so that its optimisation meets no boundary. It
+/// takes about as long as a few units of a larger program do.
+const LARGEST_WHOLE_PROGRAM: usize = 16 << 10;
 
 /// A program with no errors. No later pass refuses one.
 pub struct Checked<'p> {
@@ -53,7 +62,7 @@ pub fn check<'p>(
     timings: &mut Timings,
 ) -> Result<Checked<'p>, Vec<Diagnostic>> {
     let mut compilation = Compilation::new(program, goal, optimisations, inspection);
-    runner::run(table::checking(), &mut compilation, timings)?;
+    runner::check(table::CHECKING, &mut compilation, timings)?;
     Ok(Checked {
         interface: std::mem::take(&mut compilation.interface),
         warnings: compilation.take_diagnostics(),
@@ -62,18 +71,33 @@ pub fn check<'p>(
 }
 
 impl Checked<'_> {
-    pub fn lower(mut self, options: Options, timings: &mut Timings) -> Lowered {
-        self.build(table::building(), options, timings);
-        let lowered = std::mem::take(&mut self.compilation.lowered);
-        // Freeing the analysis would only delay the back end.
-        std::mem::forget(self);
-        lowered
+    /// Compiles the program into objects to link together.
+    pub fn build(mut self, options: Options, back_end: &dyn BackEnd, timings: &mut Timings) -> Vec<Object> {
+        let program = self.compilation.analysis.types.program;
+        let is_small = program.user_bytes() <= LARGEST_WHOLE_PROGRAM;
+        let is_printed = !self.compilation.inspection.print_after.is_empty();
+        if is_printed || (is_small && options.optimisations.has(Optimisation::WholeProgram)) {
+            let lowered = ManuallyDrop::new(self.lower(options, timings));
+            return timings.time(back_end.name(), || back_end.generate(&lowered.module));
+        }
+        self.find_roots(options, timings);
+        // Freeing these would only delay the linker.
+        let this = ManuallyDrop::new(self);
+        let prepared = this.compilation.prepared();
+        let plan =
+            ManuallyDrop::new(timings.time("units", || bide_flow::units::plan(prepared.analysis, prepared.roots)));
+        units::build(&prepared, &plan, back_end, timings)
+    }
+
+    /// Lowers the whole program as one unit.
+    pub fn lower(self, options: Options, timings: &mut Timings) -> Lowered {
+        self.run_whole(table::LOWERING, options, timings, |it| it.lowered)
     }
 
     /// The flow IR once it has been optimised, with its yields and suspension points still in it.
-    pub fn flow_text(mut self, options: Options, timings: &mut Timings) -> String {
-        self.build(table::building().take_while(|pass| pass.leaves != Ir::Flow(Stage::Machines)), options, timings);
-        self.compilation.flow.to_string()
+    pub fn flow_text(self, options: Options, timings: &mut Timings) -> String {
+        let count = table::LOWERING.iter().take_while(|pass| pass.leaves == Some(Stage::Lowered)).count();
+        self.run_whole(&table::LOWERING[..count], options, timings, |it| it.flow.to_string())
     }
 
     /// The MIR of each of the user's definitions that the program reaches.
@@ -81,9 +105,26 @@ impl Checked<'_> {
         self.compilation.mir_text()
     }
 
-    fn build(&mut self, passes: impl Iterator<Item = &'static Pass>, options: Options, timings: &mut Timings) {
+    fn find_roots(&mut self, options: Options, timings: &mut Timings) {
         self.compilation.options = Options { verifies: self.compilation.inspection.verifies, ..options };
-        assert!(runner::run(passes, &mut self.compilation, timings).is_ok(), "a checked program was refused");
+        let outcome = runner::check(std::slice::from_ref(&table::ROOTS), &mut self.compilation, timings);
+        assert!(outcome.is_ok(), "a checked program was refused");
+    }
+
+    fn run_whole<R>(
+        mut self,
+        passes: &[Pass],
+        options: Options,
+        timings: &mut Timings,
+        result: fn(Lowering) -> R,
+    ) -> R {
+        self.find_roots(options, timings);
+        // Freeing the analysis would only delay the back end.
+        let this = ManuallyDrop::new(self);
+        let prepared = this.compilation.prepared();
+        let mut lowering = prepared.start(None);
+        runner::lower(passes, &mut lowering, timings);
+        result(lowering)
     }
 
     /// What the wanted functions, and the closures in them, were found to do. A generic one that nothing calls has no

@@ -1,12 +1,12 @@
-//! The one loop that runs passes: it times each, and then prints and verifies what it has left.
+//! Runs passes: it times each, and then prints and verifies what it has left.
 
 use std::time::{Duration, Instant};
 
 use bide_support::activity;
 use bide_syntax::Diagnostic;
 
-use crate::compilation::Compilation;
-use crate::table::{Ir, Pass};
+use crate::compilation::{Compilation, Lowering};
+use crate::table::{Check, Pass};
 
 /// What to do with the program after each pass.
 #[derive(Clone)]
@@ -23,7 +23,8 @@ impl Default for Inspection {
     }
 }
 
-/// How long each stage of a command took, in the order in which they first ran.
+/// How long each stage of a command took, in the order in which they first ran. The time of a pass over units is the
+/// sum for all of them, though they run at the same time.
 #[derive(Default)]
 pub struct Timings {
     pub rows: Vec<(&'static str, Duration)>,
@@ -39,53 +40,61 @@ impl Timings {
     fn add<R>(&mut self, name: &'static str, work: impl FnOnce() -> R) -> R {
         let start = Instant::now();
         let result = work();
-        match self.rows.iter_mut().find(|row| row.0 == name) {
-            Some(row) => row.1 += start.elapsed(),
-            None => self.rows.push((name, start.elapsed())),
-        }
+        self.record(name, start.elapsed());
         result
+    }
+
+    pub(crate) fn include(&mut self, other: Timings) {
+        other.rows.into_iter().for_each(|(name, time)| self.record(name, time));
+    }
+
+    fn record(&mut self, name: &'static str, time: Duration) {
+        match self.rows.iter_mut().find(|row| row.0 == name) {
+            Some(row) => row.1 += time,
+            None => self.rows.push((name, time)),
+        }
+    }
+}
+
+impl Inspection {
+    fn show(&self, pass: &str, text: impl FnOnce() -> String) {
+        if self.print_after.iter().any(|name| name == pass) {
+            (self.print)(&format!("// After the pass `{pass}`\n{}\n", text()));
+        }
     }
 }
 
 /// Runs the passes in order, and stops after one that finds errors in the program.
-pub(crate) fn run(
-    passes: impl Iterator<Item = &'static Pass>,
-    compilation: &mut Compilation,
-    timings: &mut Timings,
-) -> Result<(), Vec<Diagnostic>> {
+///
+/// A body of MIR is built when a pass first asks for it, and is verified then, after each step that makes it.
+pub(crate) fn check(passes: &[Check], it: &mut Compilation, timings: &mut Timings) -> Result<(), Vec<Diagnostic>> {
     for pass in passes {
-        let _activity = activity::pass(pass.name);
-        timings.add(pass.name, || (pass.run)(compilation));
-        if compilation.diagnostics.iter().any(Diagnostic::is_error) {
-            compilation.diagnostics.retain(Diagnostic::is_error);
-            return Err(compilation.take_diagnostics());
+        timings.time(pass.name, || (pass.run)(it));
+        if it.diagnostics.iter().any(Diagnostic::is_error) {
+            it.diagnostics.retain(Diagnostic::is_error);
+            return Err(it.take_diagnostics());
         }
-        let Inspection { verifies, print_after, print } = &compilation.inspection;
-        // Printing comes first, so that one can see what the verifier refuses.
-        if print_after.iter().any(|name| name == pass.name) {
-            print(&format!("// After the pass `{}`\n{}\n", pass.name, text(compilation, pass.leaves)));
-        }
-        if *verifies && let Err(fault) = timings.add("verify", || verify(compilation, pass.leaves)) {
-            panic!("malformed IR {fault}");
-        }
+        it.inspection.show(pass.name, || it.mir_text());
     }
     Ok(())
 }
 
-fn text(compilation: &Compilation, ir: Ir) -> String {
-    match ir {
-        Ir::Typed => String::new(),
-        Ir::Mir => compilation.mir_text(),
-        Ir::Flow(_) => compilation.flow.to_string(),
-        Ir::Low => compilation.lowered.module.to_string(),
-    }
-}
-
-fn verify(compilation: &Compilation, ir: Ir) -> Result<(), String> {
-    match ir {
-        // A body of MIR is built when a pass first asks for it, and is verified then, after each step that makes it.
-        Ir::Typed | Ir::Mir => Ok(()),
-        Ir::Flow(stage) => bide_flow::verify(&compilation.flow, stage),
-        Ir::Low => bide_lir::verify(&compilation.lowered.module),
+pub(crate) fn lower(passes: &[Pass], it: &mut Lowering, timings: &mut Timings) {
+    let inspection = it.prepared.inspection;
+    for pass in passes {
+        let _activity = activity::pass(pass.name);
+        timings.add(pass.name, || (pass.run)(it));
+        // Printing comes first, so that one can see what the verifier refuses.
+        inspection
+            .show(pass.name, || pass.leaves.map_or_else(|| it.lowered.module.to_string(), |_| it.flow.to_string()));
+        let verify = || match pass.leaves {
+            Some(stage) => bide_flow::verify(&it.flow, stage),
+            None => bide_lir::verify(&it.lowered.module),
+        };
+        if inspection.verifies
+            && let Err(fault) = timings.add("verify", verify)
+        {
+            panic!("malformed IR {fault}");
+        }
     }
 }

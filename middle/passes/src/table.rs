@@ -1,59 +1,56 @@
 //! The passes, in order. Their names are those of `--timings`, `--print-after` and internal errors.
 
-use bide_flow::{self as flow, Stage};
+use bide_flow::{self as flow, Stage, units};
 
 use crate::checks;
-use crate::compilation::Compilation;
+use crate::compilation::{Compilation, Lowering};
 
-pub(crate) struct Pass {
+/// A pass over the whole program.
+pub(crate) struct Check {
     pub name: &'static str,
     pub run: fn(&mut Compilation),
-    /// The form that the program is in afterwards, which decides how it is printed and verified.
-    pub leaves: Ir,
+    pub leaves_mir: bool,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Ir {
-    Typed,
-    Mir,
-    Flow(Stage),
-    Low,
+/// A pass over one unit.
+pub(crate) struct Pass {
+    pub name: &'static str,
+    pub run: fn(&mut Lowering),
+    /// How far the flow IR has come afterwards. `None` stands for the low-level IR.
+    pub leaves: Option<Stage>,
 }
-
-const LOWERED: Ir = Ir::Flow(Stage::Lowered);
-
-/// The first pass that `bide check` does not run. Neither it nor any later one refuses a program.
-const FIRST_OF_A_BUILD: &str = "roots";
-
-#[rustfmt::skip]
-static PASSES: &[Pass] = &[
-    Pass { name: "types",     leaves: Ir::Typed,                 run: checks::types },
-    Pass { name: "ownership", leaves: Ir::Mir,                   run: checks::ownership },
-    Pass { name: "effects",   leaves: Ir::Mir,                   run: checks::effects },
-    Pass { name: "recovery",  leaves: Ir::Mir,                   run: checks::recovery },
-    Pass { name: "mistakes",  leaves: Ir::Mir,                   run: checks::mistakes },
-    Pass { name: "roots",     leaves: Ir::Mir,                   run: find_roots },
-    Pass { name: "lowering",  leaves: LOWERED,                   run: lower },
-    Pass { name: "inlining",  leaves: LOWERED,                   run: |it| flow::optimise(&mut it.flow) },
-    Pass { name: "hoisting",  leaves: LOWERED,                   run: |it| flow::hoist(&mut it.flow) },
-    Pass { name: "machines",  leaves: Ir::Flow(Stage::Machines), run: |it| flow::make_machines(&mut it.flow) },
-    Pass { name: "split",     leaves: Ir::Flow(Stage::Split),    run: split },
-    Pass { name: "pruning",   leaves: Ir::Low,                   run: prune },
-];
 
 /// The passes that find a program's errors.
-pub(crate) fn checking() -> impl Iterator<Item = &'static Pass> {
-    PASSES.iter().take_while(|pass| pass.name != FIRST_OF_A_BUILD)
-}
+#[rustfmt::skip]
+pub(crate) static CHECKING: &[Check] = &[
+    Check { name: "types",     leaves_mir: false, run: checks::types },
+    Check { name: "ownership", leaves_mir: true,  run: checks::ownership },
+    Check { name: "effects",   leaves_mir: true,  run: checks::effects },
+    Check { name: "recovery",  leaves_mir: true,  run: checks::recovery },
+    Check { name: "mistakes",  leaves_mir: true,  run: checks::mistakes },
+];
 
-/// The passes that take a checked program to the low-level IR.
-pub(crate) fn building() -> impl Iterator<Item = &'static Pass> {
-    PASSES.iter().skip(checking().count())
-}
+/// The first pass that `bide check` does not run. Neither it nor any later one refuses a program.
+pub(crate) static ROOTS: Check = Check { name: "roots", leaves_mir: true, run: find_roots };
+
+const LOWERED: Option<Stage> = Some(Stage::Lowered);
+
+/// The passes that take a unit to the low-level IR.
+#[rustfmt::skip]
+pub(crate) static LOWERING: &[Pass] = &[
+    Pass { name: "lowering", leaves: LOWERED,               run: lower },
+    Pass { name: "inlining", leaves: LOWERED,               run: |it| flow::optimise(&mut it.flow) },
+    Pass { name: "sealing",  leaves: LOWERED,               run: |it| units::seal(&mut it.flow) },
+    Pass { name: "hoisting", leaves: LOWERED,               run: |it| flow::hoist(&mut it.flow) },
+    Pass { name: "machines", leaves: Some(Stage::Machines), run: |it| flow::make_machines(&mut it.flow) },
+    Pass { name: "split",    leaves: Some(Stage::Split),    run: split },
+    Pass { name: "pruning",  leaves: None,                  run: prune },
+];
 
 /// The names of the passes after which there is an IR to print.
 pub fn printable_passes() -> impl Iterator<Item = &'static str> {
-    PASSES.iter().filter(|pass| pass.leaves != Ir::Typed).map(|pass| pass.name)
+    let checks = CHECKING.iter().chain([&ROOTS]).filter(|check| check.leaves_mir);
+    checks.map(|check| check.name).chain(LOWERING.iter().map(|pass| pass.name))
 }
 
 /// Finishes the analysis: no later pass changes it.
@@ -69,14 +66,15 @@ fn find_roots(it: &mut Compilation) {
     it.analysis.find_uncaught();
 }
 
-fn lower(it: &mut Compilation) {
-    it.flow = flow::lower(&it.analysis, it.roots.as_ref().expect("the roots have been found"), &it.options);
+fn lower(it: &mut Lowering) {
+    it.flow = flow::lower(it.prepared.analysis, it.prepared.roots, it.prepared.options, it.job);
 }
 
-fn split(it: &mut Compilation) {
-    it.lowered.functions = flow::split(&mut it.flow, it.options.describe);
+fn split(it: &mut Lowering) {
+    it.lowered.functions = flow::split(&mut it.flow, it.prepared.options.describe);
+    it.summary = units::summarise(&mut it.flow);
 }
 
-fn prune(it: &mut Compilation) {
+fn prune(it: &mut Lowering) {
     it.lowered.module = flow::finish(std::mem::take(&mut it.flow));
 }

@@ -16,7 +16,7 @@ pub fn finish(mut program: Program) -> Module {
     let mut copier =
         Copier { module: Module::default(), funcs, data: FxHashMap::default(), names: FxHashMap::default() };
     program.edit_all(&order, |_, _, func| {
-        if func.linkage != Linkage::Import {
+        if !func.body.blocks.is_empty() {
             compact(func, entry());
             spread_cold(&mut func.body);
         }
@@ -26,8 +26,11 @@ pub fn finish(mut program: Program) -> Module {
         copier.module.functions.push(function);
     }
     program.exported_data().for_each(|data| _ = copier.value(&program, data));
-    // Freeing the program would only delay the back end.
-    std::mem::forget(program);
+    match &program.boundary {
+        Some(boundary) => copier.module.name = format!("{:016x}", boundary.name as u64),
+        // Freeing the whole program would only delay the back end.
+        None => std::mem::forget(program),
+    }
     copier.module
 }
 
@@ -41,7 +44,7 @@ struct Copier {
 
 impl Copier {
     fn function(&mut self, program: &Program, func: &mut Func) -> lir::Function {
-        let body = (func.linkage != Linkage::Import).then(|| {
+        let body = (!func.body.blocks.is_empty()).then(|| {
             let lir::Body { params, vars, may_be_unset, slots, blocks } = std::mem::take(&mut func.body);
             let blocks = blocks.into_iter().map(|(_, block)| self.block(program, block)).collect();
             lir::Body { params, vars, may_be_unset, slots, blocks }

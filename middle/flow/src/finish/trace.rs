@@ -9,10 +9,12 @@ use bide_lir::{Data, FuncId, Linkage, Position, Routine, Trail, Value};
 use rustc_hash::FxHashMap;
 
 use crate::ir::Program;
+use crate::units::symbol;
 
 /// Added to a root's context where a frame records it, since no continuation lies at its start.
 pub(crate) const ROOT_MARK: u32 = 1;
 const ROW_BYTES: usize = 24;
+const TABLE: &str = "continuations";
 
 static FRAGMENTS: LazyLock<Routine> =
     LazyLock::new(|| Routine { name: "<fragments>".into(), file: "<runtime>".into(), line: 1 });
@@ -28,13 +30,14 @@ pub(crate) fn trace_lines(trail: &Trail) -> String {
     trail.positions().iter().rev().map(line).collect()
 }
 
-/// Adds `bide_continuations`. This comes last, so that the table keeps nothing alive.
+/// Adds this unit's table of continuations. This comes last, so that the table keeps nothing alive.
 ///
 /// ```text
-/// row:  | fragment | offset of its text from the table | distance (32 bits) | link (32 bits) |
+/// row:  | fragment | offset of its text from the row | distance (32 bits) | link (32 bits) |
 /// ```
 ///
-/// A row of zeros follows the last, and then the texts.
+/// A row of zeros follows the last, and then the texts. The unit that starts the program also gets
+/// `bide_continuations`, which holds the address of each unit's table and then a zero.
 pub(super) fn add_table(program: &mut Program, reached: &[FuncId]) {
     let rows: Vec<_> = reached.iter().filter_map(|&id| Some((id, program.funcs[id].continuation?))).collect();
     let (mut bytes, mut addresses) = (vec![0; (rows.len() + 1) * ROW_BYTES], Vec::new());
@@ -45,10 +48,20 @@ pub(super) fn add_table(program: &mut Program, reached: &[FuncId]) {
             bytes.len() - text.len() - 1
         });
         addresses.push((start as u32, Value::Func(id)));
-        bytes[start + 8..][..8].copy_from_slice(&(text as u64).to_le_bytes());
+        bytes[start + 8..][..8].copy_from_slice(&((text - start) as u64).to_le_bytes());
         bytes[start + 16..][..4].copy_from_slice(&row.distance.to_le_bytes());
         bytes[start + 20] = row.link as u8;
     }
-    let name = "bide_continuations".into();
-    program.data.push(Data { name, linkage: Linkage::Export, writable: false, bytes, addresses });
+    let (name, linkage) = match &program.boundary {
+        Some(boundary) => (symbol(TABLE, boundary.name), Linkage::Shared),
+        None => (TABLE.into(), Linkage::Local),
+    };
+    let own = program.data.push(Data { name, linkage, writable: false, bytes, addresses });
+    if program.starts() {
+        let others = program.boundary.iter().flat_map(|boundary| boundary.others.iter().flatten());
+        let others = others.map(|&unit| program.data.push(Data::declaration(symbol(TABLE, unit), Linkage::Elsewhere)));
+        let addresses: Vec<_> = (0..).step_by(8).zip(others.chain([own]).map(|it| Value::Data(it, 0))).collect();
+        let (name, bytes) = ("bide_continuations".into(), vec![0; 8 * (addresses.len() + 1)]);
+        program.data.push(Data { name, linkage: Linkage::Export, writable: false, bytes, addresses });
+    }
 }

@@ -18,6 +18,7 @@ use cranelift_entity::PrimaryMap;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
+use crate::units::Boundary;
 pub(crate) use cursor::{Cursor, int};
 use rewrite::references;
 pub use verify::{Stage, verify};
@@ -54,6 +55,8 @@ pub struct Program {
     pub(crate) verifies: bool,
     pub(crate) frame: FrameOffsets,
     pub(crate) machine_header_size: u32,
+    /// Set if this is one unit of several.
+    pub(crate) boundary: Option<Boundary>,
     imports: FxHashMap<(String, Signature), FuncId>,
 }
 
@@ -136,7 +139,7 @@ pub(crate) enum MachineEntry {
 }
 
 /// How much there is to gain from inlining a function.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Hash)]
 pub(crate) enum Inline {
     IfSmall,
     /// It is a closure, or was instantiated for one or for a machine, which inlining may do away with.
@@ -190,6 +193,12 @@ impl Func {
         }
     }
 
+    /// Its own id, which is `id`, and then those of its entries if it is a generator.
+    pub fn with_entries(&self, id: FuncId) -> impl Iterator<Item = FuncId> + use<> {
+        let entries = if let Kind::Generator(entries) = self.kind { Some(entries) } else { None };
+        [id].into_iter().chain(entries.into_iter().flatten())
+    }
+
     pub fn waits(&self) -> bool {
         matches!(self.kind, Kind::Waiting | Kind::Entry { waits: true, .. })
     }
@@ -198,6 +207,11 @@ impl Func {
 impl Program {
     pub(crate) fn does(&self, optimisation: Optimisation) -> bool {
         self.optimisations.has(optimisation)
+    }
+
+    /// Whether it is the whole program or its last unit, and so has all that the runtime names.
+    pub(crate) fn starts(&self) -> bool {
+        self.boundary.as_ref().is_none_or(|boundary| boundary.others.is_some())
     }
 
     pub(crate) fn import(&mut self, name: &str, signature: Signature, hint: Hint) -> FuncId {
@@ -226,7 +240,7 @@ impl Program {
     }
 
     pub(crate) fn exported_data(&self) -> impl Iterator<Item = Value> {
-        self.data.iter().filter(|(_, data)| data.linkage == Linkage::Export).map(|(id, _)| Value::Data(id, 0))
+        self.data.iter().filter(|(_, data)| data.linkage.is_visible()).map(|(id, _)| Value::Data(id, 0))
     }
 
     /// The functions that the exports reach, in postorder: each comes after what it refers to, cycles apart.

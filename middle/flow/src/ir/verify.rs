@@ -41,6 +41,7 @@ impl Program {
 fn check_function(program: &Program, func: &Func, stage: Stage) -> Outcome {
     let has_body = match func.kind {
         _ if func.linkage == Linkage::Import => false,
+        _ if func.linkage == Linkage::Elsewhere && func.body.blocks.is_empty() => false,
         Kind::Entry { .. } => {
             require(stage == Stage::Lowered, "an entry of a machine was never made")?;
             false

@@ -8,6 +8,7 @@ use bide_lir::{Convention, Param, ParamKind, Signature, Type};
 use bide_types::ty::Ty;
 
 use super::Lowerer;
+use super::roots::Concrete;
 use bide_effects::InstanceId;
 use bide_mir::ir::{Def, Entry, LocalKind, RESULT};
 
@@ -61,7 +62,8 @@ impl Abi {
 
 impl Lowerer<'_, '_> {
     /// For a generator, that of its entries.
-    pub(super) fn abi(&self, id: InstanceId) -> Abi {
+    pub(super) fn abi(&self, concrete: Concrete) -> Abi {
+        let id = concrete.instance;
         let built = &self.analysis.instances[id].built;
         let (locals, effects) = (&built.body.locals, self.analysis.effects(id, Entry::Call));
         if let Def::Root(_) = built.def {
@@ -80,13 +82,16 @@ impl Lowerer<'_, '_> {
                 | Def::GeneratorResult(_)
         );
         Abi {
-            params: params.iter().map(|&param| self.pass(locals[param].ty, locals[param].kind)).collect(),
-            result: self.pass_result(locals[RESULT].ty),
+            params: params
+                .iter()
+                .map(|&param| self.pass(concrete.fill(locals[param].ty), locals[param].kind))
+                .collect(),
+            result: self.pass_result(concrete.fill(locals[RESULT].ty)),
             unwinds: is_entry || effects.waits || effects.exits.any(),
         }
     }
 
-    /// The arguments of a frame's root or of a generator.
+    /// The arguments of a frame's root or of a generator. Neither is ever a template.
     pub(super) fn held_params(&self, id: InstanceId) -> Vec<Pass> {
         let body = &self.analysis.instances[id].built.body;
         let held = |&param: &bide_mir::ir::Local| match (

@@ -10,17 +10,17 @@ use super::abi::{Abi, Pass};
 use super::constants::{DESCRIPTOR, ENTRY_BYTES};
 use super::function::Function;
 use super::places::Location;
-use super::roots::Helper;
+use super::roots::Concrete;
 use crate::ir::{Op, int};
-use bide_effects::{InstanceId, Origin, Site};
+use bide_effects::{Origin, Site};
 use bide_mir::build::{Passing, scalar_type};
 use bide_mir::ir::*;
 
 impl Function<'_, '_, '_> {
     pub fn call(&mut self, block: BlockId, call: &Call) {
-        let site = self.cx.analysis.instances[self.instance].sites[block];
+        let site = self.cx.analysis.instances[self.concrete.instance].sites[block];
         let abi = match (site, &call.target) {
-            (Some(Site::Instance(callee)), _) => self.cx.abi(callee),
+            (Some(Site::Instance(_)), _) => self.cx.abi(self.callee(block)),
             (_, &Target::Entry(value, entry)) => self.entry_abi(call, value, entry),
             (_, &Target::Extern(func)) => return self.call_extern(func, call),
             _ => unreachable!("a call has a site"),
@@ -35,8 +35,8 @@ impl Function<'_, '_, '_> {
             (Some(Site::Value(origin, entry)), &Target::Entry(value, _)) => {
                 self.call_entry((value, origin, entry), &abi, args, call.waits)
             }
-            (Some(Site::Instance(callee)), _) => {
-                let callee = self.cx.func(callee);
+            (Some(Site::Instance(_)), _) => {
+                let callee = self.cx.func(self.callee(block));
                 self.call_func(callee, args, call.waits)
             }
             _ => unreachable!("a call has a site"),
@@ -45,7 +45,7 @@ impl Function<'_, '_, '_> {
         if abi.unwinds && self.live_edges.contains(block) {
             self.unwind_if(block, call.unwind, exit, |_| {});
         }
-        let (to, ty) = (self.local(call.dest), self.body.locals[call.dest].ty);
+        let (to, ty) = (self.local(call.dest), self.ty(call.dest));
         match (result_address, &to) {
             (Some(address), Location::Scalars(..)) => {
                 self.transfer(&to, &Location::Memory(address, 0), ty);
@@ -59,10 +59,22 @@ impl Function<'_, '_, '_> {
         self.jump(call.next);
     }
 
+    /// What the direct call or the drop at the end of a block runs.
+    fn callee(&self, block: BlockId) -> Concrete {
+        let (analysis, id) = (self.cx.analysis, self.concrete.instance);
+        let Some(Site::Instance(instance)) = analysis.instances[id].sites[block] else { unreachable!("not direct") };
+        self.resolve(Concrete { instance, replaced: analysis.replaced_at(id, block) })
+    }
+
+    /// What runs for an instance that the body names.
+    pub fn resolve(&self, named: Concrete) -> Concrete {
+        self.cx.roots.resolve(self.cx.analysis, self.concrete.fill_in(named))
+    }
+
     fn result_address(&mut self, dest: Local) -> Value {
         match self.local(dest) {
             Location::Scalars(..) => {
-                let size = self.cx.layout(self.body.locals[dest].ty).size;
+                let size = self.cx.layout(self.ty(dest)).size;
                 Value::Slot(self.cursor.body.slots.push(size.next_multiple_of(8)), 0)
             }
             memory => self.address(&memory),
@@ -70,7 +82,7 @@ impl Function<'_, '_, '_> {
     }
 
     fn entry_abi(&self, call: &Call, value: Local, entry: Entry) -> Abi {
-        let ty = self.body.locals[value].ty;
+        let ty = self.ty(value);
         let mut params = vec![Pass::Scalars(vec![Type::Ptr])];
         match (ty.kind(), entry) {
             (TyKind::Fn(declared, _), Entry::Call) => {
@@ -79,10 +91,10 @@ impl Function<'_, '_, '_> {
             }
             _ => {
                 let signal = call.args.get(1).and_then(Operand::local);
-                params.extend(signal.map(|signal| self.cx.pass(self.body.locals[signal].ty, LocalKind::Owned)));
+                params.extend(signal.map(|signal| self.cx.pass(self.ty(signal), LocalKind::Owned)));
             }
         }
-        Abi { params, result: self.cx.pass_result(self.body.locals[call.dest].ty), unwinds: true }
+        Abi { params, result: self.cx.pass_result(self.ty(call.dest)), unwinds: true }
     }
 
     fn call_entry(
@@ -104,7 +116,7 @@ impl Function<'_, '_, '_> {
                 }
             },
             _ => {
-                let descriptor = match self.body.locals[value].ty.kind() {
+                let descriptor = match self.ty(value).kind() {
                     TyKind::Fn(..) => self.scalars(&Operand::Read(value))[1],
                     _ => self.cursor.load(args[usize::from(matches!(abi.result, Pass::Address(_)))], 0, Type::Ptr),
                 };
@@ -148,7 +160,7 @@ impl Function<'_, '_, '_> {
     /// Gives the results after any exit, which is ignored.
     pub fn call_instance(
         &mut self,
-        callee: InstanceId,
+        callee: Concrete,
         args: impl IntoIterator<Item = Value>,
         waits: Waits,
     ) -> Vec<Value> {
@@ -158,8 +170,8 @@ impl Function<'_, '_, '_> {
 
     /// Calls a library function that cannot unwind.
     pub fn call_support(&mut self, item: LangFn, args: impl IntoIterator<Item = Value>) -> Vec<Value> {
-        let callee = self.cx.roots.helper(Helper::Support(item));
-        self.call_instance(callee, args, Waits::Now)
+        let callee = self.cx.roots.support[&item];
+        self.call_instance(callee.into(), args, Waits::Now)
     }
 
     fn call_extern(&mut self, func: FnId, call: &Call) {
@@ -183,7 +195,7 @@ impl Function<'_, '_, '_> {
     }
 
     pub fn drop(&mut self, block: BlockId, drop: &Drop) {
-        let instance = &self.cx.analysis.instances[self.instance];
+        let instance = &self.cx.analysis.instances[self.concrete.instance];
         let Some(Site::Instance(glue)) = instance.sites[block] else { unreachable!("a drop has glue") };
         let effects = self.cx.analysis.effects(glue, Entry::Call);
         let holds = effects.waits && drop.waits == Waits::Freely && instance.key.style.is_none();
@@ -196,7 +208,7 @@ impl Function<'_, '_, '_> {
         if holds {
             self.hold();
         }
-        let glue = self.cx.func(glue);
+        let glue = self.cx.func(self.callee(block));
         let exit = self.call_func(glue, args, drop.waits);
         if fails {
             self.unwind_if(block, drop.unwind, &exit, |this| {
@@ -206,7 +218,9 @@ impl Function<'_, '_, '_> {
             });
         }
         if holds {
-            self.release(self.cx.analysis.leaves_after(self.instance, drop.path).then_some((block, drop.unwind)));
+            self.release(
+                self.cx.analysis.leaves_after(self.concrete.instance, drop.path).then_some((block, drop.unwind)),
+            );
         }
         self.jump(drop.next);
     }

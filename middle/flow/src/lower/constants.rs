@@ -1,6 +1,6 @@
 //! Static data: strings, constant lists, source locations, descriptors, error records and the globals' memory.
 
-use std::rc::Rc;
+use std::sync::Arc;
 
 use bide_lir::{Data, DataId, Linkage, Type, Value};
 use bide_syntax::Span;
@@ -9,7 +9,7 @@ use bide_types::ty::Ty;
 use rustc_hash::FxHashMap;
 
 use super::Lowerer;
-use super::layout::{BOX_TAG_SHIFT, Tag};
+use super::layout::{BOX_TAG_SHIFT, GlobalOffsets, Tag};
 use crate::ir::int;
 use bide_effects::InstanceId;
 use bide_mir::ir::{Const, Datum, Entry};
@@ -48,11 +48,11 @@ impl Image {
 
 #[derive(Default)]
 pub(super) struct Constants {
-    bytes: FxHashMap<Rc<[u8]>, DataId>,
-    c_variables: FxHashMap<Rc<str>, DataId>,
+    bytes: FxHashMap<Arc<[u8]>, DataId>,
+    c_variables: FxHashMap<Arc<str>, DataId>,
     descriptors: FxHashMap<InstanceId, DataId>,
-    /// The memory of the globals, and the offset of each.
-    globals: Option<(DataId, Vec<u32>)>,
+    /// The memory of the globals.
+    globals: Option<(DataId, GlobalOffsets)>,
 }
 
 impl Lowerer<'_, '_> {
@@ -126,14 +126,8 @@ impl Lowerer<'_, '_> {
         self.bytes(self.types.program.sources.location(span).as_bytes())
     }
 
-    pub(super) fn c_variable(&mut self, name: &Rc<str>) -> Value {
-        let import = || Data {
-            name: name.to_string(),
-            linkage: Linkage::Import,
-            writable: true,
-            bytes: Vec::new(),
-            addresses: Vec::new(),
-        };
+    pub(super) fn c_variable(&mut self, name: &Arc<str>) -> Value {
+        let import = || Data::declaration(name.to_string(), Linkage::Import);
         Value::Data(
             *self.constants.c_variables.entry(name.clone()).or_insert_with(|| self.program.data.push(import())),
             0,
@@ -154,30 +148,33 @@ impl Lowerer<'_, '_> {
     /// The library's `ErrorRecord`: the type's id, the site, two function values with no environment, and no trace.
     pub(super) fn error_record(&mut self, ty: Ty, site: Span) -> Value {
         let mut bytes = vec![0; 72];
-        bytes[..4].copy_from_slice(&self.types.id(ty).to_le_bytes());
+        bytes[..8].copy_from_slice(&self.type_id(ty).to_le_bytes());
         let [show, release] = self.analysis.error_functions[&ty].map(|body| self.descriptor(body));
         let addresses = vec![(8, self.site(site)), (24, show), (40, release)];
         Value::Data(self.constant_data("error", bytes, addresses), 0)
     }
 
-    /// The memory of all the globals, and its size.
-    pub(super) fn globals(&mut self) -> (DataId, u32) {
-        if self.constants.globals.is_none() {
-            let (mut offsets, mut size) = (Vec::new(), 0);
-            for (global, decl) in &self.types.program.globals {
-                offsets.push(size);
-                size += if decl.in_std { 0 } else { self.layout(self.types.global(global)).size.next_multiple_of(8) };
-            }
-            let id = self.constant_data("globals", vec![0; size.max(8) as usize], Vec::new());
-            self.program.data[id].writable = true;
-            self.constants.globals = Some((id, offsets));
-        }
-        let id = self.constants.globals.as_ref().expect("just made").0;
-        (id, self.program.data[id].bytes.len() as u32)
+    /// Two of a program's types share one of these with a chance of 1 in 2⁶⁴.
+    pub(super) fn type_id(&self, ty: Ty) -> i64 {
+        self.types.identity(ty) as i64
+    }
+
+    /// The memory of all the globals, which belongs to the unit that starts the program, and their places in it.
+    pub(super) fn globals(&mut self) -> &(DataId, GlobalOffsets) {
+        self.constants.globals.get_or_insert_with(|| {
+            let offsets = GlobalOffsets::new(self.types, &self.layouts);
+            let linkage = match self.job {
+                None => Linkage::Local,
+                Some(job) if job.is_last() => Linkage::Shared,
+                Some(_) => Linkage::Elsewhere,
+            };
+            let bytes = vec![0; if linkage.is_defined() { offsets.of(None) as usize } else { 0 }];
+            (self.program.data.push(Data { bytes, ..Data::declaration("globals".into(), linkage) }), offsets)
+        })
     }
 
     pub(super) fn global(&mut self, global: GlobalId) -> Value {
-        let (id, _) = self.globals();
-        Value::Data(id, self.constants.globals.as_ref().expect("just made").1[global.as_u32() as usize] as i32)
+        let (memory, offsets) = self.globals();
+        Value::Data(*memory, offsets.of(Some(global)) as i32)
     }
 }

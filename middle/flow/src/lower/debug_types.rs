@@ -35,7 +35,7 @@ impl Lowerer<'_, '_> {
                 Form::Record(vec![("short".into(), 0, short), ("long".into(), 0, long)])
             }
             (_, Tag::Inline(tag)) => {
-                let variants = &self.types.clone().adt(ty).expect("an enum").variants;
+                let variants = &self.types.adt(ty).expect("an enum").variants;
                 let names = Form::Enumeration(variants.iter().map(|variant| variant.name.clone()).collect());
                 let mut members = vec![("tag".to_owned(), 0, new(String::new(), tag.size(), names))];
                 for (index, variant) in (0..).zip(variants).filter(|(_, variant)| !variant.fields.is_empty()) {
@@ -53,7 +53,7 @@ impl Lowerer<'_, '_> {
     }
 
     fn fields(&mut self, ty: Ty, variant: u32) -> Form {
-        let (types, layout) = (self.types.clone(), self.layout(ty));
+        let (types, layout) = (self.types, self.layout(ty));
         let declared = types.adt(ty).filter(|adt| !adt.is_enum).map(|adt| &adt.variants[0].fields);
         let member = |(index, field): (usize, Ty)| {
             let name = declared.map_or_else(|| format!("_{index}"), |fields| fields[index].name.clone());

@@ -54,17 +54,17 @@ struct Writer<'l, 'a, 'p> {
 impl Lowerer<'_, '_> {
     /// Gives the descriptors that are symbols.
     pub(super) fn export_descriptors(&mut self, library: &str) -> Vec<Value> {
-        let (types, table) = (self.types.clone(), self.constant_data("shapes", Vec::new(), Vec::new()));
+        let (types, table) = (self.types, self.constant_data("shapes", Vec::new(), Vec::new()));
         let (words, shapes, references, streams) = Default::default();
         let mut writer = Writer { cx: self, table, words, shapes, references, streams };
         let nothing = types.lang_type(LangType::HostRecord, &[Ty::void(); 2]);
-        let globals = writer.descriptor(CallKind::Plain, &exports::set_globals(&types), nothing);
+        let globals = writer.descriptor(CallKind::Plain, &exports::set_globals(types), nothing);
         let mut symbols = vec![("bide_host_globals".to_owned(), globals)];
-        for (func, function) in exports::functions(&types) {
+        for (func, function) in exports::functions(types) {
             let kind =
-                if exports::kind(&types, function) == ExportKind::Plain { CallKind::Plain } else { CallKind::Task };
-            let descriptor = writer.descriptor(kind, &exports::body(func), exports::record_type(&types, function));
-            if let Some(item) = exports::stream_item(&types, function) {
+                if exports::kind(types, function) == ExportKind::Plain { CallKind::Plain } else { CallKind::Task };
+            let descriptor = writer.descriptor(kind, &exports::body(func), exports::record_type(types, function));
+            if let Some(item) = exports::stream_item(types, function) {
                 let pulls = writer.stream(function.result, item);
                 writer.cx.program.data[descriptor].addresses.extend(NEXT_AND_CLOSE.into_iter().zip(pulls));
             }
@@ -82,7 +82,7 @@ impl Lowerer<'_, '_> {
 
 impl Writer<'_, '_, '_> {
     fn descriptor(&mut self, kind: CallKind, body: &Def, record: Ty) -> DataId {
-        let body = self.cx.roots.export(body);
+        let body = self.cx.roots.exports[body];
         let mut bytes = vec![0; EXPORT_BYTES];
         bytes[KIND] = kind as u8;
         let addresses = vec![
@@ -97,8 +97,8 @@ impl Writer<'_, '_, '_> {
         if let Some(&pulls) = self.streams.get(&item) {
             return pulls;
         }
-        let types = self.cx.types.clone();
-        let [next, close] = exports::stream_bodies(&types, item);
+        let types = self.cx.types;
+        let [next, close] = exports::stream_bodies(types, item);
         let pulls = [
             (CallKind::Task, next, types.lang_type(LangType::Option, &[item])),
             (CallKind::Shielded, close, Ty::void()),
@@ -122,15 +122,15 @@ impl Writer<'_, '_, '_> {
         if let Some(&start) = self.shapes.get(&ty) {
             return start;
         }
-        let (types, layout) = (self.cx.types.clone(), self.cx.layout(ty));
+        let (types, layout) = (self.cx.types, self.cx.layout(ty));
         self.shapes.insert(ty, self.words.len());
         match ty.kind() {
             TyKind::Int(_) | TyKind::Float(_) => self.begin(ShapeKind::Number, layout.size),
             TyKind::Bool => self.begin(ShapeKind::Bool, layout.size),
             // The host holds a generator's one word as the name of its stream.
-            _ if is_lang(&types, ty, LangType::Gen) => self.begin(ShapeKind::Number, layout.size),
+            _ if is_lang(types, ty, LangType::Gen) => self.begin(ShapeKind::Number, layout.size),
             _ if ty == types.str => self.begin(ShapeKind::Text, layout.size),
-            _ if is_lang(&types, ty, LangType::List) => {
+            _ if is_lang(types, ty, LangType::List) => {
                 let start = self.begin(ShapeKind::List, layout.size);
                 self.refer(arguments(ty)[0]);
                 start
@@ -141,7 +141,7 @@ impl Writer<'_, '_, '_> {
     }
 
     fn choice(&mut self, ty: Ty, layout: &Layout) -> usize {
-        let types = self.cx.types.clone();
+        let types = self.cx.types;
         let (kind, detail, plain) = match layout.tag {
             Tag::Inline(tag) => (ShapeKind::Enum, tag.size(), 0),
             Tag::Boxed(plain) => (ShapeKind::Boxed, self.cx.layouts.is_counted(ty).into(), plain),
@@ -149,13 +149,13 @@ impl Writer<'_, '_, '_> {
         };
         let (start, count) = (self.begin(kind, layout.size), types.variant_count(ty));
         self.words
-            .extend([if is_lang(&types, ty, LangType::Option) { 1 } else { 4 }, detail, plain, count].map(i64::from));
+            .extend([if is_lang(types, ty, LangType::Option) { 1 } else { 4 }, detail, plain, count].map(i64::from));
         let first = self.words.len();
         self.words.resize(first + count as usize, 0);
         for (at, variant) in (first..).zip(0..count) {
             let fields = types.fields(ty, variant);
             let record = if let Tag::Boxed(_) = layout.tag {
-                let contents = self.cx.layouts.in_box(&types, ty, variant);
+                let contents = self.cx.layouts.in_box(types, ty, variant);
                 self.record(contents.size, &contents.offsets[0], fields)
             } else {
                 self.record(layout.size, &layout.offsets[variant as usize], fields)

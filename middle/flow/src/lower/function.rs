@@ -1,26 +1,29 @@
 //! One instance: where its locals live, and its blocks.
 
 use bide_types::lang::LangFn;
+use bide_types::ty::Ty;
 use std::rc::Rc;
 use std::sync::Arc;
 
 use bide_lir::{self as lir, Comparison, FuncId, Slot, Type, Value, Var, Vars};
 use bide_support::{Optimisation, activity};
-use cranelift_entity::{EntitySet, SecondaryMap};
+use cranelift_entity::{EntityRef, EntitySet, SecondaryMap};
 use rustc_hash::FxHashMap;
 
 use super::Lowerer;
 use super::abi::{Abi, Pass};
 use super::generator::Machine;
+use super::layout::Layout;
+use super::roots::Concrete;
 use super::source::Marks;
 use crate::ir::{Cursor, Op, Stored, int};
-use bide_effects::InstanceId;
-use bide_mir::bodies::Built;
 use bide_mir::ir::*;
 
 pub(super) struct Function<'f, 'a, 'p> {
     pub cx: &'f mut Lowerer<'a, 'p>,
-    pub instance: InstanceId,
+    pub concrete: Concrete,
+    /// The real type of each local. That in the body may hold stand-ins.
+    local_types: Vec<Ty>,
     pub body: &'f Body,
     pub abi: Abi,
     pub cursor: Cursor<'f>,
@@ -30,7 +33,7 @@ pub(super) struct Function<'f, 'a, 'p> {
     /// The slot of each `@Frame`, by the local that it is made in.
     pub frame_slots: FxHashMap<Local, Slot>,
     pub blocks: SecondaryMap<BlockId, Option<lir::BlockId>>,
-    pub live_edges: EntitySet<BlockId>,
+    pub live_edges: &'a EntitySet<BlockId>,
     /// Whether any entry of it waits.
     pub waits: bool,
     pub machine: Machine,
@@ -46,17 +49,13 @@ pub(super) enum Storage {
     Pointer(Var),
 }
 
-pub(super) fn lower(cx: &mut Lowerer, instance: InstanceId, id: FuncId) {
-    let (built, mut body): (Rc<Built>, _) = (cx.analysis.instances[instance].built.clone(), crate::ir::Body::default());
-    let types = &cx.analysis.types;
-    let _activity = activity::function(|| built.def.name(types));
-    let (mut live, mut live_edges, mut waits) = (EntitySet::new(), EntitySet::new(), false);
-    for &entry in cx.analysis.entries(instance) {
-        let reach = cx.analysis.reach(instance, entry);
-        live.extend(reach.blocks.iter());
-        live_edges.extend(reach.edges.iter());
-        waits |= reach.effects.waits;
-    }
+pub(super) fn lower(cx: &mut Lowerer, concrete: Concrete, id: FuncId) {
+    let (analysis, mut body) = (cx.analysis, crate::ir::Body::default());
+    let instance = &analysis.instances[concrete.instance];
+    let (built, mut live) = (&*instance.built, instance.live.blocks.clone());
+    let _activity = activity::function(|| concrete.def(analysis).name(&analysis.types));
+    let waits =
+        analysis.entries(concrete.instance).iter().any(|&entry| analysis.effects(concrete.instance, entry).waits);
     if built.body.machine.is_some() {
         // Up to its first pause, a generator runs in no entry that has effects.
         let before_pause = |&block: &BlockId| !matches!(built.body.blocks[block].end, End::Yield(_));
@@ -66,17 +65,18 @@ pub(super) fn lower(cx: &mut Lowerer, instance: InstanceId, id: FuncId) {
     }
     let order: Vec<BlockId> = built.order.iter().copied().filter(|&block| live.contains(block)).collect();
     let mut this = Function {
-        abi: cx.abi(instance),
-        marks: cx.marks(instance),
+        abi: cx.abi(concrete),
+        marks: cx.marks(concrete.instance),
         cx,
-        instance,
+        concrete,
+        local_types: built.body.locals.values().map(|local| concrete.fill(local.ty)).collect(),
         body: &built.body,
         cursor: Cursor::new(&mut body),
         storage: SecondaryMap::new(),
         in_memory: EntitySet::new(),
         frame_slots: FxHashMap::default(),
         blocks: SecondaryMap::new(),
-        live_edges,
+        live_edges: &instance.live.edges,
         waits,
         machine: Machine::default(),
     };
@@ -110,6 +110,15 @@ pub(super) fn lower(cx: &mut Lowerer, instance: InstanceId, id: FuncId) {
 }
 
 impl Function<'_, '_, '_> {
+    pub fn ty(&self, local: Local) -> Ty {
+        self.local_types[local.index()]
+    }
+
+    /// The layout of a type that the body names, and that may hold stand-ins.
+    pub fn layout(&self, ty: Ty) -> Rc<Layout> {
+        self.cx.layout(self.concrete.fill(ty))
+    }
+
     fn find_addressed(&mut self, order: &[BlockId]) {
         for (statement, _) in order.iter().flat_map(|&block| &self.body.blocks[block].statements) {
             let place = match statement {
@@ -127,7 +136,7 @@ impl Function<'_, '_, '_> {
         if let Some(storage) = &self.storage[local] {
             return storage.clone();
         }
-        let (decl, layout) = (&self.body.locals[local], self.cx.layout(self.body.locals[local].ty));
+        let (decl, layout) = (&self.body.locals[local], self.cx.layout(self.ty(local)));
         let storage = match (&layout.scalars, decl.kind) {
             (_, LocalKind::Mut) | (None, LocalKind::Lent) => Storage::Pointer(self.cursor.var(Type::Ptr)),
             (Some(scalars), _) if !self.in_memory.contains(local) => {
@@ -143,7 +152,7 @@ impl Function<'_, '_, '_> {
         let passes = match self.body.machine {
             Some(locals) => {
                 params.push(self.start_machine(locals));
-                self.cx.held_params(self.instance)
+                self.cx.held_params(self.concrete.instance)
             }
             None => {
                 if matches!(self.abi.result, Pass::Address(_)) && !matches!(def, Def::Root(_)) {
@@ -180,7 +189,7 @@ impl Function<'_, '_, '_> {
             _ => None,
         };
         let is_big = |&(_, from): &(Local, Local)| {
-            self.body.params.contains(&from) && self.cx.layout(self.body.locals[from].ty).scalars.is_none()
+            self.body.params.contains(&from) && self.cx.layout(self.ty(from)).scalars.is_none()
         };
         let candidates: Vec<_> = statements().filter_map(source).filter(is_big).collect();
         if candidates.is_empty() {
@@ -200,7 +209,7 @@ impl Function<'_, '_, '_> {
             self.body.blocks[block].end.successors().iter().all(|next| !order[..=at].contains(next))
         });
         for (dest, from) in candidates {
-            let is_last = self.cx.types.moves(self.body.locals[from].ty) || (uses[from] == 1 && is_straight);
+            let is_last = self.cx.types.moves(self.ty(from)) || (uses[from] == 1 && is_straight);
             if dest != RESULT
                 && writes[dest] == 1
                 && writes[from] == 0

@@ -89,7 +89,7 @@ impl Function<'_, '_, '_> {
 
     fn ended(&mut self) -> lir::Values {
         let result = self.local(RESULT);
-        self.build(result, self.body.locals[RESULT].ty, 0, &[]);
+        self.build(result, self.ty(RESULT), 0, &[]);
         self.outcome(false)
     }
 
@@ -100,7 +100,7 @@ impl Function<'_, '_, '_> {
     pub fn recurse(&mut self, block: BlockId, args: &[Operand], next: BlockId, unwind: Edge) {
         let (before, descend, after) = (self.cursor.block, self.cursor.new_block(), self.cursor.new_block());
         self.cursor.block = descend;
-        let passes = self.cx.held_params(self.instance);
+        let passes = self.cx.held_params(self.concrete.instance);
         let read =
             |(arg, pass)| self.give(arg, pass).into_iter().map(|value| Value::Var(self.fresh_copy(value))).collect();
         let values: Vec<Vec<Value>> = args.iter().zip(&passes).map(read).collect();

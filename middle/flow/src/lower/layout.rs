@@ -8,10 +8,12 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 use bide_lir::Type;
+use bide_types::items::GlobalId;
 use bide_types::lang::LangType;
 use bide_types::ty::Ty;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::Roots;
 use crate::ir::integer_of_size;
 use bide_mir::build::scalar_type;
 use bide_mir::types::Types;
@@ -20,10 +22,11 @@ use bide_mir::types::Types;
 const MAX_SCALARS: usize = 6;
 pub(super) const BOX_TAG_SHIFT: u64 = 48;
 
-pub(super) struct Layouts {
+pub(crate) struct Layouts<'a> {
     known: RefCell<FxHashMap<Ty, Rc<Layout>>>,
-    /// The types of which the program ever makes a copy. `None` stands for all types.
-    copied: Option<FxHashSet<Ty>>,
+    counted: Option<&'a FxHashSet<Ty>>,
+    /// The types for which an answer has come from `counted`.
+    pub asked_if_counted: RefCell<FxHashSet<Ty>>,
 }
 
 pub(super) struct Layout {
@@ -45,27 +48,52 @@ pub(super) enum Tag {
     Boxed(u32),
 }
 
-impl Layouts {
-    /// `copies` are the types of all the copies in the program. Without them, every type is counted.
-    pub fn new(types: &Types, copies: Option<Vec<Ty>>) -> Layouts {
-        let Some(mut copies) = copies else { return Layouts { known: RefCell::default(), copied: None } };
-        // `Bytes` shares with `str`, and the lowering itself calls code that copies errors.
-        copies.extend([Ty::u8(), types.error].map(|item| types.lang_type(LangType::List, &[item])));
-        let mut copied = FxHashSet::default();
-        while let Some(ty) = copies.pop() {
-            if copied.insert(ty) && !types.facts(ty).boxed {
-                copies.extend((0..types.variant_count(ty)).flat_map(|variant| types.fields(ty, variant)));
-            }
+/// Where each of the user's globals lies in the one block of memory that holds them all.
+pub(crate) struct GlobalOffsets(Vec<u32>);
+
+impl GlobalOffsets {
+    pub fn new(types: &Types, layouts: &Layouts) -> GlobalOffsets {
+        let mut offsets = vec![0];
+        for (global, decl) in &types.program.globals {
+            let size = if decl.in_std { 0 } else { layouts.of(types, types.global(global)).size.next_multiple_of(8) };
+            offsets.push(offsets[offsets.len() - 1] + size);
         }
-        Layouts { known: RefCell::default(), copied: Some(copied) }
+        GlobalOffsets(offsets)
+    }
+
+    /// Returns the offset of a global, or for `None` the size of the block, which is never empty.
+    pub fn of(&self, global: Option<GlobalId>) -> u32 {
+        global.map_or_else(|| self.0[self.0.len() - 1].max(8), |global| self.0[global.as_u32() as usize])
+    }
+}
+
+/// Returns the types whose counts matter, given the types of all the copies in the program.
+pub(super) fn counted_types(types: &Types, mut copies: Vec<Ty>) -> FxHashSet<Ty> {
+    // `Bytes` shares with `str`, and the lowering itself calls code that copies errors.
+    copies.extend([Ty::u8(), types.error].map(|item| types.lang_type(LangType::List, &[item])));
+    let mut copied = FxHashSet::default();
+    while let Some(ty) = copies.pop() {
+        if copied.insert(ty) && !types.facts(ty).boxed {
+            copies.extend((0..types.variant_count(ty)).flat_map(|variant| types.fields(ty, variant)));
+        }
+    }
+    copied
+}
+
+impl<'a> Layouts<'a> {
+    pub fn new(roots: &'a Roots) -> Self {
+        Layouts { known: RefCell::default(), counted: roots.counted.as_ref(), asked_if_counted: RefCell::default() }
     }
 
     /// A box that is never shared needs no count.
     pub fn is_counted(&self, ty: Ty) -> bool {
-        self.copied.as_ref().is_none_or(|copied| copied.contains(&ty))
+        self.counted.is_none_or(|counted| {
+            self.asked_if_counted.borrow_mut().insert(ty);
+            counted.contains(&ty)
+        })
     }
 
-    pub fn of(&self, types: &Types, ty: Ty) -> Rc<Layout> {
+    pub(super) fn of(&self, types: &Types, ty: Ty) -> Rc<Layout> {
         if let Some(layout) = self.known.borrow().get(&ty) {
             return layout.clone();
         }
@@ -83,7 +111,7 @@ impl Layouts {
     }
 
     /// The box of one variant: its fields come after the count, if it has one.
-    pub fn in_box(&self, types: &Types, ty: Ty, variant: u32) -> Layout {
+    pub(super) fn in_box(&self, types: &Types, ty: Ty, variant: u32) -> Layout {
         self.record(types, &types.fields(ty, variant), if self.is_counted(ty) { 8 } else { 0 })
     }
 

@@ -15,27 +15,30 @@ mod places;
 mod roots;
 mod source;
 mod statements;
+mod unit;
 
 use std::rc::Rc;
 
 use bide_lir::{Convention, DebugType, End, FuncId, Hint, Linkage, Type, Value};
-use bide_support::{Optimisation, Optimisations};
+use bide_support::Optimisations;
 use bide_types::lang::{Attribute, FrameField, LangType};
 use bide_types::ty::Ty;
-use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 
 use crate::ir::rewrite::references;
 use crate::ir::{Cursor, FrameOffsets, Func, Inline, Kind, MachineEntry, Op, Program};
 use crate::optimise::simplify;
+use crate::units::Job;
 use bide_effects::{Analysis, InstanceId, Origin};
 use bide_mir::ir::{Def, Entry};
 use bide_mir::types::Types;
 use constants::Constants;
-use layout::{Layout, Layouts};
+use layout::Layout;
+pub(crate) use layout::{GlobalOffsets, Layouts};
+pub(crate) use roots::{Concrete, value_parts};
 pub use roots::{Roots, find_roots};
 
-#[derive(Default)]
+#[derive(Default, Hash)]
 pub struct Options {
     pub optimisations: Optimisations,
     /// Whether those optimisations should spend time on better code, as a release build does.
@@ -52,56 +55,67 @@ pub struct Options {
     pub library: Option<String>,
 }
 
-pub fn lower(analysis: &Analysis, roots: &Roots, options: &Options) -> Program {
-    let copies = || analysis.instances.values().flat_map(|instance| instance.built.copied_types()).collect();
-    let layouts = Layouts::new(&analysis.types, options.optimisations.has(Optimisation::Uncounted).then(copies));
+/// Lowers the unit of `job`, or without one, the whole program.
+pub fn lower(analysis: &Analysis, roots: &Roots, options: &Options, job: Option<&Job>) -> Program {
     let mut lowerer = Lowerer {
-        types: analysis.types.clone(),
         analysis,
         roots,
+        job,
+        types: &analysis.types,
         keeps_names: options.describe,
         describes_variables: options.debug && options.thorough,
         debug_types: FxHashMap::default(),
-        layouts,
+        layouts: Layouts::new(roots),
         program: Program::default(),
-        funcs: SecondaryMap::new(),
+        funcs: FxHashMap::default(),
         unlowered: FxHashMap::default(),
         fresh_stack_calls: FxHashMap::default(),
         constants: Constants::default(),
     };
     lowerer.find_offsets();
-    let main = lowerer.func(roots.entry);
-    lowerer.export_entry(if options.library.is_some() { "bide_host_launch" } else { "bide_program" }, main);
     (lowerer.program.thorough, lowerer.program.debug) = (options.thorough, options.debug);
     (lowerer.program.optimisations, lowerer.program.verifies) = (options.optimisations, options.verifies);
-    let mut named = vec![Value::Func(main)];
-    named.extend(options.library.iter().flat_map(|library| lowerer.export_descriptors(library)));
+    let mut named = lowerer.open_unit();
+    if lowerer.program.starts() {
+        let main = lowerer.func(roots.entry.into());
+        lowerer.export_entry(if options.library.is_some() { "bide_host_launch" } else { "bide_program" }, main);
+        named.push(Value::Func(main));
+        named.extend(options.library.iter().flat_map(|library| lowerer.export_descriptors(library)));
+    }
     if options.keep_all {
         named.extend(lowerer.keep_written());
     }
     while !named.is_empty() {
-        let wave = lowerer.lower_all(named);
+        let wave = lowerer.lower_all(std::mem::take(&mut named));
         lowerer.program.edit_all(&wave, |program, _, func| {
             program.verify_step("lowering", func);
             simplify(program, func);
         });
-        named = wave.into_iter().flat_map(|id| references(&lowerer.program.funcs[id])).collect();
+        for id in wave {
+            let found = references(&lowerer.program.funcs[id]);
+            named.extend(&found);
+            if let Some(boundary) = &mut lowerer.program.boundary {
+                boundary.lowered_references[id] = Some(found);
+            }
+        }
     }
-    lowerer.program
+    lowerer.close_unit()
 }
 
 struct Lowerer<'a, 'p> {
     analysis: &'a Analysis<'p>,
     roots: &'a Roots,
-    types: Rc<Types<'p>>,
+    /// Set if only one unit of the program is lowered.
+    job: Option<&'a Job<'a>>,
+    types: &'a Types<'p>,
     keeps_names: bool,
     describes_variables: bool,
     /// An entry is `None` while its type is being described.
     debug_types: FxHashMap<Ty, Option<&'static DebugType>>,
-    layouts: Layouts,
+    layouts: Layouts<'a>,
     program: Program,
-    funcs: SecondaryMap<InstanceId, Option<FuncId>>,
-    unlowered: FxHashMap<FuncId, InstanceId>,
+    funcs: FxHashMap<Concrete, FuncId>,
+    unlowered: FxHashMap<FuncId, Concrete>,
     /// For each function that is called on a fresh stack, the function that makes that call.
     fresh_stack_calls: FxHashMap<FuncId, FuncId>,
     constants: Constants,
@@ -113,8 +127,8 @@ impl Lowerer<'_, '_> {
         let mut lowered = Vec::new();
         while let Some(value) = named.pop() {
             match value {
-                Value::Func(id) if let Some(instance) = self.unlowered.remove(&id) => {
-                    function::lower(self, instance, id);
+                Value::Func(id) if let Some(concrete) = self.unlowered.remove(&id) => {
+                    function::lower(self, concrete, id);
                     lowered.push(id);
                 }
                 // An entry of a machine, or a thunk.
@@ -140,7 +154,7 @@ impl Lowerer<'_, '_> {
     }
 
     fn layout(&self, ty: Ty) -> Rc<Layout> {
-        self.layouts.of(&self.types, ty)
+        self.layouts.of(self.types, ty)
     }
 
     fn find_offsets(&mut self) {
@@ -154,18 +168,20 @@ impl Lowerer<'_, '_> {
     }
 
     /// The function for an instance, declared on first use.
-    fn func(&mut self, instance: InstanceId) -> FuncId {
-        if let Some(id) = self.funcs[instance] {
+    fn func(&mut self, concrete: Concrete) -> FuncId {
+        if let Some(&id) = self.funcs.get(&concrete) {
             return id;
         }
-        let (built, abi) = (self.analysis.instances[instance].built.clone(), self.abi(instance));
+        let instance = concrete.instance;
+        let (built, abi) = (&self.analysis.instances[instance].built, self.abi(concrete));
         let kind = match built.def {
             Def::Root(_) => Kind::Root,
             _ if self.analysis.effects(instance, Entry::Call).waits => Kind::Waiting,
             _ => Kind::Plain,
         };
-        let mut func = Func::new(built.def.name(&self.types), kind, abi.signature(kind == Kind::Plain));
-        func.inline = self.inline_policy(instance);
+        let mut func =
+            Func::new(concrete.def(self.analysis).name(self.types), kind, abi.signature(kind == Kind::Plain));
+        func.inline = inline_policy(self.analysis, instance);
         if self.analysis.has_attribute(instance, Attribute::Cold) {
             func.hint = if built.body.locals[bide_mir::ir::RESULT].ty == Ty::never() && !abi.unwinds {
                 Hint::Stops
@@ -180,23 +196,11 @@ impl Lowerer<'_, '_> {
         if built.body.machine.is_some() {
             self.declare_entries(instance, id);
         }
-        self.funcs[instance] = Some(id);
-        self.unlowered.insert(id, instance);
-        id
-    }
-
-    fn inline_policy(&self, instance: InstanceId) -> Inline {
-        let (analysis, key) = (&self.analysis, &self.analysis.instances[instance].key);
-        let can_vanish = |(_, origin): &(u32, Origin)| matches!(*origin, Origin::Known(body) if !matches!(analysis.instances[body].built.def, Def::Root(_)));
-        match &analysis.instances[instance].built.def {
-            _ if key.params.iter().any(can_vanish) => Inline::Specialised,
-            Def::Closure(..) | Def::ClosureDrop(..) | Def::GeneratorResult(_) | Def::Adapter(_) => Inline::Specialised,
-            Def::Function(callee) if self.types.facts(self.types.result(callee)).carries.is_some() => {
-                Inline::Specialised
-            }
-            _ if analysis.has_attribute(instance, Attribute::Inline) => Inline::Always,
-            _ => Inline::IfSmall,
+        self.funcs.insert(concrete, id);
+        if self.place_in_unit(concrete, id) {
+            self.unlowered.insert(id, concrete);
         }
+        id
     }
 
     fn declare_entries(&mut self, instance: InstanceId, generator: FuncId) {
@@ -220,7 +224,7 @@ impl Lowerer<'_, '_> {
     /// The function for one entry of the value whose body is `body`.
     fn entry_func(&mut self, body: InstanceId, entry: Entry) -> Option<FuncId> {
         let (instance, entry) = self.analysis.entry_of(body, entry)?;
-        let id = self.func(instance);
+        let id = self.func(instance.into());
         Some(if let Kind::Generator(entries) = self.program.funcs[id].kind { entries[entry as usize] } else { id })
     }
 
@@ -239,5 +243,17 @@ impl Lowerer<'_, '_> {
         cursor.finish(End::Return(results.last().map(|&status| Value::Var(status)).into_iter().collect()));
         let id = self.program.funcs.push(Func { linkage: Linkage::Export, ..func });
         self.program.exports.push(id);
+    }
+}
+
+pub(crate) fn inline_policy(analysis: &Analysis, instance: InstanceId) -> Inline {
+    let (types, key) = (&analysis.types, &analysis.instances[instance].key);
+    let can_vanish = |(_, origin): &(u32, Origin)| matches!(*origin, Origin::Known(body) if !matches!(analysis.instances[body].built.def, Def::Root(_)));
+    match &analysis.instances[instance].built.def {
+        _ if key.params.iter().any(can_vanish) => Inline::Specialised,
+        Def::Closure(..) | Def::ClosureDrop(..) | Def::GeneratorResult(_) | Def::Adapter(_) => Inline::Specialised,
+        Def::Function(callee) if types.facts(types.result(callee)).carries.is_some() => Inline::Specialised,
+        _ if analysis.has_attribute(instance, Attribute::Inline) => Inline::Always,
+        _ => Inline::IfSmall,
     }
 }

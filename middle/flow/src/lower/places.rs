@@ -45,7 +45,7 @@ impl Function<'_, '_, '_> {
             Storage::Vars(vars) if vars.len() <= 1 => {
                 Location::Scalars(vars.into_iter().map(|var| (0, Value::Var(var))).collect(), 0)
             }
-            Storage::Vars(vars) => self.holding(self.body.locals[local].ty, vars.into_iter().map(Value::Var)),
+            Storage::Vars(vars) => self.holding(self.ty(local), vars.into_iter().map(Value::Var)),
             Storage::Slot(slot) => Location::Memory(Value::Slot(slot, 0), 0),
             Storage::Pointer(var) => Location::Memory(Value::Var(var), 0),
         }
@@ -53,7 +53,7 @@ impl Function<'_, '_, '_> {
 
     pub fn locate(&mut self, place: &Place) -> (Location, Ty) {
         let (mut location, mut ty) = match place.base {
-            Base::Local(local) => (self.local(local), self.body.locals[local].ty),
+            Base::Local(local) => (self.local(local), self.ty(local)),
             Base::Global(global) => (Location::Memory(self.cx.global(global), 0), self.cx.types.global(global)),
         };
         for &step in &place.path {
@@ -61,7 +61,7 @@ impl Function<'_, '_, '_> {
                 Step::Deref => Location::Memory(self.read(&location, ty)[0], 0),
                 Step::Field(field) => location.at(self.cx.layout(ty).offsets[0][field as usize]),
                 Step::Payload { variant, field } if let Tag::Boxed(plain) = self.cx.layout(ty).tag => {
-                    let offset = self.cx.layouts.in_box(&self.cx.types, ty, variant).offsets[0][field as usize];
+                    let offset = self.cx.layouts.in_box(self.cx.types, ty, variant).offsets[0][field as usize];
                     let word = self.read(&location, ty)[0];
                     let address =
                         if variant == plain { self.cursor.bits(word, Type::Ptr) } else { self.untagged(word) };
@@ -71,7 +71,7 @@ impl Function<'_, '_, '_> {
                     location.at(self.cx.layout(ty).offsets[variant as usize][field as usize])
                 }
             };
-            ty = step.apply(&self.cx.types, ty);
+            ty = step.apply(self.cx.types, ty);
         }
         (location, ty)
     }
@@ -149,7 +149,7 @@ impl Function<'_, '_, '_> {
         if let Tag::Boxed(plain) = layout.tag {
             let mut word = int(i64::from(variant ^ plain) << BOX_TAG_SHIFT);
             if !fields.is_empty() {
-                let contents = self.cx.layouts.in_box(&self.cx.types, ty, variant);
+                let contents = self.cx.layouts.in_box(self.cx.types, ty, variant);
                 let memory = self.allocate(int(contents.size));
                 if self.cx.layouts.is_counted(ty) {
                     self.cursor.store(memory, 0, int(1));
@@ -190,8 +190,8 @@ impl Function<'_, '_, '_> {
     pub fn operand(&mut self, operand: &Operand, ty: Ty) -> Location {
         match operand {
             Operand::Read(local) | Operand::Move(local) => self.local(*local),
-            Operand::Const(Const::Zeroed(ty)) if self.cx.layout(*ty).scalars.is_none() => {
-                let size = self.cx.layout(*ty).size;
+            Operand::Const(Const::Zeroed(ty)) if self.layout(*ty).scalars.is_none() => {
+                let size = self.layout(*ty).size;
                 let (slot, zeros) =
                     (self.cursor.body.slots.push(size.next_multiple_of(8)), self.cx.bytes(&vec![0; size as usize]));
                 self.cursor.move_bytes(Value::Slot(slot, 0), zeros, size);
@@ -217,33 +217,34 @@ impl Function<'_, '_, '_> {
                     return vars.iter().map(|&var| Value::Var(var)).collect();
                 }
                 let location = self.local(*local);
-                return self.read(&location, self.body.locals[*local].ty);
+                return self.read(&location, self.ty(*local));
             }
         };
         let flag = |value: bool| Value::Const(Type::I8, value.into());
         let value = match constant {
             Const::Scalar(ty, bits) => Value::Const(*ty, *bits),
             Const::Zeroed(ty) => {
-                return self.cx.layout(*ty).scalars.iter().flatten().map(|s| Value::Const(s.1, 0)).collect();
+                return self.layout(*ty).scalars.iter().flatten().map(|s| Value::Const(s.1, 0)).collect();
             }
             Const::Str(text) => return self.cx.text(text).map(|word| self.cursor.bits(word, Type::I64)).into(),
             Const::Bytes(bytes) => self.cx.bytes(bytes),
-            Const::Elements(ty, items) => self.cx.immortal_buffer(*ty, items),
+            Const::Elements(ty, items) => self.cx.immortal_buffer(self.concrete.fill(*ty), items),
             Const::Site(span) => self.site(*span),
-            Const::SizeOf(ty) => int(self.cx.layout(*ty).size),
+            Const::SizeOf(ty) => int(self.layout(*ty).size),
+            Const::TypeId(ty) => int(self.cx.type_id(self.concrete.fill(*ty))),
             Const::CVariable(name) => self.cx.c_variable(name),
             Const::Globals => Value::Data(self.cx.globals().0, 0),
-            Const::GlobalsSize => int(self.cx.globals().1),
+            Const::GlobalsSize => int(self.cx.globals().1.of(None)),
             Const::HasThreads => flag(self.cx.analysis.has_threads),
             Const::IsOptimised => flag(self.cx.program.does(Optimisation::Assumptions)),
             Const::Suspends => flag(self.waits),
             // Values of known origin nest only as deeply as their origins do.
             Const::RecursesNatively => {
-                let origins = &self.cx.analysis.instances[self.instance].key.params;
+                let origins = &self.cx.analysis.instances[self.concrete.instance].key.params;
                 flag(!self.waits && !matches!(origins[..], [(_, Origin::Known(_))]))
             }
-            Const::IsCounted(ty) => flag(self.cx.layouts.is_counted(*ty)),
-            Const::OwnDescriptor => self.cx.descriptor(self.instance),
+            Const::IsCounted(ty) => flag(self.cx.layouts.is_counted(self.concrete.fill(*ty))),
+            Const::OwnDescriptor => self.cx.descriptor(self.concrete.instance),
         };
         [value].into_iter().collect()
     }
@@ -262,14 +263,14 @@ impl Function<'_, '_, '_> {
                 let values = self.scalars(operand);
                 return values.into_iter().zip(types).map(|(value, &ty)| self.cursor.bits(value, ty)).collect();
             }
-            Operand::Const(Const::Zeroed(ty)) => *ty,
+            Operand::Const(Const::Zeroed(ty)) => self.concrete.fill(*ty),
             _ => Ty::void(),
         };
         let location = self.operand(operand, ty);
         match pass {
             Pass::Words(count) => {
                 // The value may end before its last word does, so it goes through a slot that does not.
-                let ty = operand.local().map_or(ty, |local| self.body.locals[local].ty);
+                let ty = operand.local().map_or(ty, |local| self.ty(local));
                 let padded = match self.cx.layout(ty).size % 8 {
                     0 => location,
                     _ => {
@@ -291,7 +292,7 @@ impl Function<'_, '_, '_> {
             Pass::Words(_) => {
                 (0..).zip(values).for_each(|(word, &value)| self.write_scalar(&location, 8 * word, value))
             }
-            _ => self.write(&location, self.body.locals[local].ty, values),
+            _ => self.write(&location, self.ty(local), values),
         }
     }
 }

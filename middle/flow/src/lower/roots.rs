@@ -1,100 +1,262 @@
-//! Finds the instances that lowering names though no call in MIR does: retain glue, the library's support functions,
-//! and what a library or `bide explain` exports.
+//! Finds the instances that lowering names though no call in MIR does: retain glue, the glue of the types that stand-ins
+//! replace, the library's support functions, and what a library or `bide explain` exports.
 //!
 //! This is the last step that adds to the analysis. Layouts and calling conventions depend on all of the instances, so
 //! lowering only reads it.
 
-use bide_effects::{Analysis, Instance, InstanceId};
+use bide_effects::{Analysis, InstanceId, Origin, Site};
+use bide_mir::bodies::{Built, DefId, Templated};
 use bide_mir::exports;
-use bide_mir::ir::{Def, End, Rvalue, Statement};
-use bide_mir::types::Types;
+use bide_mir::ir::{Def, End, Entry, Rvalue, Statement};
+use bide_support::{Optimisation, parallel};
 use bide_types::hir::StartKind;
 use bide_types::lang::LangFn;
-use bide_types::ty::Ty;
+use bide_types::ty::{Ty, TyKind};
 use cranelift_entity::EntityRef;
-use indexmap::IndexSet;
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use indexmap::{IndexMap, IndexSet};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use super::Options;
+use super::layout::counted_types;
 
 /// Nearly every program needs these, and whether one does depends on which of its edges are live.
 const ALWAYS_NEEDED: [LangFn; 4] = [LangFn::HoldBegin, LangFn::HoldEnd, LangFn::ExitCancelled, LangFn::ExitMerge];
 
 pub struct Roots {
     /// The function through which the runtime starts the program.
-    pub(super) entry: InstanceId,
-    helpers: FxHashMap<Helper, InstanceId>,
+    pub(crate) entry: InstanceId,
     /// The bodies that a library's descriptors point to.
-    exports: FxHashMap<Def, InstanceId>,
+    pub(crate) exports: IndexMap<Def, InstanceId, FxBuildHasher>,
+    /// The library's functions that lowering calls of its own accord.
+    pub(crate) support: IndexMap<LangFn, InstanceId, FxBuildHasher>,
+    /// The retain glue of each type that a body copies.
+    retains: FxHashMap<Ty, Concrete>,
+    /// The glue that drops or retains each type that a stand-in replaces.
+    glue: FxHashMap<Def, InstanceId>,
+    /// For each template that a real body names, all that it reaches.
+    pub(crate) templates: FxHashMap<InstanceId, Vec<Concrete>>,
+    /// The types whose counts matter, because the program copies them. `None` stands for all types.
+    pub(crate) counted: Option<FxHashSet<Ty>>,
 }
 
-/// A function that lowering calls of its own accord.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) enum Helper {
-    Retain(Ty),
-    Support(LangFn),
+/// An instance, and if it is a template, the types that its stand-ins replace. Lowering makes one function for each.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct Concrete {
+    pub instance: InstanceId,
+    pub replaced: Option<Ty>,
+}
+
+impl From<InstanceId> for Concrete {
+    fn from(instance: InstanceId) -> Concrete {
+        Concrete { instance, replaced: None }
+    }
+}
+
+impl Concrete {
+    /// Puts the real types into a type of this instance's body.
+    pub fn fill(self, ty: Ty) -> Ty {
+        self.replaced.map_or(ty, |replaced| ty.fill(replaced))
+    }
+
+    /// Puts the real types into a template that this instance names.
+    pub fn fill_in(self, callee: Concrete) -> Concrete {
+        Concrete { replaced: callee.replaced.map(|replaced| self.fill(replaced)), ..callee }
+    }
+
+    /// The definition as it would be without stand-ins.
+    pub fn def(self, analysis: &Analysis) -> Def {
+        let def = &analysis.instances[self.instance].built.def;
+        if self.replaced.is_some() { def.map_types(|ty| self.fill(ty)) } else { def.clone() }
+    }
+
+    /// Whether it drops or retains a bare stand-in. Its body is empty, and the glue of the real type runs in its place.
+    pub fn is_placeholder(self, analysis: &Analysis) -> bool {
+        let def = &analysis.instances[self.instance].built.def;
+        matches!(def, Def::Drop(ty) | Def::Retain(ty) if matches!(ty.kind(), TyKind::StandIn { .. }))
+    }
 }
 
 pub fn find_roots(analysis: &mut Analysis, entry: &Def, options: &Options) -> Roots {
-    let types = analysis.types.clone();
-    let exported = if options.library.is_some() { exports::bodies(&types) } else { Vec::new() };
-    let mut roots = Roots {
+    let exported = if options.library.is_some() { exports::bodies(&analysis.types) } else { Vec::new() };
+    let roots = Roots {
         entry: analysis.require(entry),
-        helpers: FxHashMap::default(),
         exports: exported.into_iter().map(|body| (body.clone(), analysis.require(&body))).collect(),
+        support: IndexMap::default(),
+        retains: FxHashMap::default(),
+        glue: FxHashMap::default(),
+        templates: FxHashMap::default(),
+        counted: None,
     };
-    // A helper's own instances may need further helpers.
-    let mut needed: IndexSet<Helper, FxBuildHasher> = ALWAYS_NEEDED.map(Helper::Support).into_iter().collect();
-    let mut searched = 0;
-    while searched < analysis.instances.len() {
-        find_helpers(&types, &analysis.instances[InstanceId::new(searched)], &mut needed);
-        searched += 1;
-        while let Some(&helper) = needed.get_index(roots.helpers.len()) {
-            let def = match helper {
-                Helper::Retain(ty) => Def::Retain(ty),
-                Helper::Support(item) => Def::Function(types.lang(item, &[])),
-            };
-            roots.helpers.insert(helper, analysis.require(&def));
+    let mut finder = Finder { analysis, roots, searched: FxHashSet::default(), copies: Vec::new() };
+    // A helper's own instances may need further helpers, and a template must have all of its own before it is used.
+    let (mut with_helpers, mut with_glue) = (0, 0);
+    while with_glue < finder.analysis.instances.len() {
+        while with_helpers < finder.analysis.instances.len() {
+            let new = with_helpers..finder.analysis.instances.len();
+            with_helpers = new.end;
+            finder.add_helpers(new.map(InstanceId::new));
         }
+        finder.add_glue((with_glue..with_helpers).map(InstanceId::new).collect());
+        with_glue = with_helpers;
     }
-    roots
+    let Finder { analysis, roots, copies, .. } = finder;
+    let counted = options.optimisations.has(Optimisation::Uncounted).then(|| counted_types(&analysis.types, copies));
+    Roots { counted, ..roots }
 }
 
-/// Adds the helpers that lowering this instance may call.
-fn find_helpers(types: &Types, instance: &Instance, needed: &mut IndexSet<Helper, FxBuildHasher>) {
-    let body = &instance.built.body;
-    needed.extend(instance.built.copied_types().filter(|&ty| types.needs_drop(ty)).map(Helper::Retain));
-    for block in instance.built.order.iter().map(|&block| &body.blocks[block]) {
+struct Finder<'a, 'p> {
+    analysis: &'a mut Analysis<'p>,
+    roots: Roots,
+    /// The definitions whose helpers have been found, each with whether its panics unwind.
+    searched: FxHashSet<(DefId, bool)>,
+    /// The types of all the copies that the program makes.
+    copies: Vec<Ty>,
+}
+
+impl Finder<'_, '_> {
+    /// Requires the support functions and the retain glue that lowering these instances may call.
+    fn add_helpers(&mut self, ids: impl Iterator<Item = InstanceId>) {
+        let Analysis { types, instances, bodies, .. } = &*self.analysis;
+        let new = ids.map(|id| &instances[id]).filter(|it| self.searched.insert((it.key.def, it.recovers)));
+        let needs = parallel::map(&new.collect::<Vec<_>>(), |instance| {
+            (support_for(&instance.built, instance.recovers), instance.built.copied_types().collect::<Vec<_>>())
+        });
+        let mut support: IndexSet<LangFn, FxBuildHasher> = ALWAYS_NEEDED.into_iter().collect();
+        let mut retained: IndexSet<Ty, FxBuildHasher> = IndexSet::default();
+        for (items, copies) in needs {
+            support.extend(items);
+            retained.extend(copies.iter().filter(|&ty| types.needs_drop(*ty) && !self.roots.retains.contains_key(ty)));
+            self.copies.extend(copies.into_iter().filter(|ty| !ty.has_stand_ins()));
+        }
+        let functions: Vec<Def> = support.iter().map(|&item| Def::Function(types.lang(item, &[]))).collect();
+        let retain = |&ty: &Ty| bodies.templated(types, &Def::Retain(ty));
+        let (glue, replaced): (Vec<_>, Vec<_>) =
+            retained.iter().map(retain).map(|Templated { def, replaced }| (def, replaced)).unzip();
+        self.roots.support.extend(support.into_iter().zip(self.analysis.require_all(&functions)));
+        for ((ty, replaced), instance) in retained.into_iter().zip(replaced).zip(self.analysis.require_all(&glue)) {
+            self.roots.retains.insert(ty, Concrete { instance, replaced });
+        }
+    }
+
+    /// Notes what the templates that these instances name do with the real types, and requires the glue for that.
+    fn add_glue(&mut self, mut ids: Vec<InstanceId>) {
+        let (analysis, roots) = (&*self.analysis, &self.roots);
+        ids.retain(|&id| !analysis.instances[id].built.def.has_stand_ins());
+        let mut used: IndexSet<Concrete, FxBuildHasher> = IndexSet::default();
+        for named in parallel::map(&ids, |&id| roots.named_by(analysis, id)) {
+            used.extend(named.into_iter().filter(|named| named.replaced.is_some()));
+        }
+        let mut copied_by: FxHashMap<InstanceId, IndexSet<Ty, FxBuildHasher>> = FxHashMap::default();
+        let mut glue: IndexSet<Def, FxBuildHasher> = IndexSet::default();
+        for template in used {
+            if !self.roots.templates.contains_key(&template.instance) {
+                let reached = self.roots.reached_by(analysis, template.instance);
+                self.roots.templates.insert(template.instance, reached);
+            }
+            let reached = &self.roots.templates[&template.instance];
+            let copies = |it: &Concrete| {
+                analysis.instances[it.instance].built.copied_types().map(|ty| it.fill(ty)).collect::<Vec<_>>()
+            };
+            let copied =
+                copied_by.entry(template.instance).or_insert_with(|| reached.iter().flat_map(copies).collect());
+            self.copies.extend(copied.iter().map(|&ty| template.fill(ty)));
+            let placeholders = reached.iter().filter(|it| it.is_placeholder(analysis));
+            glue.extend(placeholders.map(|&it| template.fill_in(it).def(analysis)));
+        }
+        let glue: Vec<Def> = glue.into_iter().collect();
+        let instances = self.analysis.require_all(&glue);
+        self.roots.glue.extend(glue.into_iter().zip(instances));
+    }
+}
+
+fn support_for(built: &Built, recovers: bool) -> Vec<LangFn> {
+    let mut needed = Vec::new();
+    for block in built.order.iter().map(|&block| &built.body.blocks[block]) {
         for (statement, _) in &block.statements {
             match statement {
-                Statement::Assign(_, Rvalue::Frame(_, StartKind::Spawn, _)) => {
-                    needed.insert(Helper::Support(LangFn::TaskNew));
-                }
-                Statement::Assign(_, Rvalue::Frame(..)) => {
-                    needed.extend([LangFn::FrameNew, LangFn::FrameInit].map(Helper::Support));
-                }
+                Statement::Assign(_, Rvalue::Frame(_, StartKind::Spawn, _)) => needed.push(LangFn::TaskNew),
+                Statement::Assign(_, Rvalue::Frame(..)) => needed.extend([LangFn::FrameNew, LangFn::FrameInit]),
                 _ => {}
             }
         }
         // A panic unwinds only where a `recover` can catch it.
-        let support = match (&block.end, instance.recovers) {
+        needed.push(match (&block.end, recovers) {
             (End::Check { .. }, false) => LangFn::CheckStop,
             (End::Check { .. }, true) => LangFn::CheckExit,
             (End::Panic { .. }, false) => LangFn::PanicStop,
             (End::Panic { .. }, true) => LangFn::PanicExit,
             (End::Recurse { .. }, _) => LangFn::MachineGrow,
             _ => continue,
-        };
-        needed.insert(Helper::Support(support));
+        });
     }
+    needed
 }
 
 impl Roots {
-    pub(super) fn helper(&self, helper: Helper) -> InstanceId {
-        *self.helpers.get(&helper).unwrap_or_else(|| panic!("{helper:?} was not found before lowering"))
+    pub(super) fn retain(&self, ty: Ty) -> Concrete {
+        self.retains[&ty]
     }
 
-    pub(super) fn export(&self, body: &Def) -> InstanceId {
-        self.exports[body]
+    /// Returns what really runs for `named`, which must hold no stand-ins in the types that it replaces.
+    pub(crate) fn resolve(&self, analysis: &Analysis, named: Concrete) -> Concrete {
+        if named.is_placeholder(analysis) { self.glue[&named.def(analysis)].into() } else { named }
     }
+
+    /// Returns all that the lowering of an instance may name, apart from the support functions, in a fixed order.
+    pub(crate) fn named_by(&self, analysis: &Analysis, id: InstanceId) -> Vec<Concrete> {
+        let (instance, mut named) = (&analysis.instances[id], Vec::new());
+        let body = &instance.built.body;
+        named.extend(value_parts(analysis, id).skip(1));
+        // Up to its first pause, a generator runs in no entry.
+        let blocks =
+            instance.built.order.iter().filter(|&&it| body.machine.is_some() || instance.live.blocks.contains(it));
+        for &block in blocks {
+            for (statement, _) in &body.blocks[block].statements {
+                let Statement::Assign(dest, value) = statement else { continue };
+                match value {
+                    Rvalue::Function { .. } | Rvalue::Machine(..) | Rvalue::Frame(..) => {
+                        named.extend(value_parts(analysis, instance.made[&dest.whole().expect("made in a local")]))
+                    }
+                    Rvalue::ErrorRecord(ty, _) => named.extend(analysis.error_functions[ty].map(Concrete::from)),
+                    Rvalue::Take { unless, .. } if unless.is_empty() => {}
+                    Rvalue::Copy(_) | Rvalue::Take { .. } => {
+                        named.extend(self.retains.get(&body.place_ty(&analysis.types, dest)))
+                    }
+                    _ => {}
+                }
+            }
+            match (&body.blocks[block].end, instance.sites[block]) {
+                (_, Some(Site::Instance(instance))) => {
+                    named.push(Concrete { instance, replaced: analysis.replaced_at(id, block) })
+                }
+                (End::Call(_), Some(Site::Value(Origin::Known(value), entry))) => {
+                    named.extend(analysis.entry_of(value, entry).map(|found| Concrete::from(found.0)))
+                }
+                _ => {}
+            }
+        }
+        named
+    }
+
+    /// Returns a template itself, the templates that it reaches, and the other instances that any of those names. The
+    /// types that they replace are given in terms of its own stand-ins.
+    fn reached_by(&self, analysis: &Analysis, template: InstanceId) -> Vec<Concrete> {
+        let own = bide_mir::bodies::own_stand_ins(&analysis.instances[template].built.def);
+        let mut reached: IndexSet<Concrete, FxBuildHasher> = IndexSet::default();
+        reached.insert(Concrete { instance: template, replaced: Some(own) });
+        let mut searched = 0;
+        while let Some(&next) = reached.get_index(searched) {
+            searched += 1;
+            if next.replaced.is_some() {
+                reached.extend(self.named_by(analysis, next.instance).into_iter().map(|named| next.fill_in(named)));
+            }
+        }
+        reached.into_iter().collect()
+    }
+}
+
+/// Returns the body of a value, and then the other instances that its descriptor names.
+pub(crate) fn value_parts(analysis: &Analysis, body: InstanceId) -> impl Iterator<Item = Concrete> {
+    let parts = [Entry::Drop, Entry::Result].into_iter().filter_map(move |entry| analysis.entry_of(body, entry));
+    [body].into_iter().chain(parts.map(|part| part.0).filter(move |&part| part != body)).map(Concrete::from)
 }

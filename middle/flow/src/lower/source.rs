@@ -31,19 +31,18 @@ pub(super) struct Marks {
 impl Lowerer<'_, '_> {
     pub(super) fn marks(&self, instance: InstanceId) -> Marks {
         let (def, program) = (&self.analysis.instances[instance].built.def, self.types.program);
-        let (name, span) = match def {
+        let Some(span) = def.declaration(program).filter(|&span| !self.types.is_in_std(span)) else {
+            return Marks::default();
+        };
+        let name = match def {
             Def::Function(callee) if program.functions[callee.func].is_generator => return Marks::default(),
             Def::Function(callee) | Def::Export(callee) | Def::Generator(callee) => {
-                (program.functions[callee.func].path.clone(), program.functions[callee.func].span)
+                program.functions[callee.func].path.clone()
             }
-            Def::Closure(owner, expr) => (def.name(&self.types), owner.body(program).exprs[*expr].span),
-            Def::Global(global) => (def.name(&self.types), program.globals[*global].span),
-            Def::Root(root) => ("a frame started".into(), root.span),
+            Def::Closure(..) | Def::Global(_) => def.name(self.types),
+            Def::Root(_) => "a frame started".into(),
             _ => return Marks::default(),
         };
-        if self.types.is_in_std(span) {
-            return Marks::default();
-        }
         let (file, line) = (program.sources.name(span.file).to_owned(), program.sources.line(span) as u32);
         Marks {
             routine: Some(Box::leak(Box::new(Routine { name, file, line }))),
@@ -84,7 +83,7 @@ impl Function<'_, '_, '_> {
 
     /// Gives the tag of an exit that leaves this block, with this place added to its trace if it may go uncaught.
     pub fn passing(&mut self, from: BlockId, tag: Value) -> Value {
-        let is_traced = self.marks.routine.is_some() && self.cx.analysis.may_go_uncaught(self.instance, from);
+        let is_traced = self.marks.routine.is_some() && self.cx.analysis.may_go_uncaught(self.concrete.instance, from);
         let Some(trail) = is_traced.then(|| self.trail(self.body.blocks[from].span)).flatten() else { return tag };
         let passed = self.cx.program.runtime("bide_error_passed", &[Type::I64, Type::Ptr], &[Type::I64]);
         let line = self.cx.bytes(trace_lines(trail).as_bytes());
@@ -141,7 +140,7 @@ impl Function<'_, '_, '_> {
     }
 
     fn describe(&mut self, local: Local) {
-        let (decl, layout) = (&self.body.locals[local], self.cx.layout(self.body.locals[local].ty));
+        let (decl, layout) = (&self.body.locals[local], self.cx.layout(self.ty(local)));
         // Showing a machine or closure would keep it from being fused or inlined.
         if !self.is_written(local) || layout.size == 0 || self.cx.types.facts(decl.ty).carries.is_some() {
             return;

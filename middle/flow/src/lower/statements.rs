@@ -8,7 +8,6 @@ use bide_types::ty::Ty;
 use super::function::{Function, Storage};
 use super::layout::{BOX_TAG_SHIFT, Tag};
 use super::places::Location;
-use super::roots::Helper;
 use crate::ir::{Kind, MachineEntry, Op, int};
 use bide_effects::InstanceId;
 use bide_mir::ir::*;
@@ -32,13 +31,17 @@ impl Function<'_, '_, '_> {
             Statement::Low { op, args, results } => {
                 let args: lir::Values = args.iter().map(|arg| self.scalar(arg)).collect();
                 let types: Vec<Type> =
-                    results.iter().filter_map(|&r| bide_mir::build::scalar_type(self.body.locals[r].ty)).collect();
+                    results.iter().filter_map(|&r| bide_mir::build::scalar_type(self.ty(r))).collect();
                 let own = |(&result, ty)| match self.storage(result) {
                     Storage::Vars(vars) => vars[0],
                     _ => self.cursor.var(ty),
                 };
                 let vars: lir::Vars = results.iter().zip(types).map(own).collect();
-                self.cursor.emit(Op::Low(op.clone()), args, vars.clone());
+                let op = match op {
+                    lir::Op::Element(_) => lir::Op::Element(self.cx.type_id(self.ty(results[0])) as u32),
+                    other => other.clone(),
+                };
+                self.cursor.emit(Op::Low(op), args, vars.clone());
                 for (&result, var) in results.iter().zip(vars) {
                     if let to @ Location::Memory(..) = self.local(result) {
                         self.write_scalar(&to, 0, Value::Var(var));
@@ -73,7 +76,7 @@ impl Function<'_, '_, '_> {
                 let ((from, _), (to, ty)) = (self.locate_for_reading(from), self.locate(dest));
                 self.transfer(&to, &from, ty);
                 if matches!(value, Rvalue::Copy(_)) && self.cx.types.needs_drop(ty) {
-                    self.retain(&to, ty);
+                    self.retain(dest, &to, ty);
                 }
                 return;
             }
@@ -125,7 +128,7 @@ impl Function<'_, '_, '_> {
             Rvalue::Frame(_, kind, args) => self.new_frame(dest, *kind, args),
             Rvalue::ErrorRecord(ty, span) => self.cx.error_record(*ty, *span),
             Rvalue::Delegates(local) => {
-                Value::Const(Type::I8, self.cx.analysis.local_delegates(self.instance, *local).into())
+                Value::Const(Type::I8, self.cx.analysis.local_delegates(self.concrete.instance, *local).into())
             }
             Rvalue::CurrentFrame => self.cursor.value(Op::Frame, [], Type::Ptr),
             _ => unreachable!("not one word"),
@@ -133,11 +136,11 @@ impl Function<'_, '_, '_> {
     }
 
     fn made(&self, dest: &Place) -> InstanceId {
-        self.cx.analysis.instances[self.instance].made[&dest.whole().expect("made in a local")]
+        self.cx.analysis.instances[self.concrete.instance].made[&dest.whole().expect("made in a local")]
     }
 
-    fn retain(&mut self, value: &Location, ty: Ty) {
-        let glue = self.cx.roots.helper(Helper::Retain(ty));
+    fn retain(&mut self, dest: &Place, value: &Location, ty: Ty) {
+        let glue = self.resolve(self.cx.roots.retain(self.body.place_ty(self.cx.types, dest)));
         let args = self.lend(value, ty);
         self.call_instance(glue, args, Waits::Now);
     }
@@ -162,7 +165,7 @@ impl Function<'_, '_, '_> {
     }
 
     fn new_machine(&mut self, body: InstanceId, args: &[Operand]) -> Value {
-        let generator = self.cx.func(body);
+        let generator = self.cx.func(body.into());
         let Kind::Generator(entries) = self.cx.program.funcs[generator].kind else { unreachable!("not a generator") };
         let size = self.cursor.value(Op::Size(generator), [], Type::I64);
         let (header, args) = (self.allocate(size), self.held_arguments(body, args));
@@ -173,7 +176,7 @@ impl Function<'_, '_, '_> {
     /// A frame is its header, its result, and its root's context, which begins with the arguments.
     fn new_frame(&mut self, dest: &Place, kind: StartKind, args: &[Operand]) -> Value {
         let (body, offsets) = (self.made(dest), self.cx.program.frame);
-        let (root, result) = (self.cx.func(body), self.cx.analysis.instances[body].built.body.locals[RESULT].ty);
+        let (root, result) = (self.cx.func(body.into()), self.cx.analysis.instances[body].built.body.locals[RESULT].ty);
         let header = offsets.value as u32 + self.cx.layout(result).size.next_multiple_of(8).max(8);
         let (frame, ready) = (self.cursor.var(Type::Ptr), self.cursor.new_block());
         if kind == StartKind::Frame {

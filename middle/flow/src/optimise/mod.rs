@@ -3,6 +3,7 @@
 //! These optimisations do what a back end cannot do after the split: they remove suspension points, contexts and
 //! machines.
 
+mod copies;
 mod fold;
 mod fuse;
 mod hoist;
@@ -18,6 +19,7 @@ use cranelift_entity::SecondaryMap;
 
 use crate::ir::rewrite::{insts, references, size};
 use crate::ir::{Func, Kind, Op, Program};
+pub(crate) use copies::{is_worth_copying, is_worth_copying_for_back_end};
 pub use hoist::hoist;
 use inline::Policy;
 pub(crate) use simplify::simplify;

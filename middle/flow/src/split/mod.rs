@@ -22,7 +22,7 @@ mod pieces;
 mod regions;
 mod transfer;
 
-use bide_lir::{BlockId, Convention, End, FuncId, Type, Value};
+use bide_lir::{BlockId, Convention, End, FuncId, Linkage, Signature, Type, Value};
 use bide_support::Optimisation;
 use cranelift_entity::SecondaryMap;
 use indexmap::IndexMap;
@@ -65,14 +65,22 @@ pub fn split(program: &mut Program, describe: bool) -> Vec<Compiled> {
     let mut described = if describe { list_functions(program) } else { IndexMap::new() };
     let reachable = program.reachable();
     let mut graph = DiGraphMap::<FuncId, (), FxBuildHasher>::default();
-    for &id in reachable.iter().filter(|&&id| matches!(program.funcs[id].kind, Kind::Waiting | Kind::Root)) {
+    let (mut is_sized, mut plans) = (SecondaryMap::new(), Vec::new());
+    for &id in &reachable {
+        let func = &mut program.funcs[id];
+        if !matches!(func.kind, Kind::Waiting | Kind::Root) {
+            continue;
+        } else if func.linkage == Linkage::Elsewhere {
+            (func.signature, is_sized[id]) = (Signature::fragment(), true);
+            continue;
+        }
         graph.add_node(id);
         insts(&program.funcs[id].body)
             .filter_map(|inst| contained(program, inst))
+            .filter(|&to| program.funcs[to].linkage != Linkage::Elsewhere)
             .for_each(|to| _ = graph.add_edge(id, to, ()));
     }
     // Sizes come first, callees before callers, since fragments need those of functions in their own cycle.
-    let (mut is_sized, mut plans) = (SecondaryMap::new(), Vec::new());
     for cycle in petgraph::algo::kosaraju_scc(&graph) {
         plans.extend(cycle.iter().map(|&id| (id, program.edit(id, |program, func| plan(program, func, &is_sized)))));
         cycle.iter().for_each(|&id| is_sized[id] = true);
@@ -90,6 +98,7 @@ pub fn split(program: &mut Program, describe: bool) -> Vec<Compiled> {
         fragment::write_all(program, &fragments, &plan, &support, &directs);
         all.extend(&fragments[1..]);
     }
+    all.retain(|&id| !program.funcs[id].body.blocks.is_empty());
     program.edit_all(&all, |program, _, func| {
         if embed_frames(program, func, &is_sized) || func.signature.convention == Convention::Fragment {
             simplify(program, func);

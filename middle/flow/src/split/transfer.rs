@@ -95,9 +95,11 @@ impl Support {
         for (id, link) in [(slab_shim, Link::EarlierSlab), (now_done, Link::NativeStack)] {
             program.funcs[id].continuation = Some(Continuation { link, distance: 0, trail: None });
         }
-        export_trampoline(program, "bide_enter", None);
-        let next_frame = program.runtime("bide_next_frame", &[], &[Ptr]);
-        export_trampoline(program, "bide_enter_each", Some(next_frame));
+        if program.starts() {
+            export_trampoline(program, "bide_enter", None);
+            let next_frame = program.runtime("bide_next_frame", &[], &[Ptr]);
+            export_trampoline(program, "bide_enter_each", Some(next_frame));
+        }
         Support {
             slab_enter: program.runtime("bide_slab_enter", &[Ptr, Ptr, I64], &[Ptr]),
             slab_leave,

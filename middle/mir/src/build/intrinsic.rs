@@ -63,7 +63,7 @@ impl Builder<'_> {
         }
         let constant = match intrinsic {
             _ if let Some(known) = self.ask_about_types(callee) => return self.store(dest, Operand::bool(known)),
-            Intrinsic::TypeId => return self.store(dest, Operand::int(self.types.id(ty).into())),
+            Intrinsic::TypeId => Const::TypeId(ty),
             Intrinsic::IsTesting => return self.store(dest, Operand::bool(!self.types.tests.is_empty())),
             Intrinsic::SizeOf => Const::SizeOf(ty),
             Intrinsic::IsCopied => Const::IsCounted(ty),
@@ -119,7 +119,7 @@ impl Builder<'_> {
             }
             Intrinsic::Offset | Intrinsic::ElementOf => {
                 let bytes = bytes(self, &args[1]);
-                let op = if intrinsic == Intrinsic::Offset { Op::Offset } else { Op::Element(self.types.id(ty)) };
+                let op = if intrinsic == Intrinsic::Offset { Op::Offset } else { Op::Element(0) };
                 self.low_into(op, [args[0].clone(), bytes], &[dest]);
             }
             Intrinsic::MoveFrom => {

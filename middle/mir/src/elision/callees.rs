@@ -3,19 +3,21 @@
 //! The decision reads bodies as ownership left them, never as this stage rewrites them. So it does not depend on the
 //! order in which functions are compiled, and eliding the copies of one body never elides those of another.
 
-use std::rc::Rc;
+use std::sync::Arc;
 
 use bide_types::items::{Callee, FnKind};
 use bide_types::lang::{Attribute, Hook, LangFn};
 use bide_types::ty::{Mode, Ty, TyKind};
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 
 use super::destinations::{Destination, Destinations, Parameter, may_be_slice};
 use super::results;
 use crate::aliases::Aliases;
-use crate::checked::CheckedBodies;
+use crate::checked::{Checked, CheckedBodies};
 use crate::idset::IdSet;
 use crate::ir::*;
+use crate::stand_ins::Templates;
+use crate::table::SharedTable;
 use crate::types::Types;
 
 /// How many parameters one argument is followed through, so that generic code that grows without end cannot hang this.
@@ -23,8 +25,16 @@ const MOST_BORROWERS: usize = 200;
 
 #[derive(Default)]
 pub(crate) struct Callees {
-    summaries: FxHashMap<Def, Rc<Summary>>,
-    conventions: Conventions,
+    summaries: SharedTable<Def, Arc<Summary>>,
+    conventions: SharedTable<Def, Convention>,
+}
+
+/// Finds conventions. A function that a template serves has the convention of that template.
+pub(crate) struct Lookup<'a> {
+    pub types: &'a Types<'a>,
+    pub callees: &'a Callees,
+    pub checked: &'a CheckedBodies,
+    pub templates: &'a Templates,
 }
 
 /// What one body shows by itself.
@@ -47,33 +57,6 @@ struct ParameterUse {
     is_copied: bool,
 }
 
-impl Callees {
-    pub fn conventions(&self) -> &Conventions {
-        &self.conventions
-    }
-
-    /// Decides the conventions of `def`, whose body is `body`, and of each function that it calls.
-    pub(super) fn decide_conventions(
-        &mut self,
-        types: &Types,
-        def: &Def,
-        body: &Body,
-        blocks: &[BlockId],
-        checked: &mut CheckedBodies,
-    ) {
-        if let Some(callee) = candidate(types, def) {
-            self.summaries.entry(def.clone()).or_insert_with(|| Rc::new(summarise(types, callee, body, blocks)));
-        }
-        let called = blocks.iter().filter_map(|&block| body.blocks[block].end.call()?.target.def());
-        for def in called.chain([def]) {
-            if candidate(types, def).is_some() && !self.conventions.contains_key(def) {
-                let convention = Search { types, summaries: &mut self.summaries, checked }.convention(def);
-                self.conventions.insert(def.clone(), convention);
-            }
-        }
-    }
-}
-
 /// Returns the function that `def` is, if its signature leaves room for any convention but the declared one.
 fn candidate<'d>(types: &Types, def: &'d Def) -> Option<&'d Callee> {
     let Def::Function(callee) = def else { return None };
@@ -84,14 +67,29 @@ fn candidate<'d>(types: &Types, def: &'d Def) -> Option<&'d Callee> {
         .then_some(callee)
 }
 
-struct Search<'a> {
-    types: &'a Types<'a>,
-    summaries: &'a mut FxHashMap<Def, Rc<Summary>>,
-    checked: &'a mut CheckedBodies,
-}
+impl Lookup<'_> {
+    /// Summarises a body that is about to be rewritten, which saves building it again for its callers.
+    pub(super) fn summarise_own(&self, def: &Def, body: &Body, blocks: &[BlockId]) {
+        if let Some(callee) = candidate(self.types, def) {
+            self.callees.summaries.get_or_make(def, || Arc::new(summarise(self.types, callee, body, blocks)));
+        }
+    }
 
-impl Search<'_> {
-    fn convention(&mut self, def: &Def) -> Convention {
+    /// Returns the conventions of `def`, whose body is `body`, and of each function that it calls.
+    pub fn conventions(&self, def: &Def, body: &Body, blocks: &[BlockId]) -> Conventions {
+        let called = blocks.iter().filter_map(|&block| body.blocks[block].end.call()?.target.def());
+        let mut conventions = Conventions::default();
+        for def in called.chain([def]) {
+            if !conventions.contains_key(def) && candidate(self.types, def).is_some() {
+                let served = self.templates.find(self.types, def, self.checked).def;
+                conventions
+                    .insert(def.clone(), self.callees.conventions.get_or_make(&served, || self.convention(&served)));
+            }
+        }
+        conventions
+    }
+
+    fn convention(&self, def: &Def) -> Convention {
         let summary = self.summary(def);
         let mut convention = Convention { result: summary.result, ..Convention::default() };
         for &(position, _) in &summary.params {
@@ -107,7 +105,7 @@ impl Search<'_> {
 
     /// Owning a parameter pays if the function updates it, by itself or through others that it lends it to. The caller
     /// can then hand over the only reference, so that the update copies nothing.
-    fn is_taken(&mut self, parameter: &Parameter) -> bool {
+    fn is_taken(&self, parameter: &Parameter) -> bool {
         let is_found = self.explore(parameter, |_, _, used| match used {
             Some(used) if used.is_updated && used.is_copied => Verdict::Found,
             Some(used) if used.is_updated => Verdict::LookFurther,
@@ -116,7 +114,7 @@ impl Search<'_> {
         is_found == Some(true) && self.summary(&parameter.function).result == Returned::Owned
     }
 
-    fn accepts_slice(&mut self, parameter: &Parameter) -> bool {
+    fn accepts_slice(&self, parameter: &Parameter) -> bool {
         let finds_keeper = self.explore(parameter, |this, reached, used| match used {
             Some(used) if used.is_only_lent && !(used.is_updated && this.is_taken(reached)) => Verdict::LookFurther,
             _ => Verdict::Found,
@@ -127,9 +125,9 @@ impl Search<'_> {
     /// Follows an argument from parameter to parameter. Returns whether `judge` found what it looks for, or `None` if
     /// there were too many parameters to tell.
     fn explore(
-        &mut self,
+        &self,
         start: &Parameter,
-        judge: impl Fn(&mut Self, &Parameter, Option<&ParameterUse>) -> Verdict,
+        judge: impl Fn(&Self, &Parameter, Option<&ParameterUse>) -> Verdict,
     ) -> Option<bool> {
         let (mut seen, mut work) = (FxHashSet::default(), vec![start.clone()]);
         while let Some(parameter) = work.pop() {
@@ -149,18 +147,16 @@ impl Search<'_> {
         Some(false)
     }
 
-    fn summary(&mut self, def: &Def) -> Rc<Summary> {
-        if let Some(summary) = self.summaries.get(def) {
-            return summary.clone();
-        }
-        let summary = candidate(self.types, def).and_then(|callee| {
-            let checked = self.checked.get(self.types, def);
-            checked
-                .diagnostics
-                .is_empty()
-                .then(|| summarise(self.types, callee, &checked.body, &checked.body.postorder()))
-        });
-        self.summaries.entry(def.clone()).or_insert(Rc::new(summary.unwrap_or_default())).clone()
+    fn summary(&self, def: &Def) -> Arc<Summary> {
+        let def = &self.templates.find(self.types, def, self.checked).def;
+        self.callees.summaries.get_or_make(def, || {
+            let summary = candidate(self.types, def).and_then(|callee| {
+                self.checked.peek(self.types, def, |Checked { body, diagnostics }| {
+                    diagnostics.is_empty().then(|| summarise(self.types, callee, body, &body.postorder()))
+                })
+            });
+            Arc::new(summary.unwrap_or_default())
+        })
     }
 }
 

@@ -22,26 +22,19 @@ mod results;
 mod takes;
 
 use crate::aliases::Aliases;
-use crate::checked::CheckedBodies;
 use crate::ir::{Body, Def};
-use crate::types::Types;
-pub(crate) use callees::Callees;
+pub(crate) use callees::{Callees, Lookup};
 
-/// `body` must be free of errors and of type parameters. The bodies of its callees are looked up in `checked`.
-pub(crate) fn elide_copies(
-    types: &Types,
-    def: &Def,
-    body: &mut Body,
-    callees: &mut Callees,
-    checked: &mut CheckedBodies,
-) {
+/// `body` must be free of errors and of type parameters.
+pub(crate) fn elide_copies(lookup: &Lookup, def: &Def, body: &mut Body) {
+    let types = lookup.types;
     if !body.locals.values().any(|local| types.is_plain_memory(local.ty)) {
         return;
     }
     // The steps add blocks, but they leave every call and loan in the block where it is now.
     let blocks = body.postorder();
-    callees.decide_conventions(types, def, body, &blocks, checked);
-    let conventions = callees.conventions();
+    lookup.summarise_own(def, body, &blocks);
+    let conventions = &lookup.conventions(def, body, &blocks);
     if let Some(own) = conventions.get(def) {
         calls::adapt_callee(types, body, own);
     }

@@ -1,6 +1,6 @@
 //! Names for bodies: those that the user wrote, and those that the compiler makes.
 
-use std::rc::Rc;
+use std::sync::Arc;
 
 use bide_syntax::Span;
 use bide_types::Program;
@@ -28,7 +28,7 @@ pub enum Def {
     Export(Callee),
     Global(GlobalId),
     SetGlobals,
-    Root(Rc<Root>),
+    Root(Arc<Root>),
     Drop(Ty),
     DropElements(Ty),
     Retain(Ty),
@@ -95,6 +95,54 @@ impl Def {
             Def::Closure(owner, _) | Def::ClosureDrop(owner, _) => Some(owner.clone()),
             Def::Global(global) => Some(Owner::Global(*global)),
             _ => None,
+        }
+    }
+
+    /// The types for which a generic function or glue is made.
+    pub fn type_arguments(&self) -> &[Ty] {
+        match self {
+            Def::Function(callee)
+            | Def::Generator(callee)
+            | Def::GeneratorResult(callee)
+            | Def::Adapter(callee)
+            | Def::Export(callee) => &callee.args,
+            Def::Closure(owner, _) | Def::ClosureDrop(owner, _) => owner.args(),
+            Def::Drop(ty) | Def::DropElements(ty) | Def::Retain(ty) | Def::Unshare(ty) | Def::Structural(_, ty) => {
+                std::slice::from_ref(ty)
+            }
+            Def::Global(_) | Def::SetGlobals | Def::Root(_) => &[],
+        }
+    }
+
+    /// Where it is written, unless the compiler makes it from a type alone.
+    pub fn declaration(&self, program: &Program) -> Option<Span> {
+        match self {
+            Def::Function(callee)
+            | Def::Generator(callee)
+            | Def::GeneratorResult(callee)
+            | Def::Adapter(callee)
+            | Def::Export(callee) => Some(program.functions[callee.func].span),
+            Def::Closure(owner, expr) | Def::ClosureDrop(owner, expr) => Some(owner.body(program).exprs[*expr].span),
+            Def::Global(global) => Some(program.globals[*global].span),
+            Def::Root(root) => Some(root.span),
+            _ => None,
+        }
+    }
+
+    pub fn has_stand_ins(&self) -> bool {
+        self.type_arguments().iter().any(|ty| ty.has_stand_ins())
+    }
+
+    /// Changes the type arguments of one of the kinds of definition that can be a template.
+    pub fn map_types(&self, change: impl Fn(Ty) -> Ty) -> Def {
+        match self {
+            Def::Function(Callee { func, args }) => {
+                Def::Function(Callee { func: *func, args: args.iter().map(|&arg| change(arg)).collect() })
+            }
+            Def::Drop(ty) => Def::Drop(change(*ty)),
+            Def::DropElements(ty) => Def::DropElements(change(*ty)),
+            Def::Retain(ty) => Def::Retain(change(*ty)),
+            other => unreachable!("{other:?} cannot be a template"),
         }
     }
 

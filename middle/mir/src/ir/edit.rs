@@ -3,6 +3,13 @@
 use super::*;
 
 impl Body {
+    /// Gives back the room that was kept for the body to grow in.
+    pub fn shrink(&mut self) {
+        self.locals.shrink_to_fit();
+        self.blocks.shrink_to_fit();
+        self.blocks.values_mut().for_each(|block| block.statements.shrink_to_fit());
+    }
+
     pub fn new_temporary(&mut self, ty: Ty, kind: LocalKind) -> Local {
         let (role, name, span, parents) = (Role::Variable, String::new(), Span::default(), SmallVec::new());
         self.locals.push(LocalDecl { ty, kind, role, name, span, parents, pinned: false })

@@ -10,7 +10,7 @@ mod points;
 mod print;
 mod visit;
 
-use std::rc::Rc;
+use std::sync::Arc;
 
 use bide_lir as lir;
 use bide_syntax::{Diagnostic, Span};
@@ -152,7 +152,7 @@ pub enum Base {
     Global(GlobalId),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Hash)]
 pub enum Step {
     /// A field of a struct or tuple.
     Field(u32),
@@ -175,15 +175,17 @@ pub enum Operand {
 pub enum Const {
     Scalar(lir::Type, u64),
     Zeroed(Ty),
-    Str(Rc<str>),
+    Str(Arc<str>),
     /// The address of these bytes, with a NUL after them.
-    Bytes(Rc<[u8]>),
+    Bytes(Arc<[u8]>),
     /// The address of a buffer that is never freed, with values of this type.
-    Elements(Ty, Rc<[Datum]>),
+    Elements(Ty, Arc<[Datum]>),
     /// `FILE:LINE:COL` as a C string, or in a `@track` function, its caller's.
     Site(Span),
     SizeOf(Ty),
-    CVariable(Rc<str>),
+    /// A number that differs for every type.
+    TypeId(Ty),
+    CVariable(Arc<str>),
     Globals,
     GlobalsSize,
     HasThreads,
@@ -217,7 +219,7 @@ pub enum Statement {
         place: Place,
         exclusive: bool,
     },
-    /// One machine operation on scalars.
+    /// One machine operation on scalars. Lowering gives an `Element` its kind, from the type of the result.
     Low {
         op: lir::Op,
         args: SmallVec<[Operand; 2]>,
@@ -274,7 +276,7 @@ pub enum Rvalue {
 }
 
 /// An unwind edge.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Hash)]
 pub struct Edge {
     pub block: BlockId,
     pub exit: Local,
@@ -395,7 +397,7 @@ pub struct DropStyle {
 }
 
 /// What becomes of a call that suspends.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Waits {
     Freely,
     /// It runs only where the caller suspends anyway, and is no reason for it to.
@@ -410,7 +412,7 @@ pub enum Waits {
     Never(Rule),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Rule {
     Promise,
     Structural,
@@ -421,7 +423,7 @@ pub enum Rule {
 }
 
 /// The way on which cleanup runs, which says what a cancellation that arrives during it does afterwards.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Path {
     /// The frame leaves.
     Onward,
@@ -458,7 +460,7 @@ pub struct Yield {
     pub dropped: Edge,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Hash)]
 pub enum Pause {
     /// The machine holds only its arguments.
     Created {
@@ -473,6 +475,14 @@ pub enum Pause {
 impl MachineLocals {
     pub fn contains(self, local: Local) -> bool {
         local == self.header || local == self.signal
+    }
+}
+
+impl Drop {
+    /// The definition that does the drop.
+    pub fn glue(&self, types: &Types, body: &Body) -> Def {
+        let ty = body.place_ty(types, &self.place);
+        if self.count.is_some() { Def::DropElements(ty) } else { Def::Drop(ty) }
     }
 }
 

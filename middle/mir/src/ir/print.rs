@@ -215,7 +215,7 @@ impl Printer<'_> {
     /// Adds the types and places that `Display` cannot name.
     fn constant(&self, constant: &Const) -> String {
         match constant {
-            Const::Zeroed(ty) | Const::SizeOf(ty) | Const::IsCounted(ty) => {
+            Const::Zeroed(ty) | Const::SizeOf(ty) | Const::TypeId(ty) | Const::IsCounted(ty) => {
                 format!("{constant}[{}]", self.types.show(*ty))
             }
             Const::Site(span) => {
@@ -268,6 +268,7 @@ impl fmt::Display for Const {
             Const::Site(_) => write!(out, "site"),
             Const::Zeroed(_) => write!(out, "zeroed"),
             Const::SizeOf(_) => write!(out, "size of"),
+            Const::TypeId(_) => write!(out, "id of"),
             Const::IsCounted(_) => write!(out, "is counted"),
             other => write!(out, "{}", words(other)),
         }

@@ -24,6 +24,21 @@ impl Body {
         graph::postorder(ENTRY, |block| self.blocks[block].end.successors())
     }
 
+    /// The closures, blocks and generator body that are written inside this one.
+    pub fn inner_defs(&self) -> impl Iterator<Item = &Def> {
+        let statements = self.postorder().into_iter().rev().flat_map(|block| &self.blocks[block].statements);
+        statements.filter_map(|(statement, _)| match statement {
+            Statement::Assign(_, Rvalue::Function { def: def @ Def::Closure(..), .. } | Rvalue::Machine(def, _)) => {
+                Some(def)
+            }
+            Statement::Assign(_, Rvalue::Frame(Def::Root(root), ..)) => match &root.target {
+                RootTarget::Block(def) => Some(def),
+                _ => None,
+            },
+            _ => None,
+        })
+    }
+
     pub fn place_ty(&self, types: &Types, place: &Place) -> Ty {
         let base = match place.base {
             Base::Local(local) => self.locals[local].ty,

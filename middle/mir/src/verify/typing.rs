@@ -194,7 +194,7 @@ impl Checker<'_> {
             Const::Str(_) => self.types.str,
             Const::Bytes(_) | Const::Elements(..) | Const::Site(_) | Const::CVariable(_) => self.types.address,
             Const::Globals | Const::OwnDescriptor => self.types.address,
-            Const::SizeOf(_) | Const::GlobalsSize => Ty::int(),
+            Const::SizeOf(_) | Const::TypeId(_) | Const::GlobalsSize => Ty::int(),
             Const::HasThreads | Const::IsOptimised | Const::Suspends | Const::RecursesNatively => Ty::bool(),
             Const::IsCounted(_) => Ty::bool(),
         };
