@@ -49,6 +49,8 @@ optimisations! {
     RecursionUnrolling = "recursion-unrolling",
     /// Takes loads and tests out of loops that write to lists.
     Hoisting = "hoisting",
+    /// Keeps one of the instances of a function whose code has come out the same.
+    Merging = "merging",
     /// Gives each fragment its own copy of the blocks that it reaches.
     Duplication = "duplication",
     /// Restates the known bits of a variable after loading it from a context.
@@ -78,7 +80,7 @@ impl Optimisations {
     /// Those of a quick build, which cost little time or save the back end more than they cost.
     pub const QUICK: Optimisations = {
         use Optimisation::*;
-        Optimisations::of(&[Elision, Uncounted, Forwarding, Folding, Inlining, Promotion, Duplication])
+        Optimisations::of(&[Elision, Uncounted, Forwarding, Folding, Inlining, Promotion, Merging, Duplication])
     };
 
     pub const fn of(members: &[Optimisation]) -> Optimisations {

@@ -29,3 +29,17 @@ fn waits_and_live_destructors() {
         assert_eq!(prints(&mut project.bide("run many.bide --check-leaks")), "4950\n");
     }
 }
+
+#[test]
+fn frames_share_the_code_that_awaits_and_drops_them() {
+    let project = Project::new();
+    let steps: String = (0..20).map(|i| format!("let f{i} = async work({i})\ntotal += await f{i}\n")).collect();
+    let work = "fn work(n: int) -> int { yield_now(); n }";
+    project.write("many.bide", format!("{work}\nfn main() {{ var total = 0\n{steps}print(total) }}"));
+    let watchers = |flags: &str| {
+        let lir = prints(&mut project.bide(&format!("build many.bide --quick --emit lir{flags}")));
+        lir.lines().filter(|line| line.contains("fn \"Task.watch[int]") && !line.contains('#')).count()
+    };
+    assert_eq!((watchers(""), watchers(" --without merging")), (1, 20));
+    assert_eq!(prints(&mut project.bide("run many.bide --check-leaks")), "190\n");
+}

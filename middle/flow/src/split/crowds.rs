@@ -21,9 +21,12 @@ const CROWD: usize = 100;
 pub(super) fn gather(program: &Program, func: &mut Func, liveness: &Liveness) -> bool {
     let is_cut = |block: &Block| block.insts.first().is_some_and(|inst| program.suspends(&inst.op));
     let (body, mut vars, mut slots) = (&mut func.body, IdSet::default(), IdSet::default());
-    for resume in body.blocks.values().filter(|block| is_cut(block)).flat_map(|block| block.end.targets()) {
+    for cut in body.blocks.values().filter(|block| is_cut(block)) {
+        let resume = cut.end.targets().next().expect("a suspension point leads on");
         if liveness.vars[resume].len() + liveness.slots[resume].len() > CROWD {
-            vars.union(&liveness.vars[resume]);
+            let mut across = liveness.vars[resume].clone();
+            cut.insts[0].results.iter().for_each(|&result| across.remove(result));
+            vars.union(&across);
             slots.union(&liveness.slots[resume]);
         }
     }

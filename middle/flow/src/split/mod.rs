@@ -21,6 +21,7 @@ mod masks;
 mod pieces;
 mod regions;
 mod transfer;
+mod twins;
 
 use bide_lir::{BlockId, Convention, End, FuncId, Linkage, Signature, Type, Value};
 use bide_support::Optimisation;
@@ -62,6 +63,9 @@ struct Cut {
 
 /// With `describe`, it gives what became of each function.
 pub fn split(program: &mut Program, describe: bool) -> Vec<Compiled> {
+    if program.does(Optimisation::Merging) {
+        twins::merge(program);
+    }
     let mut described = if describe { list_functions(program) } else { IndexMap::new() };
     let reachable = program.reachable();
     let mut graph = DiGraphMap::<FuncId, (), FxBuildHasher>::default();
