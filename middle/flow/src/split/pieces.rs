@@ -21,6 +21,9 @@ use crate::ir::{Block, Body, Cursor, Func, Kind, Op, Program, Stored, int, signa
 /// A function is divided if it has more instructions than this outside its largest loop. Up to here the back ends are
 /// nearly linear, and inlining alone does not make a function so long.
 const LONGEST_WHOLE_FUNCTION: usize = 6000;
+/// The same for a function whose paths are all short, such as one big `match`. A call of it does so little that the
+/// calls of its pieces would show, so it is divided only when the back ends would be very slow.
+const LONGEST_WIDE_FUNCTION: usize = 50_000;
 /// The length at which a piece ends. It takes so long to run that its call costs nothing beside it.
 const PIECE_LENGTH: usize = 1000;
 /// In the number of a way into a piece, the number of the piece lies above this many bits.
@@ -50,9 +53,7 @@ pub(super) fn divide(program: &mut Program, id: FuncId) {
         return;
     }
     compact(func, entry());
-    let loops = components(&func.body, |block| successors(&func.body, block)).into_iter().filter(|it| it.is_loop);
-    let largest_loop = loops.map(|it| component_length(&func.body, &it)).max().unwrap_or(0);
-    if func.body.blocks.values().map(length).sum::<usize>() - largest_loop <= LONGEST_WHOLE_FUNCTION {
+    if !is_worth_dividing(&func.body) {
         return;
     }
     let (mut source, name) = (std::mem::take(&mut func.body), func.name.clone());
@@ -70,6 +71,23 @@ pub(super) fn divide(program: &mut Program, id: FuncId) {
     let start = division.write_dispatch(&mut source, &callees);
     program.funcs[id].body = source;
     compact(&mut program.funcs[id], start);
+}
+
+fn is_worth_dividing(body: &Body) -> bool {
+    let (mut total, mut largest_loop, mut longest_path) = (0, 0, 0);
+    // The length of the longest path to each block, with each loop on it counted once.
+    let mut before: SecondaryMap<BlockId, usize> = SecondaryMap::new();
+    for component in components(body, |block| successors(body, block)) {
+        let length = component_length(body, &component);
+        let path = length + component.blocks.iter().map(|&block| before[block]).max().unwrap_or(0);
+        for next in component.blocks.iter().flat_map(|&block| successors(body, block)) {
+            before[next] = before[next].max(path);
+        }
+        (total, longest_path) = (total + length, longest_path.max(path));
+        largest_loop = largest_loop.max(if component.is_loop { length } else { 0 });
+    }
+    let is_wide = longest_path < 2 * PIECE_LENGTH;
+    total - largest_loop > if is_wide { LONGEST_WIDE_FUNCTION } else { LONGEST_WHOLE_FUNCTION }
 }
 
 fn length(block: &Block) -> usize {
