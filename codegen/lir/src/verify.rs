@@ -72,7 +72,7 @@ fn check_function(module: &Module, function: &Function) -> Outcome {
     check_signature(signature)?;
     let first = signature.params.first().map(|param| param.ty);
     let suits_hint = match function.hint {
-        Hint::Piece => function.linkage == Linkage::Local,
+        Hint::Piece { .. } => function.linkage == Linkage::Local,
         Hint::Allocates => first == Some(Type::I64) && signature.results == [Type::Ptr],
         Hint::Frees => first == Some(Type::Ptr),
         Hint::None | Hint::Cold | Hint::Reports | Hint::Stops => true,

@@ -152,7 +152,8 @@ impl<'c> Set<'c> {
             Hint::None | Hint::Frees => {}
             Hint::Cold | Hint::Reports => self.flags(AttributeLoc::Function, &["cold"]),
             Hint::Stops => self.flags(AttributeLoc::Function, &["cold", "noreturn"]),
-            Hint::Piece => self.flags(AttributeLoc::Function, &["noinline"]),
+            Hint::Piece { has_loop: true } => self.flags(AttributeLoc::Function, &["noinline"]),
+            Hint::Piece { has_loop: false } => self.flags(AttributeLoc::Function, &["noinline", "optsize"]),
             Hint::Allocates => {
                 self.flags(AttributeLoc::Return, &["noalias", "nonnull"]);
                 self.number(AttributeLoc::Function, "allocsize", SIZE_IS_FIRST_ARGUMENT);
@@ -164,7 +165,7 @@ impl<'c> Set<'c> {
     /// for an allocator whose state lies outside the module.
     fn allocator(&mut self, hint: Hint) {
         let (kind, memory) = match hint {
-            Hint::Piece => return,
+            Hint::Piece { .. } => return,
             Hint::Allocates => (KIND_ALLOC, INACCESSIBLE_MEMORY),
             Hint::Frees => {
                 self.flags(AttributeLoc::Param(0), &["allocptr"]);

@@ -65,7 +65,8 @@ pub(super) fn divide(program: &mut Program, id: FuncId) {
     for index in 0..division.pieces.len() - 1 {
         let signature = signature(Convention::Plain, &[Type::Ptr, Type::I64], &[Type::I64]);
         let mut piece = Func::new(format!("{name}#piece{index}"), Kind::Plain, signature);
-        (piece.body, piece.hint) = (division.write_piece(&mut source, index), Hint::Piece);
+        piece.hint = Hint::Piece { has_loop: !division.pieces[index].looping.is_empty() };
+        piece.body = division.write_piece(&mut source, index);
         callees.push(program.funcs.push(piece));
     }
     let start = division.write_dispatch(&mut source, &callees);
