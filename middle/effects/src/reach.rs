@@ -3,6 +3,8 @@
 //! Cleanup counts only on live edges, so a plain function stays plain even if it owns something whose drop waits,
 //! provided that it always gives it away.
 
+use std::sync::LazyLock;
+
 use bide_types::lang::Attribute;
 use cranelift_entity::EntitySet;
 
@@ -20,29 +22,35 @@ pub struct Reach {
     pub edges: EntitySet<BlockId>,
     /// For each local that holds the exit of a handler, the exits that can arrive there.
     pub(crate) in_flight: FxHashMap<Local, Exits>,
-    /// Whether the current iteration has added anything.
-    grew: bool,
 }
 
 impl Analysis<'_> {
     /// Iterates over the blocks of an instance until no more of them, and no more exits, turn out to be reachable.
+    /// Each block comes before those that it leads to, so one iteration is nearly always enough.
     pub fn reach(&self, id: InstanceId, entry: Entry) -> Reach {
         let instance = &self.instances[id];
-        let mut walk = Walk { analysis: self, id, instance, entry, reach: Reach::default() };
+        let blocks = || EntitySet::with_capacity(instance.built.body.blocks.len());
+        let reach = Reach { blocks: blocks(), ..Reach::default() };
+        let mut walk = Walk { analysis: self, id, instance, entry, reach, seen: Seen::new(blocks()) };
         walk.reach.effects.last_global = instance.built.last_global;
         if instance.built.body.machine.is_none() {
             walk.enter(ENTRY);
         }
         loop {
             for &block in &instance.built.order {
-                walk.resume(block);
+                if instance.built.body.machine.is_some() {
+                    walk.resume(block);
+                }
                 if walk.reach.blocks.contains(block) {
                     walk.block(block);
+                } else {
+                    walk.seen.skipped.insert(block);
                 }
             }
-            if !std::mem::take(&mut walk.reach.grew) {
+            if !walk.seen.is_outdated {
                 return walk.reach;
             }
+            walk.seen = Seen::new(blocks());
         }
     }
 
@@ -58,20 +66,40 @@ struct Walk<'a> {
     instance: &'a Instance,
     entry: Entry,
     reach: Reach,
+    seen: Seen,
 }
 
-impl Walk<'_> {
+/// What the current iteration has relied on. If any of it grows afterwards, there must be another.
+struct Seen {
+    /// The blocks that could not run when their turn came.
+    skipped: EntitySet<BlockId>,
+    /// The handlers' locals whose exits have been looked at.
+    exits: IdSet<Local>,
+    /// Whether a block has taken it that the instance does not wait.
+    no_wait: bool,
+    is_outdated: bool,
+}
+
+impl Seen {
+    fn new(skipped: EntitySet<BlockId>) -> Seen {
+        Seen { skipped, exits: IdSet::default(), no_wait: false, is_outdated: false }
+    }
+}
+
+static NO_EFFECTS: LazyLock<Effects> = LazyLock::new(Effects::default);
+
+impl<'a> Walk<'a> {
     fn enter(&mut self, block: BlockId) {
-        self.reach.grew |= self.reach.blocks.insert(block);
+        self.seen.is_outdated |= self.reach.blocks.insert(block) && self.seen.skipped.contains(block);
     }
 
     /// Returns the effects of what a block calls. If that is a value, `entry` picks another of its entries.
-    fn callee_effects(&self, block: BlockId, entry: Option<Entry>) -> Effects {
+    fn callee_effects(&self, block: BlockId, entry: Option<Entry>) -> &'a Effects {
         let site = match (self.instance.sites[block], entry) {
             (Some(Site::Value(origin, _)), Some(entry)) => Some(Site::Value(origin, entry)),
             (site, _) => site,
         };
-        site.and_then(|site| self.analysis.effects_at(site)).cloned().unwrap_or_default()
+        site.and_then(|site| self.analysis.effects_at(site)).unwrap_or(&NO_EFFECTS)
     }
 
     /// If the block ends in a pause of a generator, follows the edges by which this entry continues from there.
@@ -80,15 +108,15 @@ impl Walk<'_> {
         match (&self.instance.built.body.blocks[block].end, self.entry) {
             (End::Yield(pause), Entry::Drop) => {
                 let child = self.callee_effects(block, Some(Entry::Drop));
-                self.absorb(&child, Waits::Freely);
-                self.unwind(block, pause.dropped, &child.exits);
-                self.unwind(block, pause.dropped, &cancelled);
+                self.absorb(child, Waits::Freely);
+                self.unwind(block, pause.dropped, child.exits.clone());
+                self.unwind(block, pause.dropped, cancelled);
             }
-            (End::Recurse { unwind, .. }, Entry::Drop) => self.unwind(block, *unwind, &cancelled),
+            (End::Recurse { unwind, .. }, Entry::Drop) => self.unwind(block, *unwind, cancelled),
             (End::Yield(pause), entry)
                 if (pause.pause == Pause::Created { has_init: true }) == (entry == Entry::Init) =>
             {
-                self.absorb(&self.callee_effects(block, None), Waits::Freely);
+                self.absorb(self.callee_effects(block, None), Waits::Freely);
                 self.enter(pause.resume);
             }
             _ => {}
@@ -97,37 +125,38 @@ impl Walk<'_> {
 
     /// Adds a callee's effects, apart from its exits, to those of this instance.
     fn absorb(&mut self, callee: &Effects, waits: Waits) {
-        let counts = waits == Waits::Freely;
-        let (waits, uses_frame) = (callee.waits && counts, callee.uses_frame && counts);
-        let inherited = Effects {
-            waits,
-            uses_frame,
-            starts: callee.starts,
-            last_global: callee.last_global,
-            exits: Exits::default(),
-        };
-        self.reach.grew |= self.reach.effects.add(&inherited);
+        let own = &mut self.reach.effects;
+        own.waits |= callee.waits && waits == Waits::Freely;
+        own.uses_frame |= callee.uses_frame && waits == Waits::Freely;
+        own.starts |= callee.starts;
+        own.last_global = own.last_global.max(callee.last_global);
+        self.seen.is_outdated |= own.waits && self.seen.no_wait;
     }
 
     /// Sends `exits` down a block's unwind edge, which is live if there are any.
-    fn unwind(&mut self, block: BlockId, edge: Edge, exits: &Exits) {
-        let exits = Exits { panics: exits.panics && self.instance.recovers, ..exits.clone() };
+    fn unwind(&mut self, block: BlockId, edge: Edge, mut exits: Exits) {
+        exits.panics &= self.instance.recovers;
         if !exits.any() {
             return;
         }
         self.reach.edges.insert(block);
         self.enter(edge.block);
         let in_flight = self.reach.in_flight.entry(edge.exit).or_default();
-        self.reach.grew |= if edge.merges {
+        let grew = if edge.merges {
             // The first error wins, so a later one shows only if there was none.
             let cleanup_errors = if in_flight.cancels { exits.errors } else { Default::default() };
             in_flight.add(&Exits { panics: exits.panics, cleanup_errors, ..Exits::default() })
         } else {
             in_flight.add(&exits)
         };
+        self.seen.is_outdated |= grew && self.seen.exits.contains(edge.exit);
+        if edge.merges && !in_flight.cancels {
+            self.seen.exits.insert(edge.exit);
+        }
     }
 
-    fn in_flight(&self, exit: Local) -> Exits {
+    fn in_flight(&mut self, exit: Local) -> Exits {
+        self.seen.exits.insert(exit);
         self.reach.in_flight.get(&exit).cloned().unwrap_or_default()
     }
 
@@ -143,7 +172,8 @@ impl Walk<'_> {
         match &block.end {
             End::Yield(_) => return,
             End::Catch { exit, filter, hit, miss, .. } => {
-                if self.may_catch(*filter, &self.in_flight(*exit)) {
+                let exits = self.in_flight(*exit);
+                if self.may_catch(*filter, &exits) {
                     self.enter(*hit);
                 }
                 return self.enter(*miss);
@@ -156,7 +186,7 @@ impl Walk<'_> {
             end => {
                 if let Some(edge) = end.unwind() {
                     let exits = self.exits(id, end);
-                    self.unwind(id, edge, &exits);
+                    self.unwind(id, edge, exits);
                 }
             }
         }
@@ -182,8 +212,8 @@ impl Walk<'_> {
             End::Check { .. } | End::Panic { .. } => Exits { panics: true, ..none },
             End::Call(call) => {
                 let callee = self.callee_effects(block, None);
-                self.absorb(&callee, call.waits);
-                let exits = if call.waits == Waits::Freely { callee.exits } else { uncancelled(callee.exits) };
+                self.absorb(callee, call.waits);
+                let exits = if call.waits == Waits::Freely { callee.exits.clone() } else { uncancelled(&callee.exits) };
                 // `recover` throws before panics are solved, and the loop that steps a chain of machines sees the
                 // exits that pass between them.
                 if let Some(Site::Value(..)) = self.instance.sites[block]
@@ -197,11 +227,12 @@ impl Walk<'_> {
             }
             End::Drop(drop) => {
                 let glue = self.callee_effects(block, None);
-                self.absorb(&glue, drop.waits);
+                self.absorb(glue, drop.waits);
                 let holds = glue.waits && drop.waits == Waits::Freely && self.instance.key.style.is_none();
-                Exits { cancels: holds && self.analysis.leaves_after(self.id, drop.path), ..uncancelled(glue.exits) }
+                Exits { cancels: holds && self.analysis.leaves_after(self.id, drop.path), ..uncancelled(&glue.exits) }
             }
             End::Release { path, .. } => {
+                self.seen.no_wait |= !self.reach.effects.waits;
                 Exits { cancels: self.reach.effects.waits && self.analysis.leaves_after(self.id, *path), ..none }
             }
             End::Recurse { .. } => self.analysis.effects(self.id, Entry::Call).exits.clone(),
@@ -232,7 +263,7 @@ impl Walk<'_> {
             }
             Source::Injected(_) => none,
             Source::Entry(local, entry) => {
-                let mut exits = self.callee_effects(block, None).exits;
+                let mut exits = self.callee_effects(block, None).exits.clone();
                 let carried = types.facts(self.instance.built.body.locals[local].ty).carries;
                 let is_machine = carried
                     .is_some_and(|ty| matches!(ty.kind(), bide_types::ty::TyKind::Adt(id, _) if *id == types.machine));
@@ -242,13 +273,13 @@ impl Walk<'_> {
                 // Whoever ends a task or drops a machine is its canceller.
                 let cleanup_errors = std::mem::take(&mut exits.cleanup_errors);
                 exits.errors.union(&cleanup_errors);
-                uncancelled(exits)
+                uncancelled(&exits)
             }
         }
     }
 }
 
 /// Returns the exits that remain possible while cancellation is held off.
-fn uncancelled(exits: Exits) -> Exits {
-    Exits { cancels: false, cleanup_errors: Default::default(), ..exits }
+fn uncancelled(exits: &Exits) -> Exits {
+    Exits { panics: exits.panics, errors: exits.errors.clone(), ..Exits::default() }
 }
