@@ -1,13 +1,16 @@
 //! The text of each file, from its open buffer or else from disk, and the URIs by which the editor knows them.
 
 use std::borrow::Cow;
-use std::collections::{BTreeMap, BTreeSet};
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Weak};
 
 use anyhow::{Result, bail};
-use bide_syntax::FileId;
+use bide_support::{Digest, digest};
+use bide_syntax::{Diagnostic, FileId, ast};
 use bide_types::{Loader, Program};
 use gen_lsp_types::Uri;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
@@ -37,11 +40,17 @@ pub struct Files {
     pub open: BTreeMap<PathBuf, Buffer>,
     /// Where the library's files are unpacked.
     library: Option<PathBuf>,
+    /// The trees that checked programs still hold, by the digest of a file's number and text. None has errors.
+    trees: RefCell<HashMap<Digest, Weak<ast::File>>>,
 }
 
 impl Default for Files {
     fn default() -> Files {
-        Files { open: BTreeMap::new(), library: Cache::open().library_folder(LIBRARY.digest) }
+        Files {
+            open: BTreeMap::new(),
+            library: Cache::open().library_folder(LIBRARY.digest),
+            trees: RefCell::default(),
+        }
     }
 }
 
@@ -75,6 +84,7 @@ impl Files {
 
     /// Loads a program, perhaps with other text for one file, and gives the paths that it depends on.
     pub fn load(&self, root: &Root, replaced: Option<(&Path, &str)>) -> (Program, BTreeSet<PathBuf>) {
+        self.trees.borrow_mut().retain(|_, tree| tree.strong_count() > 0);
         let mut reader = Reader { files: self, folder: &root.folder, replaced, read: BTreeSet::new() };
         let text = match self.library_name(&root.file).map(module_name) {
             Some(module) => module.map_or_else(String::new, |module| format!("import {module}")),
@@ -158,6 +168,17 @@ impl Reader<'_> {
 impl Loader for Reader<'_> {
     fn library(&self) -> &[(&'static str, &'static str)] {
         LIBRARY.files
+    }
+
+    fn parse(&mut self, file: FileId, text: &str) -> (Arc<ast::File>, Vec<Diagnostic>) {
+        let (key, mut trees) = (digest((file, text)), self.files.trees.borrow_mut());
+        if let Some(tree) = trees.get(&key).and_then(Weak::upgrade) {
+            return (tree, Vec::new());
+        }
+        let parse = bide_syntax::parse(file, text);
+        let tree = Arc::new(parse.ast);
+        trees.extend(parse.diagnostics.is_empty().then(|| (key, Arc::downgrade(&tree))));
+        (tree, parse.diagnostics)
     }
 
     fn module(&mut self, path: &[&str]) -> Result<(String, String), String> {

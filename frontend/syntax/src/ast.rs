@@ -259,8 +259,8 @@ pub enum StmtKind {
     /// `let`, or if `mutable`, `var`.
     Let {
         mutable: bool,
-        pattern: Pattern,
-        ty: Option<Type>,
+        pattern: Box<Pattern>,
+        ty: Option<Box<Type>>,
         value: Expr,
     },
     Defer(Block),

@@ -1,5 +1,7 @@
 //! Parses the library's core, the root file and all that they import.
 
+use std::sync::Arc;
+
 use bide_syntax::ast::{self, Ident, ItemKind};
 use bide_syntax::{Diagnostic, FileId, Span};
 use rustc_hash::FxHashMap;
@@ -14,6 +16,12 @@ pub trait Loader {
     fn library(&self) -> &[(&'static str, &'static str)];
     /// The file name and text of the user's module `a.b`, or why there is none.
     fn module(&mut self, path: &[&str]) -> Result<(String, String), String>;
+
+    /// Returns the tree of a file, and its syntax errors. A loader that is used again may remember them.
+    fn parse(&mut self, file: FileId, text: &str) -> (Arc<ast::File>, Vec<Diagnostic>) {
+        let parse = bide_syntax::parse(file, text);
+        (Arc::new(parse.ast), parse.diagnostics)
+    }
 }
 
 /// Reads a program and resolves its declarations.
@@ -47,7 +55,7 @@ fn load_into(program: Program, root_name: String, root_text: String, loader: &mu
 #[derive(Default)]
 pub(crate) struct Files {
     /// By `FileId`.
-    pub syntax: Vec<ast::File>,
+    pub syntax: Vec<Arc<ast::File>>,
     /// Each file comes after those that it imports.
     pub order: Vec<FileId>,
     /// What each `import` item names.
@@ -72,13 +80,13 @@ impl Loading<'_> {
 
     fn file(&mut self, module: ModuleId, name: String, text: String) {
         let file = self.program.sources.add(name, text);
-        let parse = bide_syntax::parse(file, self.program.sources.text(file));
-        self.program.has_syntax_errors |= !parse.diagnostics.is_empty();
-        self.program.diagnostics.extend(parse.diagnostics);
+        let (ast, errors) = self.loader.parse(file, self.program.sources.text(file));
+        self.program.has_syntax_errors |= !errors.is_empty();
+        self.program.diagnostics.extend(errors);
         self.program.file_modules.push(module);
-        self.files.syntax.push(ast::File::default());
+        self.files.syntax.push(ast.clone());
 
-        match parse.ast.unsafe_core {
+        match ast.unsafe_core {
             Some(_) if self.program.in_std(file) => _ = self.program.unsafe_core.insert(file),
             Some(span) => self.program.diagnostics.push(
                 Diagnostic::error(span, "only a file of the library may be `unsafe core`")
@@ -88,7 +96,7 @@ impl Loading<'_> {
         }
 
         self.open.push(file);
-        for item in &parse.ast.items {
+        for item in &ast.items {
             if let ItemKind::Import(import) = &item.kind {
                 let def = self.import(&import.path, item.span).unwrap_or_else(|error| {
                     self.program.diagnostics.push(*error);
@@ -104,7 +112,6 @@ impl Loading<'_> {
             }
         }
         self.open.pop();
-        self.files.syntax[file.0 as usize] = parse.ast;
         self.files.order.push(file);
     }
 

@@ -2,8 +2,8 @@
 //!
 //! Declarations are resolved when the program is loaded; a body is checked when it is first asked for.
 
-use std::sync::Mutex;
 use std::sync::atomic::AtomicU32;
+use std::sync::{Arc, Mutex};
 
 use bide_syntax::{Diagnostic, FileId, Sources, ast};
 use cranelift_entity::{EntityRef, PrimaryMap};
@@ -34,7 +34,7 @@ pub struct Program {
     pub diagnostics: Vec<Diagnostic>,
 
     /// By `FileId`, as is `file_modules`.
-    pub(crate) syntax: Vec<ast::File>,
+    pub(crate) syntax: Vec<Arc<ast::File>>,
     pub(crate) file_modules: Vec<ModuleId>,
     /// The library's files that begin with `unsafe core`.
     pub(crate) unsafe_core: FxHashSet<FileId>,

@@ -11,11 +11,11 @@ use crate::*;
 /// What the call or drop at the end of a block runs.
 #[derive(Clone, Copy)]
 pub(crate) struct Direct {
-    pub def: DefId,
+    def: DefId,
     /// What runs instead in a drop that prefers `drop_now`.
-    pub def_now: DefId,
+    def_now: DefId,
     /// If either is a template, the types that its stand-ins replace.
-    pub replaced: Option<Ty>,
+    replaced: Option<Ty>,
 }
 
 pub(crate) type Directs = SecondaryMap<BlockId, Option<Direct>>;
@@ -30,14 +30,22 @@ struct Needs {
 }
 
 impl Analysis<'_> {
-    /// If the call or drop at the end of a block runs a template, returns the types that its stand-ins replace.
+    /// If the call or drop at the end of a block runs a shared instance, returns the types that its stand-ins replace.
     pub fn replaced_at(&self, id: InstanceId, block: BlockId) -> Option<Ty> {
         let Some(Site::Instance(callee)) = self.instances[id].sites[block] else { return None };
         let direct = self.directs[self.instances[id].key.def].as_ref()?[block]?;
-        direct.replaced.filter(|_| self.instances[callee].built.def.has_stand_ins())
+        direct.replaced.filter(|_| self.instances[callee].is_shared())
     }
 
-    pub(crate) fn direct(&mut self, id: InstanceId, block: BlockId) -> Direct {
+    /// Returns the key of what a direct call or a drop runs, as yet without origins. With `now` it prefers `drop_now`.
+    pub(crate) fn direct_key(&mut self, id: InstanceId, block: BlockId, now: bool) -> Key {
+        let direct = self.direct(id, block);
+        let def = if now { direct.def_now } else { direct.def };
+        let replaced = direct.replaced.filter(|_| self.bodies.get(def).sharing == Sharing::Body);
+        Key { replaced: replaced.map(|types| self.instances[id].fill(types)), ..Key::plain(def) }
+    }
+
+    fn direct(&mut self, id: InstanceId, block: BlockId) -> Direct {
         let def = self.instances[id].key.def;
         if self.directs[def].is_none() {
             self.find_directs(vec![def]);
@@ -77,7 +85,7 @@ fn needs_of(types: &Types, bodies: &Bodies, built: &Built) -> Needs {
     }
     needs.made.extend(built.statements().filter_map(|statement| match statement {
         Statement::Assign(_, Rvalue::Function { def, .. } | Rvalue::Machine(def, _) | Rvalue::Frame(def, ..)) => {
-            Some(def.clone())
+            Some(Def::clone(def))
         }
         _ => None,
     }));

@@ -177,7 +177,7 @@ impl Analysis<'_> {
     /// Makes the instances that a statement needs, such as the body of a closure that it creates.
     fn note_statement(&mut self, id: InstanceId, statement: &Statement, span: Span) {
         match statement {
-            Statement::AllowThrow(ty) => _ = self.thrown_into.insert(*ty),
+            Statement::AllowThrow(ty) => _ = self.thrown_into.insert(self.instances[id].fill(*ty)),
             Statement::Assign(dest, value @ (Rvalue::Function { .. } | Rvalue::Machine(..) | Rvalue::Frame(..))) => {
                 self.made(id, dest.whole().expect("made in a local"), value, span);
             }
@@ -185,7 +185,10 @@ impl Analysis<'_> {
                 let origin = self.origin(id, *local);
                 self.instances[id].tested_machines.insert(*local, origin);
             }
-            Statement::Assign(_, Rvalue::ErrorRecord(ty, _)) if !self.error_functions.contains_key(ty) => {
+            Statement::Assign(_, Rvalue::ErrorRecord(ty, _))
+                if let ty = &self.instances[id].fill(*ty)
+                    && !self.error_functions.contains_key(ty) =>
+            {
                 let functions = [LangFn::ErrorShow, LangFn::ErrorRelease].map(|item| {
                     let callee = self.types.lang(item, &[*ty]);
                     let function = &self.types.program.functions[callee.func];
@@ -267,8 +270,9 @@ impl Analysis<'_> {
                 let (facts, outer) = (self.types.facts(ty), self.instances[id].key.style.unwrap_or_default());
                 let now = (drop.style.now || outer.now) && facts.observable;
                 let style = Some(DropStyle { now });
-                let (def, source) = (self.direct(id, block).def, origins::carrier_in(&self.types, body, &drop.place));
-                let key = Key { params: self.origins_of(id, [source].into_iter()), style, ..Key::plain(def) };
+                let (glue, source) =
+                    (self.direct_key(id, block, false), origins::carrier_in(&self.types, body, &drop.place));
+                let key = Key { params: self.origins_of(id, [source].into_iter()), style, ..glue };
                 Site::Instance(self.instance(key, Some((id, span))))
             }
             End::Raise { source: Source::Entry(local, entry), .. } => Site::Value(self.origin(id, *local), *entry),
@@ -281,9 +285,9 @@ impl Analysis<'_> {
 
     /// Returns the instance that a direct call reaches.
     pub(crate) fn callee(&mut self, id: InstanceId, block: BlockId, call: &Call, span: Span) -> InstanceId {
-        let (style, direct) = (self.instances[id].key.style, self.direct(id, block));
-        let def = if style.is_some_and(|style| style.now) { direct.def_now } else { direct.def };
-        let key = Key { params: self.origins_of(id, call.args.iter().map(Operand::local)), ..Key::plain(def) };
+        let style = self.instances[id].key.style;
+        let callee = self.direct_key(id, block, style.is_some_and(|style| style.now));
+        let key = Key { params: self.origins_of(id, call.args.iter().map(Operand::local)), ..callee };
         let built: &Arc<Built> = self.bodies.get(key.def);
         let cleans_up_last = || {
             built.order.iter().any(|&block| match &built.body.blocks[block].end {

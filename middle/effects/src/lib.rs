@@ -30,7 +30,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 pub use behaviour::{Behaviour, Outcome, Wait};
-use bide_mir::bodies::{Bodies, Built, DefId};
+use bide_mir::bodies::{Bodies, Built, DefId, Sharing};
 use bide_mir::idset::IdSet;
 use bide_mir::ir::{BlockId, Def, DropStyle, Entry, Local};
 use bide_mir::types::Types;
@@ -77,6 +77,8 @@ pub struct Analysis<'p> {
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Key {
     pub def: DefId,
+    /// The types that a template's stand-ins replace, if those share its body but not its instances.
+    pub replaced: Option<Ty>,
     /// The origins of the arguments.
     pub params: Origins,
     /// The origins of a closure's captures.
@@ -90,7 +92,7 @@ pub struct Key {
 impl Key {
     /// Returns the key of the instance of `def` about whose arguments nothing is known.
     fn plain(def: DefId) -> Key {
-        Key { def, params: Origins::new(), captures: Origins::new(), style: None, outermost: false }
+        Key { def, replaced: None, params: Origins::new(), captures: Origins::new(), style: None, outermost: false }
     }
 }
 
@@ -152,6 +154,18 @@ pub struct Instance {
     /// Whether a `recover` can reach it, so that its panics unwind.
     pub recovers: bool,
     pub live: Live,
+}
+
+impl Instance {
+    /// Whether it stands for every type that its stand-ins can replace.
+    pub fn is_shared(&self) -> bool {
+        self.built.sharing == Sharing::Instances
+    }
+
+    /// Puts the real types into a type of the body, unless the instance is shared.
+    pub fn fill(&self, ty: Ty) -> Ty {
+        self.key.replaced.map_or(ty, |replaced| ty.fill(replaced))
+    }
 }
 
 /// The parts of an instance that can run, in any of its entries.

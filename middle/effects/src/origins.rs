@@ -71,7 +71,7 @@ impl Analysis<'_> {
     }
 
     fn unknown_origin(&mut self, id: InstanceId, local: Local) -> Origin {
-        let ty = self.instances[id].built.body.locals[local].ty;
+        let ty = self.instances[id].fill(self.instances[id].built.body.locals[local].ty);
         Origin::Among(self.class(ClassKey::Type(self.types.facts(ty).carries.unwrap_or(ty))))
     }
 
@@ -81,6 +81,9 @@ impl Analysis<'_> {
     }
 
     fn known_origin(&mut self, id: InstanceId, local: Local) -> Option<Origin> {
+        if !self.instances[id].built.has_carriers {
+            return None;
+        }
         let table = self.origin_sources_of(self.instances[id].key.def);
         let sources = table.by_local.get(&local).filter(|_| !table.overwritten.contains(&local))?;
         if let Some(&origin) = self.instances[id].origins.get(&local) {
@@ -147,6 +150,9 @@ impl Analysis<'_> {
 
     fn find_origin_sources(&mut self, built: &Built) -> OriginSources {
         let (types, body) = (self.types.clone(), &built.body);
+        if !built.has_carriers {
+            return OriginSources::default();
+        }
         let carries = |local: Local| types.facts(body.locals[local].ty).carries.is_some();
         let carrier_in = |place: &Place| carrier_in(&types, body, place);
         let from = |place: &Place| match place.base {

@@ -1,5 +1,6 @@
 //! The errors that need instances: waiting or throwing where it is forbidden, and a move type in copying code.
 
+use bide_support::parallel;
 use bide_types::items::GlobalId;
 
 use super::causes::{Cause, EffectKind};
@@ -16,12 +17,7 @@ enum Stage {
 impl Analysis<'_> {
     /// Reports the errors of every instance, as far as they show without following panics.
     pub fn check_promises(&mut self) {
-        let mut errors = Vec::new();
-        for id in self.instances.keys() {
-            let built = &self.instances[id].built;
-            errors.extend(built.diagnostics.iter().map(|error| self.blame_instantiation(id, error.clone())));
-            self.check_instance(id, Stage::BeforeRecovery, &mut errors);
-        }
+        let mut errors = self.check_instances(Stage::BeforeRecovery);
         self.check_kept_functions(&mut errors);
         self.diagnostics.extend(errors);
     }
@@ -31,16 +27,21 @@ impl Analysis<'_> {
     /// early, so those are reported here.
     pub fn check_recovery(&mut self) {
         self.allow_recovery();
-        let mut errors = Vec::new();
         if self.instances.values().any(|instance| instance.recovers) {
-            self.instances.keys().for_each(|id| self.check_instance(id, Stage::AfterRecovery, &mut errors));
+            self.diagnostics.extend(self.check_instances(Stage::AfterRecovery));
         }
-        self.diagnostics.extend(errors);
     }
 
-    fn check_instance(&self, id: InstanceId, stage: Stage, errors: &mut Vec<Diagnostic>) {
+    fn check_instances(&self, stage: Stage) -> Vec<Diagnostic> {
+        let ids: Vec<InstanceId> = self.instances.keys().collect();
+        parallel::map(&ids, |&id| self.check_instance(id, stage)).into_iter().flatten().collect()
+    }
+
+    fn check_instance(&self, id: InstanceId, stage: Stage) -> Vec<Diagnostic> {
         let _activity = self.working_on(id);
         let built = &self.instances[id].built;
+        let own = built.diagnostics.iter().filter(|_| stage == Stage::BeforeRecovery);
+        let mut errors: Vec<Diagnostic> = own.map(|error| self.blame_instantiation(id, error.clone())).collect();
         let restricted = |&block: &BlockId| match &built.body.blocks[block].end {
             End::Call(call) => matches!(call.waits, Waits::Never(_) | Waits::NowUnder(_)),
             End::Drop(drop) => matches!(drop.waits, Waits::Never(_) | Waits::NowUnder(_)),
@@ -48,11 +49,12 @@ impl Analysis<'_> {
             _ => false,
         };
         if built.order.iter().any(restricted) {
-            self.entries(id).iter().for_each(|&entry| self.check_restricted_blocks(id, entry, stage, errors));
+            self.entries(id).iter().for_each(|&entry| self.check_restricted_blocks(id, entry, stage, &mut errors));
         }
         if stage == Stage::BeforeRecovery || matches!(built.def, Def::Global(_)) {
             errors.extend(self.check_declaration(id));
         }
+        errors
     }
 
     /// Moves an ownership error that only an instance of generic code has to the call that chose the type arguments.

@@ -202,7 +202,7 @@ impl<'a> Walk<'a> {
     }
 
     fn error_type(&self, ty: Ty) -> ErrorType {
-        ErrorType::from_u32(self.analysis.types.id(ty))
+        ErrorType::from_u32(self.analysis.types.id(self.instance.fill(ty)))
     }
 
     /// Returns the exits that go down a block's unwind edge, and absorbs the other effects of what it calls.
@@ -258,7 +258,7 @@ impl<'a> Walk<'a> {
         match source {
             Source::Error(ty) => Exits { errors: [self.error_type(ty)].into_iter().collect(), ..none },
             Source::Cancellation => Exits { cancels: true, ..none },
-            Source::Injected(ty) if self.analysis.thrown_into.contains(&ty) => {
+            Source::Injected(ty) if self.analysis.thrown_into.contains(&self.instance.fill(ty)) => {
                 self.raised(block, Source::Error(types.error))
             }
             Source::Injected(_) => none,

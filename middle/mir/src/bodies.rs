@@ -14,7 +14,7 @@ use crate::checked::{Checked, CheckedBodies};
 use crate::elision::{self, Callees, Lookup};
 use crate::ir::{Base, BlockId, Body, Conventions, Def, Rvalue, Statement};
 use crate::stand_ins::Templates;
-pub use crate::stand_ins::{Templated, own_stand_ins};
+pub use crate::stand_ins::{Sharing, Templated, own_stand_ins};
 use crate::types::Types;
 use crate::verify;
 
@@ -39,6 +39,9 @@ pub struct Built {
     pub diagnostics: Vec<Diagnostic>,
     /// Of the globals that the body reads, the one that is declared last.
     pub last_global: Option<GlobalId>,
+    pub sharing: Sharing,
+    /// Whether any local holds a function value, a machine or a task whose origin can be followed.
+    pub has_carriers: bool,
 }
 
 impl Bodies {
@@ -107,7 +110,9 @@ impl Bodies {
                 }
             });
         }
-        Built { def: def.clone(), body, order, diagnostics, last_global }
+        let has_carriers = body.locals.values().any(|local| types.facts(local.ty).carries.is_some());
+        let sharing = self.templates.sharing(types, def, &self.checked);
+        Built { def: def.clone(), body, order, diagnostics, last_global, sharing, has_carriers }
     }
 }
 

@@ -6,12 +6,13 @@
 //!
 //! A stand-in takes the place only of a struct or enum whose copy and drop no program can observe. A body is a template
 //! only if nothing that it reaches could tell two such types apart, for instance by calling a trait's method.
+//! Usually its effects cannot depend on the types either, and then they share its instances too.
 
 use bide_types::items::Callee;
 use bide_types::ty::{Ty, TyKind};
 use rustc_hash::FxHashSet;
 
-use crate::checked::CheckedBodies;
+use crate::checked::{Checked, CheckedBodies};
 use crate::ir::*;
 use crate::table::SharedTable;
 use crate::types::{EmptyValue, Facts, Types};
@@ -30,6 +31,16 @@ pub(crate) enum Class {
     NeverEmpty,
 }
 
+/// How much the types that a template serves have in common.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Sharing {
+    /// The definition is no template.
+    Nothing,
+    /// Each has its own instances, since effects are found by the type of a function value, a machine or an error.
+    Body,
+    Instances,
+}
+
 /// A definition, and if it is a template, the types that its stand-ins replace.
 pub struct Templated {
     pub def: Def,
@@ -39,13 +50,13 @@ pub struct Templated {
 
 /// Remembers which definitions with stand-ins are templates.
 #[derive(Default)]
-pub(crate) struct Templates(SharedTable<Def, bool>);
+pub(crate) struct Templates(SharedTable<Def, Sharing>);
 
 impl Templates {
     /// Returns the template that serves `def`, if there is one, and otherwise `def` itself.
     pub fn find(&self, types: &Types, def: &Def, checked: &CheckedBodies) -> Templated {
         match with_stand_ins(types, def) {
-            Some(found) if self.is_template(types, &found.def, checked) => found,
+            Some(found) if self.sharing(types, &found.def, checked) != Sharing::Nothing => found,
             _ => {
                 assert!(!def.has_stand_ins(), "a template calls `{}`, which is not one", def.name(types));
                 Templated { def: def.clone(), replaced: None }
@@ -53,42 +64,39 @@ impl Templates {
         }
     }
 
-    fn is_template(&self, types: &Types, def: &Def, checked: &CheckedBodies) -> bool {
-        if let Some(known) = self.0.get(def) {
+    /// Returns the least that any body with stand-ins which `def` reaches can share.
+    pub fn sharing(&self, types: &Types, def: &Def, checked: &CheckedBodies) -> Sharing {
+        if let Some(known) = self.0.get(def).or((!def.has_stand_ins()).then_some(Sharing::Nothing)) {
             return known;
         }
-        let (mut seen, mut work) = (FxHashSet::from_iter([def.clone()]), vec![def.clone()]);
-        while let Some(next) = work.pop() {
-            let callees = match self.0.get(&next) {
-                Some(known) => known.then(Vec::new),
-                None => checked.peek(types, &next, |it| it.diagnostics.is_empty().then(|| callees(types, &it.body))?),
+        let (mut seen, mut work, mut least) =
+            (FxHashSet::from_iter([def.clone()]), vec![def.clone()], Sharing::Instances);
+        while let Some(next) = work.pop().filter(|_| least != Sharing::Nothing) {
+            let inspect = |it: &Checked| it.diagnostics.is_empty().then(|| inspect(types, &it.body))?;
+            let (sharing, callees) = match self.0.get(&next) {
+                Some(known) => (known, Vec::new()),
+                None => checked.peek(types, &next, inspect).unwrap_or((Sharing::Nothing, Vec::new())),
             };
-            let Some(callees) = callees else {
-                self.0.insert(next, false);
-                self.0.insert(def.clone(), false);
-                return false;
-            };
+            least = least.min(sharing);
             work.extend(callees.into_iter().filter(|callee| seen.insert(callee.clone())));
         }
-        seen.into_iter().for_each(|def| self.0.insert(def, true));
-        true
+        // The others reach only a part of this, so their answer is known only if it cannot be better.
+        seen.into_iter().filter(|it| it == def || least == Sharing::Instances).for_each(|it| self.0.insert(it, least));
+        least
     }
 }
 
-/// Returns the definitions with stand-ins that a body may run, or `None` if the body itself cannot be a template.
-fn callees(types: &Types, body: &Body) -> Option<Vec<Def>> {
-    // The analysis of effects tells function values, machines, tasks and errors apart by their types.
-    if body.locals.values().any(|local| types.facts(local.ty).carries.is_some_and(Ty::has_stand_ins)) {
-        return None;
-    }
-    let mut defs = Vec::new();
+/// Returns what a body by itself can share, and the definitions with stand-ins that it may run. Returns `None` if it
+/// cannot be a template.
+fn inspect(types: &Types, body: &Body) -> Option<(Sharing, Vec<Def>)> {
+    // The second list holds the types by which the analysis of effects looks something up.
+    let (mut defs, mut looked_up) = (Vec::new(), Vec::new());
     for block in body.postorder().into_iter().map(|block| &body.blocks[block]) {
         for (statement, _) in &block.statements {
             match statement {
                 Statement::Assign(_, Rvalue::Function { .. } | Rvalue::Machine(..) | Rvalue::Frame(..)) => return None,
-                Statement::Assign(_, Rvalue::ErrorRecord(ty, _)) | Statement::AllowThrow(ty) if ty.has_stand_ins() => {
-                    return None;
-                }
+                Statement::Assign(_, Rvalue::ErrorRecord(ty, _)) | Statement::AllowThrow(ty) => looked_up.push(*ty),
+                Statement::Assign(_, Rvalue::Delegates(local)) => looked_up.push(body.locals[*local].ty),
                 Statement::Assign(_, Rvalue::Copy(place)) => defs.push(Def::Retain(body.place_ty(types, place))),
                 _ => {}
             }
@@ -97,24 +105,21 @@ fn callees(types: &Types, body: &Body) -> Option<Vec<Def>> {
             End::Call(call) => match call.target {
                 Target::Def(ref def) | Target::Outermost(ref def) => defs.push(def.clone()),
                 Target::Destructor(ty) => {
-                    defs.extend([false, true].map(|now| types.destructor(ty, now)).into_iter().flatten())
+                    defs.extend([false, true].into_iter().filter_map(|now| types.destructor(ty, now)))
                 }
-                Target::Extern(_) | Target::Entry(..) => {}
+                Target::Entry(local, _) => looked_up.push(body.locals[local].ty),
+                Target::Extern(_) => {}
             },
             End::Drop(drop) => defs.push(drop.glue(types, body)),
             End::Raise { source: Source::Error(ty) | Source::Injected(ty), .. }
-            | End::Catch { filter: Filter::Type(ty), .. }
-                if ty.has_stand_ins() =>
-            {
-                return None;
-            }
-            End::Raise { source: Source::Entry(local, _), .. } if body.locals[*local].ty.has_stand_ins() => {
-                return None;
-            }
+            | End::Catch { filter: Filter::Type(ty), .. } => looked_up.push(*ty),
+            End::Raise { source: Source::Entry(local, _), .. } => looked_up.push(body.locals[*local].ty),
             _ => {}
         }
     }
-    defs.iter().filter(|def| def.has_stand_ins()).map(|def| Some(with_stand_ins(types, def)?.def)).collect()
+    let sharing = if looked_up.into_iter().any(Ty::has_stand_ins) { Sharing::Body } else { Sharing::Instances };
+    let callees = defs.iter().filter(|def| def.has_stand_ins()).map(|def| Some(with_stand_ins(types, def)?.def));
+    Some((sharing, callees.collect::<Option<_>>()?))
 }
 
 /// Gives each of the user's types in a definition of the library a stand-in, numbered in order of appearance. A
@@ -123,7 +128,10 @@ fn with_stand_ins(types: &Types, def: &Def) -> Option<Templated> {
     let args = match def {
         Def::Function(Callee { func, args }) if !args.is_empty() => {
             let program = types.program;
-            Some(&args[..]).filter(|_| program.functions[*func].in_std && !program.is_trait_member(*func))?
+            // An error about a move type names the function that the user called, so that must have its real types.
+            let may_be_blamed = || args.iter().any(|&arg| types.moves(arg));
+            Some(&args[..])
+                .filter(|_| program.functions[*func].in_std && !program.is_trait_member(*func) && !may_be_blamed())?
         }
         Def::Drop(ty) | Def::DropElements(ty) | Def::Retain(ty) => std::slice::from_ref(ty),
         _ => return None,

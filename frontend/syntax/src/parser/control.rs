@@ -15,6 +15,7 @@ impl Parser<'_> {
             Some(Stmt { kind: StmtKind::Expr(tail), .. }) => Some(Box::new(tail)),
             _ => None,
         };
+        stmts.shrink_to_fit();
         Block { stmts, tail, span: self.finish(mark, Kind::Block) }
     }
 
@@ -50,7 +51,8 @@ impl Parser<'_> {
             mutable = true;
         }
         let (pattern, ty) = (self.pattern(), self.annotation());
-        let kind = StmtKind::Let { mutable, pattern, ty, value: self.initialiser() };
+        let kind =
+            StmtKind::Let { mutable, pattern: Box::new(pattern), ty: ty.map(Box::new), value: self.initialiser() };
         if self.at_else() {
             let error = Diagnostic::error(self.here(), "Bide has no `let … else`");
             self.fail(error.help("for an option write `let x = option ?? return`; otherwise use `match`"));

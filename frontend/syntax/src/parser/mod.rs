@@ -246,6 +246,7 @@ impl Parser<'_> {
         }
         self.context = outer;
         self.bump();
+        elements.shrink_to_fit();
         elements
     }
 

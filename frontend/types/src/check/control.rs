@@ -114,7 +114,7 @@ impl Checker<'_> {
             StmtKind::Defer(block) => Stmt::Defer(self.cleanup(block)),
             StmtKind::Let { mutable, pattern, ty, value } => {
                 let starts_frame = !mutable && matches!(pattern.kind, ast::PatternKind::Name(_));
-                let frame = starts_frame.then(|| self.frame_binding(ty.as_ref(), value)).flatten();
+                let frame = starts_frame.then(|| self.frame_binding(ty.as_deref(), value)).flatten();
                 let (value, ty) = match (frame, ty) {
                     (Some(frame), _) => (frame, self.ty(frame)),
                     (None, Some(ty)) => {

@@ -48,6 +48,7 @@ impl Checker<'_> {
         diagnostics.retain(|_| !self.program.has_syntax_errors);
         diagnostics.sort_by_key(|error| error.span);
         diagnostics.dedup();
+        self.exprs.shrink_to_fit();
         Body { exprs: self.exprs, locals: self.locals, params, value, generator, diagnostics }
     }
 

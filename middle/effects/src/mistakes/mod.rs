@@ -16,6 +16,7 @@ use std::cell::OnceCell;
 
 use bide_mir::ir::{self as mir, Def, End, Owner};
 use bide_mir::types::Types;
+use bide_support::parallel;
 use bide_syntax::{Diagnostic, Span};
 use bide_types::Program;
 use bide_types::hir::{Body, Call, Expr, ExprId, ExprKind, For, ForSource, LocalId, PatternKind, Stmt, Target};
@@ -51,26 +52,29 @@ pub fn find_mistakes(reached: &Analysis, unreached: &Analysis, subject: Subject)
         }
     }
 
-    let mut report = Report::default();
     let functions =
         program.functions.iter().filter(|(_, it)| subject.includes(it.in_std) && it.kind == FnKind::Defined);
     let globals = program.globals.iter().filter(|(_, global)| subject.includes(global.in_std));
-    for item in functions.map(|(id, _)| Item::Function(id)).chain(globals.map(|(id, _)| Item::Global(id))) {
-        let source = Source::new(types, item, instances.remove(&item).unwrap_or_default());
+    let items: Vec<_> =
+        functions.map(|(id, _)| Item::Function(id)).chain(globals.map(|(id, _)| Item::Global(id))).collect();
+    let reports = parallel::map(&items, |item| {
+        let (source, mut report) =
+            (Source::new(types, *item, instances.get(item).cloned().unwrap_or_default()), Report::default());
         temporaries::check(&source, &mut report);
         generators::check(&source, &mut report);
         lint::unreachable_code(program, source.body, &mut report.found, &mut report.dead);
         catches::check(&source, &mut report);
         unused::check(&source, &mut report);
-        report.silence_dead_code();
-    }
+        report.outside_dead_code()
+    });
+    let mut found: Vec<Diagnostic> = reports.into_iter().flatten().collect();
     for graph in &graphs {
-        cells::check(graph.analysis, &mut report.kept);
-        hashes::check(graph.analysis, &mut report.kept);
+        cells::check(graph.analysis, &mut found);
+        hashes::check(graph.analysis, &mut found);
     }
     let has_effect = &mut |global| initialisers.get(&global).is_none_or(|&node| purity::has_effect(node));
-    report.kept.extend(lint::unused_items(program, subject, has_effect));
-    report.kept
+    found.extend(lint::unused_items(program, subject, has_effect));
+    found
 }
 
 #[derive(Default)]
@@ -79,16 +83,13 @@ struct Report {
     found: Vec<Diagnostic>,
     /// The parts of that body that can never run.
     dead: Vec<Span>,
-    /// The diagnostics of the bodies before it.
-    kept: Vec<Diagnostic>,
 }
 
 impl Report {
-    /// Ends a body. Code that can never run has one warning, at its start, and none for what is inside it.
-    fn silence_dead_code(&mut self) {
+    /// Code that can never run has one warning, at its start, and none for what is inside it.
+    fn outside_dead_code(self) -> Vec<Diagnostic> {
         let is_inside = |span: Span| self.dead.iter().any(|dead| dead.contains(span) && dead.start < span.start);
-        self.kept.extend(self.found.drain(..).filter(|it| it.is_error() || !is_inside(it.span)));
-        self.dead.clear();
+        self.found.into_iter().filter(|it| it.is_error() || !is_inside(it.span)).collect()
     }
 }
 

@@ -1,7 +1,7 @@
 //! Asks whether an instance can reach one of a certain kind through its calls and drops, and remembers the answers.
 
-use std::cell::RefCell;
 use std::collections::hash_map::Entry;
+use std::sync::Mutex;
 
 use rustc_hash::FxHashMap;
 
@@ -17,14 +17,14 @@ pub(super) enum Visit {
 
 /// The answers to one question. A value whose origin is unknown could run anything, and so always counts as found.
 #[derive(Default)]
-pub(super) struct Search(RefCell<FxHashMap<InstanceId, bool>>);
+pub(super) struct Search(Mutex<FxHashMap<InstanceId, bool>>);
 
 impl Search {
     pub fn finds(&self, analysis: &Analysis, site: Site, visit: impl Fn(&Instance) -> Visit) -> bool {
         if is_unknown(site) {
             return true;
         }
-        let mut answers = self.0.borrow_mut();
+        let mut answers = self.0.lock().expect("no holder of the lock panics");
         let mut work = analysis.targets(site);
         // Each instance that has been met, with the one that led to it.
         let mut callers: FxHashMap<InstanceId, Option<InstanceId>> = work.iter().map(|&id| (id, None)).collect();

@@ -63,7 +63,7 @@ impl Abi {
 impl Lowerer<'_, '_> {
     /// For a generator, that of its entries.
     pub(super) fn abi(&self, concrete: Concrete) -> Abi {
-        let id = concrete.instance;
+        let (id, concrete) = (concrete.instance, concrete.with_own_types(self.analysis));
         let built = &self.analysis.instances[id].built;
         let (locals, effects) = (&built.body.locals, self.analysis.effects(id, Entry::Call));
         if let Def::Root(_) = built.def {

@@ -1,7 +1,5 @@
 //! Static data: strings, constant lists, source locations, descriptors, error records and the globals' memory.
 
-use std::sync::Arc;
-
 use bide_lir::{Data, DataId, Linkage, Type, Value};
 use bide_syntax::Span;
 use bide_types::items::GlobalId;
@@ -48,8 +46,8 @@ impl Image {
 
 #[derive(Default)]
 pub(super) struct Constants {
-    bytes: FxHashMap<Arc<[u8]>, DataId>,
-    c_variables: FxHashMap<Arc<str>, DataId>,
+    bytes: FxHashMap<Box<[u8]>, DataId>,
+    c_variables: FxHashMap<String, DataId>,
     descriptors: FxHashMap<InstanceId, DataId>,
     /// The memory of the globals.
     globals: Option<(DataId, GlobalOffsets)>,
@@ -126,10 +124,10 @@ impl Lowerer<'_, '_> {
         self.bytes(self.types.program.sources.location(span).as_bytes())
     }
 
-    pub(super) fn c_variable(&mut self, name: &Arc<str>) -> Value {
+    pub(super) fn c_variable(&mut self, name: &str) -> Value {
         let import = || Data::declaration(name.to_string(), Linkage::Import);
         Value::Data(
-            *self.constants.c_variables.entry(name.clone()).or_insert_with(|| self.program.data.push(import())),
+            *self.constants.c_variables.entry(name.to_owned()).or_insert_with(|| self.program.data.push(import())),
             0,
         )
     }

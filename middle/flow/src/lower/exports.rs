@@ -86,7 +86,7 @@ impl Writer<'_, '_, '_> {
         let mut bytes = vec![0; EXPORT_BYTES];
         bytes[KIND] = kind as u8;
         let addresses = vec![
-            (0, self.cx.c_variable(&"bide_host_entries".into())),
+            (0, self.cx.c_variable("bide_host_entries")),
             (FUNCTION, self.cx.descriptor(body)),
             (RECORD, Value::Data(self.table, 8 * self.shape(record) as i32)),
         ];

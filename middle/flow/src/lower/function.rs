@@ -51,7 +51,7 @@ pub(super) enum Storage {
 
 pub(super) fn lower(cx: &mut Lowerer, concrete: Concrete, id: FuncId) {
     let (analysis, mut body) = (cx.analysis, crate::ir::Body::default());
-    let instance = &analysis.instances[concrete.instance];
+    let (instance, concrete) = (&analysis.instances[concrete.instance], concrete.with_own_types(analysis));
     let (built, mut live) = (&*instance.built, instance.live.blocks.clone());
     let _activity = activity::function(|| concrete.def(analysis).name(&analysis.types));
     let waits =

@@ -228,7 +228,7 @@ impl Function<'_, '_, '_> {
             }
             Const::Str(text) => return self.cx.text(text).map(|word| self.cursor.bits(word, Type::I64)).into(),
             Const::Bytes(bytes) => self.cx.bytes(bytes),
-            Const::Elements(ty, items) => self.cx.immortal_buffer(self.concrete.fill(*ty), items),
+            Const::Elements(elements) => self.cx.immortal_buffer(self.concrete.fill(elements.0), &elements.1),
             Const::Site(span) => self.site(*span),
             Const::SizeOf(ty) => int(self.layout(*ty).size),
             Const::TypeId(ty) => int(self.cx.type_id(self.concrete.fill(*ty))),

@@ -12,7 +12,7 @@ use bide_support::{Optimisation, parallel};
 use bide_types::hir::StartKind;
 use bide_types::lang::LangFn;
 use bide_types::ty::{Ty, TyKind};
-use cranelift_entity::EntityRef;
+use cranelift_entity::{EntityRef, SecondaryMap};
 use indexmap::{IndexMap, IndexSet};
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
@@ -33,13 +33,15 @@ pub struct Roots {
     retains: FxHashMap<Ty, Concrete>,
     /// The glue that drops or retains each type that a stand-in replaces.
     glue: FxHashMap<Def, InstanceId>,
-    /// For each template that a real body names, all that it reaches.
+    /// All that the lowering of each instance may name, apart from the support functions, in a fixed order.
+    pub(crate) named: SecondaryMap<InstanceId, Vec<Concrete>>,
+    /// For each shared instance that one of the others names, all that it reaches.
     pub(crate) templates: FxHashMap<InstanceId, Vec<Concrete>>,
     /// The types whose counts matter, because the program copies them. `None` stands for all types.
     pub(crate) counted: Option<FxHashSet<Ty>>,
 }
 
-/// An instance, and if it is a template, the types that its stand-ins replace. Lowering makes one function for each.
+/// An instance, and if it is shared, the types that its stand-ins replace. Lowering makes one function for each.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) struct Concrete {
     pub instance: InstanceId,
@@ -53,6 +55,11 @@ impl From<InstanceId> for Concrete {
 }
 
 impl Concrete {
+    /// The same, with the types that the instance itself knows if it is a template that is not shared.
+    pub fn with_own_types(self, analysis: &Analysis) -> Concrete {
+        Concrete { replaced: self.replaced.or(analysis.instances[self.instance].key.replaced), ..self }
+    }
+
     /// Puts the real types into a type of this instance's body.
     pub fn fill(self, ty: Ty) -> Ty {
         self.replaced.map_or(ty, |replaced| ty.fill(replaced))
@@ -65,14 +72,15 @@ impl Concrete {
 
     /// The definition as it would be without stand-ins.
     pub fn def(self, analysis: &Analysis) -> Def {
-        let def = &analysis.instances[self.instance].built.def;
-        if self.replaced.is_some() { def.map_types(|ty| self.fill(ty)) } else { def.clone() }
+        let (def, typed) = (&analysis.instances[self.instance].built.def, self.with_own_types(analysis));
+        if typed.replaced.is_some() { def.map_types(|ty| typed.fill(ty)) } else { def.clone() }
     }
 
     /// Whether it drops or retains a bare stand-in. Its body is empty, and the glue of the real type runs in its place.
     pub fn is_placeholder(self, analysis: &Analysis) -> bool {
         let def = &analysis.instances[self.instance].built.def;
-        matches!(def, Def::Drop(ty) | Def::Retain(ty) if matches!(ty.kind(), TyKind::StandIn { .. }))
+        self.replaced.is_some()
+            && matches!(def, Def::Drop(ty) | Def::Retain(ty) if matches!(ty.kind(), TyKind::StandIn { .. }))
     }
 }
 
@@ -84,6 +92,7 @@ pub fn find_roots(analysis: &mut Analysis, entry: &Def, options: &Options) -> Ro
         support: IndexMap::default(),
         retains: FxHashMap::default(),
         glue: FxHashMap::default(),
+        named: SecondaryMap::new(),
         templates: FxHashMap::default(),
         counted: None,
     };
@@ -107,8 +116,8 @@ pub fn find_roots(analysis: &mut Analysis, entry: &Def, options: &Options) -> Ro
 struct Finder<'a, 'p> {
     analysis: &'a mut Analysis<'p>,
     roots: Roots,
-    /// The definitions whose helpers have been found, each with whether its panics unwind.
-    searched: FxHashSet<(DefId, bool)>,
+    /// The definitions whose helpers have been found, each with its replaced types and whether its panics unwind.
+    searched: FxHashSet<(DefId, Option<Ty>, bool)>,
     /// The types of all the copies that the program makes.
     copies: Vec<Ty>,
 }
@@ -117,16 +126,18 @@ impl Finder<'_, '_> {
     /// Requires the support functions and the retain glue that lowering these instances may call.
     fn add_helpers(&mut self, ids: impl Iterator<Item = InstanceId>) {
         let Analysis { types, instances, bodies, .. } = &*self.analysis;
-        let new = ids.map(|id| &instances[id]).filter(|it| self.searched.insert((it.key.def, it.recovers)));
-        let needs = parallel::map(&new.collect::<Vec<_>>(), |instance| {
+        let new =
+            ids.map(|id| &instances[id]).filter(|it| self.searched.insert((it.key.def, it.key.replaced, it.recovers)));
+        let new: Vec<_> = new.collect();
+        let needs = parallel::map(&new, |instance| {
             (support_for(&instance.built, instance.recovers), instance.built.copied_types().collect::<Vec<_>>())
         });
         let mut support: IndexSet<LangFn, FxBuildHasher> = ALWAYS_NEEDED.into_iter().collect();
         let mut retained: IndexSet<Ty, FxBuildHasher> = IndexSet::default();
-        for (items, copies) in needs {
+        for (instance, (items, copies)) in new.into_iter().zip(needs) {
             support.extend(items);
             retained.extend(copies.iter().filter(|&ty| types.needs_drop(*ty) && !self.roots.retains.contains_key(ty)));
-            self.copies.extend(copies.into_iter().filter(|ty| !ty.has_stand_ins()));
+            self.copies.extend(copies.into_iter().map(|ty| instance.fill(ty)).filter(|ty| !ty.has_stand_ins()));
         }
         let functions: Vec<Def> = support.iter().map(|&item| Def::Function(types.lang(item, &[]))).collect();
         let retain = |&ty: &Ty| bodies.templated(types, &Def::Retain(ty));
@@ -134,17 +145,19 @@ impl Finder<'_, '_> {
             retained.iter().map(retain).map(|Templated { def, replaced }| (def, replaced)).unzip();
         self.roots.support.extend(support.into_iter().zip(self.analysis.require_all(&functions)));
         for ((ty, replaced), instance) in retained.into_iter().zip(replaced).zip(self.analysis.require_all(&glue)) {
+            assert!(self.analysis.instances[instance].is_shared() == replaced.is_some(), "retaining has no effects");
             self.roots.retains.insert(ty, Concrete { instance, replaced });
         }
     }
 
     /// Notes what the templates that these instances name do with the real types, and requires the glue for that.
-    fn add_glue(&mut self, mut ids: Vec<InstanceId>) {
-        let (analysis, roots) = (&*self.analysis, &self.roots);
-        ids.retain(|&id| !analysis.instances[id].built.def.has_stand_ins());
+    fn add_glue(&mut self, ids: Vec<InstanceId>) {
+        let analysis = &*self.analysis;
+        let all_named = parallel::map(&ids, |&id| self.roots.find_named(analysis, id));
         let mut used: IndexSet<Concrete, FxBuildHasher> = IndexSet::default();
-        for named in parallel::map(&ids, |&id| roots.named_by(analysis, id)) {
-            used.extend(named.into_iter().filter(|named| named.replaced.is_some()));
+        for (id, named) in ids.into_iter().zip(all_named) {
+            used.extend(named.iter().filter(|it| it.replaced.is_some() && !analysis.instances[id].is_shared()));
+            self.roots.named[id] = named;
         }
         let mut copied_by: FxHashMap<InstanceId, IndexSet<Ty, FxBuildHasher>> = FxHashMap::default();
         let mut glue: IndexSet<Def, FxBuildHasher> = IndexSet::default();
@@ -202,8 +215,7 @@ impl Roots {
         if named.is_placeholder(analysis) { self.glue[&named.def(analysis)].into() } else { named }
     }
 
-    /// Returns all that the lowering of an instance may name, apart from the support functions, in a fixed order.
-    pub(crate) fn named_by(&self, analysis: &Analysis, id: InstanceId) -> Vec<Concrete> {
+    fn find_named(&self, analysis: &Analysis, id: InstanceId) -> Vec<Concrete> {
         let (instance, mut named) = (&analysis.instances[id], Vec::new());
         let body = &instance.built.body;
         named.extend(value_parts(analysis, id).skip(1));
@@ -217,7 +229,9 @@ impl Roots {
                     Rvalue::Function { .. } | Rvalue::Machine(..) | Rvalue::Frame(..) => {
                         named.extend(value_parts(analysis, instance.made[&dest.whole().expect("made in a local")]))
                     }
-                    Rvalue::ErrorRecord(ty, _) => named.extend(analysis.error_functions[ty].map(Concrete::from)),
+                    Rvalue::ErrorRecord(ty, _) => {
+                        named.extend(analysis.error_functions[&instance.fill(*ty)].map(Concrete::from))
+                    }
                     Rvalue::Take { unless, .. } if unless.is_empty() => {}
                     Rvalue::Copy(_) | Rvalue::Take { .. } => {
                         named.extend(self.retains.get(&body.place_ty(&analysis.types, dest)))
@@ -235,7 +249,8 @@ impl Roots {
                 _ => {}
             }
         }
-        named
+        let own = Concrete::from(id).with_own_types(analysis);
+        named.into_iter().map(|named| own.fill_in(named)).collect()
     }
 
     /// Returns a template itself, the templates that it reaches, and the other instances that any of those names. The
@@ -248,7 +263,7 @@ impl Roots {
         while let Some(&next) = reached.get_index(searched) {
             searched += 1;
             if next.replaced.is_some() {
-                reached.extend(self.named_by(analysis, next.instance).into_iter().map(|named| next.fill_in(named)));
+                reached.extend(self.named[next.instance].iter().map(|&named| next.fill_in(named)));
             }
         }
         reached.into_iter().collect()

@@ -126,7 +126,7 @@ impl Function<'_, '_, '_> {
             }
             Rvalue::Machine(_, args) => self.new_machine(self.made(dest), args),
             Rvalue::Frame(_, kind, args) => self.new_frame(dest, *kind, args),
-            Rvalue::ErrorRecord(ty, span) => self.cx.error_record(*ty, *span),
+            Rvalue::ErrorRecord(ty, span) => self.cx.error_record(self.concrete.fill(*ty), *span),
             Rvalue::Delegates(local) => {
                 Value::Const(Type::I8, self.cx.analysis.local_delegates(self.concrete.instance, *local).into())
             }

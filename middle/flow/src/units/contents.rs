@@ -39,7 +39,7 @@ impl<'a> Contents<'a> {
         let mut contents = Contents { analysis, roots, digests, names, bodies, templates: FxHashMap::default() };
         let template = |reached: &Vec<Concrete>| {
             let templates = reached.iter().filter(|it| it.replaced.is_some()).map(|it| it.instance);
-            digest(templates.map(|id| contents.own(id, &roots.named_by(analysis, id)).digest()).collect::<Vec<_>>())
+            digest(templates.map(|id| contents.own(id).digest()).collect::<Vec<_>>())
         };
         contents.templates = roots.templates.iter().map(|(&id, reached)| (id, template(reached))).collect();
         contents
@@ -48,12 +48,11 @@ impl<'a> Contents<'a> {
     /// Returns the contents of an instance together with the templates that it reaches, and the other instances that
     /// any of those names.
     pub fn of(&self, id: InstanceId) -> (Digest, Vec<InstanceId>) {
-        if self.analysis.instances[id].built.def.has_stand_ins() {
+        if self.analysis.instances[id].is_shared() {
             return (0, Vec::new());
         }
-        let named = self.roots.named_by(self.analysis, id);
-        let (mut digester, mut others) = (self.own(id, &named), Vec::new());
-        for named in named {
+        let (mut digester, mut others) = (self.own(id), Vec::new());
+        for &named in &self.roots.named[id] {
             if named.replaced.is_none() {
                 others.push(named.instance);
                 continue;
@@ -72,12 +71,13 @@ impl<'a> Contents<'a> {
         (digester.digest(), others)
     }
 
-    /// Returns the contents of the instance by itself. `named` is all that it names.
-    fn own(&self, id: InstanceId, named: &[Concrete]) -> Digester {
+    /// Returns the contents of the instance by itself.
+    fn own(&self, id: InstanceId) -> Digester {
         let (analysis, instance, mut digester) = (self.analysis, &self.analysis.instances[id], Digester::default());
         digester.add((self.names[id], self.bodies[instance.key.def], instance.recovers, inline_policy(analysis, id)));
         analysis.entries(id).iter().for_each(|&entry| digester.add(outline(analysis.effects(id, entry))));
-        for Concrete { instance, replaced } in named {
+        digester.add(instance.key.replaced.map(|types| self.digests.ty(types)));
+        for Concrete { instance, replaced } in &self.roots.named[id] {
             digester.add((self.names[*instance], replaced.map(|types| self.digests.ty(types))));
         }
         for &block in &instance.built.order {
@@ -117,6 +117,7 @@ fn name_instances(analysis: &Analysis, defs: &SecondaryMap<DefId, Digest>) -> Se
         };
         let (key, mut digester) = (&instance.key, Digester::default());
         digester.add((defs[key.def], key.style, key.outermost, key.params.len()));
+        digester.add(key.replaced.map(|types| analysis.types.identity(types)));
         key.params.iter().chain(&key.captures).for_each(|given| digester.add(origin(given)));
         names[id] = digester.digest();
     }

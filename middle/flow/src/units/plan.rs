@@ -67,7 +67,7 @@ fn own_unit(analysis: &Analysis, id: InstanceId, positions: &FxHashMap<FileId, u
     let (def, program) = (&analysis.instances[id].built.def, analysis.types.program);
     let position = |file| positions.get(&file).copied().unwrap_or(LIBRARY);
     let mut unit = def.declaration(program).map_or(LIBRARY, |span| position(span.file));
-    for ty in def.type_arguments() {
+    for ty in def.type_arguments().iter().chain(&analysis.instances[id].key.replaced) {
         ty.for_each_adt(&mut |adt| unit = unit.max(position(program.adts[adt].span.file)));
     }
     unit

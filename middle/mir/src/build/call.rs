@@ -233,7 +233,7 @@ impl Builder<'_> {
         };
         let lent_functions = match target {
             Target::Entry(..) => args.iter().enumerate().filter_map(lent).collect(),
-            _ => Vec::new(),
+            _ => Default::default(),
         };
         self.end(
             End::Call(Box::new(Call { target, args, lent_functions, dest, waits: self.policy.waits, next, unwind })),

@@ -111,7 +111,7 @@ impl<'a> Builder<'a> {
             self.assign(Place::from(typed).then(Step::Deref), Rvalue::Aggregate(0, fields));
             env = Operand::Read(memory);
         }
-        self.make(dest, Rvalue::Function { def: self.closure_def(expr), env, captures });
+        self.make(dest, Rvalue::Function { def: self.closure_def(expr).into(), env, captures });
     }
 
     pub(super) fn snapshots(&mut self, expr: ExprId, call: ExprId) -> Vec<Snapshot> {
@@ -160,7 +160,10 @@ impl<'a> Builder<'a> {
         self.span = span;
         let env = self.compute(self.environment_ty(expr, &used), Rvalue::Aggregate(0, addresses));
         let env = Operand::Read(self.compute(self.types.address, Rvalue::Address(env.into())));
-        let value = self.compute(self.ty(expr), Rvalue::Function { def: self.closure_def(expr), env, captures });
+        let value = self.compute(
+            self.ty(expr),
+            Rvalue::Function { def: self.closure_def(expr).into(), env, captures: captures.into() },
+        );
         self.body.locals[value].parents.extend(loans);
         self.body.locals[value].role = Role::Argument;
         self.lent_functions.insert(value, None);

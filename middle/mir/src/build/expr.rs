@@ -73,14 +73,13 @@ impl Builder<'_> {
         match &self.expr(expr).kind {
             Int(_) | Float(_) | Bool(_) | Char(_) | Str(_) | Error => unreachable!("a constant, or already refused"),
             Bytes(bytes) => {
-                let args =
-                    vec![Operand::Const(Const::Bytes(bytes.as_slice().into())), Operand::int(bytes.len() as i64)];
+                let args = vec![Operand::Const(Const::Bytes(bytes.clone().into())), Operand::int(bytes.len() as i64)];
                 self.call_function(dest, &self.types.lang(LangFn::ListFromRaw, &[Ty::u8()]), args);
             }
             Local(_) | Global(_) | Field(..) | Deref(_) | Index(..) => self.read_into(dest, expr),
             Function(callee) => {
                 let def = Def::Adapter(resolved(self.types, callee, self.type_arguments()));
-                self.make(dest, Rvalue::Function { def, env: Operand::null(), captures: Vec::new() });
+                self.make(dest, Rvalue::Function { def: def.into(), env: Operand::null(), captures: [].into() });
             }
             Closure(_) => self.stored_closure(dest, expr),
             Tuple(parts) => self.aggregate(dest, 0, (0..).zip(parts.iter().copied())),
@@ -155,7 +154,7 @@ impl Builder<'_> {
                 self.into(text, call.args[1]);
                 steps = &steps[1..];
             }
-            _ => self.store(text, Operand::Const(Const::Str("".into()))),
+            _ => self.store(text, Operand::Const(Const::Str(Default::default()))),
         }
         let text = self.owned(text);
         steps.iter().for_each(|&step| self.discard(step));
@@ -174,7 +173,7 @@ impl Builder<'_> {
         let ty = self.ty(expr);
         if let Some(data) = self.constant_items(items) {
             let item_ty = self.ty(items[0]);
-            let args = [Operand::Const(Const::Elements(item_ty, data.into())), Operand::int(items.len() as i64)];
+            let args = [Operand::Const(Const::Elements((item_ty, data).into())), Operand::int(items.len() as i64)];
             return self.call_function(dest, &self.types.lang(LangFn::ListFromRaw, &[item_ty]), args.into());
         }
         // The finished parts of an abandoned literal go last first, which only an observable drop can tell.
@@ -238,7 +237,7 @@ pub fn literal(kind: &ExprKind, ty: Ty) -> Option<Const> {
         ExprKind::Float(value) => float_constant(ty, *value),
         ExprKind::Bool(value) => Const::Scalar(lir::Type::I8, (*value).into()),
         ExprKind::Char(value) => Const::Scalar(lir::Type::I32, (*value).into()),
-        ExprKind::Str(text) => Const::Str(text.as_str().into()),
+        ExprKind::Str(text) => Const::Str(text.clone().into()),
         _ => return None,
     })
 }

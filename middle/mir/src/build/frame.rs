@@ -94,7 +94,7 @@ impl Builder<'_> {
         self.body.locals[dest].parents.extend(loans.filter_map(|(arg, _)| arg.local()));
         self.consume(&args);
         let root = Root { target: launch.target, params, result: launch.result, span: self.span };
-        self.make(dest, Rvalue::Frame(Def::Root(root.into()), kind, args));
+        self.make(dest, Rvalue::Frame(Def::Root(root.into()).into(), kind, args));
         self.raw_frame(dest.into())
     }
 

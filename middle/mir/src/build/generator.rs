@@ -39,7 +39,7 @@ impl<'a> Builder<'a> {
         let args: Vec<Operand> = params.into_iter().map(Operand::Move).collect();
         self.consume(&args);
         let ty = self.types.lang_type(LangType::Machine, &self.machine_arguments());
-        let machine = self.compute(ty, Rvalue::Machine(Def::Generator(callee.clone()), args));
+        let machine = self.compute(ty, Rvalue::Machine(Def::Generator(callee.clone()).into(), args));
         if self.has_init() {
             // If the body fails it has cleaned up after itself, and only its memory is left.
             let (header, below) = (self.header_of(machine), self.pending());

@@ -29,7 +29,6 @@ use bide_types::hir::{self, ExprId, LocalId};
 use bide_types::ty::Ty;
 use cranelift_entity::PrimaryMap;
 use rustc_hash::FxHashMap;
-use smallvec::SmallVec;
 
 use crate::ir::*;
 use crate::types::Types;
@@ -185,7 +184,7 @@ impl<'a> Builder<'a> {
     }
 
     fn local(&mut self, ty: Ty, kind: LocalKind, role: Role) -> Local {
-        let (name, span, parents) = (String::new(), self.span, SmallVec::new());
+        let (name, span, parents) = (String::new(), self.span, Default::default());
         let local = self.body.locals.push(LocalDecl { ty, kind, role, name, span, parents, pinned: false });
         if kind == LocalKind::Owned && scalar_type(ty).is_none() {
             self.declare(local);

@@ -132,7 +132,7 @@ impl Builder<'_> {
     fn show_parts(&mut self, value: Local, out: Local) {
         let (ty, out) = (self.body.locals[value].ty, Operand::Read(out));
         let text = |this: &mut Self, text: &str| {
-            this.call_lang_void(LangFn::FormatText, [out.clone(), Operand::Const(Const::Str(text.into()))]);
+            this.call_lang_void(LangFn::FormatText, [out.clone(), Operand::Const(Const::Str(text.to_owned().into()))]);
         };
         let adt = self.types.adt(ty);
         if adt.is_none() && !matches!(ty.kind(), TyKind::Tuple(_)) {

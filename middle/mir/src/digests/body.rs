@@ -216,9 +216,9 @@ impl Writer<'_> {
             Zeroed(ty) | SizeOf(ty) | TypeId(ty) | IsCounted(ty) => self.ty(*ty),
             Str(text) | CVariable(text) => self.out.add(text),
             Bytes(bytes) => self.out.add(bytes),
-            Elements(ty, items) => {
-                self.ty(*ty);
-                self.data(items);
+            Elements(elements) => {
+                self.ty(elements.0);
+                self.data(&elements.1);
             }
             Site(span) => self.span(*span),
             GlobalsSize => self.out.add((self.offset_of)(None)),

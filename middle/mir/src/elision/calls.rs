@@ -74,7 +74,7 @@ pub(super) fn copy_kept_slices(types: &Types, body: &mut Body, blocks: &[BlockId
         let (target, args) = (Target::Def(Def::Function(copy_slice)), vec![Operand::Read(result)]);
         let unwind = body.impossible_edge(block);
         body.blocks[after].end =
-            End::Call(Box::new(Call { target, args, lent_functions: Vec::new(), dest, waits, next, unwind }));
+            End::Call(Box::new(Call { target, args, lent_functions: Default::default(), dest, waits, next, unwind }));
     }
 }
 

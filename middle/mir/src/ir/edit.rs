@@ -1,17 +1,25 @@
 //! Small edits of a finished body, for the stages that rewrite one.
 
+use bide_support::fit;
+use cranelift_entity::EntityRef;
+
 use super::*;
 
 impl Body {
     /// Gives back the room that was kept for the body to grow in.
     pub fn shrink(&mut self) {
-        self.locals.shrink_to_fit();
-        self.blocks.shrink_to_fit();
-        self.blocks.values_mut().for_each(|block| block.statements.shrink_to_fit());
+        fn fit_map<K: EntityRef, V>(map: &mut PrimaryMap<K, V>) {
+            let mut items = Vec::from(std::mem::take(map));
+            fit(&mut items);
+            *map = items.into();
+        }
+        fit_map(&mut self.locals);
+        fit_map(&mut self.blocks);
+        self.blocks.values_mut().for_each(|block| fit(&mut block.statements));
     }
 
     pub fn new_temporary(&mut self, ty: Ty, kind: LocalKind) -> Local {
-        let (role, name, span, parents) = (Role::Variable, String::new(), Span::default(), SmallVec::new());
+        let (role, name, span, parents) = (Role::Variable, String::new(), Span::default(), Default::default());
         self.locals.push(LocalDecl { ty, kind, role, name, span, parents, pinned: false })
     }
 

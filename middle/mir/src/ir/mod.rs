@@ -20,6 +20,7 @@ use bide_types::lang::LangFn;
 use bide_types::ty::Ty;
 use cranelift_entity::{PrimaryMap, entity_impl};
 use smallvec::SmallVec;
+use thin_vec::ThinVec;
 
 use crate::idset::IdSet;
 use crate::types::Types;
@@ -104,7 +105,7 @@ pub struct LocalDecl {
     pub name: String,
     pub span: Span,
     /// Locals whose loans last as long as this one is in use.
-    pub parents: SmallVec<[Local; 1]>,
+    pub parents: ThinVec<Local>,
     /// Whether the library took its raw address.
     pub pinned: bool,
 }
@@ -143,7 +144,7 @@ pub struct Block {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Place {
     pub base: Base,
-    pub path: SmallVec<[Step; 2]>,
+    pub path: ThinVec<Step>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -171,21 +172,22 @@ pub enum Operand {
     Move(Local),
 }
 
+/// No variant holds more than a word and a half, as a large program has millions of operands.
 #[derive(Clone, Debug)]
 pub enum Const {
     Scalar(lir::Type, u64),
     Zeroed(Ty),
-    Str(Arc<str>),
+    Str(Arc<String>),
     /// The address of these bytes, with a NUL after them.
-    Bytes(Arc<[u8]>),
-    /// The address of a buffer that is never freed, with values of this type.
-    Elements(Ty, Arc<[Datum]>),
+    Bytes(Arc<Vec<u8>>),
+    /// The address of a buffer that is never freed, with these values of this type.
+    Elements(Arc<(Ty, Vec<Datum>)>),
     /// `FILE:LINE:COL` as a C string, or in a `@track` function, its caller's.
     Site(Span),
     SizeOf(Ty),
     /// A number that differs for every type.
     TypeId(Ty),
-    CVariable(Arc<str>),
+    CVariable(Arc<String>),
     Globals,
     GlobalsSize,
     HasThreads,
@@ -222,7 +224,7 @@ pub enum Statement {
     /// One machine operation on scalars. Lowering gives an `Element` its kind, from the type of the result.
     Low {
         op: lir::Op,
-        args: SmallVec<[Operand; 2]>,
+        args: Box<[Operand]>,
         results: SmallVec<[Local; 2]>,
     },
     /// Holds cancellation off until the matching `End::Release`.
@@ -261,13 +263,13 @@ pub enum Rvalue {
     Aggregate(u32, Vec<Operand>),
     /// A function value. `captures` only tell the origins of what `env` holds.
     Function {
-        def: Def,
+        def: Box<Def>,
         env: Operand,
-        captures: Vec<Place>,
+        captures: Box<[Place]>,
     },
-    Machine(Def, Vec<Operand>),
+    Machine(Box<Def>, Vec<Operand>),
     /// A frame or task that has not started.
-    Frame(Def, StartKind, Vec<Operand>),
+    Frame(Box<Def>, StartKind, Vec<Operand>),
     /// The static record of a thrown type and of where it is thrown.
     ErrorRecord(Ty, Span),
     /// Whether the machine in this local may use `yield foreach`.
@@ -348,7 +350,7 @@ pub enum End {
 pub struct Call {
     pub target: Target,
     pub args: Vec<Operand>,
-    pub lent_functions: Vec<LentFunction>,
+    pub lent_functions: ThinVec<LentFunction>,
     pub dest: Local,
     pub waits: Waits,
     pub next: BlockId,
@@ -521,7 +523,7 @@ impl Rule {
 
 impl From<Local> for Place {
     fn from(local: Local) -> Place {
-        Place { base: Base::Local(local), path: SmallVec::new() }
+        Place { base: Base::Local(local), path: ThinVec::new() }
     }
 }
 

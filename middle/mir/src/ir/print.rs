@@ -263,7 +263,7 @@ impl fmt::Display for Const {
             Const::Scalar(_, bits) => write!(out, "{}", *bits as i64),
             Const::Str(text) => write!(out, "{text:?}"),
             Const::Bytes(bytes) => write!(out, "b\"{}\"", bytes.escape_ascii()),
-            Const::Elements(_, parts) => write!(out, "[{}]", list(parts.iter())),
+            Const::Elements(elements) => write!(out, "[{}]", list(elements.1.iter())),
             Const::CVariable(name) => write!(out, "extern {name}"),
             Const::Site(_) => write!(out, "site"),
             Const::Zeroed(_) => write!(out, "zeroed"),

@@ -28,13 +28,13 @@ impl Body {
     pub fn inner_defs(&self) -> impl Iterator<Item = &Def> {
         let statements = self.postorder().into_iter().rev().flat_map(|block| &self.blocks[block].statements);
         statements.filter_map(|(statement, _)| match statement {
-            Statement::Assign(_, Rvalue::Function { def: def @ Def::Closure(..), .. } | Rvalue::Machine(def, _)) => {
-                Some(def)
+            Statement::Assign(_, Rvalue::Function { def, .. } | Rvalue::Machine(def, _) | Rvalue::Frame(def, ..)) => {
+                match &**def {
+                    Def::Closure(..) | Def::Generator(_) => Some(&**def),
+                    Def::Root(root) if let RootTarget::Block(def) = &root.target => Some(def),
+                    _ => None,
+                }
             }
-            Statement::Assign(_, Rvalue::Frame(Def::Root(root), ..)) => match &root.target {
-                RootTarget::Block(def) => Some(def),
-                _ => None,
-            },
             _ => None,
         })
     }

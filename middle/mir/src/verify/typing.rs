@@ -101,7 +101,7 @@ impl Checker<'_> {
                 require(matches!(ty.kind(), TyKind::Fn(..)), || "a function is stored as another type".into())?;
                 self.operand(env, self.types.address)
             }
-            Rvalue::Frame(Def::Root(root), _, args) => {
+            Rvalue::Frame(def, _, args) if let Def::Root(root) = &**def => {
                 let passing = |kind| match kind {
                     LocalKind::Owned => Passing::Own,
                     LocalKind::Lent | LocalKind::Borrowed => Passing::Lent,
@@ -109,7 +109,7 @@ impl Checker<'_> {
                 };
                 self.arguments(args, &root.params.iter().map(|it| (it.ty, passing(it.kind))).collect::<Vec<_>>())
             }
-            Rvalue::Machine(Def::Generator(callee), args) => {
+            Rvalue::Machine(def, args) if let Def::Generator(callee) = &**def => {
                 let params = self.types.program.functions[callee.func].params.iter();
                 self.arguments(args, &params.map(|it| (it.ty.subst(&callee.args), Passing::Own)).collect::<Vec<_>>())
             }
