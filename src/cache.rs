@@ -16,7 +16,7 @@ use std::time::SystemTime;
 
 use anyhow::Result;
 use etcetera::BaseStrategy;
-use xxhash_rust::xxh3::xxh3_64;
+use xxhash_rust::xxh3::{Xxh3Default, xxh3_64};
 
 use crate::output;
 
@@ -90,15 +90,17 @@ impl Entry {
         Some(bytes)
     }
 
-    pub fn write(&self, contents: &[u8]) {
-        self.write_unpruned(contents);
+    pub fn write(&self, parts: &[&[u8]]) {
+        self.write_unpruned(parts);
         prune_shelves(std::slice::from_ref(self));
     }
 
     /// Leaves it to the caller to call `prune_shelves`, once for many entries.
-    pub fn write_unpruned(&self, contents: &[u8]) {
+    pub fn write_unpruned(&self, parts: &[&[u8]]) {
         if let Some((path, _)) = self.prepare() {
-            let _ = output::replace(path, &[contents, &xxh3_64(contents).to_le_bytes()].concat(), false);
+            let mut checksum = Xxh3Default::new();
+            parts.iter().for_each(|part| checksum.update(part));
+            let _ = output::replace(path, &[parts, &[&checksum.digest().to_le_bytes()]].concat(), false);
         }
     }
 
@@ -113,7 +115,7 @@ impl Entry {
             return Ok(contents);
         }
         let _lock = self.lock();
-        self.read().map_or_else(|| make().inspect(|contents| self.write(contents)), Ok)
+        self.read().map_or_else(|| make().inspect(|contents| self.write(&[contents])), Ok)
     }
 
     /// Only spares other compilers the same work.

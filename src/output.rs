@@ -40,7 +40,7 @@ impl Destination {
         let (written, path) = match self {
             Destination::Stdout => (io::stdout().write_all(bytes), Path::new("standard output")),
             Destination::Stream(path) => (fs::write(path, bytes), path.as_path()),
-            Destination::File(path) => (replace(path, bytes, executable), path.as_path()),
+            Destination::File(path) => (replace(path, &[bytes], executable), path.as_path()),
         };
         match written {
             // The reader, such as `head`, has all that it wants.
@@ -67,7 +67,7 @@ pub fn write_folder(folder: &Path, files: &[(String, Vec<u8>)]) -> Result<()> {
         if path.is_dir() {
             bail!("{}: it is a folder", failure(&path));
         }
-        written.push((write_beside(&path, bytes, name.ends_with(".so")).with_context(|| failure(&path))?, path));
+        written.push((write_beside(&path, &[bytes], name.ends_with(".so")).with_context(|| failure(&path))?, path));
     }
     written.into_iter().try_for_each(|(file, path)| file.persist(&path).map(drop).with_context(|| failure(&path)))
 }
@@ -80,7 +80,7 @@ pub fn rewrite(path: &Path, bytes: &[u8]) -> Result<()> {
         if permissions.readonly() {
             return Err(ErrorKind::PermissionDenied.into());
         }
-        let file = write_beside(&real, bytes, false)?;
+        let file = write_beside(&real, &[bytes], false)?;
         file.as_file().set_permissions(permissions)?;
         Ok(file.persist(real).map(drop)?)
     };
@@ -93,13 +93,13 @@ pub fn quoted(text: impl ToString) -> String {
     shlex::try_quote(&text).expect("only a NUL is refused").into_owned()
 }
 
-/// Writes a temporary file beside `path`, and renames it.
-pub fn replace(path: &Path, bytes: &[u8], executable: bool) -> io::Result<()> {
-    write_beside(path, bytes, executable)?.persist(path)?;
+/// Writes the parts to a temporary file beside `path`, and renames it.
+pub fn replace(path: &Path, parts: &[&[u8]], executable: bool) -> io::Result<()> {
+    write_beside(path, parts, executable)?.persist(path)?;
     Ok(())
 }
 
-fn write_beside(path: &Path, bytes: &[u8], executable: bool) -> io::Result<NamedTempFile> {
+fn write_beside(path: &Path, parts: &[&[u8]], executable: bool) -> io::Result<NamedTempFile> {
     let permissions = Permissions::from_mode(if executable { 0o777 } else { 0o666 });
     let temporary = tempfile::Builder::new()
         .prefix(TEMPORARY_PREFIX)
@@ -107,6 +107,6 @@ fn write_beside(path: &Path, bytes: &[u8], executable: bool) -> io::Result<Named
         .tempfile_in(path.parent().unwrap_or(path));
     // The cause alone, without the temporary's random name.
     let mut temporary = temporary.map_err(|cause| cause.kind())?;
-    temporary.write_all(bytes)?;
+    parts.iter().try_for_each(|part| temporary.write_all(part))?;
     Ok(temporary)
 }

@@ -36,8 +36,7 @@ impl Reuse {
         if settings.cpu.as_deref() == Some("native") {
             return None;
         }
-        let compiler = Path::new("/proc/self/exe");
-        let tools = (compiler.exists().then(|| cache::stamp(compiler))?, Clang::find(settings).ok()?);
+        let tools = (cache::compiler_stamp()?, Clang::find(settings).ok()?);
         // A program's messages spell the root's path as it was given.
         Some(Reuse(Cache::open().program_entry((tools, settings, backend, root.as_os_str(), text))))
     }
@@ -57,7 +56,7 @@ impl Reuse {
         let warnings: Vec<&Value> = warnings.iter().map(|warning| &warning.0).collect();
         // This fails for a path that is not UTF-8, and such a program is built each time.
         if let Ok(header) = serde_json::to_vec(&(imports, &linked.inputs, warnings)) {
-            self.0.write(&[&header[..], b"\n", &linked.executable].concat());
+            self.0.write(&[&header, b"\n", &linked.executable]);
         }
     }
 }

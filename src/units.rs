@@ -50,7 +50,7 @@ impl BackEnd for Units<'_> {
 
     fn keep(&self, key: Digest, bytes: &[u8]) {
         if let Some(entry) = self.entry(key) {
-            entry.write_unpruned(bytes);
+            entry.write_unpruned(&[bytes]);
             self.written.lock().expect("no holder of the lock panics").push(entry);
         }
     }

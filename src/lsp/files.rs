@@ -113,7 +113,7 @@ impl Files {
         }
         let (path, text) = (self.library.as_ref()?.join(name.strip_prefix("std/")?), program.sources.text(file));
         if !fs::read(&path).is_ok_and(|found| found == text.as_bytes()) {
-            fs::create_dir_all(path.parent()?).and_then(|()| output::replace(&path, text.as_bytes(), false)).ok()?;
+            fs::create_dir_all(path.parent()?).and_then(|()| output::replace(&path, &[text.as_bytes()], false)).ok()?;
             let _ = fs::set_permissions(&path, Permissions::from_mode(0o444));
         }
         Some(self.uri_of(&path))

@@ -54,6 +54,47 @@ fn a_build_is_skipped_until_a_source_or_a_flag_changes() {
     project.refuses(&mut bide(&project, "run main.bide"), 1, &["word.bide"]);
 }
 
+/// Writes a program of three files. `leaf` is the body of a function that is too big to inline, and that waits.
+fn write_chain(project: &Project, leaf: &str) {
+    let padding = "    if n > 100 { print([n, n + 1].map(|it| \"{it}\").join(\"-\")) }\n".repeat(20);
+    project.write("leaf.bide", format!("pub fn leaf(n: int) -> int {{\n{padding}    yield_now()\n    {leaf}\n}}\n"));
+    project.write("middle.bide", "import leaf\npub fn twice(n: int) -> int {\n    leaf.leaf(leaf.leaf(n))\n}\n");
+    project.write("main.bide", "import middle\nfn main() {\n    print(middle.twice(1))\n}\n");
+}
+
+#[test]
+fn an_edit_compiles_only_the_units_that_it_affects() {
+    let modes = ["--quick", "--release --without whole-program"];
+    for mode in &modes[..if cfg!(feature = "llvm") { 2 } else { 1 }] {
+        let project = Project::new();
+        let units_added_by = |leaf: &str, printed: &str| {
+            let before = entries(&project, "unit").len();
+            write_chain(&project, leaf);
+            assert_eq!(run(&project, &format!("main.bide {mode}")), (printed.to_owned(), true));
+            entries(&project, "unit").len() - before
+        };
+        assert_eq!(units_added_by("n + 1", "3"), 4, "the library and the three files");
+        assert_eq!(units_added_by("n + 20", "41"), 1);
+        assert_eq!(units_added_by("n + 1", "3"), 0);
+        let keeps_more = "let (a, b, c) = (n * 3, n * 5, n * 7); yield_now(); a + b + c + n";
+        assert_eq!(units_added_by(keeps_more, "256"), 3, "a larger context changes those of all its callers");
+
+        let units = entries(&project, "unit");
+        units.iter().step_by(2).for_each(|unit| fs::write(unit, &fs::read(unit).unwrap()[..100]).unwrap());
+        units.iter().skip(1).step_by(4).for_each(|unit| fs::remove_file(unit).unwrap());
+        units_added_by("n + 20", "41");
+    }
+}
+
+#[test]
+fn a_trace_goes_through_the_contexts_of_other_units() {
+    let project = Project::new();
+    write_chain(&project, "[n][n]");
+    let (_, report) = ends(&mut project.bide("run main.bide"), 101);
+    let trace: Vec<_> = report.lines().filter_map(|line| line.strip_prefix("  in ")).collect();
+    assert_eq!(trace, ["leaf.leaf at leaf.bide:23", "middle.twice at middle.bide:3", "main at main.bide:3"]);
+}
+
 #[test]
 fn a_build_is_skipped_until_the_search_for_a_library_would_find_something_else() {
     let project = Project::new();

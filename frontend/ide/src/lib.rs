@@ -1,6 +1,6 @@
 //! Answers an editor's questions about a loaded program. Knows no protocol, and does no input or output.
 //!
-//! A place is a byte offset. Nothing is incremental: each edit makes a new `Snapshot`.
+//! A place is a byte offset. Each edit makes a new `Snapshot`, which shares only syntax trees with the last.
 
 mod complete;
 mod declarations;

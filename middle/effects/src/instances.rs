@@ -45,7 +45,7 @@ impl Analysis<'_> {
         if let Some(&id) = self.by_key.get(&key) {
             return id;
         }
-        self.instance_counts[key.def] += 1;
+        *self.instance_counts.entry(key.source()).or_default() += 1;
         let id = self.instances.push(Instance {
             built: self.bodies.get(key.def).clone(),
             parent,
@@ -85,9 +85,10 @@ impl Analysis<'_> {
     fn is_overspecialised(&self, key: &Key, parent: Option<(InstanceId, Span)>) -> bool {
         // Dropping a pipeline passes through the same glue at each stage, with ever smaller origins.
         let depth = self.origin_depth(key);
-        let repeats = |(ancestor, _): &(&Instance, Span)| ancestor.key.def == key.def && ancestor.origin_depth <= depth;
+        let repeats =
+            |(ancestor, _): &(&Instance, Span)| ancestor.key.source() == key.source() && ancestor.origin_depth <= depth;
         depth > ORIGIN_DEPTH_LIMIT
-            || self.instance_counts[key.def] > SPECIALISATION_LIMIT
+            || self.instance_counts.get(&key.source()).is_some_and(|&count| count > SPECIALISATION_LIMIT)
             || self.ancestors(parent).take(ANCESTORS_SEARCHED).filter(repeats).count() >= RECURSION_LIMIT
     }
 
@@ -143,7 +144,8 @@ impl Analysis<'_> {
                 |(ancestor, _): &(&Instance, Span)| size(ancestor).is_some_and(|s| s.0 == func && s.1 < nodes);
             nodes as usize > GROWTH_LIMIT && self.ancestors(instance.parent).filter(smaller).count() > GROWTH_LIMIT
         });
-        let mut locals = instance.built.body.locals.values().filter(|_| self.instance_counts[instance.key.def] == 1);
+        let is_first = self.instance_counts[&instance.key.source()] == 1;
+        let mut locals = instance.built.body.locals.values().filter(|_| is_first);
         let is_huge = |facts: Facts| facts.endless || facts.scalars > VALUE_LIMIT;
         let huge = locals.find(|local| is_huge(self.types.facts(local.ty)));
         let (message, label, help) = match huge {

@@ -59,8 +59,8 @@ pub struct Analysis<'p> {
     pub diagnostics: Vec<Diagnostic>,
     by_key: FxHashMap<Key, InstanceId>,
     class_ids: FxHashMap<ClassKey, ClassId>,
-    /// How many instances each definition has.
-    instance_counts: SecondaryMap<DefId, u32>,
+    /// How many instances each definition has. A template is counted apart for each `Key::replaced`.
+    instance_counts: FxHashMap<(DefId, Option<Ty>), u32>,
     origin_sources: SecondaryMap<DefId, Option<Arc<origins::OriginSources>>>,
     directs: SecondaryMap<DefId, Option<direct::Directs>>,
     /// The types of machine that the program throws an error into, so that their `yield`s can throw.
@@ -90,6 +90,11 @@ pub struct Key {
 }
 
 impl Key {
+    /// The definition as it would be without stand-ins, as far as the key tells.
+    fn source(&self) -> (DefId, Option<Ty>) {
+        (self.def, self.replaced)
+    }
+
     /// Returns the key of the instance of `def` about whose arguments nothing is known.
     fn plain(def: DefId) -> Key {
         Key { def, replaced: None, params: Origins::new(), captures: Origins::new(), style: None, outermost: false }
@@ -195,7 +200,7 @@ impl<'p> Analysis<'p> {
             diagnostics: Vec::new(),
             by_key: FxHashMap::default(),
             class_ids: FxHashMap::default(),
-            instance_counts: SecondaryMap::new(),
+            instance_counts: FxHashMap::default(),
             origin_sources: SecondaryMap::new(),
             directs: SecondaryMap::new(),
             thrown_into: FxHashSet::default(),

@@ -8,7 +8,7 @@
 //! where it last paused, and go on by the edge for resuming or for dropping. An entry that waits is then split like
 //! any other function, so its waits use the context of whoever stepped it.
 
-use bide_lir::{BlockId, End, FuncId, ParamKind, Type, Value};
+use bide_lir::{BlockId, End, FuncId, Linkage, ParamKind, Type, Value};
 use cranelift_entity::EntityRef;
 use rustc_hash::FxHashSet;
 
@@ -32,7 +32,10 @@ pub fn make_machines(program: &mut Program) {
     let reachable = program.reachable();
     let is_used: FxHashSet<FuncId> = reachable.iter().copied().collect();
     for id in reachable {
-        let Kind::Generator(entries) = program.funcs[id].kind else { continue };
+        let Func { kind: Kind::Generator(entries), linkage: Linkage::Local | Linkage::Shared, .. } = program.funcs[id]
+        else {
+            continue;
+        };
         let machine = program.edit(id, |program, func| lay_out(&mut func.body, program.machine_header_size));
         let body = std::mem::take(&mut program.funcs[id].body);
         program.funcs[id].size = machine.size;

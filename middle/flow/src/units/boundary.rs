@@ -66,7 +66,7 @@ fn declare(func: &mut Func) {
     func.body = Body::default();
     func.kind = match func.kind {
         Kind::Entry { waits: true, .. } => Kind::Waiting,
-        Kind::Entry { .. } | Kind::Generator(_) => Kind::Plain,
+        Kind::Entry { .. } => Kind::Plain,
         other => other,
     };
 }
