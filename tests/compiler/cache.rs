@@ -67,6 +67,7 @@ fn an_edit_compiles_only_the_units_that_it_affects() {
     let modes = ["--quick", "--release --without whole-program"];
     for mode in &modes[..if cfg!(feature = "llvm") { 2 } else { 1 }] {
         let project = Project::new();
+        fs::create_dir(project.path("own cache")).unwrap();
         let units_added_by = |leaf: &str, printed: &str| {
             let before = entries(&project, "unit").len();
             write_chain(&project, leaf);
