@@ -11,6 +11,7 @@ use cranelift_entity::{PrimaryMap, SecondaryMap};
 use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext, Switch, Variable};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
+use target_lexicon::Architecture;
 
 use crate::abi::{self, POINTER, Symbol};
 use crate::flow::Flow;
@@ -34,7 +35,7 @@ pub(crate) fn translate(
 ) -> Vec<Option<&'static Trail>> {
     function.name = UserFuncName::User(Symbol::Func(id).name());
     function.signature = abi::signature(&lir.functions[id].signature);
-    let mut translator = Translator::new(lir, body, &flow, FunctionBuilder::new(function, context));
+    let mut translator = Translator::new(lir, body, &flow, isa, FunctionBuilder::new(function, context));
     let mut trails = Vec::new();
     for &id in &flow.order {
         let block = &body.blocks[id];
@@ -73,6 +74,8 @@ pub(crate) struct Translator<'a> {
     pub lir: &'a Module,
     pub body: &'a Body,
     pub builder: FunctionBuilder<'a>,
+    /// Whether the processor makes every store a releasing one.
+    pub stores_release: bool,
     blocks: PrimaryMap<BlockId, ir::Block>,
     slots: PrimaryMap<Slot, StackSlot>,
     homes: SecondaryMap<Var, Home>,
@@ -80,7 +83,13 @@ pub(crate) struct Translator<'a> {
 }
 
 impl<'a> Translator<'a> {
-    fn new(lir: &'a Module, body: &'a Body, flow: &Flow, mut builder: FunctionBuilder<'a>) -> Self {
+    fn new(
+        lir: &'a Module,
+        body: &'a Body,
+        flow: &Flow,
+        isa: &dyn TargetIsa,
+        mut builder: FunctionBuilder<'a>,
+    ) -> Self {
         let blocks = body.blocks.keys().map(|_| builder.create_block()).collect();
         let slots = body.slots.values().map(|&size| stack_slot(&mut builder, size)).collect();
         let mut homes = SecondaryMap::with_default(Home::Unset);
@@ -93,7 +102,8 @@ impl<'a> Translator<'a> {
                 Home::Stack(stack_slot(&mut builder, body.vars[var].size()))
             };
         }
-        Translator { lir, body, builder, blocks, slots, homes, callees: FxHashMap::default() }
+        let stores_release = isa.triple().architecture == Architecture::X86_64;
+        Translator { lir, body, builder, stores_release, blocks, slots, homes, callees: FxHashMap::default() }
     }
 
     fn enter(&mut self, id: BlockId) {

@@ -10,7 +10,7 @@ mod elf;
 mod flow;
 mod ops;
 
-use bide_lir::{Body, FuncId, Module, Trail};
+use bide_lir::{Body, FuncId, Module, Op, Trail};
 use bide_support::activity;
 use cranelift_codegen::Context;
 use cranelift_codegen::control::ControlPlane;
@@ -68,7 +68,7 @@ struct Worker<'a> {
     lir: &'a Module,
     /// Allocates registers in one pass, which nearly halves the time but keeps nothing in one between blocks.
     hasty: &'a dyn TargetIsa,
-    /// For functions with loops, where a program's time goes.
+    /// For functions that loop or call themselves, where a program's time goes.
     careful: &'a dyn TargetIsa,
     context: Context,
     builder: FunctionBuilderContext,
@@ -96,7 +96,8 @@ impl<'a> Worker<'a> {
     /// Gives the settings to compile it with, and the trails that its source locations number.
     fn translate(&mut self, id: FuncId, body: &Body) -> (&'a dyn TargetIsa, Vec<Option<&'static Trail>>) {
         let flow = Flow::new(body);
-        let isa = if flow.has_loop { self.careful } else { self.hasty };
+        let recurses = || body.blocks.values().flat_map(|block| &block.insts).any(|inst| inst.op == Op::Call(id));
+        let isa = if flow.has_loop || recurses() { self.careful } else { self.hasty };
         self.context.clear();
         (isa, body::translate(self.lir, id, body, flow, isa, &mut self.context.func, &mut self.builder))
     }

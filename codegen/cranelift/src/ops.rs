@@ -1,8 +1,9 @@
-//! Translates one instruction. Cranelift's atomics are all sequentially consistent, which serves every ordering.
+//! Translates one instruction. Cranelift's atomics are all sequentially consistent, which serves every ordering, so
+//! the only care that they need is to avoid a costly fence where none is asked for.
 
 use bide_lir::{
-    AtomicOp, BinaryOp, CheckedOp, Comparison, Convention, Conversion, Inst, Number, Op, Signature, Type, UnaryOp,
-    Value,
+    AtomicOp, BinaryOp, CheckedOp, Comparison, Convention, Conversion, Inst, Number, Op, Ordering, Signature, Type,
+    UnaryOp, Value,
 };
 use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
 use cranelift_codegen::ir::{self, AtomicRmwOp, InstBuilder, MemFlagsData, types};
@@ -39,6 +40,11 @@ impl Translator<'_> {
                 self.builder.ins().atomic_rmw(result_type(), ALIGNED, AtomicRmwOp::Add, args[0], args[1])
             }
             Op::Atomic(AtomicOp::CompareSwap, _) => self.builder.ins().atomic_cas(ALIGNED, args[0], args[1], args[2]),
+            Op::Atomic(AtomicOp::Store, ordering) if ordering == Ordering::Relaxed || self.stores_release => {
+                // Without its optimiser, Cranelift neither moves nor removes a store.
+                self.builder.ins().store(ALIGNED, args[1], args[0], 0);
+                return Operands::new();
+            }
             Op::Atomic(AtomicOp::Store, _) => {
                 self.builder.ins().atomic_store(ALIGNED, args[1], args[0]);
                 return Operands::new();
