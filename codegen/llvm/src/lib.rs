@@ -9,6 +9,7 @@ mod ops;
 mod partition;
 mod symbols;
 
+use std::ffi::CStr;
 use std::sync::Once;
 
 use bide_support::{Optimisation, Optimisations, activity};
@@ -145,7 +146,10 @@ fn target_machine(options: &Options) -> Result<TargetMachine, String> {
         Target::initialize_x86(&config);
         Target::initialize_aarch64(&config);
         // A cache line. With less, where a small loop happens to lie changes its speed by a fifth.
-        let words = [c"bide".as_ptr(), c"-x86-experimental-pref-innermost-loop-alignment=6".as_ptr()];
+        let alignment = c"-x86-experimental-pref-innermost-loop-alignment=6";
+        // Described variables lie in memory, so they need none of this costly tracking of values.
+        let tracking = c"-experimental-debug-variable-locations=false";
+        let words = [c"bide", alignment, tracking].map(CStr::as_ptr);
         // SAFETY: the strings are static, and no other thread uses LLVM before this `Once` is over.
         unsafe { LLVMParseCommandLineOptions(words.len() as i32, words.as_ptr(), c"".as_ptr()) }
     });
