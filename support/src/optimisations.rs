@@ -33,6 +33,8 @@ optimisations! {
     Forwarding = "forwarding",
     /// Tells the back end what the library knows, such as that lengths are small.
     Assumptions = "assumptions",
+    /// Spends little effort on code that no loop or recursion can reach.
+    RunOnce = "run-once",
     /// Propagates constants and copies, decides branches, and removes dead code.
     Folding = "folding",
     /// Inlines calls before the split.
@@ -80,7 +82,21 @@ impl Optimisations {
     /// Those of a quick build, which cost little time or save the back end more than they cost.
     pub const QUICK: Optimisations = {
         use Optimisation::*;
-        Optimisations::of(&[Elision, Uncounted, Forwarding, Folding, Inlining, Promotion, Merging, Duplication])
+        Optimisations::of(&[
+            Elision,
+            Uncounted,
+            Forwarding,
+            RunOnce,
+            Folding,
+            Inlining,
+            Promotion,
+            Merging,
+            Localisation,
+            Fusion,
+            Specialisation,
+            Duplication,
+            DirectForms,
+        ])
     };
 
     pub const fn of(members: &[Optimisation]) -> Optimisations {

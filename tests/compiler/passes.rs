@@ -23,7 +23,7 @@ fn a_switch_changes_the_code_but_not_the_result() {
         let flow = prints(&mut project.bide(&format!("build sum.bide --emit flow {flags}")));
         flow.lines().any(|line| line.contains("= generator(") && line.contains("numbers"))
     };
-    assert_eq!(has_machine("-L ."), !cfg!(feature = "llvm"));
+    assert!(!has_machine("-L ."));
     assert!(has_machine("--without fusion"));
     for flags in ["", " --without folding,promotion", " --without all"] {
         let (stdout, timings) = ends(&mut project.bide(&format!("run sum.bide --quick --timings{flags}")), 0);
@@ -37,7 +37,8 @@ fn a_switch_changes_the_code_but_not_the_result() {
 fn the_program_can_be_printed_after_a_pass() {
     let project = project();
     let after = |pass: &str| {
-        let (stdout, stderr) = ends(&mut project.bide(&format!("run sum.bide --print-after {pass}")), 0);
+        let (stdout, stderr) =
+            ends(&mut project.bide(&format!("run sum.bide --without fusion --print-after {pass}")), 0);
         assert_eq!(stdout, "10\n");
         assert!(stderr.starts_with(&format!("// After the pass `{pass}`\n")) && stderr.contains("numbers"), "{stderr}");
         (stderr.contains(" = yield."), stderr.contains("    switch_out"))
@@ -55,7 +56,7 @@ fn an_internal_error_names_the_pass_and_the_function() {
     let passes = ["types", "ownership", "effects", "lowering", "inlining", "machines", "split", "pruning", "cranelift"];
     let builds = passes.map(|pass| (pass, "--quick")).into_iter();
     for (pass, flag) in builds.chain(cfg!(feature = "llvm").then_some(("llvm", "--release"))) {
-        let mut build = project.bide(&format!("build sum.bide {flag}"));
+        let mut build = project.bide(&format!("build sum.bide {flag} --without fusion"));
         // An empty cache makes every pass run.
         build.env("BIDE_CACHE", "own cache");
         let (_, stderr) = ends(build.env("BIDE_FAIL_IN", pass), 70);

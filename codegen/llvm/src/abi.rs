@@ -90,8 +90,9 @@ pub(crate) fn definition_attributes(
             set.number(AttributeLoc::Param(index), "dereferenceable", bytes.into());
         }
     }
-    if !is_timed && function.signature.convention != Convention::Fragment {
-        // Every program has its error reports, and optimising them would double a small one's build.
+    // Every program has its error reports, and optimising them would double a small one's build.
+    let only_reports = !is_timed && function.signature.convention != Convention::Fragment;
+    if only_reports || function.hint == Hint::Once {
         set.flags(AttributeLoc::Function, &["noinline", "optnone"]);
     } else if function.hint.is_cold() {
         set.flags(AttributeLoc::Function, &["noinline", "optsize"]);
@@ -149,7 +150,7 @@ impl<'c> Set<'c> {
 
     fn hint(&mut self, hint: Hint) {
         match hint {
-            Hint::None | Hint::Frees => {}
+            Hint::None | Hint::Once | Hint::Frees => {}
             Hint::Cold | Hint::Reports => self.flags(AttributeLoc::Function, &["cold"]),
             Hint::Stops => self.flags(AttributeLoc::Function, &["cold", "noreturn"]),
             Hint::Piece { has_loop: true } => self.flags(AttributeLoc::Function, &["noinline"]),
@@ -171,7 +172,7 @@ impl<'c> Set<'c> {
                 self.flags(AttributeLoc::Param(0), &["allocptr"]);
                 (KIND_FREE, INACCESSIBLE_MEMORY | ARGUMENT_MEMORY)
             }
-            Hint::None | Hint::Cold | Hint::Reports | Hint::Stops => return,
+            Hint::None | Hint::Once | Hint::Cold | Hint::Reports | Hint::Stops => return,
         };
         self.flags(AttributeLoc::Function, &["willreturn"]);
         self.number(AttributeLoc::Function, "allockind", kind);

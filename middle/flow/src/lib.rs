@@ -14,6 +14,7 @@
 mod compiled;
 mod finish;
 mod ir;
+mod loops;
 mod lower;
 mod machine;
 mod optimise;

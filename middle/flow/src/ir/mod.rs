@@ -77,6 +77,8 @@ pub(crate) struct Func {
     pub signature: Signature,
     pub hint: Hint,
     pub inline: Inline,
+    /// Whether a loop or a recursion may reach it. If not, only the speed of its own loops matters.
+    pub repeats: bool,
     /// It has no blocks if it is imported, or is an entry of a machine that has not been made yet.
     pub body: Body,
     /// The size in bytes of its context or machine, once that is laid out.
@@ -142,8 +144,12 @@ pub(crate) enum MachineEntry {
 #[derive(Clone, Copy, PartialEq, Hash)]
 pub(crate) enum Inline {
     IfSmall,
-    /// It is a closure, or was instantiated for one or for a machine, which inlining may do away with.
+    /// It is a closure, or makes one, or was instantiated for one, which inlining may do away with.
     Specialised,
+    /// It was instantiated for a closure with captures, which inlining lets it keep in registers.
+    Capturing,
+    /// It makes a machine or is given one, which can be fused only if it is inlined.
+    Fusible,
     /// The library marks it `@inline`.
     Always,
 }
@@ -185,6 +191,7 @@ impl Func {
             signature,
             hint,
             inline,
+            repeats: true,
             body: Body::default(),
             size: 0,
             names: FxHashMap::default(),

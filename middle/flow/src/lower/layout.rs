@@ -19,7 +19,7 @@ use bide_mir::build::scalar_type;
 use bide_mir::types::Types;
 
 /// A value with more scalars than this lives in memory.
-const MAX_SCALARS: usize = 6;
+pub(super) const MAX_SCALARS: usize = 6;
 pub(super) const BOX_TAG_SHIFT: u64 = 48;
 
 pub(crate) struct Layouts<'a> {

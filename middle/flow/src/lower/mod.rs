@@ -12,6 +12,7 @@ mod function;
 mod generator;
 mod layout;
 mod places;
+mod repetition;
 mod roots;
 mod source;
 mod statements;
@@ -22,7 +23,7 @@ use std::rc::Rc;
 use bide_lir::{Convention, DebugType, End, FuncId, Hint, Linkage, Type, Value};
 use bide_support::Optimisations;
 use bide_types::lang::{Attribute, FrameField, LangType};
-use bide_types::ty::Ty;
+use bide_types::ty::{Ty, TyKind};
 use rustc_hash::FxHashMap;
 
 use crate::ir::rewrite::references;
@@ -30,6 +31,7 @@ use crate::ir::{Cursor, FrameOffsets, Func, Inline, Kind, MachineEntry, Op, Prog
 use crate::optimise::simplify;
 use crate::units::Job;
 use bide_effects::{Analysis, InstanceId, Origin};
+use bide_mir::bodies::Built;
 use bide_mir::ir::{Def, Entry};
 use bide_mir::types::Types;
 use constants::Constants;
@@ -181,7 +183,7 @@ impl Lowerer<'_, '_> {
         };
         let mut func =
             Func::new(concrete.def(self.analysis).name(self.types), kind, abi.signature(kind == Kind::Plain));
-        func.inline = inline_policy(self.analysis, instance);
+        (func.inline, func.repeats) = (inline_policy(self.analysis, instance), self.roots.repeats(instance));
         if self.analysis.has_attribute(instance, Attribute::Cold) {
             func.hint = if built.body.locals[bide_mir::ir::RESULT].ty == Ty::never() && !abi.unwinds {
                 Hint::Stops
@@ -204,7 +206,7 @@ impl Lowerer<'_, '_> {
     }
 
     fn declare_entries(&mut self, instance: InstanceId, generator: FuncId) {
-        let Func { name, signature: step, .. } = self.program.funcs[generator].clone();
+        let Func { name, signature: step, repeats, .. } = self.program.funcs[generator].clone();
         let create = crate::ir::signature(Convention::Plain, &self.creation_types(instance), &[]);
         let entries = [
             (MachineEntry::Step, Some(Entry::Call)),
@@ -216,7 +218,8 @@ impl Lowerer<'_, '_> {
             let waits = effects.is_some_and(|effects| self.analysis.effects(instance, effects).waits);
             let signature = if effects.is_some() { step.clone() } else { create.clone() };
             let name = format!("{name}.{}", format!("{entry:?}").to_lowercase());
-            self.program.funcs.push(Func::new(name, Kind::Entry { generator, entry, waits }, signature))
+            let kind = Kind::Entry { generator, entry, waits };
+            self.program.funcs.push(Func { repeats, ..Func::new(name, kind, signature) })
         });
         self.program.funcs[generator].kind = Kind::Generator(entries);
     }
@@ -248,11 +251,21 @@ impl Lowerer<'_, '_> {
 
 pub(crate) fn inline_policy(analysis: &Analysis, instance: InstanceId) -> Inline {
     let (types, key) = (&analysis.types, &analysis.instances[instance].key);
-    let can_vanish = |(_, origin): &(u32, Origin)| matches!(*origin, Origin::Known(body) if !matches!(analysis.instances[body].built.def, Def::Root(_)));
+    let bodies = key.params.iter().filter_map(|param| match param.1 {
+        Origin::Known(body) => Some(&analysis.instances[body].built),
+        Origin::Among(_) => None,
+    });
+    let is_given = |test: fn(&Built) -> bool| bodies.clone().any(|built| test(built));
+    let is_machine = |ty: Ty| matches!(ty.kind(), TyKind::Adt(id, _) if *id == types.machine);
     match &analysis.instances[instance].built.def {
-        _ if key.params.iter().any(can_vanish) => Inline::Specialised,
-        Def::Closure(..) | Def::ClosureDrop(..) | Def::GeneratorResult(_) | Def::Adapter(_) => Inline::Specialised,
-        Def::Function(callee) if types.facts(types.result(callee)).carries.is_some() => Inline::Specialised,
+        _ if is_given(|built| built.body.machine.is_some()) => Inline::Fusible,
+        Def::GeneratorResult(_) => Inline::Fusible,
+        Def::Function(callee) if let Some(carried) = types.facts(types.result(callee)).carries => {
+            if is_machine(carried) { Inline::Fusible } else { Inline::Specialised }
+        }
+        _ if is_given(|built| !built.body.captures.is_empty()) => Inline::Capturing,
+        _ if is_given(|built| !matches!(built.def, Def::Root(_))) => Inline::Specialised,
+        Def::Closure(..) | Def::ClosureDrop(..) | Def::Adapter(_) => Inline::Specialised,
         _ if analysis.has_attribute(instance, Attribute::Inline) => Inline::Always,
         _ => Inline::IfSmall,
     }

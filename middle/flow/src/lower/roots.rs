@@ -12,12 +12,13 @@ use bide_support::{Optimisation, parallel};
 use bide_types::hir::StartKind;
 use bide_types::lang::LangFn;
 use bide_types::ty::{Ty, TyKind};
-use cranelift_entity::{EntityRef, SecondaryMap};
+use cranelift_entity::{EntityRef, EntitySet, SecondaryMap};
 use indexmap::{IndexMap, IndexSet};
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use super::Options;
 use super::layout::counted_types;
+use super::repetition::find_repeating;
 
 /// Nearly every program needs these, and whether one does depends on which of its edges are live.
 const ALWAYS_NEEDED: [LangFn; 4] = [LangFn::HoldBegin, LangFn::HoldEnd, LangFn::ExitCancelled, LangFn::ExitMerge];
@@ -39,6 +40,8 @@ pub struct Roots {
     pub(crate) templates: FxHashMap<InstanceId, Vec<Concrete>>,
     /// The types whose counts matter, because the program copies them. `None` stands for all types.
     pub(crate) counted: Option<FxHashSet<Ty>>,
+    /// The instances that may run repeatedly. `None` stands for all instances.
+    repeating: Option<EntitySet<InstanceId>>,
 }
 
 /// An instance, and if it is shared, the types that its stand-ins replace. Lowering makes one function for each.
@@ -95,6 +98,7 @@ pub fn find_roots(analysis: &mut Analysis, entry: &Def, options: &Options) -> Ro
         named: SecondaryMap::new(),
         templates: FxHashMap::default(),
         counted: None,
+        repeating: None,
     };
     let mut finder = Finder { analysis, roots, searched: FxHashSet::default(), copies: Vec::new() };
     // A helper's own instances may need further helpers, and a template must have all of its own before it is used.
@@ -110,7 +114,8 @@ pub fn find_roots(analysis: &mut Analysis, entry: &Def, options: &Options) -> Ro
     }
     let Finder { analysis, roots, copies, .. } = finder;
     let counted = options.optimisations.has(Optimisation::Uncounted).then(|| counted_types(&analysis.types, copies));
-    Roots { counted, ..roots }
+    let repeating = options.optimisations.has(Optimisation::RunOnce).then(|| find_repeating(analysis, &roots));
+    Roots { counted, repeating, ..roots }
 }
 
 struct Finder<'a, 'p> {
@@ -206,6 +211,17 @@ fn support_for(built: &Built, recovers: bool) -> Vec<LangFn> {
 }
 
 impl Roots {
+    /// All but the entry.
+    pub(super) fn others(&self) -> impl Iterator<Item = InstanceId> {
+        let required = self.exports.values().chain(self.support.values()).chain(self.glue.values());
+        required.copied().chain(self.retains.values().map(|retain| retain.instance))
+    }
+
+    /// Whether a loop or a recursion may reach the instance. A template has one answer for all types.
+    pub(crate) fn repeats(&self, id: InstanceId) -> bool {
+        self.repeating.as_ref().is_none_or(|repeating| repeating.contains(id))
+    }
+
     pub(super) fn retain(&self, ty: Ty) -> Concrete {
         self.retains[&ty]
     }

@@ -1,17 +1,19 @@
 //! Decides which calls to inline, and inlines them.
 //!
+//! A call is inlined according to what that may gain, which depends on the kind of callee and on the heat of the call.
 //! Each limit is the size of the largest callee that is inlined in some case, as `rewrite::size` estimates it.
 
 use bide_lir::{BlockId, End, FuncId, Hint, Value};
+use bide_support::Optimisation;
 use cranelift_entity::{EntityRef, SecondaryMap};
 
+use super::heat::{Heat, Heats};
 use crate::ir::rewrite::{Renaming, insts, size, split_after};
 use crate::ir::{Cursor, Func, Inline, Inst, Kind, Op, Program};
+use crate::loops::Loops;
 
 /// A callee this small is no bigger than a call of it, so inlining it never costs anything.
 const TRIVIAL_CALLEE: usize = 3;
-/// An `@inline` callee in a quick build. This covers indexing and counting, and adds little for Cranelift to compile.
-const QUICK_CALLEE: usize = 12;
 /// An ordinary plain callee. LLVM can inline bigger ones itself, but only inlining here lets slots be promoted before
 /// the split. The same limit holds for an `@inline` callee on a cold path.
 const SMALL_CALLEE: usize = 20;
@@ -19,6 +21,8 @@ const SMALL_CALLEE: usize = 20;
 const WAITING_CALLEE: usize = 50;
 /// A callee that waits, called by the root of a frame. Its context is then no part of each frame of that root.
 const WAITING_CALLEE_OF_ROOT: usize = 150;
+/// The most that a quick build inlines for speed alone. It covers the operations of lists, maps and channels.
+const QUICK_CALLEE: usize = 200;
 /// A callee whose inlining is nearly always a gain: it is marked `@inline`, or it waits and has one caller, or a
 /// closure or a machine may vanish with it. This only bounds the growth of the caller.
 const PROFITABLE_CALLEE: usize = 600;
@@ -35,35 +39,74 @@ pub(super) struct Policy {
 
 impl Policy {
     /// Gives the callee's size, if a call of it should be inlined.
-    fn wants(&self, program: &Program, id: FuncId, is_cold: bool, caller: &Func, caller_size: usize) -> Option<usize> {
+    fn wants(&self, program: &Program, id: FuncId, heat: Heat, caller: &Func, caller_size: usize) -> Option<usize> {
         let (callee, size) = (&program.funcs[id], self.sizes[id]?);
         if !matches!(callee.kind, Kind::Plain | Kind::Waiting) || callee.hint != Hint::None {
             return None;
         }
+        let site = Site { caller, callee, heat, is_only_call: self.uses[id] == 1 };
         let limit = match callee.inline {
             _ if caller_size > CALLER_LIMIT => TRIVIAL_CALLEE,
-            Inline::Always if !program.thorough && !is_cold => QUICK_CALLEE,
-            _ if !program.thorough => TRIVIAL_CALLEE,
-            Inline::Always if is_cold => SMALL_CALLEE,
-            Inline::Always | Inline::Specialised => PROFITABLE_CALLEE,
-            Inline::IfSmall if is_cold => TRIVIAL_CALLEE,
-            Inline::IfSmall if !callee.waits() => SMALL_CALLEE,
-            Inline::IfSmall if self.uses[id] == 1 => PROFITABLE_CALLEE,
-            Inline::IfSmall if caller.kind == Kind::Root => WAITING_CALLEE_OF_ROOT,
-            Inline::IfSmall => WAITING_CALLEE,
+            // A single call that is left, however cold, would keep the machine from being fused.
+            Inline::Fusible if program.does(Optimisation::Fusion) => PROFITABLE_CALLEE,
+            _ if program.thorough => site.thorough_limit(),
+            _ => site.quick_limit(),
         };
         (size <= limit).then_some(size)
+    }
+}
+
+/// What is known of one call.
+struct Site<'a> {
+    caller: &'a Func,
+    callee: &'a Func,
+    heat: Heat,
+    /// Whether nothing else names the callee.
+    is_only_call: bool,
+}
+
+impl Site<'_> {
+    fn thorough_limit(&self) -> usize {
+        match (self.callee.inline, self.heat) {
+            (Inline::IfSmall, Heat::Cold | Heat::ColdInLoop) => TRIVIAL_CALLEE,
+            (_, Heat::Cold) if !self.caller.repeats => TRIVIAL_CALLEE,
+            (_, Heat::Cold | Heat::ColdInLoop) => SMALL_CALLEE,
+            // The call runs once, but the callee's loop uses the captures many times.
+            (Inline::Capturing, Heat::Once) if !Loops::of(&self.callee.body).are_absent() => PROFITABLE_CALLEE,
+            (_, Heat::Once) => TRIVIAL_CALLEE,
+            (Inline::IfSmall, _) if self.callee.waits() && self.is_only_call => PROFITABLE_CALLEE,
+            (Inline::IfSmall, _) if self.callee.waits() && self.caller.kind == Kind::Root => WAITING_CALLEE_OF_ROOT,
+            (Inline::IfSmall, _) => self.ordinary_limit(),
+            _ => PROFITABLE_CALLEE,
+        }
+    }
+
+    fn quick_limit(&self) -> usize {
+        match (self.callee.inline, self.heat) {
+            (Inline::Always, Heat::ColdInLoop) => SMALL_CALLEE,
+            (_, Heat::Cold | Heat::ColdInLoop | Heat::Once) => TRIVIAL_CALLEE,
+            _ if self.callee.waits() && self.is_only_call => QUICK_CALLEE,
+            (Inline::Always, Heat::Loop) => QUICK_CALLEE,
+            (Inline::Always, Heat::Warm) | (_, Heat::Loop) => self.ordinary_limit(),
+            (_, Heat::Warm) => TRIVIAL_CALLEE,
+        }
+    }
+
+    fn ordinary_limit(&self) -> usize {
+        if self.callee.waits() { WAITING_CALLEE } else { SMALL_CALLEE }
     }
 }
 
 /// Inlines the calls that the policy wants, and says whether there were any.
 pub(super) fn inline_calls(program: &Program, func: &mut Func, policy: &Policy) -> bool {
     let (original, mut caller_size, mut any) = (func.body.blocks.len(), size(&func.body), false);
+    let heats = Heats::of(func);
     for block in (0..original).map(BlockId::new) {
         // Going backward means that each instruction moves to a new block at most once.
         for index in (0..func.body.blocks[block].insts.len()).rev() {
             let Some(callee) = func.body.blocks[block].insts[index].op.callee() else { continue };
-            if let Some(size) = policy.wants(program, callee, func.body.blocks[block].cold, func, caller_size) {
+            let heat = heats.of_call(func, block, index);
+            if let Some(size) = policy.wants(program, callee, heat, func, caller_size) {
                 let (call, after) = split_after(&mut func.body, block, index);
                 inline(func, &program.funcs[callee], &call, block, after);
                 (caller_size, any) = (caller_size + size, true);

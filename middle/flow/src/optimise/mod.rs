@@ -6,6 +6,7 @@
 mod copies;
 mod fold;
 mod fuse;
+mod heat;
 mod hoist;
 mod inline;
 mod promote;
@@ -20,9 +21,13 @@ use cranelift_entity::SecondaryMap;
 use crate::ir::rewrite::{insts, references, size};
 use crate::ir::{Func, Kind, Op, Program};
 pub(crate) use copies::{is_worth_copying, is_worth_copying_for_back_end};
+pub(crate) use heat::mark_if_run_once;
 pub use hoist::hoist;
 use inline::Policy;
 pub(crate) use simplify::simplify;
+
+/// A quick build specialises no bigger function. Its loops do enough work to hide the tests of a generator's state.
+const LARGEST_QUICKLY_SPECIALISED: usize = 300;
 
 pub fn optimise(program: &mut Program) {
     let mut policy = Policy::default();
@@ -61,7 +66,12 @@ fn optimise_function(program: &Program, id: FuncId, func: &mut Func, policy: &Po
     {}
     // Specialisation copies blocks, and each `yield` of a generator must stay in one place.
     let has_fused = count_machines(func) < machines_before;
-    if program.does(Optimisation::Specialisation) && has_fused && !matches!(func.kind, Kind::Generator(_)) {
+    let is_affordable = program.thorough || size(&func.body) <= LARGEST_QUICKLY_SPECIALISED;
+    if program.does(Optimisation::Specialisation)
+        && has_fused
+        && is_affordable
+        && !matches!(func.kind, Kind::Generator(_))
+    {
         step(program, "specialisation", func, |func| {
             specialise::specialise(&mut func.body);
             true

@@ -61,6 +61,7 @@ pub(super) fn write_all(program: &mut Program, ids: &[FuncId], plan: &Plan, supp
         let func = &mut program.funcs[fragment];
         (func.body, func.signature) = (own, Signature::fragment());
         func.names.clear();
+        func.repeats = plan.regions.all[index].repeats;
     }
     let kind = program.funcs[id].kind;
     let link = if kind == Kind::Root { Link::Nothing } else { Link::Caller };

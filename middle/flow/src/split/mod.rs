@@ -34,7 +34,7 @@ use crate::compiled::{Compiled, list_functions};
 use crate::ir::liveness::Liveness;
 use crate::ir::rewrite::{compact, entry, insts, split_after, spread_cold};
 use crate::ir::{Body, Cursor, Func, Inst, Kind, Op, Program};
-use crate::optimise::simplify;
+use crate::optimise::{mark_if_run_once, simplify};
 use homes::Homes;
 use masks::Masks;
 use regions::Regions;
@@ -108,6 +108,7 @@ pub fn split(program: &mut Program, describe: bool) -> Vec<Compiled> {
             simplify(program, func);
         }
         transfer::finish_plain(program, func, &support);
+        mark_if_run_once(func);
     });
     all.into_iter().for_each(|id| pieces::divide(program, id));
     described.into_values().collect()
@@ -149,7 +150,7 @@ fn plan(program: &Program, func: &mut Func, is_sized: &SecondaryMap<FuncId, bool
         Some(Cut { block, resume: contents.end.targets().next()?, is_inside })
     };
     let cuts: Vec<Cut> = func.body.blocks.iter().filter_map(cut).collect();
-    let regions = Regions::find(program, &func.body, &cuts);
+    let regions = Regions::find(program, func, &cuts);
     let homes = Homes::assign(func, &cuts, &regions, &liveness);
     let needs = |(cut, &offset): (&Cut, &u32)| match &func.body.blocks[cut.block].insts[0].op {
         Op::SwitchOut => 0,

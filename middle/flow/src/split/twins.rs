@@ -51,7 +51,7 @@ fn redirect(body: &mut Body, replacements: &SecondaryMap<FuncId, Option<FuncId>>
 /// Twins have the same fingerprint, and other functions seldom do.
 fn fingerprint(func: &Func) -> u64 {
     let mut hasher = FxHasher::default();
-    (&func.name, &func.signature).hash(&mut hasher);
+    (&func.name, &func.signature, func.repeats).hash(&mut hasher);
     func.body.blocks.values().flat_map(values).for_each(|value| value.hash(&mut hasher));
     for inst in insts(&func.body) {
         (lir::Operation::function(&inst.op), inst.args.len()).hash(&mut hasher);
@@ -67,6 +67,7 @@ fn are_twins(one: &Func, other: &Func) -> bool {
         kind,
         signature,
         hint,
+        repeats,
         body: a,
         linkage: _,
         inline: _,
@@ -76,7 +77,7 @@ fn are_twins(one: &Func, other: &Func) -> bool {
         continuation: _,
     } = one;
     let b = &other.body;
-    (name, kind, signature, hint) == (&other.name, &other.kind, &other.signature, &other.hint)
+    (name, kind, signature, hint, repeats) == (&other.name, &other.kind, &other.signature, &other.hint, &other.repeats)
         && (&a.params, &a.vars, &a.slots) == (&b.params, &b.vars, &b.slots)
         && a.may_be_unset.iter().eq(b.may_be_unset.iter())
         && all_match(a.blocks.as_values_slice(), b.blocks.as_values_slice(), is_same_block)

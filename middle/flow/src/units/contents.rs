@@ -75,6 +75,7 @@ impl<'a> Contents<'a> {
     fn own(&self, id: InstanceId) -> Digester {
         let (analysis, instance, mut digester) = (self.analysis, &self.analysis.instances[id], Digester::default());
         digester.add((self.names[id], self.bodies[instance.key.def], instance.recovers, inline_policy(analysis, id)));
+        digester.add(self.roots.repeats(id));
         analysis.entries(id).iter().for_each(|&entry| digester.add(outline(analysis.effects(id, entry))));
         digester.add(instance.key.replaced.map(|types| self.digests.ty(types)));
         for Concrete { instance, replaced } in &self.roots.named[id] {
