@@ -93,13 +93,7 @@ pub fn lower(analysis: &Analysis, roots: &Roots, options: &Options, job: Option<
             program.verify_step("lowering", func);
             simplify(program, func);
         });
-        for id in wave {
-            let found = references(&lowerer.program.funcs[id]);
-            named.extend(&found);
-            if let Some(boundary) = &mut lowerer.program.boundary {
-                boundary.lowered_references[id] = Some(found);
-            }
-        }
+        named.extend(wave.into_iter().flat_map(|id| lowerer.needed_by(id)));
     }
     lowerer.close_unit()
 }

@@ -3,7 +3,9 @@
 use bide_lir::{FuncId, Linkage, Value};
 
 use super::{Concrete, Lowerer};
-use crate::ir::Program;
+use crate::ir::rewrite::references;
+use crate::ir::{Kind, Program};
+use crate::optimise::wanted_copies;
 use crate::units::{Boundary, symbol};
 
 impl Lowerer<'_, '_> {
@@ -37,7 +39,22 @@ impl Lowerer<'_, '_> {
             (func.name, func.linkage) = (symbol(&func.name, identity), Linkage::Elsewhere);
             func.size = export.map_or(0, |export| export.sizes[position]);
         }
+        if matches!(self.program.funcs[id].kind, Kind::Plain | Kind::Waiting) {
+            self.boundary().copy_sizes[id] = export.and_then(|export| export.copy_size);
+        }
         export.is_some_and(|export| export.copy_names.is_some())
+    }
+
+    /// Returns what must be lowered for a function that has just been: all that it names, but for the functions of
+    /// other units that it would not inline.
+    pub(super) fn needed_by(&mut self, id: FuncId) -> Vec<Value> {
+        let (func, found) = (&self.program.funcs[id], references(&self.program.funcs[id]));
+        let Some(boundary) = &self.program.boundary else { return found };
+        let mut needed = wanted_copies(&self.program, func, |callee| boundary.copy_sizes[callee]);
+        let is_offered = |value: &Value| matches!(*value, Value::Func(named) if boundary.copy_sizes[named].is_some());
+        needed.extend(found.iter().filter(|value| !is_offered(value)));
+        self.boundary().lowered_references[id] = Some(found);
+        needed
     }
 
     pub(super) fn close_unit(mut self) -> Program {

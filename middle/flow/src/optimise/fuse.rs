@@ -18,7 +18,7 @@ use bide_mir::graph::union_over;
 /// In bytes. A slot may end up in a context, where a big one would cost every frame its size.
 const LARGEST_LOCAL_ALLOCATION: u64 = 256;
 /// The step of a bigger generator does enough work to hide the cost of calling it.
-const LARGEST_FUSED_GENERATOR: usize = 1200;
+pub(super) const LARGEST_FUSED_GENERATOR: usize = 1200;
 /// Fusion makes no function bigger than this, since later passes take more than linear time in its size.
 const LARGEST_HOST: usize = 3000;
 

@@ -3,7 +3,7 @@
 //! A call is inlined according to what that may gain, which depends on the kind of callee and on the heat of the call.
 //! Each limit is the size of the largest callee that is inlined in some case, as `rewrite::size` estimates it.
 
-use bide_lir::{BlockId, End, FuncId, Hint, Value};
+use bide_lir::{BlockId, End, FuncId, Hint, Linkage, Value};
 use bide_support::Optimisation;
 use cranelift_entity::{EntityRef, SecondaryMap};
 
@@ -44,38 +44,54 @@ impl Policy {
         if !matches!(callee.kind, Kind::Plain | Kind::Waiting) || callee.hint != Hint::None {
             return None;
         }
-        let site = Site { caller, callee, heat, is_only_call: self.uses[id] == 1 };
-        let limit = match callee.inline {
-            _ if caller_size > CALLER_LIMIT => TRIVIAL_CALLEE,
-            // A single call that is left, however cold, would keep the machine from being fused.
-            Inline::Fusible if program.does(Optimisation::Fusion) => PROFITABLE_CALLEE,
-            _ if program.thorough => site.thorough_limit(),
-            _ => site.quick_limit(),
-        };
-        (size <= limit).then_some(size)
+        let is_only_call = self.uses[id] == 1 && callee.linkage != Linkage::Elsewhere;
+        let site = Site { is_only_call, ..Site::new(caller, callee, heat) };
+        (size <= if caller_size > CALLER_LIMIT { TRIVIAL_CALLEE } else { site.limit(program) }).then_some(size)
     }
 }
 
 /// What is known of one call.
-struct Site<'a> {
-    caller: &'a Func,
-    callee: &'a Func,
-    heat: Heat,
-    /// Whether nothing else names the callee.
+pub(super) struct Site<'a> {
+    pub callee: &'a Func,
+    pub heat: Heat,
+    caller_repeats: bool,
+    caller_is_root: bool,
+    /// Whether the callee belongs to this unit, and nothing else in the unit names it.
     is_only_call: bool,
 }
 
-impl Site<'_> {
+impl<'a> Site<'a> {
+    pub fn new(caller: &Func, callee: &'a Func, heat: Heat) -> Self {
+        let (caller_repeats, caller_is_root) = (caller.repeats, caller.kind == Kind::Root);
+        Site { callee, heat, caller_repeats, caller_is_root, is_only_call: false }
+    }
+
+    /// The call from another unit that would have the highest limit. No loop calls a function that does not repeat.
+    pub fn best_for(callee: &'a Func) -> Self {
+        let heat = if callee.repeats { Heat::Loop } else { Heat::Once };
+        Site { callee, heat, caller_repeats: callee.repeats, caller_is_root: true, is_only_call: false }
+    }
+
+    /// The size of the largest callee that would be inlined here.
+    pub fn limit(&self, program: &Program) -> usize {
+        match self.callee.inline {
+            // A single call that is left, however cold, would keep the machine from being fused.
+            Inline::Fusible if program.does(Optimisation::Fusion) => PROFITABLE_CALLEE,
+            _ if program.thorough => self.thorough_limit(),
+            _ => self.quick_limit(),
+        }
+    }
+
     fn thorough_limit(&self) -> usize {
         match (self.callee.inline, self.heat) {
             (Inline::IfSmall, Heat::Cold | Heat::ColdInLoop) => TRIVIAL_CALLEE,
-            (_, Heat::Cold) if !self.caller.repeats => TRIVIAL_CALLEE,
+            (_, Heat::Cold) if !self.caller_repeats => TRIVIAL_CALLEE,
             (_, Heat::Cold | Heat::ColdInLoop) => SMALL_CALLEE,
             // The call runs once, but the callee's loop uses the captures many times.
-            (Inline::Capturing, Heat::Once) if !Loops::of(&self.callee.body).are_absent() => PROFITABLE_CALLEE,
+            (Inline::Capturing, Heat::Once) if self.callee_may_loop() => PROFITABLE_CALLEE,
             (_, Heat::Once) => TRIVIAL_CALLEE,
             (Inline::IfSmall, _) if self.callee.waits() && self.is_only_call => PROFITABLE_CALLEE,
-            (Inline::IfSmall, _) if self.callee.waits() && self.caller.kind == Kind::Root => WAITING_CALLEE_OF_ROOT,
+            (Inline::IfSmall, _) if self.callee.waits() && self.caller_is_root => WAITING_CALLEE_OF_ROOT,
             (Inline::IfSmall, _) => self.ordinary_limit(),
             _ => PROFITABLE_CALLEE,
         }
@@ -90,6 +106,11 @@ impl Site<'_> {
             (Inline::Always, Heat::Warm) | (_, Heat::Loop) => self.ordinary_limit(),
             (_, Heat::Warm) => TRIVIAL_CALLEE,
         }
+    }
+
+    /// A function of another unit has no body until a copy of it is wanted.
+    fn callee_may_loop(&self) -> bool {
+        self.callee.body.blocks.is_empty() || !Loops::of(&self.callee.body).are_absent()
     }
 
     fn ordinary_limit(&self) -> usize {

@@ -24,6 +24,8 @@ pub(crate) struct Boundary {
     pub exports: Vec<FuncId>,
     /// For each export that may be copied, the identities of the instances that a copy names.
     pub copy_names: SecondaryMap<FuncId, Option<Vec<Digest>>>,
+    /// The size of each export that may be copied, and of each function of another unit that is offered for inlining.
+    pub copy_sizes: SecondaryMap<FuncId, Option<usize>>,
     pub counted: Vec<(Digest, bool)>,
 }
 
@@ -45,7 +47,9 @@ pub fn seal(program: &mut Program) {
             // Only the entries of a generator become code.
             program.exports.extend((!matches!(func.kind, Kind::Generator(_))).then_some(part));
         }
-        if is_worth_copying(program, &program.funcs[id], size(&program.funcs[id].body)) {
+        let size = size(&program.funcs[id].body);
+        if is_worth_copying(program, &program.funcs[id], size) {
+            boundary.copy_sizes[id] = Some(size);
             let named = boundary.named_by_copy(program, id);
             boundary.copy_names[id] = Some(named.iter().map(|&named| boundary.identity(named)).collect());
             work.extend(named);
@@ -81,9 +85,14 @@ pub fn summarise(program: &mut Program) -> Summary {
         };
         Export {
             name: boundary.identity(id),
-            interface: digest((parts().map(interface).collect::<Vec<_>>(), &boundary.copy_names[id])),
+            interface: digest((
+                parts().map(interface).collect::<Vec<_>>(),
+                &boundary.copy_names[id],
+                boundary.copy_sizes[id],
+            )),
             sizes: parts().map(|part| part.size).collect(),
             copy_names: boundary.copy_names[id].clone(),
+            copy_size: boundary.copy_sizes[id],
         }
     };
     let mut exports: Vec<Export> = boundary.exports.iter().map(export).collect();

@@ -73,6 +73,8 @@ pub(crate) struct Export {
     pub sizes: Vec<u32>,
     /// If later units may copy it, the instances that a copy names. Those are exported too.
     pub copy_names: Option<Vec<Digest>>,
+    /// If later units may copy it, its size after inlining, by which they decide whether to.
+    pub copy_size: Option<usize>,
 }
 
 /// One unit, with what it needs to know of the earlier ones.
