@@ -105,7 +105,9 @@ fn check_inst(program: &Program, func: &Func, checker: &Checker<Op>, inst: &Inst
         Op::Dead(slot) => has_slot(slot).and_then(|()| takes_and_gives(&[], &[])),
         Op::Frame => takes_and_gives(&[], &[Type::Ptr]),
         Op::Size(of) => {
-            require(matches!(kind_of(of)?, Kind::Root | Kind::Generator(_)), "it is of no root or generator")?;
+            // Another unit's generator is only a declaration once it can no longer be fused.
+            let has_size = matches!(kind_of(of)?, Kind::Root | Kind::Generator(_));
+            require(has_size || program.funcs[of].linkage == lir::Linkage::Elsewhere, "it is of no root or generator")?;
             takes_and_gives(&[], &[Type::I64])
         }
         Op::Embed { root, slot, .. } => {
