@@ -56,7 +56,7 @@ pub(super) fn divide(program: &mut Program, id: FuncId) {
     if !is_worth_dividing(&func.body) {
         return;
     }
-    let (mut source, name) = (std::mem::take(&mut func.body), func.name.clone());
+    let (mut source, name, repeats) = (std::mem::take(&mut func.body), func.name.clone(), func.repeats);
     let _activity = bide_support::activity::function(|| name.clone());
     shorten_blocks(&mut source);
     let ways_out = join_ways_out(&mut source);
@@ -65,7 +65,8 @@ pub(super) fn divide(program: &mut Program, id: FuncId) {
     for index in 0..division.pieces.len() - 1 {
         let signature = signature(Convention::Plain, &[Type::Ptr, Type::I64], &[Type::I64]);
         let mut piece = Func::new(format!("{name}#piece{index}"), Kind::Plain, signature);
-        piece.hint = Hint::Piece { has_loop: !division.pieces[index].looping.is_empty() };
+        let has_loop = !division.pieces[index].looping.is_empty();
+        piece.hint = if repeats || has_loop { Hint::Piece { has_loop } } else { Hint::Once };
         piece.body = division.write_piece(&mut source, index);
         callees.push(program.funcs.push(piece));
     }
