@@ -14,26 +14,66 @@ use rustc_hash::{FxHashMap, FxHasher};
 use crate::ir::rewrite::{insts, values, values_mut};
 use crate::ir::{Block, Body, Func, Inst, Kind, Op, Program};
 
+/// For each function that may have a twin, the first of those that it has not been told apart from.
+type Leaders = SecondaryMap<FuncId, Option<FuncId>>;
+
 /// Has all code name the first of each set of twins. Data goes on naming the others, which then stay.
 pub(super) fn merge(program: &mut Program) {
     let order = program.reachable();
-    let mut namesakes: FxHashMap<&str, u32> = FxHashMap::default();
-    order.iter().for_each(|&id| *namesakes.entry(&program.funcs[id].name).or_default() += 1);
-    let has_namesake: Vec<bool> = order.iter().map(|&id| namesakes[&*program.funcs[id].name] > 1).collect();
-    let (mut first_with, mut replacements) = (FxHashMap::default(), SecondaryMap::new());
-    // Callees come first, so functions that differ only in calling twins are twins too.
-    for (id, has_namesake) in order.into_iter().zip(has_namesake) {
-        redirect(&mut program.funcs[id].body, &replacements);
-        let func = &program.funcs[id];
-        if has_namesake && func.linkage == Linkage::Local && matches!(func.kind, Kind::Plain | Kind::Waiting) {
-            let first = *first_with.entry(fingerprint(func)).or_insert(id);
-            replacements[id] = Some(first).filter(|&first| first != id && are_twins(&program.funcs[first], func));
-        }
-    }
+    let mut leaders = group_by_shape(program, &order);
+    let grouped = order.iter().copied().filter(|&id| leaders[id].is_some());
+    let named: Vec<_> = grouped.map(|id| (id, named_functions(&program.funcs[id].body))).collect();
+    while refine(&mut leaders, &named) {}
+    order.into_iter().for_each(|id| redirect(&mut program.funcs[id].body, &leaders));
 }
 
-fn redirect(body: &mut Body, replacements: &SecondaryMap<FuncId, Option<FuncId>>) {
-    let replace = |id: &mut FuncId| *id = replacements[*id].unwrap_or(*id);
+/// Groups the functions that differ at most in which functions they name.
+fn group_by_shape(program: &Program, order: &[FuncId]) -> Leaders {
+    let mut namesakes: FxHashMap<&str, u32> = FxHashMap::default();
+    order.iter().for_each(|&id| *namesakes.entry(&program.funcs[id].name).or_default() += 1);
+    let (mut first_with, mut leaders) = (FxHashMap::default(), Leaders::new());
+    for &id in order {
+        let func = &program.funcs[id];
+        let may_merge = func.linkage == Linkage::Local && matches!(func.kind, Kind::Plain | Kind::Waiting);
+        if may_merge && namesakes[&*func.name] > 1 {
+            let first = *first_with.entry(fingerprint(func)).or_insert(id);
+            leaders[id] = Some(first).filter(|&first| first == id || have_same_shape(&program.funcs[first], func));
+        }
+    }
+    leaders
+}
+
+/// Splits each group whose members name functions of different groups, and says whether it split any. This is partition
+/// refinement, as in minimising an automaton, so recursive functions can be twins too. Callees come first in `named`,
+/// which lets one round carry a difference up a whole chain of calls.
+fn refine(leaders: &mut Leaders, named: &[(FuncId, Vec<FuncId>)]) -> bool {
+    let (mut first_with, mut has_split) = (FxHashMap::default(), false);
+    for (id, callees) in named {
+        let groups: Vec<FuncId> = callees.iter().map(|&callee| leaders[callee].unwrap_or(callee)).collect();
+        let leader = Some(*first_with.entry((leaders[*id], groups)).or_insert(*id));
+        has_split |= std::mem::replace(&mut leaders[*id], leader) != leader;
+    }
+    has_split
+}
+
+/// The functions that a body calls or takes the address of, in order.
+fn named_functions(body: &Body) -> Vec<FuncId> {
+    let addressed = body.blocks.values().flat_map(values);
+    let addressed = addressed.filter_map(|value| if let Value::Func(id) = value { Some(id) } else { None });
+    addressed.chain(insts(body).filter_map(|inst| called(&inst.op))).collect()
+}
+
+fn called(op: &Op) -> Option<FuncId> {
+    if let Op::Low(lir::Op::Call(id)) | Op::CallNow(id) = op { Some(*id) } else { None }
+}
+
+/// The value, with the addresses of all functions taken to be the same.
+fn shape(value: Value) -> Option<Value> {
+    Some(value).filter(|value| !matches!(value, Value::Func(_)))
+}
+
+fn redirect(body: &mut Body, leaders: &Leaders) {
+    let replace = |id: &mut FuncId| *id = leaders[*id].unwrap_or(*id);
     for block in body.blocks.values_mut() {
         for value in values_mut(block) {
             if let Value::Func(id) = value {
@@ -48,19 +88,22 @@ fn redirect(body: &mut Body, replacements: &SecondaryMap<FuncId, Option<FuncId>>
     }
 }
 
-/// Twins have the same fingerprint, and other functions seldom do.
+/// Functions of the same shape have the same fingerprint, and others seldom do.
 fn fingerprint(func: &Func) -> u64 {
     let mut hasher = FxHasher::default();
     (&func.name, &func.signature, func.repeats).hash(&mut hasher);
-    func.body.blocks.values().flat_map(values).for_each(|value| value.hash(&mut hasher));
+    func.body.blocks.values().flat_map(values).for_each(|value| shape(value).hash(&mut hasher));
     for inst in insts(&func.body) {
-        (lir::Operation::function(&inst.op), inst.args.len()).hash(&mut hasher);
+        (discriminant(&inst.op), inst.args.len()).hash(&mut hasher);
+        if let Op::Low(op) = &inst.op {
+            discriminant(op).hash(&mut hasher);
+        }
         positions(inst).iter().for_each(|position| (position.line, position.column).hash(&mut hasher));
     }
     hasher.finish()
 }
 
-fn are_twins(one: &Func, other: &Func) -> bool {
+fn have_same_shape(one: &Func, other: &Func) -> bool {
     // Every field is named, so that whoever adds one must decide whether twins may differ in it.
     let Func {
         name,
@@ -89,7 +132,7 @@ fn is_same_block(one: &Block, other: &Block) -> bool {
         (End::Switch(_, these, _), End::Switch(_, those, _)) => these == those,
         _ => discriminant(a) == discriminant(b),
     };
-    (is_same_end && a.operands().eq(b.operands()) && a.targets().eq(b.targets()))
+    (is_same_end && a.operands().map(shape).eq(b.operands().map(shape)) && a.targets().eq(b.targets()))
         && one.cold == other.cold
         && all_match(&one.insts, &other.insts, is_same_inst)
 }
@@ -97,7 +140,12 @@ fn is_same_block(one: &Block, other: &Block) -> bool {
 /// The trails must agree too, since traces show them.
 fn is_same_inst(one: &Inst, other: &Inst) -> bool {
     let is_same_position = |a: &Position, b: &Position| (a.routine, a.line, a.column) == (b.routine, b.line, b.column);
-    (&one.op, &one.args, &one.results) == (&other.op, &other.args, &other.results)
+    let is_same_op = match (called(&one.op), called(&other.op)) {
+        (Some(_), Some(_)) => discriminant(&one.op) == discriminant(&other.op),
+        _ => one.op == other.op,
+    };
+    (is_same_op && one.results == other.results)
+        && all_match(&one.args, &other.args, |&a, &b| shape(a) == shape(b))
         && all_match(&positions(one), &positions(other), is_same_position)
 }
 
