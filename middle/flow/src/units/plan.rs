@@ -1,6 +1,6 @@
 //! Decides which unit each instance belongs to, and what each unit exports and imports.
 
-use bide_effects::{Analysis, InstanceId, Origin};
+use bide_effects::{Analysis, ClassKey, InstanceId, Origin};
 use bide_support::{Digest, digest, parallel};
 use bide_syntax::FileId;
 use cranelift_entity::{EntityRef, SecondaryMap};
@@ -62,13 +62,23 @@ struct Draft {
     imports: Vec<InstanceId>,
 }
 
-/// Returns the last unit that declares the instance's definition or one of its type arguments.
+/// Returns the last unit that declares the instance's definition, one of its type arguments, or the definition to which
+/// the origin of an argument has been widened.
 fn own_unit(analysis: &Analysis, id: InstanceId, positions: &FxHashMap<FileId, usize>) -> usize {
     let (def, program) = (&analysis.instances[id].built.def, analysis.types.program);
     let position = |file| positions.get(&file).copied().unwrap_or(LIBRARY);
     let mut unit = def.declaration(program).map_or(LIBRARY, |span| position(span.file));
     for ty in def.type_arguments().iter().chain(&analysis.instances[id].key.replaced) {
         ty.for_each_adt(&mut |adt| unit = unit.max(position(program.adts[adt].span.file)));
+    }
+    let key = &analysis.instances[id].key;
+    for (_, origin) in key.params.iter().chain(&key.captures) {
+        if let Origin::Among(class) = *origin
+            && let ClassKey::Def(maker) = analysis.class_key(class)
+        {
+            let declaration = analysis.bodies.get(maker).def.declaration(program);
+            unit = unit.max(declaration.map_or(LIBRARY, |span| position(span.file)));
+        }
     }
     unit
 }
