@@ -134,7 +134,10 @@ impl Lowerer<'_, '_> {
                 {
                     named.extend(references(func));
                 }
-                Value::Data(id, _) => named.extend(self.program.data[id].addresses.iter().map(|address| address.1)),
+                Value::Data(id, _) => {
+                    let addresses = self.program.data[id].addresses.iter().map(|address| address.1);
+                    named.extend(addresses.filter(|&address| !self.is_offered(address)));
+                }
                 _ => {}
             }
         }

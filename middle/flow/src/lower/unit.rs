@@ -51,10 +51,14 @@ impl Lowerer<'_, '_> {
         let (func, found) = (&self.program.funcs[id], references(&self.program.funcs[id]));
         let Some(boundary) = &self.program.boundary else { return found };
         let mut needed = wanted_copies(&self.program, func, |callee| boundary.copy_sizes[callee]);
-        let is_offered = |value: &Value| matches!(*value, Value::Func(named) if boundary.copy_sizes[named].is_some());
-        needed.extend(found.iter().filter(|value| !is_offered(value)));
+        needed.extend(found.iter().filter(|&&value| !self.is_offered(value)));
         self.boundary().lowered_references[id] = Some(found);
         needed
+    }
+
+    /// Whether the value names a function of another unit, which is worth lowering only to be inlined.
+    pub(super) fn is_offered(&self, value: Value) -> bool {
+        matches!((value, &self.program.boundary), (Value::Func(id), Some(boundary)) if boundary.copy_sizes[id].is_some())
     }
 
     pub(super) fn close_unit(mut self) -> Program {

@@ -5,6 +5,7 @@
 
 use bide_lir::{FuncId, Hint, Linkage, Value};
 use bide_support::Optimisation;
+use cranelift_entity::EntitySet;
 
 use super::fuse::LARGEST_FUSED_GENERATOR;
 use super::heat::{Heat, Heats};
@@ -25,31 +26,46 @@ pub(crate) fn is_worth_copying(program: &Program, func: &Func, size: usize) -> b
 
 /// The functions of other units that `caller` has a use for a copy of. `size_of` gives the size of each that is offered.
 pub(crate) fn wanted_copies(program: &Program, caller: &Func, size_of: impl Fn(FuncId) -> Option<usize>) -> Vec<Value> {
-    let (mut heats, mut wanted) = (None, Vec::new());
-    for (id, block) in &caller.body.blocks {
-        for (index, inst) in block.insts.iter().enumerate() {
-            let Some((callee, size)) = inst.op.callee().and_then(|callee| Some((callee, size_of(callee)?))) else {
-                continue;
-            };
-            let heat = heats.get_or_insert_with(|| Heats::of(caller)).of_call(caller, id, index);
-            if size <= largest_copy(program, &Site::new(caller, &program.funcs[callee], heat)) {
-                wanted.push(Value::Func(callee));
-            }
-        }
-    }
-    wanted
+    let is_wanted = |&(callee, heat): &(FuncId, Heat)| {
+        size_of(callee) <= Some(largest_copy(program, &Site::new(caller, &program.funcs[callee], heat)))
+    };
+    calls(caller, |id| size_of(id).is_some()).into_iter().filter(is_wanted).map(|call| Value::Func(call.0)).collect()
 }
 
 fn largest_copy(program: &Program, site: &Site) -> usize {
-    let is_timed = site.callee.repeats && matches!(site.heat, Heat::Warm | Heat::Loop);
-    site.limit(program).max(if is_timed && suits_back_end(program, site.callee) { LARGEST_BACK_END_COPY } else { 0 })
+    site.limit(program).max(if suits_back_end(program, site.callee, site.heat) { LARGEST_BACK_END_COPY } else { 0 })
 }
 
-pub(crate) fn is_worth_copying_for_back_end(program: &Program, func: &Func) -> bool {
-    let is_copy = func.linkage == Linkage::Elsewhere && !func.body.blocks.is_empty();
-    is_copy && func.repeats && suits_back_end(program, func) && size(&func.body) <= LARGEST_BACK_END_COPY
+/// The copies that the back end may yet inline: those that optimised code still calls, other than on a cold path.
+pub(crate) fn copies_for_back_end(program: &Program) -> EntitySet<FuncId> {
+    let (mut kept, mut callers) = (EntitySet::new(), program.reachable());
+    callers.retain(|&id| program.funcs[id].linkage != Linkage::Elsewhere);
+    while let Some(caller) = callers.pop() {
+        for (callee, heat) in calls(&program.funcs[caller], |id| program.funcs[id].linkage == Linkage::Elsewhere) {
+            let func = &program.funcs[callee];
+            let is_small = !func.body.blocks.is_empty() && size(&func.body) <= LARGEST_BACK_END_COPY;
+            if is_small && suits_back_end(program, func, heat) && kept.insert(callee) {
+                callers.push(callee);
+            }
+        }
+    }
+    kept
 }
 
-fn suits_back_end(program: &Program, func: &Func) -> bool {
-    program.thorough && func.kind == Kind::Plain && func.hint == Hint::None
+fn suits_back_end(program: &Program, callee: &Func, heat: Heat) -> bool {
+    let is_timed = callee.repeats && matches!(heat, Heat::Warm | Heat::Loop);
+    program.thorough && is_timed && callee.kind == Kind::Plain && callee.hint == Hint::None
+}
+
+/// Gives the callee and the heat of each call whose callee is `wanted`.
+fn calls(caller: &Func, wanted: impl Fn(FuncId) -> bool) -> Vec<(FuncId, Heat)> {
+    let (mut heats, mut found) = (None, Vec::new());
+    for (id, block) in &caller.body.blocks {
+        for (index, inst) in block.insts.iter().enumerate() {
+            if let Some(callee) = inst.op.callee().filter(|&callee| wanted(callee)) {
+                found.push((callee, heats.get_or_insert_with(|| Heats::of(caller)).of_call(caller, id, index)));
+            }
+        }
+    }
+    found
 }

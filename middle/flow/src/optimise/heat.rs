@@ -42,6 +42,8 @@ impl Heats {
             if self.loops.contains(block) { Heat::ColdInLoop } else { Heat::Cold }
         } else if self.loops.contains(block) {
             Heat::Loop
+        } else if func.hint.is_cold() && !self.loops.lie_ahead_of(block) {
+            Heat::Cold
         } else if func.repeats || self.loops.lie_ahead_of(block) || slots.any(|it| self.slots_of_loops.contains(it)) {
             Heat::Warm
         } else {

@@ -20,7 +20,7 @@ use cranelift_entity::SecondaryMap;
 
 use crate::ir::rewrite::{insts, references, size};
 use crate::ir::{Func, Kind, Op, Program};
-pub(crate) use copies::{is_worth_copying, is_worth_copying_for_back_end, wanted_copies};
+pub(crate) use copies::{copies_for_back_end, is_worth_copying, wanted_copies};
 pub(crate) use heat::mark_if_run_once;
 pub use hoist::hoist;
 use inline::Policy;

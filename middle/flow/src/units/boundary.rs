@@ -8,7 +8,7 @@ use rustc_hash::FxHashSet;
 use super::{Export, Summary, symbol};
 use crate::ir::rewrite::{references, size};
 use crate::ir::{Body, Func, Kind, Program};
-use crate::optimise::{is_worth_copying, is_worth_copying_for_back_end};
+use crate::optimise::{copies_for_back_end, is_worth_copying};
 
 /// What a program that is one unit of several knows of the others.
 #[derive(Default)]
@@ -55,10 +55,9 @@ pub fn seal(program: &mut Program) {
             work.extend(named);
         }
     }
+    let kept = copies_for_back_end(program);
     for id in program.funcs.keys().collect::<Vec<_>>() {
-        if program.funcs[id].linkage == Linkage::Elsewhere
-            && !is_worth_copying_for_back_end(program, &program.funcs[id])
-        {
+        if program.funcs[id].linkage == Linkage::Elsewhere && !kept.contains(id) {
             declare(&mut program.funcs[id]);
         }
     }

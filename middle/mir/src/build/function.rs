@@ -32,8 +32,8 @@ impl Builder<'_> {
             if function.attrs.has(Attribute::Track) {
                 this.body.caller = Some(this.parameter(this.types.address, LocalKind::Owned));
             }
-            // A value that needs no drop owns nothing, and so cannot nest.
-            if function.attrs.has(Attribute::Deep) && callee.args.iter().all(|&arg| this.types.needs_drop(arg)) {
+            // Plain memory holds no error, and if it nests by itself, its own glue tests the stack.
+            if function.attrs.has(Attribute::Deep) && callee.args.iter().all(|&arg| this.types.facts(arg).observable) {
                 this.restart_on_fresh_stack_if_low(Def::Function(callee.clone()));
             }
             this.function_body(callee, params);
