@@ -47,6 +47,8 @@ optimisations! {
     Fusion = "fusion",
     /// Copies blocks for each state of a fused generator.
     Specialisation = "specialisation",
+    /// Copies a big value straight from its first place to its last.
+    CopyChains = "copy-chains",
     /// Inlines a small function into itself once.
     RecursionUnrolling = "recursion-unrolling",
     /// Takes loads and tests out of loops that write to lists.
@@ -94,6 +96,7 @@ impl Optimisations {
             Localisation,
             Fusion,
             Specialisation,
+            CopyChains,
             Duplication,
             DirectForms,
         ])

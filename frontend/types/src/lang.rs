@@ -305,6 +305,7 @@ language_items! {
         Memory = "memory",
         MustKeep = "must_keep",
         Operator = "operator",
+        Outline = "outline",
         PlainClosure = "plain_closure",
         Pure = "pure",
         Range = "range",

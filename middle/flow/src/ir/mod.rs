@@ -152,6 +152,8 @@ pub(crate) enum Inline {
     Fusible,
     /// The library marks it `@inline`.
     Always,
+    /// The library marks it `@outline`.
+    Never,
 }
 
 #[derive(Clone, Debug, PartialEq)]

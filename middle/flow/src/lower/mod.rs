@@ -264,6 +264,7 @@ pub(crate) fn inline_policy(analysis: &Analysis, instance: InstanceId) -> Inline
         _ if is_given(|built| !matches!(built.def, Def::Root(_))) => Inline::Specialised,
         Def::Closure(..) | Def::ClosureDrop(..) | Def::Adapter(_) => Inline::Specialised,
         _ if analysis.has_attribute(instance, Attribute::Inline) => Inline::Always,
+        _ if analysis.has_attribute(instance, Attribute::Outline) => Inline::Never,
         _ => Inline::IfSmall,
     }
 }

@@ -11,7 +11,7 @@ use super::fuse::LARGEST_FUSED_GENERATOR;
 use super::heat::{Heat, Heats};
 use super::inline::Site;
 use crate::ir::rewrite::size;
-use crate::ir::{Func, Kind, Program};
+use crate::ir::{Func, Inline, Kind, Program};
 
 /// LLVM is shown the body of a plain function of another unit up to this size, which is about as much as it inlines.
 const LARGEST_BACK_END_COPY: usize = 50;
@@ -54,7 +54,11 @@ pub(crate) fn copies_for_back_end(program: &Program) -> EntitySet<FuncId> {
 
 fn suits_back_end(program: &Program, callee: &Func, heat: Heat) -> bool {
     let is_timed = callee.repeats && matches!(heat, Heat::Warm | Heat::Loop);
-    program.thorough && is_timed && callee.kind == Kind::Plain && callee.hint == Hint::None
+    program.thorough
+        && is_timed
+        && callee.kind == Kind::Plain
+        && callee.hint == Hint::None
+        && callee.inline != Inline::Never
 }
 
 /// Gives the callee and the heat of each call whose callee is `wanted`.

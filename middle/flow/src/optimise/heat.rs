@@ -31,13 +31,13 @@ impl Heats {
     pub fn of(func: &Func) -> Heats {
         let (loops, mut slots_of_loops) = (Loops::of(&func.body), EntitySet::new());
         let in_loops = func.body.blocks.iter().filter(|found| !func.repeats && loops.contains(found.0));
-        slots_of_loops.extend(in_loops.flat_map(|found| values(found.1)).filter_map(slot_of));
+        slots_of_loops.extend(in_loops.flat_map(|found| values(found.1)).filter_map(Value::slot));
         Heats { loops, slots_of_loops }
     }
 
     /// Gives the heat of the instruction at `index` in a block that the function had from the start.
     pub fn of_call(&self, func: &Func, block: BlockId, index: usize) -> Heat {
-        let mut slots = func.body.blocks[block].insts[index].args.iter().copied().filter_map(slot_of);
+        let mut slots = func.body.blocks[block].insts[index].args.iter().copied().filter_map(Value::slot);
         if func.body.blocks[block].cold {
             if self.loops.contains(block) { Heat::ColdInLoop } else { Heat::Cold }
         } else if self.loops.contains(block) {
@@ -50,10 +50,6 @@ impl Heats {
             Heat::Once
         }
     }
-}
-
-fn slot_of(value: Value) -> Option<Slot> {
-    if let Value::Slot(slot, _) = value { Some(slot) } else { None }
 }
 
 /// Tells the back end if a finished function is not worth optimising.

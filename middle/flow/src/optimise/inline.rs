@@ -77,6 +77,7 @@ impl<'a> Site<'a> {
         match self.callee.inline {
             // A single call that is left, however cold, would keep the machine from being fused.
             Inline::Fusible if program.does(Optimisation::Fusion) => PROFITABLE_CALLEE,
+            Inline::Never => 0,
             _ if program.thorough => self.thorough_limit(),
             _ => self.quick_limit(),
         }

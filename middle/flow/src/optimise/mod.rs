@@ -9,6 +9,7 @@ mod fuse;
 mod heat;
 mod hoist;
 mod inline;
+mod moves;
 mod promote;
 mod recursion;
 mod simplify;
@@ -77,6 +78,9 @@ fn optimise_function(program: &Program, id: FuncId, func: &mut Func, policy: &Po
             true
         });
     }
+    step(program, "shortening copies", func, |func| {
+        program.does(Optimisation::CopyChains) && moves::shorten_chains(func)
+    });
     step(program, "recursion unrolling", func, |func| {
         program.does(Optimisation::RecursionUnrolling) && recursion::unroll_recursion(id, func)
     });

@@ -105,9 +105,8 @@ fn remove_unused(body: &mut Body) {
     }
     body.blocks.values_mut().for_each(|block| block.insts.retain(|inst| is_needed(&needed, inst)));
     if insts(body).any(|inst| matches!(inst.op, Op::Dead(_))) {
-        let slot = |value| if let Value::Slot(slot, _) = value { Some(slot) } else { None };
         let mut used = EntitySet::new();
-        used.extend(body.blocks.values().flat_map(values).filter_map(slot));
+        used.extend(body.blocks.values().flat_map(values).filter_map(Value::slot));
         let matters = |inst: &Inst| !matches!(inst.op, Op::Dead(slot) if !used.contains(slot));
         body.blocks.values_mut().for_each(|block| block.insts.retain(matters));
     }

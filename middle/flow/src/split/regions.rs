@@ -161,13 +161,16 @@ impl Finder<'_> {
         self.choose_shared(sharing, &mut regions);
         let mut seen_by: SecondaryMap<BlockId, Option<usize>> = SecondaryMap::new();
         for (index, region) in regions.all.iter_mut().enumerate() {
+            // Such a region only handles something rare, and finishes that iteration before it rejoins a shared loop.
+            let start = index.checked_sub(1).and_then(|cut| self.cuts.get(cut)).map_or(region.starts[0], |it| it.block);
+            let is_aside = self.shares_loops && self.body.blocks[start].cold;
             let mut work = region.starts.clone();
             while let Some(block) = work.pop() {
                 if seen_by[block].replace(index) != Some(index) {
                     budget.all = budget.all.checked_sub(self.weight(block))?;
                     budget.idle = budget.idle.checked_sub(if self.is_idle(block) { self.weight(block) } else { 0 })?;
                     region.blocks.push(block);
-                    region.repeats |= self.loops.contains(block);
+                    region.repeats |= self.loops.contains(block) && !is_aside;
                     work.extend(
                         self.next(block)
                             .into_iter()
