@@ -73,7 +73,7 @@ pub(crate) fn definition_attributes(
     context: &Context,
     function: &Function,
     tune_generic: bool,
-    is_timed: bool,
+    is_optimised: bool,
 ) -> Attributes {
     let mut set = Set::new(context);
     set.flags(AttributeLoc::Function, &["nounwind"]);
@@ -90,9 +90,7 @@ pub(crate) fn definition_attributes(
             set.number(AttributeLoc::Param(index), "dereferenceable", bytes.into());
         }
     }
-    // Every program has its error reports, and optimising them would double a small one's build.
-    let only_reports = !is_timed && function.signature.convention != Convention::Fragment;
-    if only_reports || function.hint == Hint::Once {
+    if !is_optimised {
         set.flags(AttributeLoc::Function, &["noinline", "optnone"]);
     } else if function.hint.is_cold() {
         set.flags(AttributeLoc::Function, &["noinline", "optsize"]);

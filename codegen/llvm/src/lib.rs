@@ -7,18 +7,16 @@ mod debug;
 mod loops;
 mod ops;
 mod partition;
+mod pipeline;
 mod symbols;
 
 use std::ffi::CStr;
 use std::sync::Once;
 
-use bide_support::{Optimisation, Optimisations, activity};
+use bide_support::{Optimisations, activity};
 use inkwell::OptimizationLevel;
-use inkwell::attributes::{Attribute, AttributeLoc};
 use inkwell::context::Context;
 use inkwell::llvm_sys::support::LLVMParseCommandLineOptions;
-use inkwell::module::Module;
-use inkwell::passes::PassBuilderOptions;
 use inkwell::targets::{CodeModel, FileType, InitializationConfig, RelocMode, Target, TargetMachine, TargetTriple};
 use rayon::prelude::*;
 use rustc_hash::FxHashSet;
@@ -61,30 +59,34 @@ pub struct Options<'a> {
 
 /// `lir` must pass `bide_lir::verify`, so an error here is a fault of the compiler.
 pub fn compile(lir: &bide_lir::Module, options: &Options) -> Result<Vec<u8>, String> {
-    compile_part(lir, &partition::whole(lir), &partition::timed(lir), options)
+    compile_part(lir, &partition::whole(lir), &partition::unoptimised(lir), options)
 }
 
 /// Like `compile`, but faster for a big module, which gives several objects to link together. It uses rayon's threads.
 pub fn compile_in_parts(lir: &bide_lir::Module, options: &Options) -> Result<Vec<Vec<u8>>, String> {
-    let timed = partition::timed(lir);
-    partition::split(lir).par_iter().with_max_len(1).map(|part| compile_part(lir, part, &timed, options)).collect()
+    let unoptimised = partition::unoptimised(lir);
+    partition::split(lir, &unoptimised)
+        .par_iter()
+        .with_max_len(1)
+        .map(|part| compile_part(lir, part, &unoptimised, options))
+        .collect()
 }
 
 fn compile_part(
     lir: &bide_lir::Module,
     part: &Part,
-    timed: &FxHashSet<Item>,
+    unoptimised: &FxHashSet<Item>,
     options: &Options,
 ) -> Result<Vec<u8>, String> {
-    let machine = target_machine(options)?;
+    let machine = target_machine(options, part.is_optimised)?;
     let context = Context::create();
     let module = context.create_module("program");
     module.set_triple(&machine.get_triple());
     module.set_data_layout(&machine.get_target_data().get_data_layout());
 
-    let symbols = Symbols::declare(&context, &module, lir, part, timed, options);
+    let symbols = Symbols::declare(&context, &module, lir, part, unoptimised, options);
     let mut debug = DebugInfo::new(&module, options.debug);
-    for &(item, role) in part {
+    for &(item, role) in &part.items {
         if let (Item::Func(id), Role::Private | Role::Shared | Role::Copied) = (item, role) {
             let _activity = activity::function(|| lir.functions[id].name.clone());
             body::translate(&symbols, &mut debug, id)
@@ -95,7 +97,9 @@ fn compile_part(
     if options.verify {
         module.verify().map_err(|fault| fault.to_string())?;
     }
-    optimise(&context, &module, &machine, options).map_err(|fault| fault.to_string())?;
+    if part.is_optimised || options.sanitizer.is_some() {
+        pipeline::optimise(&context, &module, &machine, options).map_err(|fault| fault.to_string())?;
+    }
 
     let file_type = match options.output {
         Output::Ir => return Ok(module.to_string().into_bytes()),
@@ -106,40 +110,7 @@ fn compile_part(
     Ok(buffer.as_slice().to_vec())
 }
 
-fn optimise(context: &Context, module: &Module, machine: &TargetMachine, options: &Options) -> body::Built {
-    let run = |passes| module.run_passes(passes, machine, pass_options()).map_err(|fault| fault.to_string().into());
-    match options.sanitizer {
-        Some(sanitizer) => run(instrument(context, module, sanitizer)),
-        None if !options.optimisations.has(Optimisation::Llvm) => run("default<O0>"),
-        // Above O1, LLVM copies lines onto several paths, and gdb breaks in only one copy.
-        None if options.debug => run("default<O1>"),
-        None => {
-            run("default<O3>")?;
-            let is_baseline = options.target.architecture == Architecture::X86_64 && options.cpu.is_none();
-            if loops::improve(module, machine, options.optimisations, is_baseline.then_some(options.avx2_flag))?
-                && options.verify
-            {
-                module.verify().map_err(|fault| fault.to_string())?;
-            }
-            Ok(())
-        }
-    }
-}
-
-/// Marks every function for the sanitizer, and gives the passes to run.
-fn instrument(context: &Context, module: &Module, sanitizer: Sanitizer) -> &'static str {
-    let (attribute, passes) = match sanitizer {
-        Sanitizer::Address => ("sanitize_address", "default<O1>,asan"),
-        Sanitizer::Thread => ("sanitize_thread", "default<O1>,tsan-module,function(tsan)"),
-    };
-    let attribute = context.create_enum_attribute(Attribute::get_named_enum_kind_id(attribute), 0);
-    for function in module.get_functions().filter(|function| function.count_basic_blocks() > 0) {
-        function.add_attribute(AttributeLoc::Function, attribute);
-    }
-    passes
-}
-
-fn target_machine(options: &Options) -> Result<TargetMachine, String> {
+fn target_machine(options: &Options, optimises: bool) -> Result<TargetMachine, String> {
     static REGISTER: Once = Once::new();
     REGISTER.call_once(|| {
         let config = InitializationConfig { disassembler: false, ..InitializationConfig::default() };
@@ -165,30 +136,19 @@ fn target_machine(options: &Options) -> Result<TargetMachine, String> {
         Some("native") => host_processor(),
         Some(name) => (name.to_owned(), String::new()),
     };
+    let level = match (optimises, options.debug) {
+        (false, _) => OptimizationLevel::None,
+        (true, true) => OptimizationLevel::Less,
+        (true, false) => OptimizationLevel::Aggressive,
+    };
     let triple = TargetTriple::create(triple);
     Target::from_triple(&triple)
         .map_err(|fault| fault.to_string())?
-        .create_target_machine(
-            &triple,
-            &cpu,
-            &features,
-            if options.debug { OptimizationLevel::Less } else { OptimizationLevel::Aggressive },
-            RelocMode::PIC,
-            CodeModel::Default,
-        )
+        .create_target_machine(&triple, &cpu, &features, level, RelocMode::PIC, CodeModel::Default)
         .ok_or_else(|| format!("LLVM cannot generate code for {}", options.target))
 }
 
 /// The name and the features of the processor that `native` stands for.
 pub fn host_processor() -> (String, String) {
     (TargetMachine::get_host_cpu_name().to_string(), TargetMachine::get_host_cpu_features().to_string())
-}
-
-fn pass_options() -> PassBuilderOptions {
-    let options = PassBuilderOptions::create();
-    options.set_loop_interleaving(true);
-    options.set_loop_vectorization(true);
-    options.set_loop_slp_vectorization(true);
-    options.set_loop_unrolling(true);
-    options
 }

@@ -1,12 +1,13 @@
 //! Splits a big module into parts that LLVM compiles apart, which keeps its time linear and lets it use every core.
 //!
 //! The split depends on the module alone. Parts are stretches of a depth-first walk, so a function mostly lies with
-//! its callees; a part also gets copies of the small things that it uses from others, to inline and fold.
+//! its callees; a part also gets copies of the small things that it uses from others, to inline and fold. The
+//! functions that are not worth optimising have parts of their own, for which LLVM runs hardly any passes.
 
-use bide_lir::{DataId, FuncId, Hint, Linkage, Module, Op, Value};
+use bide_lir::{Convention, DataId, FuncId, Function, Hint, Linkage, Module, Op, Value};
 use rustc_hash::FxHashSet;
 
-/// In instructions. A module of less than twice this stays whole.
+/// In instructions. Less than twice this is not divided.
 const PART_SIZE: usize = 12_000;
 const MAX_COPY_SIZE: usize = 60;
 /// How many references away from a part's own items a copy may be.
@@ -30,8 +31,12 @@ pub(crate) enum Role {
     Declared,
 }
 
-/// All that a part defines or refers to, in the module's order.
-pub(crate) type Part = Vec<(Item, Role)>;
+pub(crate) struct Part {
+    /// All that it defines or refers to, in the module's order.
+    pub items: Vec<(Item, Role)>,
+    /// Whether any of its functions is worth optimising.
+    pub is_optimised: bool,
+}
 
 pub(crate) fn whole(lir: &Module) -> Part {
     let role = |item: Item| match item {
@@ -39,28 +44,22 @@ pub(crate) fn whole(lir: &Module) -> Part {
         _ if item.is_worth_copying(lir) => Role::Copied,
         _ => Role::Declared,
     };
-    items(lir).map(|item| (item, role(item))).collect()
+    Part { items: items(lir).map(|item| (item, role(item))).collect(), is_optimised: true }
 }
 
-pub(crate) fn split(lir: &Module) -> Vec<Part> {
-    let total: usize = items(lir).filter(|item| item.linkage(lir).is_defined()).map(|item| item.size(lir)).sum();
-    if total < 2 * PART_SIZE {
-        return vec![whole(lir)];
+pub(crate) fn split(lir: &Module, unoptimised: &FxHashSet<Item>) -> Vec<Part> {
+    let defined = postorder(lir, |_| true).into_iter().filter(|item| item.linkage(lir).is_defined());
+    let (plain, optimised): (Vec<Item>, Vec<Item>) = defined.partition(|item| unoptimised.contains(item));
+    let mut parts = Vec::new();
+    for (own, is_optimised) in [(optimised, true), (plain, false)] {
+        let depth = if is_optimised { COPY_DEPTH } else { 0 };
+        let part = |own| Part { items: surround(lir, own, depth, unoptimised), is_optimised };
+        parts.extend(stretches(lir, own).into_iter().map(part));
     }
-    let share = total.div_ceil(total / PART_SIZE);
-    let mut before = 0;
-    let numbered = postorder(lir, |_| true).into_iter().filter(|item| item.linkage(lir).is_defined()).map(|item| {
-        let number = before / share;
-        before += item.size(lir);
-        (number, item)
-    });
-    let numbered: Vec<_> = numbered.collect();
-    let stretches = numbered.chunk_by(|a, b| a.0 == b.0);
-    let mut parts: Vec<_> = stretches.map(|own| surround(lir, own.iter().map(|pair| pair.1).collect())).collect();
 
-    let shared: FxHashSet<_> =
-        parts.iter().flatten().filter(|pair| pair.1 != Role::Private).map(|pair| pair.0).collect();
-    for (item, role) in parts.iter_mut().flatten() {
+    let used = parts.iter().flat_map(|part| &part.items).filter(|pair| pair.1 != Role::Private);
+    let shared: FxHashSet<Item> = used.map(|pair| pair.0).collect();
+    for (item, role) in parts.iter_mut().flat_map(|part| &mut part.items) {
         if *role == Role::Private && shared.contains(item) {
             *role = Role::Shared;
         }
@@ -68,11 +67,30 @@ pub(crate) fn split(lir: &Module) -> Vec<Part> {
     parts
 }
 
-/// The definitions whose speed may matter: all but those that serve only to report a failure.
-pub(crate) fn timed(lir: &Module) -> FxHashSet<Item> {
+/// Cuts a list into stretches of about equal size, each of at least `PART_SIZE` if there are several.
+fn stretches(lir: &Module, items: Vec<Item>) -> Vec<Vec<Item>> {
+    let total: usize = items.iter().map(|item| item.size(lir)).sum();
+    let share = total / (total / PART_SIZE).max(1) + 1;
+    let (mut stretches, mut before) = (Vec::<Vec<Item>>::new(), 0);
+    for item in items {
+        stretches.resize_with(before / share + 1, Vec::new);
+        stretches[before / share].push(item);
+        before += item.size(lir);
+    }
+    stretches.retain(|stretch| !stretch.is_empty());
+    stretches
+}
+
+/// The functions whose speed cannot matter: those that run once, and those that serve only to report a failure.
+pub(crate) fn unoptimised(lir: &Module) -> FxHashSet<Item> {
     let reports =
         |item| matches!(item, Item::Func(id) if matches!(lir.functions[id].hint, Hint::Reports | Hint::Stops));
-    postorder(lir, |item| !reports(item)).into_iter().collect()
+    let timed: FxHashSet<Item> = postorder(lir, |item| !reports(item)).into_iter().collect();
+    let is_idle = |id, function: &Function| {
+        let only_reports = !timed.contains(&Item::Func(id)) && function.signature.convention != Convention::Fragment;
+        only_reports || function.hint == Hint::Once
+    };
+    lir.functions.iter().filter(|&(id, function)| is_idle(id, function)).map(|(id, _)| Item::Func(id)).collect()
 }
 
 /// The definitions that the exports reach through those that are `wanted`, each after what it refers to.
@@ -93,15 +111,15 @@ fn postorder(lir: &Module, wanted: impl Fn(Item) -> bool) -> Vec<Item> {
     order
 }
 
-/// Adds what `own` needs from elsewhere.
-fn surround(lir: &Module, own: Vec<Item>) -> Part {
-    let mut part: Part = own.iter().map(|&item| (item, Role::Private)).collect();
+/// Adds what `own` needs from elsewhere, with copies of what lies within `copy_depth` references of it.
+fn surround(lir: &Module, own: Vec<Item>, copy_depth: usize, unoptimised: &FxHashSet<Item>) -> Vec<(Item, Role)> {
+    let mut part: Vec<_> = own.iter().map(|&item| (item, Role::Private)).collect();
     let mut seen: FxHashSet<_> = own.iter().copied().collect();
     let mut users = own;
-    for depth in 0..=COPY_DEPTH {
+    for depth in 0..=copy_depth {
         let used = users.iter().flat_map(|user| user.references(lir)).filter(|&item| seen.insert(item));
         let (copied, declared): (Vec<_>, Vec<_>) =
-            used.partition(|item| depth < COPY_DEPTH && item.is_worth_copying(lir));
+            used.partition(|item| depth < copy_depth && !unoptimised.contains(item) && item.is_worth_copying(lir));
         part.extend(copied.iter().map(|&item| (item, Role::Copied)));
         part.extend(declared.iter().map(|&item| (item, Role::Declared)));
         users = copied;

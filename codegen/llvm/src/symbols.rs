@@ -39,16 +39,19 @@ impl<'a, 'c> Symbols<'a, 'c> {
         module: &'a Module<'c>,
         lir: &'a lir::Module,
         part: &Part,
-        timed: &FxHashSet<Item>,
+        unoptimised: &FxHashSet<Item>,
         options: &Options,
     ) -> Self {
         let (definitions, functions, data) = Default::default();
         let architecture = options.target.architecture;
         let mut symbols = Symbols { context, module, lir, architecture, definitions, functions, data };
-        let (imports, others): (Part, Part) = part.iter().partition(|pair| pair.0.linkage(lir) == Linkage::Import);
+        let (imports, others): (Vec<(Item, Role)>, Vec<_>) =
+            part.items.iter().partition(|pair| pair.0.linkage(lir) == Linkage::Import);
         for &(item, role) in &others {
             match item {
-                Item::Func(id) => symbols.declare_function(id, role, options.cpu.is_none(), timed.contains(&item)),
+                Item::Func(id) => {
+                    symbols.declare_function(id, role, options.cpu.is_none(), !unoptimised.contains(&item))
+                }
                 Item::Data(id) => symbols.declare_datum(id, role),
             }
         }
@@ -79,14 +82,14 @@ impl<'a, 'c> Symbols<'a, 'c> {
         self.data[id].expect("every datum is declared")
     }
 
-    fn declare_function(&mut self, id: FuncId, role: Role, tune_generic: bool, is_timed: bool) {
+    fn declare_function(&mut self, id: FuncId, role: Role, tune_generic: bool, is_optimised: bool) {
         let function = &self.lir.functions[id];
         let ty = abi::function_type(self.context, &function.signature);
         let declared = self.module.add_function(&symbol(self.lir, &function.name, function.linkage, role), ty, None);
         // Internal rather than private, so that profilers and debuggers see the name.
         restrict(declared.as_global_value(), function.linkage, role, module::Linkage::Internal);
         declared.set_call_conventions(abi::convention(function.signature.convention));
-        for (place, attribute) in abi::definition_attributes(self.context, function, tune_generic, is_timed) {
+        for (place, attribute) in abi::definition_attributes(self.context, function, tune_generic, is_optimised) {
             declared.add_attribute(place, attribute);
         }
         self.definitions[id] = Some(declared).filter(|_| role != Role::Declared);

@@ -28,7 +28,7 @@ pub(super) fn callee(inst: InstructionValue) -> Option<FunctionValue> {
 }
 
 /// Returns the successors of a block. For a conditional branch, the one taken when the condition holds is first.
-pub(super) fn successors(block: BasicBlock) -> Vec<BasicBlock> {
+pub(crate) fn successors(block: BasicBlock) -> Vec<BasicBlock> {
     let operands = block.get_terminator().into_iter().flat_map(|end| end.get_operands()).flatten();
     let mut successors: Vec<_> = operands.filter_map(|operand| operand.block()).collect();
     successors.reverse();

@@ -21,7 +21,7 @@ mod kernels;
 mod read;
 mod unroll;
 
-use bide_support::{Optimisation, Optimisations, activity};
+use bide_support::{Optimisation, Optimisations};
 use inkwell::attributes::{Attribute, AttributeLoc};
 use inkwell::basic_block::BasicBlock;
 use inkwell::module::Module;
@@ -30,54 +30,43 @@ use inkwell::values::FunctionValue;
 use rustc_hash::FxHashMap;
 
 use crate::body::Built;
-use crate::pass_options;
-use inspect::{callee, successors};
+use crate::pipeline::run_passes;
+use inspect::callee;
+pub(crate) use inspect::successors;
 use read::Loop;
 
 /// A loop with more blocks is ignored. It would not vectorise, and the bound keeps the search for loops linear.
 const MOST_LOOP_BLOCKS: usize = 48;
 
-/// Improves the loops of every function that is not cold, and returns whether it added a kernel. `avx2_flag` names the
-/// variable that says whether the processor has AVX2, if that is not known until the program runs.
-pub(crate) fn improve(
-    module: &Module,
+/// Improves the loops of a function, unless it is cold. `avx2_flag` names the variable that says whether the processor
+/// has AVX2, if that is not known until the program runs.
+pub(crate) fn improve<'c>(
+    module: &Module<'c>,
+    function: FunctionValue<'c>,
     machine: &TargetMachine,
     optimisations: Optimisations,
     avx2_flag: Option<&str>,
-) -> Built<bool> {
+) -> Built {
     // This back end gives `noinline` to cold functions and to no others.
-    let cold = Attribute::get_named_enum_kind_id("noinline");
-    let is_hot = |function: &FunctionValue| {
-        function.count_basic_blocks() > 0 && function.get_enum_attribute(AttributeLoc::Function, cold).is_none()
-    };
-    let mut has_kernels = false;
-    for function in module.get_functions().filter(is_hot).collect::<Vec<_>>() {
-        let _activity = activity::function(|| function.get_name().to_string_lossy().into_owned());
-        run_passes(function, "loop-simplify", machine)?;
-        let mut unrolls = false;
-        for scalar in innermost_loops(function) {
-            let strides = induction::strides(&scalar);
-            if optimisations.has(Optimisation::Kernels)
-                && kernels::add_kernel(module, machine, &scalar, &strides, avx2_flag)?
-            {
-                has_kernels = true;
-            } else if optimisations.has(Optimisation::LoopUnrolling) {
-                unrolls |= unroll::ask_if_worthwhile(&scalar, &strides)?;
-            }
-        }
-        // `irce` splits a loop's range so that its middle needs no bounds checks. The loops of a recursive function are
-        // mostly too short to pay for that.
-        let splits_ranges = optimisations.has(Optimisation::RangeSplitting) && !calls_itself(function);
-        let passes = [(splits_ranges, "irce"), (unrolls, unroll::PASSES), (true, "simplifycfg")];
-        let passes: Vec<&str> =
-            passes.into_iter().filter_map(|(wanted, traversal)| wanted.then_some(traversal)).collect();
-        run_passes(function, &passes.join(","), machine)?;
+    if function.get_enum_attribute(AttributeLoc::Function, Attribute::get_named_enum_kind_id("noinline")).is_some() {
+        return Ok(());
     }
-    Ok(has_kernels)
-}
-
-fn run_passes(function: FunctionValue, passes: &str, machine: &TargetMachine) -> Built {
-    Ok(function.run_passes(passes, machine, pass_options()).map_err(|fault| fault.to_string())?)
+    run_passes(function, "loop-simplify", machine)?;
+    let mut unrolls = false;
+    for scalar in innermost_loops(function) {
+        let strides = induction::strides(&scalar);
+        let has_kernel = optimisations.has(Optimisation::Kernels)
+            && kernels::add_kernel(module, machine, &scalar, &strides, avx2_flag)?;
+        if !has_kernel && optimisations.has(Optimisation::LoopUnrolling) {
+            unrolls |= unroll::ask_if_worthwhile(&scalar, &strides)?;
+        }
+    }
+    // `irce` splits a loop's range so that its middle needs no bounds checks. The loops of a recursive function are
+    // mostly too short to pay for that.
+    let splits_ranges = optimisations.has(Optimisation::RangeSplitting) && !calls_itself(function);
+    let passes = [(splits_ranges, "irce"), (unrolls, unroll::PASSES), (true, "simplifycfg")];
+    let passes: Vec<&str> = passes.into_iter().filter_map(|(wanted, passes)| wanted.then_some(passes)).collect();
+    run_passes(function, &passes.join(","), machine)
 }
 
 fn calls_itself(function: FunctionValue) -> bool {
