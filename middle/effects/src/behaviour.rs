@@ -1,5 +1,7 @@
 //! What was inferred about the user's functions, for `bide explain` and editors.
 
+use std::collections::BTreeSet;
+
 use bide_types::items::{Callee, FnId};
 use cranelift_entity::EntitySet;
 

@@ -1,5 +1,6 @@
 //! Effects, and the fixed point that solves them.
 
+use bide_support::parallel;
 use bide_types::items::GlobalId;
 use cranelift_entity::entity_impl;
 
@@ -94,32 +95,44 @@ impl Analysis<'_> {
     /// users, so an instance is visited again only if it is in a cycle, or if it calls a value of unknown origin.
     pub(crate) fn solve(&mut self) {
         while !self.unsolved.is_empty() {
-            for id in self.unsolved_in_order() {
-                self.unsolved.remove(&id);
-                self.solve_instance(id);
+            for level in self.unsolved_by_height() {
+                level.iter().for_each(|id| _ = self.unsolved.remove(id));
+                let found = parallel::map(&level, |&id| self.walk_entries(id));
+                level.into_iter().zip(found).for_each(|(id, (effects, live))| self.update(id, &effects, live));
             }
         }
     }
 
-    /// The instances of the work list, each before those that use it, cycles apart.
-    fn unsolved_in_order(&self) -> Vec<InstanceId> {
+    /// Groups the instances of the work list so that each comes in a later group than those that it uses, cycles
+    /// apart. The members of one group can then be solved in parallel.
+    fn unsolved_by_height(&self) -> Vec<Vec<InstanceId>> {
+        let users =
+            |id: InstanceId| self.instances[id].users.iter().copied().filter(|user| self.unsolved.contains(user));
+        let mut all: Vec<InstanceId> = self.unsolved.iter().copied().collect();
+        all.sort_unstable();
         // One node past the instances leads to all that are unsolved.
         let root = self.instances.next_key();
-        let mut order = postorder(root, |id| match self.instances.get(id) {
-            Some(instance) => instance.users.iter().copied().filter(|user| self.unsolved.contains(user)).collect(),
-            None => self.unsolved.iter().copied().collect(),
-        });
-        order.pop();
-        order.reverse();
-        order
+        let order = postorder(root, |id| if id == root { all[..].into() } else { users(id).collect() });
+        let (mut heights, mut levels) = (FxHashMap::<InstanceId, usize>::default(), Vec::new());
+        for id in order.into_iter().rev().skip(1) {
+            let height = heights.get(&id).copied().unwrap_or(0);
+            levels.resize_with(levels.len().max(height + 1), Vec::new);
+            levels[height].push(id);
+            for user in users(id) {
+                let above = heights.entry(user).or_default();
+                *above = (height + 1).max(*above);
+            }
+        }
+        levels
     }
 
-    fn solve_instance(&mut self, id: InstanceId) {
+    /// Gives the effects of each entry of an instance, and what is live in any of them.
+    fn walk_entries(&self, id: InstanceId) -> (SmallVec<[Effects; 1]>, Live) {
         let _activity = self.working_on(id);
-        let (mut grew, mut live) = (false, Live::default());
+        let (mut effects, mut live) = (SmallVec::new(), Live::default());
         for &entry in self.entries(id) {
             let reach = self.reach(id, entry);
-            grew |= self.instances[id].effects[entry as usize].add(&reach.effects);
+            effects.push(reach.effects);
             if entry == Entry::Call {
                 live = Live { blocks: reach.blocks, edges: reach.edges };
             } else {
@@ -127,6 +140,12 @@ impl Analysis<'_> {
                 live.edges.extend(reach.edges.iter());
             }
         }
+        (effects, live)
+    }
+
+    fn update(&mut self, id: InstanceId, effects: &[Effects], live: Live) {
+        let grew =
+            self.instances[id].effects.iter_mut().zip(effects).fold(false, |grew, (old, new)| old.add(new) | grew);
         self.instances[id].live = live;
         let instance = &self.instances[id];
         let is_value = !instance.classes.is_empty();

@@ -1,13 +1,12 @@
 //! Makes instances, and resolves the calls and drops in each.
 
-use std::sync::Arc;
-
 use bide_syntax::{Diagnostic, Span};
 use bide_types::hir::{ClosureKind, ExprKind};
 use bide_types::lang::{Attribute, LangFn};
 use bide_types::ty::Ty;
 use cranelift_entity::{EntityRef, SecondaryMap};
 
+use crate::agenda::{Direct, DirectKind, Task};
 use crate::*;
 use bide_mir::ir::*;
 use bide_mir::types::{Facts, VALUE_LIMIT};
@@ -35,15 +34,18 @@ impl Analysis<'_> {
 
     /// Finds or makes the instance for a key. A new one is queued for `discover` and `solve`.
     pub(crate) fn instance(&mut self, mut key: Key, parent: Option<(InstanceId, Span)>) -> InstanceId {
-        if !self.by_key.contains_key(&key) && self.origin_depth(&key) > 0 && self.is_overspecialised(&key, parent) {
+        if let Some(&id) = self.by_key.get(&key) {
+            return id;
+        }
+        if self.origin_depth(&key) > 0 && self.is_overspecialised(&key, parent) {
             for (_, origin) in key.params.iter_mut().chain(&mut key.captures) {
                 if let Origin::Known(body) = *origin {
                     *origin = Origin::Among(self.class(ClassKey::Def(self.instances[body].key.def)));
                 }
             }
-        }
-        if let Some(&id) = self.by_key.get(&key) {
-            return id;
+            if let Some(&id) = self.by_key.get(&key) {
+                return id;
+            }
         }
         *self.instance_counts.entry(key.source()).or_default() += 1;
         let id = self.instances.push(Instance {
@@ -104,7 +106,7 @@ impl Analysis<'_> {
         let mut prepared = self.discovered;
         while self.discovered < self.instances.len() {
             if self.discovered == prepared {
-                self.find_directs(self.instances.values().skip(prepared).map(|instance| instance.key.def).collect());
+                self.write_agendas(self.instances.values().skip(prepared).map(|instance| instance.key.def).collect());
                 prepared = self.instances.len();
             }
             let id = InstanceId::new(self.discovered);
@@ -119,11 +121,16 @@ impl Analysis<'_> {
                 return;
             }
             self.has_threads |= self.has_attribute(id, Attribute::Threads);
-            for &block in &built.order {
-                for (statement, span) in &built.body.blocks[block].statements {
-                    self.note_statement(id, statement, *span);
-                }
-                let site = self.site(id, &built.body, block);
+            for task in &self.agenda(id).tasks {
+                let (block, site) = match *task {
+                    Task::Statement(block, index) => {
+                        let (statement, span) = &built.body.blocks[block].statements[index];
+                        self.note_statement(id, statement, *span);
+                        continue;
+                    }
+                    Task::Value(block) => (block, self.value_site(id, &built.body.blocks[block].end)),
+                    Task::Direct(block, ref direct) => (block, Some(Site::Instance(self.callee(id, direct)))),
+                };
                 self.instances[id].sites[block] = site;
                 site.into_iter().for_each(|site| self.depend(id, site));
             }
@@ -258,49 +265,36 @@ impl Analysis<'_> {
         body
     }
 
-    /// Resolves the target of whatever ends a block.
-    fn site(&mut self, id: InstanceId, body: &Body, block: BlockId) -> Option<Site> {
-        let span = body.blocks[block].span;
-        Some(match &body.blocks[block].end {
-            End::Call(call) => match call.target {
-                Target::Extern(_) => return None,
-                Target::Entry(local, entry) => Site::Value(self.origin(id, local), entry),
-                _ => Site::Instance(self.callee(id, block, call, span)),
-            },
-            End::Drop(drop) => {
-                let ty = body.place_ty(&self.types, &drop.place);
-                let (facts, outer) = (self.types.facts(ty), self.instances[id].key.style.unwrap_or_default());
-                let now = (drop.style.now || outer.now) && facts.observable;
-                let style = Some(DropStyle { now });
-                let (glue, source) =
-                    (self.direct_key(id, block, false), origins::carrier_in(&self.types, body, &drop.place));
-                let key = Key { params: self.origins_of(id, [source].into_iter()), style, ..glue };
-                Site::Instance(self.instance(key, Some((id, span))))
-            }
-            End::Raise { source: Source::Entry(local, entry), .. } => Site::Value(self.origin(id, *local), *entry),
-            End::Yield(pause) if let Pause::Delegate(local) = pause.pause => {
-                Site::Value(self.origin(id, local), Entry::Call)
-            }
+    /// Resolves the function value, machine or task that the end of a block runs, if it runs one.
+    fn value_site(&mut self, id: InstanceId, end: &End) -> Option<Site> {
+        let (local, entry) = match *end {
+            End::Call(ref call) if let Target::Entry(local, entry) = call.target => (local, entry),
+            End::Raise { source: Source::Entry(local, entry), .. } => (local, entry),
+            End::Yield(ref pause) if let Pause::Delegate(local) = pause.pause => (local, Entry::Call),
             _ => return None,
-        })
+        };
+        Some(Site::Value(self.origin(id, local), entry))
     }
 
-    /// Returns the instance that a direct call reaches.
-    pub(crate) fn callee(&mut self, id: InstanceId, block: BlockId, call: &Call, span: Span) -> InstanceId {
+    /// Returns the instance that a direct call or a drop reaches.
+    pub(crate) fn callee(&mut self, id: InstanceId, direct: &Direct) -> InstanceId {
+        let known = |&(position, local): &(u32, Local)| Some((position, self.known_origin(id, local)?));
+        let params = direct.carriers.iter().filter_map(known).collect();
         let style = self.instances[id].key.style;
-        let callee = self.direct_key(id, block, style.is_some_and(|style| style.now));
-        let key = Key { params: self.origins_of(id, call.args.iter().map(Operand::local)), ..callee };
-        let built: &Arc<Built> = self.bodies.get(key.def);
-        let cleans_up_last = || {
-            built.order.iter().any(|&block| match &built.body.blocks[block].end {
-                End::Drop(drop) => drop.path == Path::Returning,
-                End::Release { path, .. } => *path == Path::Returning,
-                _ => false,
-            })
+        let is_now = style.is_some_and(|style| style.now);
+        let key = match direct.kind {
+            DirectKind::Drop { prefers_now, is_observable } => {
+                let style = Some(DropStyle { now: (prefers_now || is_now) && is_observable });
+                Key { params, style, ..self.direct_key(id, direct, false) }
+            }
+            DirectKind::Call { is_outermost } => {
+                let key = self.direct_key(id, direct, is_now);
+                let built = self.bodies.get(key.def);
+                let outermost = is_outermost && cleans_up_last(built);
+                Key { params, style: style.filter(|_| built.body.is_glue), outermost, ..key }
+            }
         };
-        let outermost = matches!(call.target, Target::Outermost(_)) && cleans_up_last();
-        let key = Key { style: style.filter(|_| built.body.is_glue), outermost, ..key };
-        self.instance(key, Some((id, span)))
+        self.instance(key, Some((id, direct.span)))
     }
 
     /// Records that `id` must be solved again whenever the effects at `site` grow.
@@ -317,4 +311,12 @@ impl Analysis<'_> {
             users.push(id);
         }
     }
+}
+
+fn cleans_up_last(built: &Built) -> bool {
+    built.order.iter().any(|&block| match &built.body.blocks[block].end {
+        End::Drop(drop) => drop.path == Path::Returning,
+        End::Release { path, .. } => *path == Path::Returning,
+        _ => false,
+    })
 }

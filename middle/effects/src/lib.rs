@@ -4,22 +4,22 @@
 //! with the origins of such arguments, so `map` is analysed once for each closure that it is given. A value whose origin
 //! is unknown may be any member of a *class*, such as all the values of its type.
 //!
-//! The call graph is built first, with no regard to effects (`instances.rs`, `direct.rs`, `origins.rs`). Effects are
+//! The call graph is built first, with no regard to effects (`instances.rs`, `agenda.rs`, `origins.rs`). Effects are
 //! then solved over it as a least fixed point (`effects.rs`, `reach.rs`). The other files check or report the result.
 
+mod agenda;
 mod behaviour;
 mod causes;
-mod direct;
 mod effects;
 mod instances;
 mod kept_functions;
 mod mistakes;
+mod origin_sources;
 mod origins;
 mod promises;
 mod reach;
 mod uncaught;
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use bide_syntax::{Diagnostic, Span};
@@ -61,14 +61,15 @@ pub struct Analysis<'p> {
     class_ids: FxHashMap<ClassKey, ClassId>,
     /// How many instances each definition has. A template is counted apart for each `Key::replaced`.
     instance_counts: FxHashMap<(DefId, Option<Ty>), u32>,
-    origin_sources: SecondaryMap<DefId, Option<Arc<origins::OriginSources>>>,
-    directs: SecondaryMap<DefId, Option<direct::Directs>>,
+    origin_sources: SecondaryMap<DefId, Option<Arc<origin_sources::OriginSources>>>,
+    origin_drafts: FxHashMap<DefId, origin_sources::Draft>,
+    agendas: SecondaryMap<DefId, Option<Arc<agenda::Agenda>>>,
     /// The types of machine that the program throws an error into, so that their `yield`s can throw.
     thrown_into: FxHashSet<Ty>,
     /// How many instances have had their calls resolved. The rest are the work list of `discover`.
     discovered: usize,
     /// The work list of `solve`: the instances whose effects may still grow.
-    unsolved: BTreeSet<InstanceId>,
+    unsolved: FxHashSet<InstanceId>,
     /// The types of error that may be reported.
     uncaught: IdSet<effects::ErrorType>,
 }
@@ -202,10 +203,11 @@ impl<'p> Analysis<'p> {
             class_ids: FxHashMap::default(),
             instance_counts: FxHashMap::default(),
             origin_sources: SecondaryMap::new(),
-            directs: SecondaryMap::new(),
+            origin_drafts: FxHashMap::default(),
+            agendas: SecondaryMap::new(),
             thrown_into: FxHashSet::default(),
             discovered: 0,
-            unsolved: BTreeSet::new(),
+            unsolved: FxHashSet::default(),
             uncaught: IdSet::default(),
         }
     }

@@ -78,7 +78,7 @@ impl Checker<'_> {
                     it.protect_key(&pattern, true);
                 }
                 let body = it.check_block(&syntax.body, Ty::void());
-                source.map_or(ExprKind::Error, |source| ExprKind::For(For { pattern, source, body }))
+                source.map_or(ExprKind::Error, |source| ExprKind::For(For { pattern: Box::new(pattern), source, body }))
             })
         })
     }

@@ -1,5 +1,6 @@
 //! Finds the private functions and the imports that a program could do without.
 
+use bide_support::parallel;
 use bide_syntax::ast::{Ident, ItemKind};
 use bide_syntax::{Diagnostic, FileId};
 use cranelift_entity::EntitySet;
@@ -32,13 +33,12 @@ fn unused_functions(program: &Program, subject: Subject) -> Vec<Diagnostic> {
     let mut work: Vec<FnId> = written().filter(|&id| is_root(program, id, &builders)).collect();
     work.extend(&program.tests);
     for global in program.globals.keys().filter(|&id| subject.includes(program.globals[id].in_std)) {
-        named_functions(program.global_body(global), &mut |func| work.push(func));
+        work.extend(named_functions(program.global_body(global)));
     }
     let mut used = EntitySet::new();
-    while let Some(id) = work.pop() {
-        if is_searched(&id) && used.insert(id) && program.functions[id].kind == FnKind::Defined {
-            named_functions(program.body(id), &mut |func| work.push(func));
-        }
+    while !work.is_empty() {
+        work.retain(|id| is_searched(id) && used.insert(*id) && program.functions[*id].kind == FnKind::Defined);
+        work = parallel::map(&work, |&id| named_functions(program.body(id))).concat();
     }
     let warn = |id: FnId| {
         let function = &program.functions[id];
@@ -71,14 +71,16 @@ fn is_known_to_the_compiler(function: &Function) -> bool {
     is_in_table || function.attrs.has(Attribute::Operator) || name.ends_with("_in_turn")
 }
 
-fn named_functions(body: &Body, visit: &mut impl FnMut(FnId)) {
+fn named_functions(body: &Body) -> Vec<FnId> {
+    let mut named = Vec::new();
     body.walk(body.value, &mut |expr| match &body.exprs[expr].kind {
         ExprKind::Function(callee)
         | ExprKind::Call(Call { target: Target::Function(callee), .. })
         | ExprKind::Start(_, Call { target: Target::Function(callee), .. })
-        | ExprKind::For(For { source: ForSource::Sequence { next: callee, .. }, .. }) => visit(callee.func),
+        | ExprKind::For(For { source: ForSource::Sequence { next: callee, .. }, .. }) => named.push(callee.func),
         _ => {}
     });
+    named
 }
 
 /// An import is used if its file names it, or if merely loading the module changes the program.
@@ -127,12 +129,12 @@ fn needed_modules(program: &Program, has_effect: &mut dyn FnMut(GlobalId) -> boo
     }
     for body in program.user_bodies() {
         let caller = body.exprs[body.value].span.file;
-        named_functions(body, &mut |func| {
+        for func in named_functions(body) {
             let (file, owner) = (program.functions[func].span.file, program.fn_info[func].owner);
             if file != caller && matches!(owner, Owner::Impl(block) if is_foreign(file, program.impls[block].ty)) {
                 files.push(file);
             }
-        });
+        }
     }
 
     // A module of the user's that imports a needed one may be all that loads it.

@@ -7,6 +7,7 @@ use bide_effects::{Analysis, ClassId, Instance, InstanceId, Origin, Site};
 use bide_mir::bodies::Built;
 use bide_mir::graph::{Successors, postorder};
 use bide_mir::ir::{BlockId, Def, End, Entry, Local, LocalKind, Operand, Place, Rvalue, Statement, Waits};
+use bide_support::parallel;
 use bide_types::lang::Attribute;
 use cranelift_entity::{EntityRef, EntitySet, PrimaryMap, entity_impl};
 use rustc_hash::FxHashMap;
@@ -31,22 +32,13 @@ pub(super) fn find_repeating(analysis: &Analysis, roots: &Roots) -> EntitySet<In
     let callees = analysis.instances.keys().map(|_| Successors::new()).collect();
     let mut graph = CallGraph { analysis, callees, classes: FxHashMap::default() };
     let mut repeated_calls = Vec::new();
-    for (id, instance) in analysis.instances.iter().filter(|found| !analysis.has_attribute(found.0, Attribute::Reports))
-    {
-        let Built { def, body, order, .. } = &*instance.built;
-        // The only cycle in a root is the handler that stops the program, whose unwind edge leads back to itself.
-        let loops = Loops::find(if matches!(def, Def::Root(_)) { &[] } else { order }, |block| {
-            body.blocks[block].end.successors()
-        });
-        let recurses = order.iter().any(|&block| matches!(body.blocks[block].end, End::Recurse { .. }));
-        let serves_loop = calls_that_serve_loops(analysis, &instance.built, &loops);
-        for &block in order {
-            let frames = frames_made(instance, block).map(|root| (root, loops.contains(block)));
-            let called = graph.callee_of(instance, block).map(|callee| (callee, serves_loop.contains(block)));
-            for (callee, is_repeated) in frames.chain(called) {
-                graph.callees[node(id)].push(callee);
-                repeated_calls.extend((is_repeated || recurses).then_some((node(id), callee)));
-            }
+    let callers: Vec<InstanceId> =
+        analysis.instances.keys().filter(|&id| !analysis.has_attribute(id, Attribute::Reports)).collect();
+    for (&id, calls) in callers.iter().zip(parallel::map(&callers, |&id| calls_of(analysis, &analysis.instances[id]))) {
+        for (site, is_repeated) in calls {
+            let Some(callee) = graph.node_at(site) else { continue };
+            graph.callees[node(id)].push(callee);
+            repeated_calls.extend(is_repeated.then_some((node(id), callee)));
         }
     }
 
@@ -69,12 +61,40 @@ fn node(instance: InstanceId) -> Node {
     Node::new(instance.index())
 }
 
+/// Gives all that an instance runs or starts, each with whether one run of the instance may repeat it.
+fn calls_of(analysis: &Analysis, instance: &Instance) -> Vec<(Site, bool)> {
+    let Built { def, body, order, .. } = &*instance.built;
+    // The only cycle in a root is the handler that stops the program, whose unwind edge leads back to itself.
+    let searched: &[BlockId] = if matches!(def, Def::Root(_)) { &[] } else { order };
+    let loops = Loops::find(searched, |block| body.blocks[block].end.successors());
+    let recurses = order.iter().any(|&block| matches!(body.blocks[block].end, End::Recurse { .. }));
+    let (serves_loop, mut calls) = (calls_that_serve_loops(analysis, &instance.built, &loops), Vec::new());
+    for &block in order {
+        calls
+            .extend(frames_made(instance, block).map(|root| (Site::Instance(root), recurses || loops.contains(block))));
+        let site = instance.sites[block].filter(|_| runs_its_site(&body.blocks[block].end));
+        calls.extend(site.map(|site| (site, recurses || serves_loop.contains(block))));
+    }
+    calls
+}
+
 /// The roots of the frames that a block makes.
-fn frames_made(instance: &Instance, block: BlockId) -> impl Iterator<Item = Node> {
+fn frames_made(instance: &Instance, block: BlockId) -> impl Iterator<Item = InstanceId> {
     instance.built.body.blocks[block].statements.iter().filter_map(|(statement, _)| match statement {
-        Statement::Assign(dest, Rvalue::Frame(..)) => instance.made.get(&dest.whole()?).copied().map(node),
+        Statement::Assign(dest, Rvalue::Frame(..)) => instance.made.get(&dest.whole()?).copied(),
         _ => None,
     })
+}
+
+/// The site of a raise only says where its errors come from, and a call from afar only starts the same work again on a
+/// fresh stack.
+fn runs_its_site(end: &End) -> bool {
+    match end {
+        End::Raise { .. } => false,
+        End::Call(call) => call.waits != Waits::Afar,
+        End::Drop(drop) => drop.waits != Waits::Afar,
+        _ => true,
+    }
 }
 
 impl CallGraph<'_, '_> {
@@ -87,19 +107,9 @@ impl CallGraph<'_, '_> {
         (order, set)
     }
 
-    /// What the end of a block runs.
-    fn callee_of(&mut self, instance: &Instance, block: BlockId) -> Option<Node> {
+    fn node_at(&mut self, site: Site) -> Option<Node> {
         let analysis = self.analysis;
         let entry_of = |body, entry| analysis.entry_of(body, entry).map(|found| node(found.0));
-        let site = instance.sites[block]?;
-        match &instance.built.body.blocks[block].end {
-            // The site of a raise only says where its errors come from.
-            End::Raise { .. } => return None,
-            // These only start the same work again on a fresh stack.
-            End::Call(call) if call.waits == Waits::Afar => return None,
-            End::Drop(drop) if drop.waits == Waits::Afar => return None,
-            _ => {}
-        }
         match site {
             Site::Instance(callee) => Some(node(callee)),
             Site::Value(Origin::Known(body), entry) => entry_of(body, entry),

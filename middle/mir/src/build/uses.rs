@@ -393,7 +393,7 @@ impl Walker<'_> {
     fn for_loop(&mut self, expr: ExprId, each: &For) {
         match each.source {
             ForSource::Collection { subject, mutable } => {
-                return self.inspection(expr, subject, mutable, [(&each.pattern, None, each.body)].into_iter());
+                return self.inspection(expr, subject, mutable, [(&*each.pattern, None, each.body)].into_iter());
             }
             ForSource::Range { start, end, .. } => self.values([start, end]),
             ForSource::Sequence { subject, .. } => self.value(subject),
