@@ -153,7 +153,7 @@ impl Workspace {
         let (project, types) = (self.projects.entry(root.clone()).or_default(), bide_types::type_count());
         let checked = survive(|| {
             let (program, inputs) = self.files.load(root, None);
-            let snapshot = Snapshot::new(program);
+            let snapshot = Snapshot::new(program, project.sound.as_deref());
             (diagnostics::convert(&self.files, &snapshot), Some(Rc::new(snapshot)), inputs)
         });
         let (found, snapshot, inputs) = checked.unwrap_or_else(|| {

@@ -86,3 +86,27 @@ async def test_a_module_leaves_and_rejoins_its_program(editor):
 async def test_a_buffer_that_is_no_file(editor):
     file = editor.open_uri("untitled:Untitled-1", "import std.os\nfn main() { os.exit(true) }")
     await file.expect_errors("fn main() { os.exit(«true») }")
+
+
+async def test_an_edit_inside_a_function_reaches_the_files_that_are_reused(editor):
+    main = editor.open("import shapes\nnosuspend fn size() -> int { shapes.area() }\nfn main() { print(size()) }\n")
+    shapes = editor.open(SHAPES, "shapes.bide")
+    await shapes.expect_errors()
+    await main.expect_errors()
+    shapes.replace("{ 1 }", "{ sleep(ms(1)); 1 }")
+    await main.expect_errors("nosuspend fn size() -> int { «shapes.area()» }")
+    shapes.replace("sleep(ms(1)); ", "")
+    await main.expect_errors()
+    shapes.replace("-> int { 1 }", '-> str { "" }')
+    await main.expect_errors("nosuspend fn size() -> int { «shapes.area()» }")
+
+
+async def test_names_in_a_reused_file_lead_to_where_their_declarations_have_moved(editor):
+    editor.write("shapes.bide", "pub fn first() {}\n" + SHAPES)
+    main = editor.open(MAIN)
+    shapes = editor.open("pub fn first() {}\n" + SHAPES, "shapes.bide")
+    await main.expect_errors()
+    shapes.replace("{}", "{\n    let spare = 1\n}")
+    await shapes.expect_warnings("let «spare» = 1")
+    await main.expect_warnings()
+    assert (await main.location("shapes.ar¦ea")).range.start.line == 3

@@ -1,6 +1,7 @@
 //! Answers an editor's questions about a loaded program. Knows no protocol, and does no input or output.
 //!
-//! A place is a byte offset. Each edit makes a new `Snapshot`, which shares only syntax trees with the last.
+//! A place is a byte offset. Each edit makes a new `Snapshot`, which shares with earlier ones the trees
+//! and bodies of the files that have not changed.
 
 mod complete;
 mod declarations;
@@ -12,7 +13,7 @@ mod names;
 use std::cell::OnceCell;
 use std::panic::{self, AssertUnwindSafe};
 
-use bide_passes::{Checked, Goal, Inspection, Optimisations, Timings};
+use bide_passes::{Checked, check_edited};
 use bide_syntax::{Diagnostic, FileId, Span};
 use bide_types::Program;
 
@@ -40,17 +41,13 @@ pub struct Snapshot {
 }
 
 impl Snapshot {
-    /// `program` comes from `bide_types::load_recording`.
-    pub fn new(program: Program) -> Snapshot {
+    /// `program` comes from `bide_types::load_recording`. `sound` is an earlier version that had no errors.
+    pub fn new(mut program: Program, sound: Option<&Snapshot>) -> Snapshot {
+        sound.into_iter().for_each(|sound| program.reuse_bodies(sound.program()));
         let analysed = Analysed::new(program, |program| {
-            let check = AssertUnwindSafe(|| {
-                bide_passes::check(
-                    program,
-                    Goal::Check,
-                    Optimisations::NONE,
-                    Inspection::default(),
-                    &mut Timings::default(),
-                )
+            let check = AssertUnwindSafe(|| match sound {
+                Some(sound) => sound.analysed.with_dependent(|_, earlier| check_edited(program, earlier.as_ref().ok())),
+                None => check_edited(program, None),
             });
             panic::catch_unwind(check).unwrap_or_else(|_| Err(vec![internal_error(program.root)]))
         });

@@ -1,6 +1,6 @@
 //! What only name resolution and inference need to know about declarations, and the scopes that hold their names.
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use bide_syntax::ast::{self, Name};
 use bide_syntax::{FileId, Span};
@@ -98,7 +98,7 @@ pub(crate) struct FnInfo {
     pub first_yield: Option<Span>,
     /// Whether a call may reach a generator: this function, or an `impl` of it.
     pub keeps_arguments: bool,
-    pub body: OnceLock<Body>,
+    pub body: OnceLock<Arc<Body>>,
 }
 
 pub(crate) struct GlobalInfo {

@@ -52,6 +52,8 @@ pub struct Program {
     /// Each file, with the name of each import that something in it mentions.
     pub(crate) named_imports: Mutex<FxHashSet<(FileId, ast::Name)>>,
     pub(crate) suggestions: AtomicU32,
+    /// The files whose bodies `reuse_bodies` has taken over.
+    pub(crate) reused: FxHashSet<FileId>,
     pub(crate) record: Option<Mutex<Record>>,
 }
 
@@ -88,7 +90,7 @@ impl Program {
 
     /// A function that is not `FnKind::Defined` has its parameters, and `ExprKind::Error` as its value.
     pub fn body(&self, function: FnId) -> &Body {
-        self.fn_info[function].body.get_or_init(|| check::function(self, function))
+        self.fn_info[function].body.get_or_init(|| Arc::new(check::function(self, function)))
     }
 
     pub fn global_body(&self, global: GlobalId) -> &Body {

@@ -6,10 +6,11 @@ use std::sync::{MutexGuard, PoisonError};
 
 use bide_syntax::ast::{self, Ident, Name};
 use bide_syntax::{FileId, Span};
+use rustc_hash::FxHashSet;
 
-use crate::Program;
 use crate::decls::Def;
 use crate::ty::{Ty, TyKind};
+use crate::{Program, check};
 
 /// The name that stands for whatever is being typed.
 pub const CURSOR: &str = "bide_editor_cursor";
@@ -41,6 +42,7 @@ pub struct Choices {
 pub(crate) struct Record {
     mentions: Vec<(Span, Symbol)>,
     choices: Option<Choices>,
+    walked_again: FxHashSet<FileId>,
 }
 
 impl Program {
@@ -54,6 +56,11 @@ impl Program {
 
     /// The use of a name that `place` lies in. Those in a body are known once the body has been asked for.
     pub fn mention(&self, place: Span) -> Option<(Span, Symbol)> {
+        // A body that was taken over has left no record, so it is walked again.
+        if self.is_reused(place.file) && self.record()?.walked_again.insert(place.file) {
+            let own = self.functions.iter().filter(|(_, function)| function.span.file == place.file);
+            own.for_each(|(id, _)| drop(check::function(self, id)));
+        }
         self.record()?.mentions.iter().rfind(|(span, _)| span.contains(place)).copied()
     }
 

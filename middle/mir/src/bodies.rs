@@ -4,15 +4,16 @@ use std::sync::Arc;
 
 use bide_support::parallel;
 use bide_syntax::Diagnostic;
+use bide_types::Program;
 use bide_types::items::GlobalId;
 use bide_types::ty::Ty;
 use cranelift_entity::{EntityRef, entity_impl};
 use indexmap::{IndexMap, IndexSet};
-use rustc_hash::FxBuildHasher;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::checked::{Checked, CheckedBodies};
 use crate::elision::{self, Callees, Lookup};
-use crate::ir::{Base, BlockId, Body, Conventions, Def, Rvalue, Statement};
+use crate::ir::{Base, BlockId, Body, Conventions, Def, Owner, Rvalue, Statement};
 use crate::stand_ins::Templates;
 pub use crate::stand_ins::{Sharing, Templated, own_stand_ins};
 use crate::types::Types;
@@ -25,6 +26,8 @@ entity_impl!(DefId, "def");
 #[derive(Default)]
 pub struct Bodies {
     built: IndexMap<Def, Arc<Built>, FxBuildHasher>,
+    /// Those of an earlier version of the program that still hold.
+    inherited: FxHashMap<Def, Arc<Built>>,
     checked: CheckedBodies,
     callees: Callees,
     templates: Templates,
@@ -45,13 +48,26 @@ pub struct Built {
 }
 
 impl Bodies {
+    /// Takes over what has been built from the files that `program` reuses from an earlier version. Neither version may
+    /// elide copies, since that makes a body depend on those of its callees.
+    pub fn inheriting(earlier: &Bodies, program: &Program) -> Bodies {
+        let holds = |built: &Built| match (&built.def, built.def.owner()) {
+            (_, Some(Owner::Function(callee))) => program.is_reused(program.functions[callee.func].span.file),
+            (Def::SetGlobals, _) | (_, Some(Owner::Global(_))) => false,
+            // Glue has no declaration, and so counts as part of the library's first file.
+            (def, None) => program.is_reused(def.declaration(program).unwrap_or_default().file),
+        };
+        let kept = earlier.all().filter(|built| built.diagnostics.is_empty() && holds(built));
+        Bodies { inherited: kept.map(|built| (built.def.clone(), built.clone())).collect(), ..Bodies::default() }
+    }
+
     /// Returns the id of a definition, and builds its body if this is the first request for it.
     pub fn id(&mut self, types: &Types, def: &Def) -> DefId {
         if let Some(index) = self.built.get_index_of(def) {
             return DefId::new(index);
         }
-        let built = self.build(types, def);
-        DefId::new(self.built.insert_full(def.clone(), Arc::new(built)).0)
+        let built = self.find_or_build(types, def);
+        DefId::new(self.built.insert_full(def.clone(), built).0)
     }
 
     /// Like `id` for each definition, but builds the new bodies on all threads.
@@ -60,7 +76,7 @@ impl Bodies {
         let index = |def| self.built.get_index_of(def).unwrap_or_else(|| self.built.len() + new.insert_full(def).0);
         let ids = defs.into_iter().map(index).map(DefId::new).collect();
         let new: Vec<&Def> = new.into_iter().collect();
-        let built = parallel::map(&new, |def| Arc::new(self.build(types, def)));
+        let built = parallel::map(&new, |def| self.find_or_build(types, def));
         self.built.extend(new.into_iter().cloned().zip(built));
         ids
     }
@@ -86,6 +102,10 @@ impl Bodies {
 
     fn lookup<'a>(&'a self, types: &'a Types) -> Lookup<'a> {
         Lookup { types, callees: &self.callees, checked: &self.checked, templates: &self.templates }
+    }
+
+    fn find_or_build(&self, types: &Types, def: &Def) -> Arc<Built> {
+        self.inherited.get(def).cloned().unwrap_or_else(|| Arc::new(self.build(types, def)))
     }
 
     fn build(&self, types: &Types, def: &Def) -> Built {

@@ -11,6 +11,7 @@ use std::mem::ManuallyDrop;
 pub use bide_effects::{Behaviour, Cause, Outcome, Wait};
 use bide_flow::Stage;
 pub use bide_flow::{Compiled, Options};
+use bide_mir::bodies::Bodies;
 pub use bide_mir::interface::{Export, ExportKind, HostType, Interface, NamedType, Shape};
 use bide_support::Optimisation;
 pub use bide_support::Optimisations;
@@ -61,7 +62,20 @@ pub fn check<'p>(
     inspection: Inspection,
     timings: &mut Timings,
 ) -> Result<Checked<'p>, Vec<Diagnostic>> {
-    let mut compilation = Compilation::new(program, goal, optimisations, inspection);
+    run_checks(Compilation::new(program, goal, optimisations, inspection), timings)
+}
+
+/// Checks a program for an editor. If it has reused the typed bodies of an earlier version, `earlier` is what this
+/// function gave for that one.
+pub fn check_edited<'p>(program: &'p Program, earlier: Option<&Checked>) -> Result<Checked<'p>, Vec<Diagnostic>> {
+    let mut compilation = Compilation::new(program, Goal::Check, Optimisations::NONE, Inspection::default());
+    if let Some(earlier) = earlier.filter(|_| program.files().any(|file| program.is_reused(file))) {
+        compilation.analysis.bodies = Bodies::inheriting(&earlier.compilation.analysis.bodies, program);
+    }
+    run_checks(compilation, &mut Timings::default())
+}
+
+fn run_checks<'p>(mut compilation: Compilation<'p>, timings: &mut Timings) -> Result<Checked<'p>, Vec<Diagnostic>> {
     runner::check(table::CHECKING, &mut compilation, timings)?;
     Ok(Checked {
         interface: std::mem::take(&mut compilation.interface),

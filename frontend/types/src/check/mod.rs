@@ -42,17 +42,20 @@ use crate::written::{TypeScope, too_large};
 /// How many times a body may be walked, which keeps the time linear.
 const MAX_WALKS: usize = 32;
 
-pub(crate) fn function(program: &Program, id: FnId) -> Body {
-    let (function, info) = (&program.functions[id], &program.fn_info[id]);
-    let Position { item, method } = info.position;
-    let block = match &program.syntax[function.span.file.0 as usize].items[item].kind {
+pub(crate) fn body_syntax(program: &Program, id: FnId) -> Option<&ast::Block> {
+    let Position { item, method } = program.fn_info[id].position;
+    match &program.syntax(program.functions[id].span.file).items[item].kind {
         ItemKind::Function(function) => function.body.as_ref(),
         ItemKind::Impl(ast::Impl { methods, .. }) | ItemKind::Trait(ast::Trait { methods, .. }) => {
             methods[method].function.body.as_ref()
         }
         ItemKind::Test(test) => Some(&test.body),
         _ => None,
-    };
+    }
+}
+
+pub(crate) fn function(program: &Program, id: FnId) -> Body {
+    let (function, info, block) = (&program.functions[id], &program.fn_info[id], body_syntax(program, id));
     let self_ty = program.self_ty(info.owner);
     let context = Context {
         file: function.span.file,
