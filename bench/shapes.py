@@ -114,5 +114,5 @@ SHAPES = {
     "closures": Shape(closures, 1000),
     "errors": Shape(errors, 2000),
     "fields": Shape(fields, 4000),
-    "frames": Shape(frames, 100),
+    "frames": Shape(frames, 490),
 }

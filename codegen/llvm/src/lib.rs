@@ -120,7 +120,9 @@ fn target_machine(options: &Options, optimises: bool) -> Result<TargetMachine, S
         let alignment = c"-x86-experimental-pref-innermost-loop-alignment=6";
         // Described variables lie in memory, so they need none of this costly tracking of values.
         let tracking = c"-experimental-debug-variable-locations=false";
-        let words = [c"bide", alignment, tracking].map(CStr::as_ptr);
+        // By default only a call in two nested loops counts as hot, but the outer one is often in another function.
+        let hotness = c"-hot-callsite-rel-freq=16";
+        let words = [c"bide", alignment, tracking, hotness].map(CStr::as_ptr);
         // SAFETY: the strings are static, and no other thread uses LLVM before this `Once` is over.
         unsafe { LLVMParseCommandLineOptions(words.len() as i32, words.as_ptr(), c"".as_ptr()) }
     });

@@ -102,9 +102,14 @@ pub(crate) fn values(block: &Block) -> impl Iterator<Item = Value> {
 
 /// The functions and data that a function names, once for each time it does.
 pub(crate) fn references(func: &Func) -> Vec<Value> {
-    let mut found: Vec<Value> =
-        func.body.blocks.values().flat_map(values).filter(|v| matches!(v, Value::Func(_) | Value::Data(..))).collect();
-    found.extend(insts(&func.body).filter_map(|inst| inst.op.function()).map(Value::Func));
+    let (mut found, is_symbol) = (Vec::new(), |value: &Value| matches!(value, Value::Func(_) | Value::Data(..)));
+    for block in func.body.blocks.values() {
+        for inst in &block.insts {
+            found.extend(inst.args.iter().copied().filter(is_symbol));
+            found.extend(inst.op.function().map(Value::Func));
+        }
+        found.extend(block.end.operands().filter(is_symbol));
+    }
     if let Kind::Entry { generator, .. } = func.kind {
         found.push(Value::Func(generator));
     }

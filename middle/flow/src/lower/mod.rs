@@ -40,6 +40,10 @@ pub(crate) use layout::{GlobalOffsets, Layouts};
 pub(crate) use roots::{Concrete, value_parts};
 pub use roots::{Roots, find_roots};
 
+/// How many functions are lowered before they are simplified. They are then still in the processor's cache, and the
+/// memory that simplifying frees serves the next wave.
+const LARGEST_WAVE: usize = 256;
+
 #[derive(Default, Hash)]
 pub struct Options {
     pub optimisations: Optimisations,
@@ -88,7 +92,7 @@ pub fn lower(analysis: &Analysis, roots: &Roots, options: &Options, job: Option<
         named.extend(lowerer.keep_written());
     }
     while !named.is_empty() {
-        let wave = lowerer.lower_all(std::mem::take(&mut named));
+        let wave = lowerer.lower_wave(&mut named);
         lowerer.program.edit_all(&wave, |program, _, func| {
             program.verify_step("lowering", func);
             simplify(program, func);
@@ -118,10 +122,12 @@ struct Lowerer<'a, 'p> {
 }
 
 impl Lowerer<'_, '_> {
-    /// Lowers, and gives, each function that these values name and that has no body yet.
-    fn lower_all(&mut self, mut named: Vec<Value>) -> Vec<FuncId> {
+    /// Takes values from `named`, and lowers and gives the functions that they name and that have no body yet.
+    fn lower_wave(&mut self, named: &mut Vec<Value>) -> Vec<FuncId> {
         let mut lowered = Vec::new();
-        while let Some(value) = named.pop() {
+        while lowered.len() < LARGEST_WAVE
+            && let Some(value) = named.pop()
+        {
             match value {
                 Value::Func(id) if let Some(concrete) = self.unlowered.remove(&id) => {
                     function::lower(self, concrete, id);

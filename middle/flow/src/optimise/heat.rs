@@ -22,6 +22,13 @@ pub(super) enum Heat {
     Loop,
 }
 
+impl Heat {
+    /// The heat that the call has once its function has been inlined, into a loop or elsewhere.
+    pub fn within(self, is_loop: bool) -> Heat {
+        if is_loop && self == Heat::Warm { Heat::Loop } else { self }
+    }
+}
+
 pub(super) struct Heats {
     loops: Loops<BlockId>,
     slots_of_loops: EntitySet<Slot>,

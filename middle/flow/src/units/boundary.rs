@@ -55,9 +55,11 @@ pub fn seal(program: &mut Program) {
             work.extend(named);
         }
     }
-    let kept = copies_for_back_end(program);
+    let copies = copies_for_back_end(program);
     for id in program.funcs.keys().collect::<Vec<_>>() {
-        if program.funcs[id].linkage == Linkage::Elsewhere && !kept.contains(id) {
+        if copies.is_adopted(id) {
+            program.funcs[id].linkage = Linkage::Local;
+        } else if program.funcs[id].linkage == Linkage::Elsewhere && !copies.kept.contains(id) {
             declare(&mut program.funcs[id]);
         }
     }
