@@ -141,5 +141,5 @@ pub fn verifies() -> bool {
 pub fn start_workers() -> Result<()> {
     static STARTED: OnceLock<Result<(), ThreadPoolBuildError>> = OnceLock::new();
     let outcome = STARTED.get_or_init(|| ThreadPoolBuilder::new().stack_size(WORKER_STACK_BYTES).build_global());
-    outcome.as_ref().map(|()| ()).context("cannot start threads")
+    outcome.as_ref().copied().context("cannot start threads")
 }

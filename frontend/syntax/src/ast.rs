@@ -254,7 +254,6 @@ pub struct Stmt {
 }
 
 #[derive(Clone, Debug)]
-#[expect(clippy::large_enum_variant, reason = "a `let` is too common to be worth a box")]
 pub enum StmtKind {
     /// `let`, or if `mutable`, `var`.
     Let {

@@ -72,6 +72,7 @@ fn optimise_function(program: &Program, id: FuncId, func: &mut Func, policy: &Po
         && has_fused
         && is_affordable
         && !matches!(func.kind, Kind::Generator(_))
+        && specialise::is_worthwhile(&func.body)
     {
         step(program, "specialisation", func, |func| {
             specialise::specialise(&mut func.body);

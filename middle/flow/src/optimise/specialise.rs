@@ -8,9 +8,10 @@ use cranelift_entity::{EntitySet, SecondaryMap};
 use rustc_hash::FxHashMap;
 
 use super::fold::{destination, fold};
-use crate::ir::rewrite::{entry, insts, postorder, retarget, successors};
+use crate::ir::rewrite::{components, entry, insts, postorder, retarget, successors};
 use crate::ir::{Block, Body, Inst, Op};
-use bide_mir::graph::solve_backward;
+use crate::loops::Loops;
+use bide_mir::graph::{Successors, solve_backward};
 use bide_mir::idset::IdSet;
 
 /// How often one block may be copied. The states of nested generators multiply, so this needs a bound. Past it, the
@@ -18,9 +19,26 @@ use bide_mir::idset::IdSet;
 const COPIES_OF_A_BLOCK: u32 = 12;
 /// How many instructions may be copied in one function, which is as many as inlining one call may add.
 const COPIED_INSTRUCTIONS: usize = 600;
+/// With this many calls in its loops, a function would gain a few percent at most from copies of those loops.
+const MANY_CALLS: usize = 4;
 
 /// The constant that each of some variables holds, sorted by variable.
 type Known = Vec<(Var, Value)>;
+
+/// Whether the tests of a state can matter. They do not if every iteration makes a call, and the loops make many.
+pub(super) fn is_worthwhile(body: &Body) -> bool {
+    let calls = |block: BlockId| {
+        let Block { insts, cold, .. } = &body.blocks[block];
+        insts.iter().filter(|inst| !cold && inst.op.callee().is_some()).count()
+    };
+    let loops = Loops::of(body);
+    let without_calls = |block| match calls(block) {
+        0 if !body.blocks[block].cold => successors(body, block),
+        _ => Successors::new(),
+    };
+    body.blocks.keys().filter(|&block| loops.contains(block)).map(calls).sum::<usize>() < MANY_CALLS
+        || components(body, without_calls).iter().any(|component| component.is_loop)
+}
 
 pub(super) fn specialise(body: &mut Body) {
     let states = state_variables(body);
