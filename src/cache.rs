@@ -1,8 +1,8 @@
 //! Keeps what is slow to make, under names that hold a digest of what it depends on.
 //!
-//! An entry appears by renaming and ends in a checksum, so reading one needs no lock and a damaged one counts as
-//! absent. A cache that cannot be written stays empty. Entries lie on shelves of bounded size, which keeps the
-//! listing after each write short; the least recently used go first.
+//! An entry appears by renaming and ends in a checksum of its name and contents, so reading one needs no lock and a
+//! damaged one counts as absent. A cache that cannot be written stays empty. Entries lie on shelves of bounded size,
+//! which keeps the listing after each write short; the least recently used go first.
 
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
@@ -16,7 +16,7 @@ use std::time::SystemTime;
 
 use anyhow::Result;
 use etcetera::BaseStrategy;
-use xxhash_rust::xxh3::{Xxh3Default, xxh3_64};
+use xxhash_rust::xxh3::Xxh3Default;
 
 use crate::output;
 
@@ -80,12 +80,13 @@ impl Cache {
 
 impl Entry {
     pub fn read(&self) -> Option<Vec<u8>> {
-        let mut file = File::open(self.0.as_ref()?).ok()?;
+        let path = self.0.as_ref()?;
+        let mut file = File::open(path).ok()?;
         let mut bytes = Vec::new();
         file.read_to_end(&mut bytes).ok()?;
         let _ = file.set_modified(SystemTime::now());
-        let (contents, checksum) = bytes.split_last_chunk()?;
-        let length = (xxh3_64(contents).to_le_bytes() == *checksum).then_some(contents.len())?;
+        let (contents, written) = bytes.split_last_chunk()?;
+        let length = (checksum(path, &[contents]) == *written).then_some(contents.len())?;
         bytes.truncate(length);
         Some(bytes)
     }
@@ -98,9 +99,7 @@ impl Entry {
     /// Leaves it to the caller to call `prune_shelves`, once for many entries.
     pub fn write_unpruned(&self, parts: &[&[u8]]) {
         if let Some((path, _)) = self.prepare() {
-            let mut checksum = Xxh3Default::new();
-            parts.iter().for_each(|part| checksum.update(part));
-            let _ = output::replace(path, &[parts, &[&checksum.digest().to_le_bytes()]].concat(), false);
+            let _ = output::replace(path, &[parts, &[&checksum(path, parts)]].concat(), false);
         }
     }
 
@@ -130,6 +129,13 @@ impl Entry {
         let shelf = path.parent()?;
         fs::create_dir_all(shelf).ok().map(|()| (path, shelf))
     }
+}
+
+fn checksum(entry: &Path, parts: &[&[u8]]) -> [u8; 8] {
+    let mut sum = Xxh3Default::new();
+    sum.update(entry.file_name().unwrap_or_default().as_encoded_bytes());
+    parts.iter().for_each(|part| sum.update(part));
+    sum.digest().to_le_bytes()
 }
 
 /// Brings the shelves of entries that have just been written back within their bounds, sparing those entries.

@@ -181,6 +181,22 @@ fn killed_compilers_and_damaged_entries_do_no_harm() {
 }
 
 #[test]
+fn an_entry_under_another_name_is_not_used() {
+    let project = Project::new();
+    let build = |word: &str| {
+        project.write("hello.bide", format!("fn main() {{ print(\"{word}\") }}"));
+        run(&project, "hello.bide").0
+    };
+    build("old");
+    let old = fs::read(&entries(&project, "program")[0]).unwrap();
+    build("new");
+    for path in [entries(&project, "program"), entries(&project, "unit")].concat() {
+        fs::write(path, &old).unwrap();
+    }
+    assert_eq!(build("new"), "new");
+}
+
+#[test]
 fn a_full_shelf_loses_its_oldest_entries_and_nothing_else() {
     let project = Project::new();
     run(&project, "hello.bide");

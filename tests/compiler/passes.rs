@@ -57,8 +57,8 @@ fn an_internal_error_names_the_pass_and_the_function() {
     let builds = passes.map(|pass| (pass, "--quick")).into_iter();
     for (pass, flag) in builds.chain(cfg!(feature = "llvm").then_some(("llvm", "--release"))) {
         let mut build = project.bide(&format!("build sum.bide {flag} --without fusion"));
-        // An empty cache makes every pass run.
-        build.env("BIDE_CACHE", "own cache");
+        // An empty cache makes every pass run. On several threads, units would be in several passes at once.
+        build.env("BIDE_CACHE", "own cache").env("RAYON_NUM_THREADS", "1");
         let (_, stderr) = ends(build.env("BIDE_FAIL_IN", pass), 70);
         assert!(stderr.starts_with("internal compiler error: a fault was planted here"), "{stderr}");
         assert!(stderr.contains("note: it happened in the function `"), "{stderr}");

@@ -122,9 +122,7 @@ fn target_machine(options: &Options, optimises: bool) -> Result<TargetMachine, S
         let tracking = c"-experimental-debug-variable-locations=false";
         // By default only a call in two nested loops counts as hot, but the outer one is often in another function.
         let hotness = c"-hot-callsite-rel-freq=16";
-        // This is the limit of `O2`. That of `O3` unrolls short loops of calls, which gains nothing.
-        let unrolling = c"-unroll-threshold-aggressive=150";
-        let words = [c"bide", alignment, tracking, hotness, unrolling].map(CStr::as_ptr);
+        let words = [c"bide", alignment, tracking, hotness].map(CStr::as_ptr);
         // SAFETY: the strings are static, and no other thread uses LLVM before this `Once` is over.
         unsafe { LLVMParseCommandLineOptions(words.len() as i32, words.as_ptr(), c"".as_ptr()) }
     });
