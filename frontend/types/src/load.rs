@@ -43,8 +43,8 @@ fn load_into(program: Program, root_name: String, root_text: String, loader: &mu
     state.program.root = FileId(state.program.file_modules.len() as u32);
     state.file(root, root_name, root_text);
 
-    let Loading { mut program, files, .. } = state;
-    let errors = collect::collect(&mut program, &files, root);
+    let Loading { mut program, mut files, .. } = state;
+    let errors = collect::collect(&mut program, &mut files, root);
     if !program.has_syntax_errors {
         program.diagnostics.extend(errors);
     }

@@ -21,7 +21,7 @@ use crate::ty::{FloatTy, IntTy, Ty, TyKind};
 use crate::written::{TypeScope, generic_names};
 
 /// Fills in `program`'s declarations, and gives the errors in them.
-pub(crate) fn collect(program: &mut Program, files: &Files, root: ModuleId) -> Vec<Diagnostic> {
+pub(crate) fn collect(program: &mut Program, files: &mut Files, root: ModuleId) -> Vec<Diagnostic> {
     let mut collector = Collector { program, errors: Vec::new(), frame_params: Vec::new() };
     collector.declare_built_in_types();
     let mut items = Vec::new();
