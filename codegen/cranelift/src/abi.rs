@@ -1,6 +1,6 @@
 //! How types, conventions and symbols are said in Cranelift.
 
-use bide_lir::{Convention, DataId, FuncId, Signature, Type};
+use bide_lir::{DataId, FuncId, Signature, Type};
 use cranelift_codegen::ir::{self, AbiParam, UserExternalName, types};
 use cranelift_codegen::isa::CallConv;
 
@@ -52,14 +52,14 @@ pub(crate) fn signature(signature: &Signature) -> ir::Signature {
         params: signature.params.iter().map(|param| AbiParam::new(value_type(param.ty))).collect(),
         returns: signature.results.iter().map(|&ty| AbiParam::new(value_type(ty))).collect(),
         // The `tail` convention also has the most registers for results.
-        call_conv: if signature.convention == Convention::C { CallConv::SystemV } else { CallConv::Tail },
+        call_conv: if signature.convention.is_c() { CallConv::SystemV } else { CallConv::Tail },
     }
 }
 
 /// A caller widens C's narrow arguments itself, since Cranelift would not on AArch64.
 pub(crate) fn call_signature(callee: &Signature) -> ir::Signature {
     let mut signature = signature(callee);
-    for param in signature.params.iter_mut().filter(|_| callee.convention == Convention::C) {
+    for param in signature.params.iter_mut().filter(|_| callee.convention.is_c()) {
         if matches!(param.value_type, types::I8 | types::I16) {
             param.value_type = types::I32;
         }

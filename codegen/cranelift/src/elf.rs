@@ -2,7 +2,7 @@
 
 use std::error::Error;
 
-use bide_lir::{Data, FuncId, LOCAL_PREFIX, Linkage, Module, Trail, Value};
+use bide_lir::{Convention, Data, FuncId, LOCAL_PREFIX, Linkage, Module, Trail, Value};
 use cranelift_codegen::binemit::Reloc;
 use cranelift_codegen::gimli::{self, write::RelocationTarget, write::Sections};
 use cranelift_codegen::ir::{self, ExternalName};
@@ -19,6 +19,10 @@ use crate::abi::{ALIGNMENT, Symbol};
 use crate::dwarf::{self, Stretch};
 
 const FUNCTION_ALIGNMENT: u64 = 16;
+
+/// `mov al, 8` and a `jmp`. On x86-64 the caller of a variadic function says in `al` how many vector registers may hold
+/// arguments, which Cranelift cannot do. On AArch64 Linux such a call is like any other.
+const VARIADIC_STUB: [u8; 7] = [0xb0, 8, 0xe9, 0, 0, 0, 0];
 
 /// One function's machine code.
 pub(crate) struct Code {
@@ -86,6 +90,11 @@ pub(crate) fn write(lir: &Module, architecture: Architecture, functions: &[Code]
         defined_data.map(|(id, data)| (data, writer.define_data(Symbol::Data(id), data))).collect();
     let placed: Vec<_> = code_places.iter().map(|place| place.1).zip(functions).collect();
     writer.add_dwarf(&dwarf::sections(lir, architecture, &placed)?)?;
+    if architecture == Architecture::X86_64 {
+        let mut imports =
+            lir.functions.iter().filter(|(_, it)| matches!(it.signature.convention, Convention::Variadic { .. }));
+        imports.try_for_each(|(id, _)| writer.interpose_stub(id))?;
+    }
     for (code, place) in functions.iter().zip(code_places) {
         code.references.iter().try_for_each(|reference| writer.refer(place, reference))?;
     }
@@ -114,6 +123,26 @@ struct Writer<'a> {
 impl Writer<'_> {
     fn define_function(&mut self, code: &Code) -> Place {
         self.define(Symbol::Func(code.id), StandardSection::Text, &code.bytes, code.alignment)
+    }
+
+    /// Makes every later reference to a variadic import go to a stub that jumps to it.
+    fn interpose_stub(&mut self, id: FuncId) -> write::Result<()> {
+        let (target, text) = (Symbol::Func(id), self.object.section_id(StandardSection::Text));
+        let start = self.object.append_section_data(text, &VARIADIC_STUB, FUNCTION_ALIGNMENT);
+        let flags = RelocationFlags::Elf { r_type: elf::R_X86_64_PLT32 };
+        self.refer((text, start), &Reference { offset: 3, target, addend: -4, flags })?;
+        let stub = self.object.add_symbol(write::Symbol {
+            name: format!("{LOCAL_PREFIX}{}.variadic", self.lir.functions[id].name).into_bytes(),
+            value: start,
+            size: VARIADIC_STUB.len() as u64,
+            kind: SymbolKind::Text,
+            scope: SymbolScope::Compilation,
+            weak: false,
+            section: SymbolSection::Section(text),
+            flags: SymbolFlags::None,
+        });
+        self.symbols.insert(target, stub);
+        Ok(())
     }
 
     fn define_data(&mut self, symbol: Symbol, data: &Data) -> Place {

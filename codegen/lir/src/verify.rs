@@ -95,7 +95,7 @@ fn check_signature(signature: &Signature) -> Outcome {
         }
     }
     let suits = match signature.convention {
-        Convention::C => signature.results.len() <= 1,
+        Convention::C | Convention::Variadic { .. } => signature.results.len() <= 1,
         Convention::Plain => signature.results.len() <= MAX_PLAIN_RESULTS,
         Convention::Fragment => *signature == Signature::fragment(),
     };

@@ -51,18 +51,22 @@ pub(crate) fn bits_type(context: &Context, ty: Type) -> IntType<'_> {
 
 /// Several results travel as a struct, which LLVM returns through memory once the registers run out.
 pub(crate) fn function_type<'c>(context: &'c Context, signature: &Signature) -> FunctionType<'c> {
-    let params: Vec<_> = signature.params.iter().map(|param| value_type(context, param.ty).into()).collect();
+    let (declared, is_variadic) = match signature.convention {
+        Convention::Variadic { fixed } => (&signature.params[..fixed as usize], true),
+        _ => (&signature.params[..], false),
+    };
+    let params: Vec<_> = declared.iter().map(|param| value_type(context, param.ty).into()).collect();
     let results: Vec<_> = signature.results.iter().map(|&ty| value_type(context, ty)).collect();
     match results[..] {
-        [] => context.void_type().fn_type(&params, false),
-        [result] => result.fn_type(&params, false),
-        _ => context.struct_type(&results, false).fn_type(&params, false),
+        [] => context.void_type().fn_type(&params, is_variadic),
+        [result] => result.fn_type(&params, is_variadic),
+        _ => context.struct_type(&results, false).fn_type(&params, is_variadic),
     }
 }
 
 pub(crate) fn convention(convention: Convention) -> u32 {
     match convention {
-        Convention::C => LLVMCallConv::LLVMCCallConv as u32,
+        Convention::C | Convention::Variadic { .. } => LLVMCallConv::LLVMCCallConv as u32,
         Convention::Plain => LLVMCallConv::LLVMFastCallConv as u32,
         // A fragment then saves no registers, and its arguments sit in those that its own calls preserve.
         Convention::Fragment => PRESERVE_NONE,
@@ -122,7 +126,7 @@ pub(crate) fn call_attributes(context: &Context, signature: &Signature, callee: 
     let mut set = Set::new(context);
     set.flags(AttributeLoc::Function, &["nounwind"]);
     for (index, param) in (0..).zip(&signature.params) {
-        if signature.convention == Convention::C && matches!(param.ty, Type::I8 | Type::I16) {
+        if signature.convention.is_c() && matches!(param.ty, Type::I8 | Type::I16) {
             set.flags(
                 AttributeLoc::Param(index),
                 &[if param.kind == ParamKind::Signed { "signext" } else { "zeroext" }],

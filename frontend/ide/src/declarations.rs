@@ -66,6 +66,10 @@ impl<'p> Lister<'p> {
             ItemKind::Global(global) => {
                 self.add(&global.name, NameKind::Constant, format!("let {}", global.name.name), doc)
             }
+            ItemKind::CVariable(it) => {
+                let signature = format!("extern \"C\" let {}: {}", it.name.name, self.text(it.ty.span));
+                self.add(&it.name, NameKind::Variable, signature, doc)
+            }
             ItemKind::Alias(alias) => {
                 let heading = self.heading("type ", &alias.name.name, &alias.generics);
                 self.add(&alias.name, NameKind::Alias, format!("{heading} = {}", self.text(alias.ty.span)), doc);
@@ -88,16 +92,17 @@ impl<'p> Lister<'p> {
                 self.owner = heading;
                 self.generics(&it.generics);
                 for variant in &it.variants {
-                    self.add(&variant.name, NameKind::Variant, self.variant(variant), &variant.doc);
+                    self.add(&variant.name, NameKind::Variant, self.variant(variant), &variant.header.doc);
                     if let VariantFields::Named(fields) = &variant.fields {
                         self.fields(fields);
                     }
                 }
             }
             ItemKind::Trait(it) => {
-                let heading = format!("trait {}{}", it.name.name, self.bounds(&it.supertraits));
+                let heading = self.heading("trait ", &it.name.name, &it.generics) + &self.bounds(&it.supertraits);
                 self.add(&it.name, NameKind::Trait, heading.clone(), doc);
                 self.owner = heading;
+                self.generics(&it.generics);
                 self.methods(&it.methods);
             }
             ItemKind::Impl(it) => {
@@ -131,8 +136,12 @@ impl<'p> Lister<'p> {
             ast::Mode::Own => "own self".to_owned(),
             ast::Mode::Read | ast::Mode::Once => "self".to_owned(),
         });
-        let params: Vec<_> = receiver.into_iter().chain(function.params.iter().map(|it| self.text(it.span))).collect();
-        let result = function.result.as_ref().map_or_else(String::new, |ty| format!(" -> {}", self.text(ty.span)));
+        let written = function.params.iter().map(|it| it.span).chain(function.ellipsis);
+        let params: Vec<_> = receiver.into_iter().chain(written.map(|span| self.text(span))).collect();
+        let mut result = function.result.as_ref().map_or_else(String::new, |ty| format!(" -> {}", self.text(ty.span)));
+        if let Some((first, last)) = function.throws.first().zip(function.throws.last()) {
+            result += &format!(" throws {}", self.text(Span { end: last.span.end, ..first.span }));
+        }
         let heading = self.heading("fn ", &function.name.name, &function.generics);
         self.add(&function.name, kind, format!("{words}{heading}({}){result}", params.join(", ")), doc);
         self.generics(&function.generics);
@@ -165,13 +174,14 @@ impl<'p> Lister<'p> {
     }
 
     fn field(&self, field: &ast::Field) -> String {
-        format!("{}: {}", field.name.name, self.text(field.ty.span))
+        let default = field.default.as_ref().map_or_else(String::new, |value| format!(" = {}", self.text(value.span)));
+        format!("{}: {}{default}", field.name.name, self.text(field.ty.span))
     }
 
     fn variant(&self, variant: &ast::Variant) -> String {
         let name = &variant.name.name;
         match &variant.fields {
-            VariantFields::Unit => name.to_string(),
+            VariantFields::Unit => variant.number.map_or_else(|| name.to_string(), |it| format!("{name} = {}", it.0)),
             VariantFields::Tuple(types) => {
                 format!("{name}({})", types.iter().map(|ty| self.text(ty.span)).collect::<Vec<_>>().join(", "))
             }

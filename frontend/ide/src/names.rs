@@ -96,7 +96,7 @@ impl<'p> Enclosing<'p> {
         let is_concrete = callee.args.first().is_some_and(|ty| !ty.has_params() && !ty.has_unknowns());
         match is_concrete.then(|| self.program.resolve(callee))? {
             Resolved::Function(callee) => Some(self.program.functions[callee.func].span),
-            Resolved::Structural(..) => None,
+            Resolved::Structural(..) | Resolved::Dynamic => None,
         }
     }
 }

@@ -38,24 +38,29 @@ pub struct Header {
     pub public: bool,
 }
 
-/// `@name`, `@name("text")` or `@name(Type)`.
+/// `@name`, or `@name(…)` with arguments.
 #[derive(Clone, Debug)]
 pub struct Attribute {
     pub name: Ident,
-    pub argument: Option<AttributeArgument>,
+    pub arguments: Vec<AttributeArgument>,
     pub span: Span,
 }
 
 #[derive(Clone, Debug)]
 pub enum AttributeArgument {
     Text(String),
+    /// A bare word such as `strict` arrives as a type too.
     Type(Type),
+    /// `name = "text"`.
+    Named(Ident, String),
 }
 
 #[derive(Clone, Debug)]
 pub enum ItemKind {
     Import(Import),
     Global(Global),
+    /// `extern "C" let name: Type`.
+    CVariable(CVariable),
     Function(Function),
     Struct(Struct),
     Enum(Enum),
@@ -66,10 +71,19 @@ pub enum ItemKind {
     Error,
 }
 
-/// `import a.b` or `import a.b as c`. The path is never empty.
+/// `import a.b`, `import a.b as c` or `import a.b.{C, D}`. The path is that of the module, and is never empty.
 #[derive(Clone, Debug)]
 pub struct Import {
     pub path: Vec<Ident>,
+    pub alias: Option<Ident>,
+    /// The names in braces. If there are any, the module's own name does not come into scope.
+    pub selected: Vec<Selected>,
+}
+
+/// `C` or `C as D`, in the braces of an import.
+#[derive(Clone, Debug)]
+pub struct Selected {
+    pub name: Ident,
     pub alias: Option<Ident>,
 }
 
@@ -81,6 +95,12 @@ pub struct Global {
 }
 
 #[derive(Clone, Debug)]
+pub struct CVariable {
+    pub name: Ident,
+    pub ty: Type,
+}
+
+#[derive(Clone, Debug)]
 pub struct Function {
     pub name: Ident,
     pub modifiers: Modifiers,
@@ -88,7 +108,11 @@ pub struct Function {
     pub receiver: Option<Receiver>,
     /// Those after the receiver.
     pub params: Vec<Param>,
+    /// The `...` that ends the parameters of a variadic C function.
+    pub ellipsis: Option<Span>,
     pub result: Option<Type>,
+    /// The types after `throws`.
+    pub throws: Vec<Type>,
     /// The parser lets any function go without one.
     pub body: Option<Block>,
 }
@@ -146,20 +170,26 @@ pub struct Field {
     pub header: Header,
     pub name: Ident,
     pub ty: Type,
+    /// The expression after `=`, as the tail of a block.
+    pub default: Option<Block>,
 }
 
 #[derive(Clone, Debug)]
 pub struct Enum {
     pub name: Ident,
     pub generics: Vec<Generic>,
+    /// The `u8` of `enum Kind: u8`.
+    pub number_type: Option<Type>,
     pub variants: Vec<Variant>,
 }
 
 #[derive(Clone, Debug)]
 pub struct Variant {
-    pub doc: String,
+    pub header: Header,
     pub name: Ident,
     pub fields: VariantFields,
+    /// The integer after `=`.
+    pub number: Option<(i128, Span)>,
 }
 
 #[derive(Clone, Debug)]
@@ -229,9 +259,12 @@ pub enum TypeKind {
     Tuple(Vec<Type>),
     Option(Box<Type>),
     Function {
+        modifiers: Box<Modifiers>,
         params: Vec<(Mode, Type)>,
         result: Option<Box<Type>>,
     },
+    /// `dyn Trait`.
+    Dyn(Path),
     /// `@Frame(f)`.
     Frame(Path),
     /// `_`.
@@ -282,10 +315,14 @@ pub enum ExprKind {
     /// `()` is the empty one.
     Tuple(Vec<Expr>),
     List(Vec<Expr>),
+    /// `[key: value]`, or `[:]`.
+    Map(Vec<(Expr, Expr)>),
     /// The shorthand `P { x }` arrives as `P { x: x }`.
     Struct {
         path: Path,
         fields: Vec<(Ident, Expr)>,
+        /// The value after `..`.
+        base: Option<Box<Expr>>,
     },
     Closure(Box<Closure>),
 
@@ -294,6 +331,12 @@ pub enum ExprKind {
         base: Box<Expr>,
         name: Ident,
     },
+    /// `option?.a.b()`. The chain starts from `Present`, which stands for the value in the option.
+    OptionalChain {
+        option: Box<Expr>,
+        chain: Box<Expr>,
+    },
+    Present,
     /// `base.0`.
     TupleField {
         base: Box<Expr>,
@@ -494,11 +537,11 @@ pub struct Try {
     pub finally: Option<Block>,
 }
 
-/// `catch e: T { }`, `catch e { }` or `catch { }`. There is no binding for `_`.
+/// `catch e: T { }`, `catch e: A | B { }`, `catch e { }` or `catch { }`. There is no binding for `_`.
 #[derive(Clone, Debug)]
 pub struct Catch {
     pub binding: Option<Ident>,
-    pub ty: Option<Type>,
+    pub types: Vec<Type>,
     pub body: Block,
     pub span: Span,
 }
@@ -547,8 +590,9 @@ pub enum PatternKind {
         fields: Vec<(Ident, Pattern)>,
         rest: bool,
     },
-    /// `..`: only directly in a `Tuple` or `Variant`, and at most once.
-    Rest,
+    List(Vec<Pattern>),
+    /// `..`, or in a `List` also `..name`: only directly in a `Tuple`, `Variant` or `List`, and at most once.
+    Rest(Option<Ident>),
     Or(Vec<Pattern>),
     Error,
 }
@@ -583,6 +627,23 @@ pub enum BinaryOp {
     Or,
     /// `??`, which groups to the right.
     Coalesce,
+}
+
+impl ItemKind {
+    /// The named fields of a struct, or of all the variants of an enum.
+    pub fn named_fields(&self) -> Vec<&Field> {
+        match self {
+            ItemKind::Struct(it) => it.fields.iter().collect(),
+            ItemKind::Enum(it) => {
+                let named = it.variants.iter().filter_map(|variant| match &variant.fields {
+                    VariantFields::Named(fields) => Some(fields),
+                    _ => None,
+                });
+                named.flatten().collect()
+            }
+            _ => Vec::new(),
+        }
+    }
 }
 
 impl Expr {

@@ -49,6 +49,7 @@ kinds! {
     symbols {
         LParen "(", RParen ")", LBracket "[", RBracket "]", LBrace "{", RBrace "}", Comma ",", Semicolon ";",
         Colon ":", ColonColon "::", Dot ".", DotDot "..", DotDotEq "..=", Arrow "->", FatArrow "=>", At "@",
+        Ellipsis "...", QuestionDot "?.",
         Underscore "_", Question "?", QuestionQuestion "??", Bang "!", Plus "+", Minus "-", Star "*", Slash "/",
         Percent "%", Amp "&", Pipe "|", Caret "^", Shl "<<", Shr ">>", AmpAmp "&&", PipePipe "||", EqEq "==",
         BangEq "!=", Lt "<", Le "<=", Gt ">", Ge ">=", Eq "=", PlusEq "+=", MinusEq "-=", StarEq "*=", SlashEq "/=",
@@ -80,7 +81,8 @@ kinds! {
         IndexExpr, CallExpr, Args, Arg, PrefixExpr, BinaryExpr, RangeExpr, AssignExpr, IfExpr, LetCondition, MatchExpr,
         Arms, Arm, LoopExpr, WhileExpr, ForExpr, JumpExpr, TryExpr, CatchClause, YieldExpr, SelectExpr, SelectArm,
         KeywordBlockExpr, FrameExpr, WildPattern, PathPattern, LiteralPattern, RangePattern, TuplePattern,
-        VariantPattern, StructPattern, FieldPattern, RestPattern, OrPattern,
+        VariantPattern, StructPattern, FieldPattern, RestPattern, OrPattern, ListPattern, DynType, MapEntry,
+        Selection, Throws,
         /// Tokens that the parser has reported or skipped.
         Error,
     }

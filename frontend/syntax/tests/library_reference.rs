@@ -223,7 +223,7 @@ impl Library {
 
     /// How a program writes the use of a method that the compiler calls for it; std/README.md lists those.
     fn syntax(&self, Method { header, function, .. }: &Method) -> Option<String> {
-        let operator = header.attributes.iter().find_map(|attribute| match &attribute.argument {
+        let operator = header.attributes.iter().find_map(|attribute| match attribute.arguments.first() {
             Some(AttributeArgument::Text(text)) if attribute.name.name == "operator" => Some(text.as_str()),
             _ => None,
         });

@@ -9,8 +9,8 @@ use rustc_hash::FxHashMap;
 
 use crate::Program;
 use crate::hir::Body;
-use crate::items::{AdtId, FnId, GlobalId, Structural};
-use crate::ty::{FloatTy, IntTy, Ty, TyKind};
+use crate::items::{AdtId, FnId, GlobalId, Structural, TraitId};
+use crate::ty::{FloatTy, IntTy, TraitRef, Ty, TyKind};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) struct ModuleId(u32);
@@ -21,10 +21,6 @@ pub(crate) struct AliasId(u32);
 entity_impl!(AliasId, "alias");
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(crate) struct TraitId(u32);
-entity_impl!(TraitId, "trait");
-
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) struct ImplId(u32);
 entity_impl!(ImplId, "impl");
 
@@ -32,7 +28,7 @@ entity_impl!(ImplId, "impl");
 pub(crate) const CORE: ModuleId = ModuleId(0);
 
 /// For each type parameter, its bounds and all their supertraits.
-pub(crate) type Bounds = Vec<Vec<TraitId>>;
+pub(crate) type Bounds = Vec<Vec<TraitRef>>;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Def {
@@ -43,6 +39,8 @@ pub(crate) enum Def {
     Trait(TraitId),
     Function(FnId),
     Global(GlobalId),
+    /// An index into `Program::c_variables`.
+    CVariable(usize),
     /// `Some` or `None`.
     Variant(AdtId, u32),
     /// An import that failed.
@@ -70,6 +68,13 @@ pub(crate) struct AdtInfo {
     pub variants: FxHashMap<Name, u32>,
     /// For each variant.
     pub fields: Vec<FxHashMap<Name, u32>>,
+    /// By variant and field, the function that gives the field's default. It has the type's own parameters.
+    pub defaults: FxHashMap<(u32, u32), FnId>,
+}
+
+pub(crate) struct CVariable {
+    pub name: ast::Ident,
+    pub ty: Ty,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -79,7 +84,7 @@ pub(crate) enum Owner {
     Trait(TraitId),
 }
 
-/// Where in its file's syntax a function is.
+/// Where in its file's syntax a function is. For a field's default, `method` counts the item's named fields.
 #[derive(Clone, Copy)]
 pub(crate) struct Position {
     pub item: usize,
@@ -119,8 +124,11 @@ pub(crate) struct Trait {
     pub name: String,
     pub span: Span,
     pub public: bool,
-    /// Itself and its supertraits at any distance.
-    pub implied: Vec<TraitId>,
+    /// `Self`, and then those that are written.
+    pub generics: Vec<String>,
+    pub bounds: Bounds,
+    /// Itself and its supertraits at any distance, in terms of `generics`.
+    pub implied: Vec<TraitRef>,
     pub methods: Vec<FnId>,
     /// Set for the four traits that the compiler derives.
     pub structural: Option<Structural>,
@@ -131,7 +139,7 @@ pub(crate) struct Impl {
     pub generics: Vec<String>,
     pub bounds: Bounds,
     pub ty: Ty,
-    pub of_trait: Option<TraitId>,
+    pub of_trait: Option<TraitRef>,
     /// From each method of the trait that it gives, to its own.
     pub methods: FxHashMap<FnId, FnId>,
 }
@@ -140,6 +148,7 @@ pub(crate) struct Impl {
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) enum Head {
     Adt(AdtId),
+    Dyn(TraitId),
     Int(IntTy),
     Float(FloatTy),
     Bool,
@@ -165,6 +174,7 @@ impl Head {
     pub fn of(ty: Ty) -> Head {
         match ty.kind() {
             TyKind::Adt(id, _) => Head::Adt(*id),
+            TyKind::Dyn(id, _) => Head::Dyn(*id),
             TyKind::Int(int) => Head::Int(*int),
             TyKind::Float(float) => Head::Float(*float),
             TyKind::Bool => Head::Bool,
@@ -204,6 +214,7 @@ impl Def {
             Def::Trait(_) => "a trait",
             Def::Function(_) => "a function",
             Def::Global(_) => "a global",
+            Def::CVariable(_) => "a C variable",
             Def::Variant(..) => "a variant",
         }
     }
@@ -220,12 +231,20 @@ impl Program {
 
     /// Whether code in `from` sees what is private to the file of `declaration`.
     pub(crate) fn sees_private(&self, from: FileId, declaration: Span) -> bool {
-        from == declaration.file || self.in_std(from) && self.in_std(declaration.file)
+        from == declaration.file
+            || self.in_std(from) && self.in_std(declaration.file)
+            || self.origins.get(&from) == Some(&declaration.file)
     }
 
     pub(crate) fn sees_method(&self, from: FileId, method: FnId) -> bool {
         let function = &self.functions[method];
         if self.in_std(from) { function.in_std } else { self.is_public(method) || from == function.span.file }
+    }
+
+    /// Whether the function is what reads `a[i]` for one of the program's own types.
+    pub fn is_index_operator(&self, function: FnId) -> bool {
+        let owner = self.self_ty(self.fn_info[function].owner).filter(|_| !self.functions[function].in_std);
+        owner.is_some_and(|ty| self.index.operators(Head::of(ty), "[]").contains(&function))
     }
 
     pub(crate) fn core_def(&self, name: &str) -> Option<Def> {

@@ -7,7 +7,7 @@ use crate::Program;
 use crate::hir::{BinaryOp, Body, ExprId, ExprKind};
 use crate::items::{Callee, FnId, Resolved};
 use crate::lang::{LangTrait, TraitMethod};
-use crate::ty::Ty;
+use crate::ty::{TraitRef, Ty};
 
 pub struct CustomEquality {
     pub eq: FnId,
@@ -74,6 +74,6 @@ impl Reader<'_> {
         let ((first, path), (second, other)) = (of_parameter(left)?, of_parameter(right)?);
         let (ty, hash) = (self.body.exprs[left].ty.subst(self.args), self.program.lang_trait(LangTrait::Hash)?);
         let is_common = first != second && path == other && !path.is_empty();
-        (is_common && self.program.implements(ty, hash, &[]).is_ok()).then_some(path)
+        (is_common && self.program.implements(ty, TraitRef::new(hash, Vec::new()), &[]).is_ok()).then_some(path)
     }
 }

@@ -4,8 +4,8 @@
 //! `std/README.md` says what the hooks and attributes mean, and a test checks that the library has every item.
 
 use crate::Program;
-use crate::decls::{Def, Head, Owner, TraitId};
-use crate::items::{AdtId, FnId};
+use crate::decls::{Def, Head, Owner};
+use crate::items::{AdtId, FnId, TraitId};
 use crate::ty::{Ty, TyKind};
 
 /// Declares enums whose variants each stand for one name in the library.
@@ -37,11 +37,14 @@ macro_rules! language_items {
 language_items! {
     /// A function of the core, `pub` or not, that the compiler calls or recognises.
     enum LangFn {
+        Assert = "assert",
+        AssertionFailed = "assertion_failed",
         BideAlloc = "bide_alloc",
         BideFree = "bide_free",
         BideTestIndex = "bide_test_index",
         BlockingBegin = "blocking_begin",
         BlockingEnd = "blocking_end",
+        CVariable = "c_variable",
         CheckExit = "check_exit",
         CheckStop = "check_stop",
         CountDown = "count_down",
@@ -89,6 +92,7 @@ language_items! {
         MachineDelegated = "machine_delegated",
         MachineGrow = "machine_grow",
         MachineReceive = "machine_receive",
+        MapLiteral = "map_literal",
         NoTimeLimit = "no_time_limit",
         PanicExit = "panic_exit",
         PanicStop = "panic_stop",
@@ -113,6 +117,7 @@ language_items! {
     /// A struct or enum of the core, `pub` or not.
     enum LangType {
         AnyFrame = "AnyFrame",
+        CFunction = "CFunction",
         Cell = "Cell",
         Error = "Error",
         Exit = "Exit",
@@ -168,6 +173,7 @@ language_items! {
 
     /// A method that the compiler asks of a library type, such as the one behind `x[i]`. Only some types have each.
     enum Hook {
+        Context = "context",
         CopySlice = "copy_slice",
         CursorMut = "cursor_mut",
         CursorNext = "cursor_next",
@@ -179,12 +185,16 @@ language_items! {
         IntoSlice = "into_slice",
         ItemAt = "item_at",
         Join = "join",
+        Len = "len",
         Next = "next",
         Offset = "offset",
         PushReserved = "push_reserved",
+        Remove = "remove",
         ResumeTarget = "resume_target",
         Slice = "slice",
         Take = "take",
+        Trace = "trace",
+        View = "view",
         Watch = "watch",
         WithCapacity = "with_capacity",
     }
@@ -278,6 +288,11 @@ language_items! {
         Value = "value",
     }
 
+    /// A field of `Panic` that costs something to fill in.
+    enum PanicField {
+        Trace = "trace",
+    }
+
     /// A field of `FormatSpec`, which the compiler fills in from a format such as `{x:>8}`.
     enum FormatField {
         Align = "align",
@@ -290,12 +305,13 @@ language_items! {
         Zero = "zero",
     }
 
-    /// An attribute, such as `@inline`. A user may write only `@builder`.
+    /// An attribute, such as `@inline`. `collect/attributes.rs` says which a user may write.
     enum Attribute {
         Asserts = "asserts",
         Builder = "builder",
         Chain = "chain",
         Cold = "cold",
+        Data = "data",
         Deep = "deep",
         Getter = "getter",
         Glue = "glue",
@@ -304,6 +320,7 @@ language_items! {
         Manual = "manual",
         Memory = "memory",
         MustKeep = "must_keep",
+        Name = "name",
         Operator = "operator",
         Outline = "outline",
         PlainClosure = "plain_closure",
@@ -313,6 +330,7 @@ language_items! {
         Reports = "reports",
         Safe = "safe",
         Shared = "shared",
+        Skip = "skip",
         Slice = "slice",
         Threads = "threads",
         Track = "track",
@@ -350,7 +368,7 @@ impl Program {
         }
     }
 
-    /// The position of a field in a struct of the core. `field` is the name of a [`FrameField`] or [`FormatField`].
+    /// The position of a field in a struct of the core. `field` is the name of a [`FrameField`] or its like.
     pub fn lang_field(&self, of: LangType, field: &str) -> u32 {
         let index = self.adt_info[self.lang_adt(of)].fields[0].get(field);
         *index.unwrap_or_else(|| panic!("the library has no field `{}.{field}`", of.name()))

@@ -7,16 +7,17 @@ use std::sync::{Arc, Mutex};
 
 use bide_syntax::{Diagnostic, FileId, Sources, ast};
 use cranelift_entity::{EntityRef, PrimaryMap};
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::check;
 use crate::decls::{
-    AdtInfo, Alias, AliasId, FnInfo, GlobalInfo, Impl, ImplId, Index, Module, ModuleId, Owner, Trait, TraitId,
+    AdtInfo, Alias, AliasId, CVariable, FnInfo, GlobalInfo, Impl, ImplId, Index, Module, ModuleId, Owner, Trait,
 };
 use crate::hir::Body;
-use crate::items::{Adt, AdtId, FnId, Function, Global, GlobalId};
+use crate::items::{Adt, AdtId, FnId, Function, Global, GlobalId, TraitId};
 use crate::record::Record;
-use crate::ty::Ty;
+use crate::traits::Goal;
+use crate::ty::{TraitRef, Ty};
 
 #[derive(Default)]
 pub struct Program {
@@ -38,6 +39,11 @@ pub struct Program {
     pub(crate) file_modules: Vec<ModuleId>,
     /// The library's files that begin with `unsafe core`.
     pub(crate) unsafe_core: FxHashSet<FileId>,
+    /// For each file that the compiler has written, the one from which it is derived.
+    pub(crate) origins: FxHashMap<FileId, FileId>,
+    pub(crate) c_variables: Vec<CVariable>,
+    /// The names that imports select, each with its file.
+    pub(crate) selected: FxHashSet<(FileId, ast::Name)>,
     pub(crate) has_syntax_errors: bool,
     pub(crate) modules: PrimaryMap<ModuleId, Module>,
     pub(crate) adt_info: PrimaryMap<AdtId, AdtInfo>,
@@ -48,7 +54,7 @@ pub struct Program {
     pub(crate) impls: PrimaryMap<ImplId, Impl>,
     pub(crate) index: Index,
     /// Concrete types that are known to implement a trait.
-    pub(crate) proven: Mutex<FxHashSet<(Ty, TraitId)>>,
+    pub(crate) proven: Mutex<FxHashSet<Goal>>,
     /// Each file, with the name of each import that something in it mentions.
     pub(crate) named_imports: Mutex<FxHashSet<(FileId, ast::Name)>>,
     pub(crate) suggestions: AtomicU32,
@@ -72,6 +78,12 @@ impl Program {
         self.functions[function].in_std && !self.is_public(function)
     }
 
+    /// Whether only the library and the compiler can name the type.
+    pub fn is_internal_type(&self, id: AdtId) -> bool {
+        let (adt, module) = (&self.adts[id], self.module_of(self.adts[id].span.file));
+        module.in_std && module.names.get(adt.name.as_str()).is_some_and(|entry| !entry.public)
+    }
+
     /// Whether the function is declared in a trait, so that a call of it may reach an `impl` instead.
     pub fn is_trait_member(&self, function: FnId) -> bool {
         matches!(self.fn_info[function].owner, Owner::Trait(_))
@@ -82,7 +94,7 @@ impl Program {
         let info = &self.fn_info[function];
         let of_trait = match info.owner {
             Owner::Free => None,
-            Owner::Impl(id) => self.impls[id].of_trait,
+            Owner::Impl(id) => self.impls[id].of_trait.map(TraitRef::id),
             Owner::Trait(id) => Some(id),
         };
         of_trait.map_or(info.public, |id| self.traits[id].public)

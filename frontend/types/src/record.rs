@@ -116,6 +116,7 @@ impl Program {
             Def::Trait(id) => Symbol::Declared(self.traits[id].span),
             Def::Function(id) => Symbol::Declared(self.functions[id].span),
             Def::Global(id) => Symbol::Declared(self.globals[id].span),
+            Def::CVariable(index) => Symbol::Declared(self.c_variables[index].name.span),
             Def::Variant(id, variant) => Symbol::Declared(self.adts[id].variants.get(variant as usize)?.span),
             Def::Error => return None,
         })

@@ -1,8 +1,10 @@
 //! Types as messages write them.
 
+use bide_syntax::Span;
+
 use crate::Program;
 use crate::lang::LangType;
-use crate::ty::{FloatTy, IntTy, Mode, Ty, TyKind};
+use crate::ty::{FloatTy, IntTy, Mode, TraitRef, Ty, TyKind};
 
 /// Past this many bytes, the remaining parts of a type are elided.
 const MAX_LENGTH: usize = 400;
@@ -13,6 +15,10 @@ impl Program {
         let mut printer = Printer { program: self, generics, out: String::new() };
         printer.ty(ty);
         printer.out
+    }
+
+    pub(crate) fn show_trait(&self, of: TraitRef, generics: &[String]) -> String {
+        self.show(of.as_dyn(), generics).split_off("dyn ".len())
     }
 }
 
@@ -48,7 +54,13 @@ impl Printer<'_> {
             TyKind::Param(index) => self.out += self.generics.get(*index as usize).map_or("_", String::as_str),
             TyKind::StandIn { index, .. } => self.out += &format!("S{index}"),
             TyKind::Infer(_) | TyKind::Error => self.out += "_",
-            TyKind::Fn(params, result) => {
+            TyKind::Dyn(id, args) => {
+                self.out += "dyn ";
+                self.named(self.program.traits[*id].span, &self.program.traits[*id].name, args);
+            }
+            TyKind::Fn(params, result, promises) => {
+                self.out += if promises.nosuspend { "nosuspend " } else { "" };
+                self.out += if promises.nothrow { "nothrow " } else { "" };
                 self.list("fn(", params.iter().copied(), ")");
                 if *result != Ty::void() {
                     self.types(" -> ", &[*result], "");
@@ -61,14 +73,18 @@ impl Printer<'_> {
             TyKind::Adt(_, args) if self.program.lang_args(LangType::Frame, ty).is_some() => {
                 self.types("@Frame(… -> ", args, ")")
             }
-            TyKind::Adt(id, args) => {
-                let adt = &self.program.adts[*id];
-                self.out += &self.program.module_of(adt.span.file).prefix;
-                self.out += &adt.name;
-                if !args.is_empty() {
-                    self.types("[", args, "]");
-                }
+            TyKind::Adt(_, args) if self.program.lang_args(LangType::CFunction, ty).is_some() => {
+                self.types("extern \"C\" ", args, "")
             }
+            TyKind::Adt(id, args) => self.named(self.program.adts[*id].span, &self.program.adts[*id].name, args),
+        }
+    }
+
+    fn named(&mut self, declaration: Span, name: &str, args: &[Ty]) {
+        self.out += &self.program.module_of(declaration.file).prefix;
+        self.out += name;
+        if !args.is_empty() {
+            self.types("[", args, "]");
         }
     }
 

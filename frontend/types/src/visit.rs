@@ -1,7 +1,7 @@
 //! Walks over a typed body.
 
 use crate::hir::{
-    Body, Call, ExprId, ExprKind, ForSource, LocalId, Pattern, PatternKind, SelectOperation, Stmt, Target,
+    Body, Call, ExprId, ExprKind, ForSource, ListPattern, LocalId, Pattern, PatternKind, SelectOperation, Stmt, Target,
 };
 
 impl Body {
@@ -120,12 +120,39 @@ impl ForSource {
     }
 }
 
+impl ListPattern {
+    pub fn parts(&self) -> impl Iterator<Item = &Pattern> {
+        self.front.iter().chain(&self.rest).chain(&self.back)
+    }
+
+    pub(crate) fn parts_mut(&mut self) -> impl Iterator<Item = &mut Pattern> {
+        self.front.iter_mut().chain(&mut self.rest).chain(&mut self.back)
+    }
+
+    /// How many items it names. A list that matches has exactly so many, or with a `rest`, at least so many.
+    pub fn named(&self) -> usize {
+        self.front.len() + self.back.len()
+    }
+}
+
 impl Pattern {
+    /// Visits the pattern and every pattern inside it.
+    pub fn walk(&self, visit: &mut impl FnMut(&Pattern)) {
+        visit(self);
+        match &self.kind {
+            PatternKind::Parts { fields, .. } => fields.iter().for_each(|(_, field)| field.walk(visit)),
+            PatternKind::List(list) => list.parts().for_each(|part| part.walk(visit)),
+            PatternKind::Or(alternatives) => alternatives.iter().for_each(|it| it.walk(visit)),
+            PatternKind::Wild | PatternKind::Bind(_) | PatternKind::Literal(_) | PatternKind::Range(..) => {}
+        }
+    }
+
     /// Adds each local that the pattern binds to `found`.
     pub fn bindings(&self, found: &mut Vec<LocalId>) {
         match &self.kind {
             PatternKind::Bind(local) => found.push(*local),
             PatternKind::Parts { fields, .. } => fields.iter().for_each(|(_, field)| field.bindings(found)),
+            PatternKind::List(list) => list.parts().for_each(|part| part.bindings(found)),
             PatternKind::Or(alternatives) => alternatives[0].bindings(found),
             PatternKind::Wild | PatternKind::Literal(_) | PatternKind::Range(..) => {}
         }

@@ -4,12 +4,13 @@ use bide_syntax::ast::{self, Ident, Name, TypeKind};
 use bide_syntax::{Diagnostic, FileId, Span};
 
 use crate::Program;
-use crate::decls::{AliasId, Bounds, Def, Head, ModuleId, TraitId};
+use crate::collect::C_TYPES;
+use crate::decls::{AliasId, Bounds, Def, Head, ModuleId};
 use crate::items::FnId;
 use crate::lang::LangType;
 use crate::record::Symbol;
 use crate::suggest::{OrHelp, by_synonym, count, did_you_mean, name_habit};
-use crate::ty::{MAX_DEPTH, MAX_NODES, Mode, Ty, TyKind};
+use crate::ty::{MAX_DEPTH, MAX_NODES, Mode, Promises, TraitRef, Ty, TyKind};
 
 /// The place in which a type is written. The file is that of each name's span.
 pub(crate) struct TypeScope<'a> {
@@ -48,10 +49,24 @@ impl TypeScope<'_> {
             TypeKind::Path(path) => self.path(&path.names, &path.args, path.span),
             TypeKind::Tuple(parts) => Ty::new(TyKind::Tuple(self.types(parts))),
             TypeKind::Option(inner) => self.program.lang_ty(LangType::Option, vec![self.ty(inner)]),
-            TypeKind::Function { params, result } => {
+            TypeKind::Function { modifiers, params, result } => {
                 let params = params.iter().map(|(written, ty)| (mode(*written), self.ty(ty))).collect();
-                Ty::new(TyKind::Fn(params, self.result(result.as_deref())))
+                let result = self.result(result.as_deref());
+                let promises =
+                    Promises { nosuspend: modifiers.nosuspend.is_some(), nothrow: modifiers.nothrow.is_some() };
+                match modifiers.extern_c {
+                    Some(_) => self.c_function(params, result, ty.span),
+                    None => Ty::new(TyKind::Fn(params, result, promises)),
+                }
             }
+            TypeKind::Dyn(path) => match self.trait_path(path) {
+                Some(of) if self.program.is_closed(of.id()) => self.fail(
+                    Diagnostic::error(ty.span, format!("there can be no `{}`", self.program.snippet(ty.span)))
+                        .note("the compiler must know the type of a number, and of whatever it drops")
+                        .help("use a type parameter with this bound"),
+                ),
+                of => of.map_or_else(Ty::error, TraitRef::as_dyn),
+            },
             TypeKind::Frame(_) => self.fail(
                 Diagnostic::error(ty.span, "a `@Frame` cannot be here, because it cannot move")
                     .note("it may be the type of a `let` that starts it, or of a function's read-only parameter")
@@ -66,6 +81,15 @@ impl TypeScope<'_> {
             TypeKind::Error => Ty::error(),
         };
         if resolved.nodes() > MAX_NODES { self.fail(too_large(ty.span)) } else { resolved }
+    }
+
+    fn c_function(&mut self, params: Vec<(Mode, Ty)>, result: Ty, span: Span) -> Ty {
+        let program = self.program;
+        let is_given = |&(mode, ty): &(Mode, Ty)| mode == Mode::Read && program.crosses_to_c(ty);
+        if !params.iter().all(is_given) || !program.is_c_result(result) {
+            return self.fail(Diagnostic::error(span, "no C function can have this type").help(C_TYPES));
+        }
+        program.lang_ty(LangType::CFunction, vec![Ty::function(params, result)])
     }
 
     pub fn types(&mut self, types: &[ast::Type]) -> Vec<Ty> {
@@ -84,10 +108,11 @@ impl TypeScope<'_> {
             return ty;
         }
         match self.def(names, "type", |def| matches!(def, Def::Adt(_) | Def::Alias(_) | Def::Trait(_))) {
-            Def::Trait(_) => self.fail(
-                Diagnostic::error(span, format!("`{last}` is a trait, not a type"))
-                    .help(format!("use a type parameter, `[T: {last}]`; to mix types, use an enum or closures")),
-            ),
+            Def::Trait(_) => {
+                self.fail(Diagnostic::error(span, format!("`{last}` is a trait, not a type")).help(format!(
+                    "write `dyn {last}` for any type that has it, or use a type parameter, `[T: {last}]`"
+                )))
+            }
             def => self.apply(def, last, args, span),
         }
     }
@@ -112,13 +137,12 @@ impl TypeScope<'_> {
         }
     }
 
-    /// Exactly `wanted` types. In a body, all of them may be left out.
+    /// Exactly `wanted` types. In a body, those at the end may be left out.
     pub fn arguments(&mut self, name: &str, wanted: usize, args: &[ast::Type], span: Span) -> Vec<Ty> {
-        if args.len() == wanted {
-            return self.types(args);
-        }
-        if let Some(hole) = self.hole.as_mut().filter(|_| args.is_empty()) {
-            return (0..wanted).map(|_| hole()).collect();
+        if args.len() == wanted || args.len() < wanted && self.hole.is_some() {
+            let mut types = self.types(args);
+            self.hole.iter_mut().for_each(|hole| types.resize_with(wanted, hole));
+            return types;
         }
         let message = format!("`{name}` takes {}, but has {} here", count(wanted, "type argument"), args.len());
         let help = (wanted > 0).then(|| format!("write them in square brackets: `{name}[…]`"));
@@ -145,24 +169,26 @@ impl TypeScope<'_> {
         *alias.ty.get_or_init(|| ty)
     }
 
-    pub fn bounds(&mut self, generics: &[ast::Generic]) -> Bounds {
-        let implied = |generic: &ast::Generic| {
+    /// The bounds of `own`, which are the last of the type parameters in scope.
+    pub fn bounds(&mut self, own: &[ast::Generic]) -> Bounds {
+        let first = self.generics.len() - own.len();
+        let implied = |(index, generic): (usize, &ast::Generic)| {
             let written = generic.bounds.iter().filter_map(|path| self.trait_path(path)).collect::<Vec<_>>();
             let mut all = Vec::new();
-            for &bound in written.iter().flat_map(|&id| &self.program.traits[id].implied) {
+            for bound in written.into_iter().flat_map(|of| self.program.implied((Ty::param(index), of))) {
                 if !all.contains(&bound) {
                     all.push(bound);
                 }
             }
             all
         };
-        generics.iter().map(implied).collect()
+        (first..).zip(own).map(implied).collect()
     }
 
-    pub fn trait_path(&mut self, path: &ast::Path) -> Option<TraitId> {
+    pub fn trait_path(&mut self, path: &ast::Path) -> Option<TraitRef> {
         let Def::Trait(id) = self.def(&path.names, "trait", |def| matches!(def, Def::Trait(_))) else { return None };
-        self.arguments(&self.program.traits[id].name, 0, &path.args, path.span);
-        Some(id)
+        let declared = &self.program.traits[id];
+        Some(TraitRef::new(id, self.arguments(&declared.name, declared.generics.len() - 1, &path.args, path.span)))
     }
 
     /// The function that `@Frame(path)` names.

@@ -63,7 +63,7 @@ fn a_trait_call_reaches_an_impl_or_the_derived_method() {
     let resolve = |method, ty: Ty| program.resolve(&Callee { func: program.trait_method(method), args: vec![ty] });
     let path = |resolved| match resolved {
         Resolved::Function(callee) => program.functions[callee.func].path.clone(),
-        Resolved::Structural(..) => "derived".to_owned(),
+        Resolved::Structural(..) | Resolved::Dynamic => "derived".to_owned(),
     };
     assert_eq!(path(resolve(TraitMethod::Show, params[0].ty)), "A.show");
     assert_eq!(path(resolve(TraitMethod::ShowInto, params[0].ty)), "Show.show_into");

@@ -60,7 +60,7 @@ impl Analysis<'_> {
                 name: def.name(&self.types),
                 is_closure: matches!(def, Def::Closure(..)),
                 suspends: self.reason(id, EffectKind::Suspends),
-                throws: self.reason(id, EffectKind::Throws),
+                throws: self.reason(id, EffectKind::Throws(None)),
                 errors: self.errors(&[id]),
                 waits: merged(self.waits_in(id)),
             };
@@ -135,7 +135,7 @@ impl Analysis<'_> {
 
     fn reason(&self, id: InstanceId, kind: EffectKind) -> Option<Vec<Cause>> {
         let &entry = self.entries(id).iter().find(|&&entry| kind.holds(self.effects(id, entry)))?;
-        Some(self.causes(id, entry, kind).first().map_or_else(Vec::new, |&block| self.chain(id, block, kind)))
+        Some(self.causes(id, entry, kind).first().map_or_else(Vec::new, |&block| self.chain(id, block, kind).steps))
     }
 
     fn waits_in(&self, id: InstanceId) -> Vec<Wait> {

@@ -5,6 +5,7 @@ use std::collections::VecDeque;
 use bide_types::lang::LangType;
 use bide_types::ty::TyKind;
 
+use crate::effects::ErrorType;
 use crate::*;
 use bide_mir::ir::*;
 
@@ -23,12 +24,20 @@ pub struct Cause {
     pub text: String,
 }
 
+/// The calls and drops that lead to an effect.
+pub(crate) struct Chain {
+    pub steps: Vec<Cause>,
+    /// The first function on the way that is blamed only because it has the type of a value which is called.
+    pub far_function: Option<Span>,
+}
+
 /// An effect to explain.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum EffectKind {
     Waits,
     Suspends,
-    Throws,
+    /// An error of this type, or of any.
+    Throws(Option<ErrorType>),
     Starts,
 }
 
@@ -37,7 +46,8 @@ impl EffectKind {
         match self {
             EffectKind::Waits => effects.waits,
             EffectKind::Suspends => effects.waits || effects.uses_frame,
-            EffectKind::Throws => !effects.exits.errors.is_empty(),
+            EffectKind::Throws(None) => !effects.exits.errors.is_empty(),
+            EffectKind::Throws(Some(error)) => effects.exits.errors.contains(error),
             EffectKind::Starts => effects.starts,
         }
     }
@@ -45,7 +55,7 @@ impl EffectKind {
     fn verb(self) -> &'static str {
         match self {
             EffectKind::Waits | EffectKind::Suspends => "suspends",
-            EffectKind::Throws => "throws",
+            EffectKind::Throws(_) => "throws",
             EffectKind::Starts => "starts a frame or task",
         }
     }
@@ -59,8 +69,13 @@ impl Analysis<'_> {
             let end = &instance.built.body.blocks[block].end;
             let callee = instance.sites[block].and_then(|site| self.effects_at(site));
             match (end, kind) {
-                (End::Raise { source: Source::Error(_), .. }, EffectKind::Throws) => true,
-                (_, EffectKind::Throws) => {
+                (End::Raise { source: Source::Error(ty), .. }, EffectKind::Throws(wanted)) => {
+                    wanted.is_none_or(|wanted| wanted.as_u32() == self.types.id(instance.fill(*ty)))
+                }
+                (End::Raise { source: Source::Caught { exit, .. }, .. }, EffectKind::Throws(wanted)) => {
+                    wanted.is_none_or(|wanted| reach.in_flight.get(exit).is_some_and(|it| it.errors.contains(wanted)))
+                }
+                (_, EffectKind::Throws(None)) => {
                     callee.is_some_and(|c| !c.exits.errors.intersection(&reach.effects.exits.errors).is_empty())
                 }
                 (End::Call(call), EffectKind::Waits | EffectKind::Suspends) if call.waits != Waits::Freely => false,
@@ -75,8 +90,8 @@ impl Analysis<'_> {
     }
 
     /// Returns the calls and drops, from this block inward, through which an instance has an effect.
-    pub(crate) fn chain(&self, id: InstanceId, block: BlockId, kind: EffectKind) -> Vec<Cause> {
-        let mut steps: Vec<Cause> = Vec::new();
+    pub(crate) fn chain(&self, id: InstanceId, block: BlockId, kind: EffectKind) -> Chain {
+        let (mut steps, mut far_function) = (Vec::new(), None);
         let (mut seen, mut queue) = (FxHashSet::default(), VecDeque::from([(id, block)]));
         while let Some((id, block)) = queue.pop_front().filter(|_| steps.len() < LONGEST_CHAIN) {
             let instance = &self.instances[id];
@@ -89,6 +104,11 @@ impl Analysis<'_> {
             for callee in instance.sites[block].into_iter().flat_map(|site| self.targets(site)) {
                 let entry = if self.entries(callee).contains(&entry) { entry } else { Entry::Call };
                 if queue.is_empty() && kind.holds(self.effects(callee, entry)) && seen.insert(callee) {
+                    if let Some(Site::Value(Origin::Among(_), Entry::Call)) = instance.sites[block]
+                        && let def @ (Def::Closure(..) | Def::Adapter(_)) = &self.instances[callee].built.def
+                    {
+                        far_function = far_function.or(def.declaration(self.types.program));
+                    }
                     let is_new = |&block: &BlockId| {
                         self.instances[callee].sites[block]
                             .is_none_or(|site| self.targets(site).iter().any(|t| !seen.contains(t)))
@@ -98,7 +118,7 @@ impl Analysis<'_> {
                 }
             }
         }
-        steps
+        Chain { steps, far_function }
     }
 
     /// Describes what a block does in terms of its source, and never of the library functions that a form such as
@@ -118,7 +138,11 @@ impl Analysis<'_> {
                 (Def::Function(callee), _) if !program.is_internal(callee.func) => {
                     format!("`{}` {verb}", program.functions[callee.func].path)
                 }
-                (_, Some((_, "yield"))) if kind == EffectKind::Throws => {
+                (Def::Dispatch(callee), _) => {
+                    let (path, object) = (&program.functions[callee.func].path, self.types.show(callee.args[0]));
+                    format!("`{path}` {verb} for a type that this `{object}` may hold")
+                }
+                (_, Some((_, "yield"))) if matches!(kind, EffectKind::Throws(_)) => {
                     "this `yield` can throw, as another generator throws or the program calls `throw` on one".into()
                 }
                 (Def::Function(_), Some((_, word))) => format!("this `{word}` {verb}"),

@@ -73,7 +73,7 @@ const ENTRIES: [Entry; 4] = [Entry::Call, Entry::Drop, Entry::Init, Entry::Resul
 
 impl Analysis<'_> {
     pub fn effects(&self, id: InstanceId, entry: Entry) -> &Effects {
-        &self.instances[id].effects[entry as usize]
+        &self.instances[id].effects[entry.index()]
     }
 
     /// Returns the effects of whatever a site may run, or `None` if it runs nothing.
@@ -83,7 +83,7 @@ impl Analysis<'_> {
             Site::Value(Origin::Known(body), entry) => {
                 self.entry_of(body, entry).map(|(id, entry)| self.effects(id, entry))
             }
-            Site::Value(Origin::Among(class), entry) => Some(&self.classes[class].effects[entry as usize]),
+            Site::Value(Origin::Among(class), entry) => self.classes[class].effects.get(entry.index()),
         }
     }
 
@@ -161,10 +161,13 @@ impl Analysis<'_> {
 
     /// Adds the effects of a value's body to those of its classes.
     fn publish(&mut self, body: InstanceId) {
-        for (index, entry) in ENTRIES.into_iter().enumerate() {
+        let methods: Vec<Entry> = self.instances[body].methods.iter().map(|it| Entry::Method(it.0)).collect();
+        for entry in ENTRIES.into_iter().chain(methods) {
             let Some(effects) = self.effects_at(Site::Value(Origin::Known(body), entry)).cloned() else { continue };
             for class in self.instances[body].classes.clone() {
-                if self.classes[class].effects[index].add(&effects) {
+                let known = &mut self.classes[class].effects;
+                known.resize(known.len().max(entry.index() + 1), Effects::default());
+                if known[entry.index()].add(&effects) {
                     self.unsolved.extend(&self.classes[class].users);
                 }
             }

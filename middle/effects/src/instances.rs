@@ -60,6 +60,7 @@ impl Analysis<'_> {
             tested_machines: FxHashMap::default(),
             drop: None,
             result: None,
+            methods: Vec::new(),
             classes: SmallVec::new(),
             effects: Default::default(),
             users: Vec::new(),
@@ -95,7 +96,7 @@ impl Analysis<'_> {
     }
 
     pub(crate) fn class(&mut self, key: ClassKey) -> ClassId {
-        let class = || Class { key, members: Vec::new(), effects: Default::default(), users: Vec::new() };
+        let class = || Class { key, members: Vec::new(), effects: Vec::new(), slots: Vec::new(), users: Vec::new() };
         *self.class_ids.entry(key).or_insert_with(|| self.classes.push(class()))
     }
 
@@ -202,7 +203,7 @@ impl Analysis<'_> {
                     let callee = self.types.lang(item, &[*ty]);
                     let function = &self.types.program.functions[callee.func];
                     let params = function.params.iter().map(|param| (param.mode, param.ty)).collect();
-                    let ty = Ty::new(bide_types::ty::TyKind::Fn(params, function.result));
+                    let ty = Ty::function(params, function.result);
                     let key = self.key(&Def::Adapter(callee));
                     self.value_body(key, ty, Some((id, span)))
                 });
@@ -218,6 +219,9 @@ impl Analysis<'_> {
             return made;
         }
         let key = match value {
+            Rvalue::Function { def, .. } if matches!(**def, Def::Object(_)) => {
+                Key { style: Some(DropStyle::default()), ..self.key(def) }
+            }
             Rvalue::Function { def, captures, .. } => {
                 Key { captures: self.origins_of(id, captures.iter().map(Place::local)), ..self.key(def) }
             }
@@ -226,8 +230,11 @@ impl Analysis<'_> {
             }
             _ => unreachable!("makes no value with a body"),
         };
-        let ty = self.types.facts(self.instances[id].built.body.locals[dest].ty).carries.expect("a carrier");
-        let made = self.value_body(key, ty, Some((id, span)));
+        // A pointer for C carries nothing, as only C calls it.
+        let made = match self.types.facts(self.instances[id].built.body.locals[dest].ty).carries {
+            Some(ty) => self.value_body(key, ty, Some((id, span))),
+            None => self.instance(key, Some((id, span))),
+        };
         self.instances[id].made.insert(dest, made);
         made
     }
@@ -253,6 +260,10 @@ impl Analysis<'_> {
             Def::Generator(callee) => {
                 self.instances[body].result = companion(self, Def::GeneratorResult(callee.clone()), None)
             }
+            Def::Object(_) => {
+                self.instances[body].drop = Some(body);
+                self.fill_called_slots(body);
+            }
             Def::Closure(owner, expr) if !built.body.captures.is_empty() => {
                 let source = &owner.body(self.types.program).exprs[*expr].kind;
                 if matches!(source, ExprKind::Closure(closure) if closure.kind == ClosureKind::Stored) {
@@ -273,7 +284,11 @@ impl Analysis<'_> {
             End::Yield(ref pause) if let Pause::Delegate(local) = pause.pause => (local, Entry::Call),
             _ => return None,
         };
-        Some(Site::Value(self.origin(id, local), entry))
+        let origin = self.origin(id, local);
+        if let Entry::Method(slot) = entry {
+            self.call_slot(origin, slot);
+        }
+        Some(Site::Value(origin, entry))
     }
 
     /// Returns the instance that a direct call or a drop reaches.

@@ -1,6 +1,6 @@
 //! Finds the instances that a program reaches, and what each can do: wait, throw, or start frames.
 //!
-//! The *origin* of a function value, machine or task is the body that it runs. An *instance* is a definition together
+//! The *origin* of a function value, `dyn`, machine or task is the body that it runs. An *instance* is a definition together
 //! with the origins of such arguments, so `map` is analysed once for each closure that it is given. A value whose origin
 //! is unknown may be any member of a *class*, such as all the values of its type.
 //!
@@ -10,10 +10,12 @@
 mod agenda;
 mod behaviour;
 mod causes;
+mod contracts;
 mod effects;
 mod instances;
 mod kept_functions;
 mod mistakes;
+mod objects;
 mod origin_sources;
 mod origins;
 mod promises;
@@ -125,8 +127,10 @@ pub enum ClassKey {
 pub(crate) struct Class {
     key: ClassKey,
     pub members: Vec<InstanceId>,
-    /// The union of the members' effects, indexed by `Entry`.
-    effects: [Effects; 4],
+    /// The union of the members' effects, by `Entry::index`. It ends after the last entry that any of them has.
+    effects: Vec<Effects>,
+    /// For a class of `dyn` values, the slots that the program calls.
+    slots: Vec<u32>,
     users: Vec<InstanceId>,
 }
 
@@ -152,6 +156,8 @@ pub struct Instance {
     pub drop: Option<InstanceId>,
     /// If this is the body of a generator, the instance that computes what it gives at its end.
     pub result: Option<InstanceId>,
+    /// If this is the body of a `dyn`, the instance for each of its slots that may be called, in order.
+    pub methods: Vec<(u32, InstanceId)>,
     /// If this is the body of a value, the classes that it belongs to.
     classes: SmallVec<[ClassId; 2]>,
     /// The effects, indexed by `Entry`. Only a generator has entries other than `Entry::Call`.
@@ -236,6 +242,10 @@ impl<'p> Analysis<'p> {
     pub fn allow_recovery(&mut self) {
         let mut work: Vec<InstanceId> =
             self.instances.keys().filter(|&id| self.has_attribute(id, Attribute::Recovers)).collect();
+        // C may call back inside a `recover`, and the callback may share instances with code that unwinds.
+        if !work.is_empty() {
+            work.extend(self.callbacks());
+        }
         while let Some(id) = work.pop() {
             if std::mem::replace(&mut self.instances[id].recovers, true) {
                 continue;
@@ -247,6 +257,11 @@ impl<'p> Analysis<'p> {
             work.extend(started.copied().chain(instance.sites.values().flatten().flat_map(|&site| self.targets(site))));
         }
         self.solve();
+    }
+
+    /// The instances through which C calls back.
+    pub fn callbacks(&self) -> impl Iterator<Item = InstanceId> {
+        self.instances.keys().filter(|&id| matches!(self.instances[id].built.def, Def::Callback(_)))
     }
 
     /// Has an internal error name this instance, until the guard is dropped.
@@ -285,6 +300,7 @@ impl<'p> Analysis<'p> {
     pub fn entry_of(&self, body: InstanceId, entry: Entry) -> Option<(InstanceId, Entry)> {
         let instance = &self.instances[body];
         match entry {
+            Entry::Method(slot) => instance.methods.iter().find(|it| it.0 == slot).map(|it| (it.1, Entry::Call)),
             Entry::Result => Some((instance.result?, Entry::Call)),
             Entry::Drop | Entry::Init if instance.built.body.machine.is_none() => Some((instance.drop?, Entry::Call)),
             _ => Some((body, entry)),

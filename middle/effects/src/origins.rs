@@ -71,6 +71,11 @@ impl Analysis<'_> {
                 let End::Call(call) = &built.body.blocks[block].end else { return None };
                 let callee = match call.target {
                     Target::Extern(_) => return None,
+                    Target::Entry(value, entry @ Entry::Method(slot)) => {
+                        let origin @ Origin::Known(object) = self.known_origin(id, value)? else { return None };
+                        self.call_slot(origin, slot);
+                        self.entry_of(object, entry)?.0
+                    }
                     Target::Entry(value, _) => match self.known_origin(id, value)? {
                         Origin::Known(body) if self.instances[body].built.body.machine.is_none() => body,
                         _ => return None,

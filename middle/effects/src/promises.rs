@@ -3,7 +3,7 @@
 use bide_support::parallel;
 use bide_types::items::GlobalId;
 
-use super::causes::{Cause, EffectKind};
+use super::causes::{Cause, Chain, EffectKind};
 use crate::*;
 use bide_mir::ir::*;
 
@@ -122,7 +122,7 @@ impl Analysis<'_> {
                 Rule::SuspendBlock => &[EffectKind::Waits],
                 Rule::Blocking => &[EffectKind::Waits, EffectKind::Starts],
                 Rule::Global => &[EffectKind::Suspends, EffectKind::Starts],
-                Rule::Promise | Rule::Structural | Rule::CellUpdate => &[EffectKind::Suspends],
+                Rule::Promise | Rule::Structural | Rule::CellUpdate | Rule::Callback => &[EffectKind::Suspends],
             };
             let counts = |kind| stage == Stage::BeforeRecovery || kind == EffectKind::Starts;
             let Some(&kind) = forbidden.iter().find(|&&kind| counts(kind) && kind.holds(effects)) else { continue };
@@ -134,7 +134,8 @@ impl Analysis<'_> {
                 _ if kind == EffectKind::Starts => "start it outside",
                 _ => "move the wait outside, or write `nosuspend` before a call that will never really wait",
             };
-            errors.push(self.explain(format!("{} may not {what}", rule.subject()), id, block, kind).help(help));
+            let error = self.explain(format!("{} may not {what}", rule.subject()), id, block, kind);
+            errors.push(if error.help.is_some() { error } else { error.help(help) });
         }
     }
 
@@ -148,23 +149,10 @@ impl Analysis<'_> {
         reports.chain([own]).filter_map(|effects| effects.last_global).max()
     }
 
-    /// Checks that a `nothrow fn` cannot throw, and that a global reads only earlier ones.
+    /// Checks that a global reads only earlier ones, and that a function throws only what it may.
     fn check_declaration(&self, id: InstanceId) -> Option<Diagnostic> {
         let program = self.types.program;
         match &self.instances[id].built.def {
-            Def::Function(callee) | Def::Generator(callee) | Def::Export(callee)
-                if program.functions[callee.func].nothrow =>
-            {
-                let function = &program.functions[callee.func];
-                let escaping = &self.effects(id, Entry::Call).exits.errors;
-                let thrown = self.types.show(self.types.with_id(escaping.iter().next()?.as_u32()));
-                let message = format!("`{}` is a `nothrow fn`, but it can throw `{thrown}`", function.path);
-                let error = match self.causes(id, Entry::Call, EffectKind::Throws).first() {
-                    Some(&block) => self.explain(message, id, block, EffectKind::Throws),
-                    None => Diagnostic::error(function.span, message),
-                };
-                Some(error.help("catch the error with `try { … } catch e { … }`, or remove `nothrow`"))
-            }
             Def::Global(global) if !program.globals[*global].in_std => {
                 let later = &program.globals[self.last_global_with_report(id).filter(|last| last >= global)?];
                 let this = &program.globals[*global];
@@ -176,19 +164,26 @@ impl Analysis<'_> {
                         .help("declare it after the globals that it uses"),
                 )
             }
-            _ => None,
+            _ => self.check_contract(id),
         }
     }
 
     /// Makes an error that shows the chain of calls and drops through which a block has an effect. It points at the
     /// user's end of that chain.
-    fn explain(&self, message: String, id: InstanceId, block: BlockId, kind: EffectKind) -> Diagnostic {
+    pub(crate) fn explain(&self, message: String, id: InstanceId, block: BlockId, kind: EffectKind) -> Diagnostic {
         let instance = &self.instances[id];
         let mut outward =
             [self.cause(id, block, kind).span].into_iter().chain(self.ancestors(instance.parent).map(|a| a.1));
         let span = outward.find(|&span| !self.types.is_in_std(span)).unwrap_or_default();
         let mut error = Diagnostic::error(span, message);
-        for Cause { span: at, text } in self.chain(id, block, kind) {
+        let Chain { steps, far_function } = self.chain(id, block, kind);
+        if let Some(far) = far_function.filter(|&far| kind != EffectKind::Starts && !self.types.is_in_std(far)) {
+            let word = if matches!(kind, EffectKind::Throws(_)) { "nothrow" } else { "nosuspend" };
+            error = error.related(far, "this function has the type of the one that is called").help(format!(
+                "if it is never the one, declare what is called with the type `{word} fn(…)`, which keeps such functions out"
+            ));
+        }
+        for Cause { span: at, text } in steps {
             error = if at == span && error.label.is_empty() { error.label(text) } else { error.related(at, text) };
         }
         error

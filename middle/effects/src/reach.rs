@@ -236,6 +236,7 @@ impl<'a> Walk<'a> {
                 Exits { cancels: self.reach.effects.waits && self.analysis.leaves_after(self.id, *path), ..none }
             }
             End::Recurse { .. } => self.analysis.effects(self.id, Entry::Call).exits.clone(),
+            &End::Raise { source: Source::Caught { exit, missed, wanted }, .. } => self.caught(exit, missed, wanted),
             End::Raise { source, .. } => self.raised(block, *source),
             End::Forward { exit, missed, .. } => {
                 let mut exits = self.in_flight(*exit);
@@ -253,10 +254,26 @@ impl<'a> Walk<'a> {
         }
     }
 
+    /// Returns the errors that a `catch` may have taken, when it throws its `Error` again.
+    fn caught(&mut self, exit: Local, missed: Ty, wanted: Ty) -> Exits {
+        let mut errors = self.in_flight(exit).errors;
+        // A generator's drop runs cleanup inside a `catch` that an earlier step has entered.
+        if self.entry == Entry::Drop {
+            errors.insert(ErrorType::ANY);
+        }
+        missed.kind().parts().for_each(|ty| errors.remove(self.error_type(ty)));
+        if wanted != Ty::void() {
+            let may_arrive = |&error: &ErrorType| errors.contains(error) || errors.contains(ErrorType::ANY);
+            errors = wanted.kind().parts().map(|ty| self.error_type(ty)).filter(may_arrive).collect();
+        }
+        Exits { errors, ..Exits::default() }
+    }
+
     fn raised(&self, block: BlockId, source: Source) -> Exits {
         let (none, types) = (Exits::default(), &self.analysis.types);
         match source {
             Source::Error(ty) => Exits { errors: [self.error_type(ty)].into_iter().collect(), ..none },
+            Source::Caught { .. } => self.raised(block, Source::Error(types.error)),
             Source::Cancellation => Exits { cancels: true, ..none },
             Source::Injected(ty) if self.analysis.thrown_into.contains(&self.instance.fill(ty)) => {
                 self.raised(block, Source::Error(types.error))

@@ -144,6 +144,7 @@ impl Describer<'_, '_> {
             TyKind::Tuple(parts) => HostType::Tuple(self.describe_all(parts)?),
             TyKind::Char => return Err((ty, "has no counterpart in every host; use `str` or `u32`")),
             TyKind::Fn(..) => return Err((ty, "is a function, and only Bide can call one")),
+            TyKind::Dyn(..) => return Err((ty, "is a `dyn`, and only Bide can call its methods")),
             TyKind::Ptr(_) => return Err((ty, "is a raw pointer, and a value crosses as a copy")),
             TyKind::Never | TyKind::Param(_) | TyKind::StandIn { .. } | TyKind::Infer(_) | TyKind::Error => {
                 return Err((ty, "has no values"));

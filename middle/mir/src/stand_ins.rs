@@ -113,6 +113,7 @@ fn inspect(types: &Types, body: &Body) -> Option<(Sharing, Vec<Def>)> {
             End::Drop(drop) => defs.push(drop.glue(types, body)),
             End::Raise { source: Source::Error(ty) | Source::Injected(ty), .. }
             | End::Catch { filter: Filter::Type(ty), .. } => looked_up.push(*ty),
+            End::Raise { source: Source::Caught { missed, wanted, .. }, .. } => looked_up.extend([*missed, *wanted]),
             End::Raise { source: Source::Entry(local, _), .. } => looked_up.push(body.locals[*local].ty),
             _ => {}
         }
@@ -139,8 +140,10 @@ fn with_stand_ins(types: &Types, def: &Def) -> Option<Templated> {
     if args.iter().any(|arg| arg.has_params() || arg.nodes() > MOST_NODES) {
         return None;
     }
-    let mut replaced = Vec::new();
-    args.iter().for_each(|&arg| find_replaced(arg, &|ty| types.is_users_adt(ty), &mut replaced));
+    // No stand-in can take the place of a `dyn`, whose methods are found by its whole type.
+    let (mut replaced, is_users) =
+        (Vec::new(), |ty: Ty| types.is_users_adt(ty) || matches!(ty.kind(), TyKind::Dyn(..)));
+    args.iter().for_each(|&arg| find_replaced(arg, &is_users, &mut replaced));
     let classes: Vec<u8> = replaced.iter().map(|&ty| Class::of(types, ty)).collect::<Option<_>>()?;
     let stand_in = |ty| {
         let index = replaced.iter().position(|&found| found == ty)?;

@@ -68,7 +68,7 @@ pub struct Facts {
     pub raw: bool,
     /// How many numbers and pointers a value is made of. It saturates, and is zero unless this is a tuple, struct or enum.
     pub scalars: u32,
-    /// The type itself if it is a function, `Machine` or `Task`. For a struct with exactly one field that carries such a
+    /// The type itself if it is a function, `dyn`, `Machine` or `Task`. For a struct with exactly one field that carries such a
     /// type, it is that type. The analysis of effects follows the origins of these values.
     pub carries: Option<Ty>,
 }
@@ -118,8 +118,9 @@ impl<'p> Types<'p> {
         match ty.kind() {
             TyKind::Tuple(parts) if parts.is_empty() => return Facts::default(),
             TyKind::Tuple(_) | TyKind::Adt(..) => {}
-            TyKind::Fn(..) => {
-                return Facts { needs_drop: true, observable: true, carries: Some(ty), ..Facts::default() };
+            TyKind::Fn(..) | TyKind::Dyn(..) => {
+                let moves = self.program.is_moving_dyn(ty);
+                return Facts { moves, needs_drop: true, observable: true, carries: Some(ty), ..Facts::default() };
             }
             TyKind::Param(_) => return Facts { needs_drop: true, observable: true, ..Facts::default() },
             TyKind::StandIn { class, .. } => return Class::facts(*class),
@@ -139,7 +140,7 @@ impl<'p> Types<'p> {
         let Some(owned) = self.reachable(ty, Through::SharedObjects) else {
             return Facts { endless: true, needs_drop: true, ..Facts::default() };
         };
-        let has_drop = |ty: &Ty| self.adt(*ty).is_some_and(|adt| adt.drop.is_some());
+        let has_drop = |ty: &Ty| self.adt(*ty).is_some_and(|adt| adt.drop.is_some()) || self.program.is_moving_dyn(*ty);
         let parts = |through| self.reachable(ty, through).unwrap_or_default();
         let recursive = owned.contains(&ty);
         let boxed = recursive && self.adt(ty).is_some_and(|adt| adt.is_enum) && parts(Through::Fields).contains(&ty);
@@ -166,7 +167,7 @@ impl<'p> Types<'p> {
     fn may_act_when_dropped(&self, ty: Ty) -> bool {
         match self.adt(ty) {
             Some(adt) => adt.drop.is_some() || (adt.release.is_some() && !adt.attrs.has(Attribute::Memory)),
-            None => matches!(ty.kind(), TyKind::Fn(..) | TyKind::Param(_)),
+            None => matches!(ty.kind(), TyKind::Fn(..) | TyKind::Dyn(..) | TyKind::Param(_)),
         }
     }
 
@@ -289,14 +290,14 @@ impl<'p> Types<'p> {
         self.adt(ty).is_none_or(|adt| adt.drop.is_none() && adt.release.is_none())
     }
 
-    /// The fields of a tuple, a struct or one variant. A function value's are its environment and descriptor.
+    /// The fields of a tuple, a struct or one variant. Those of a function value or a `dyn` are its environment and descriptor.
     pub fn fields(&self, ty: Ty, variant: u32) -> Vec<Ty> {
         match ty.kind() {
             TyKind::Tuple(parts) => parts.clone(),
             TyKind::Adt(id, args) => {
                 self.program.adts[*id].variants[variant as usize].fields.iter().map(|f| f.ty.subst(args)).collect()
             }
-            TyKind::Fn(..) => vec![self.address; 2],
+            TyKind::Fn(..) | TyKind::Dyn(..) => vec![self.address; 2],
             _ => Vec::new(),
         }
     }
@@ -317,7 +318,7 @@ impl<'p> Types<'p> {
 
     /// Returns a number that differs for every type, and is the same in every build.
     pub fn identity(&self, ty: Ty) -> Digest {
-        self.identities.of(ty, &|adt| self.adt_identity(adt))
+        self.identities.of(self.program, ty, &|adt| self.adt_identity(adt))
     }
 
     pub(crate) fn adt_identity(&self, id: AdtId) -> Digest {
@@ -357,6 +358,17 @@ impl<'p> Types<'p> {
     pub fn hook(&self, ty: Ty, hook: Hook) -> Option<Callee> {
         let TyKind::Adt(id, args) = ty.kind() else { return None };
         Some(Callee { func: self.program.library_method(*id, hook)?, args: args.clone() })
+    }
+
+    /// The `dyn` type of which a generator holds a share in place of its receiver, if it does.
+    pub(crate) fn shared_receiver(&self, callee: &Callee) -> Option<Ty> {
+        callee.args.get(self.program.functions[callee.func].generics.len()).copied()
+    }
+
+    pub(crate) fn parameters(&self, callee: &Callee) -> impl Iterator<Item = Ty> {
+        let shared = self.shared_receiver(callee);
+        let declared = self.program.functions[callee.func].params.iter().skip(shared.is_some().into());
+        shared.into_iter().chain(declared.map(|param| param.ty.subst(&callee.args)))
     }
 
     pub fn result(&self, callee: &Callee) -> Ty {

@@ -11,7 +11,7 @@ use bide_types::Program;
 use bide_types::items::{Callee, FnId, FnKind};
 use bide_types::lang::LangType;
 use bide_types::lint::Subject;
-use bide_types::ty::{Mode, Ty, TyKind};
+use bide_types::ty::{Mode, Promises, Ty, TyKind};
 use rustc_hash::FxHashSet;
 
 use crate::Goal;
@@ -50,7 +50,7 @@ pub(crate) fn mistakes(it: &mut Compilation) {
 
 fn add_exports(analysis: &mut Analysis) {
     let types = analysis.types.clone();
-    let ty = Ty::new(TyKind::Fn(vec![(Mode::Read, types.lang_type(LangType::HostCall, &[]))], Ty::void()));
+    let ty = Ty::function(vec![(Mode::Read, types.lang_type(LangType::HostCall, &[]))], Ty::void());
     exports::bodies(&types).iter().for_each(|body| analysis.add_constant_value(body, ty));
 }
 
@@ -112,7 +112,9 @@ fn check_unreached<'p>(analysis: &mut Analysis<'p>) -> Analysis<'p> {
         let function = &types.program.functions[func];
         // Only what a task throws depends on its origin.
         let is_task = |ty: Ty| matches!(ty.kind(), TyKind::Adt(id, _) if *id == types.task) && !function.nothrow;
-        function.generics.is_empty() && function.params.iter().all(|it| types.facts(it.ty).carries.is_none_or(is_task))
+        let is_promised = |ty: Ty| matches!(ty.kind(), TyKind::Dyn(..)) || ty.promises() != Promises::default();
+        let is_known = |ty: Ty| is_task(ty) || is_promised(ty);
+        function.generics.is_empty() && function.params.iter().all(|it| types.facts(it.ty).carries.is_none_or(is_known))
     };
     let is_exported = |&func: &FnId| reached.contains(&exports::body(func));
     let defs = user_functions(types.program)

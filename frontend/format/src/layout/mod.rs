@@ -95,12 +95,14 @@ impl<'t, 'a> Layout<'t, 'a> {
     fn between(&mut self, parent: Kind, before: &Node, after: &Node) {
         use Kind::*;
         let has_newline = self.gap_before(after.first).has_newline;
-        if (before.kind, after.kind) == (Param, Param) {
+        let is_listed = parent == Throws && before.kind != Contextual;
+        if is_listed || (before.kind, after.kind) == (Param, Param) {
             self.text(",");
         }
         match (before.kind, after.kind) {
             (Attribute, _) if has_newline => self.line(after.first, Group::FILE, " ", self.element, 0),
             (_, Block | Arms | Fields | Variants | Methods) => self.fixed(after.first, " ", 0),
+            _ if parent == Arg && before.kind == Eq => self.fixed(after.first, " ", 1),
             _ if matches!(before.kind, Eq | FatArrow) || (parent == AssignExpr && !before.kind.text().is_empty()) => {
                 let group = self.begin(after.first, has_newline, Rule::FirstLine);
                 self.line(after.first, group, " ", self.element, 1);
@@ -196,7 +198,7 @@ fn is_spaced(parent: Kind, before: Kind, after: Kind) -> bool {
     use Kind::*;
     !matches!(
         (parent, before, after),
-        (RangeExpr | RangePattern | OptionType, _, _)
+        (RangeExpr | RangePattern | RestPattern | OptionType, _, _)
             | (_, Dot | At, _)
             | (_, _, Dot | Colon | LParen | Params | Generics | TypeArgs)
             | (PrefixExpr, Minus | Bang | Star, _)

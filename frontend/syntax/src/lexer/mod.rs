@@ -97,8 +97,12 @@ impl<'a> Lexer<'a> {
     fn word(&mut self) -> Kind {
         let start = self.at;
         self.skip_word();
-        let follows_dot = self.previous() == Kind::Dot && !self.starts_line;
+        let follows_dot = self.follows_dot() && !self.starts_line;
         if follows_dot { Kind::Ident } else { Kind::of_word(&self.text[start..self.at]) }
+    }
+
+    fn follows_dot(&self) -> bool {
+        matches!(self.previous(), Kind::Dot | Kind::QuestionDot)
     }
 
     fn skip_word(&mut self) {
@@ -114,7 +118,7 @@ impl<'a> Lexer<'a> {
         let mut kind = Kind::Int;
         self.skip_while(is_digit);
         // After a dot this is a tuple's field, so `t.0.1` holds no float.
-        if self.previous() != Kind::Dot {
+        if !self.follows_dot() {
             let next = self.peek(1);
             if self.peek(0) == b'.' && next.is_ascii() && !next.is_ascii_alphabetic() && !matches!(next, b'.' | b'_') {
                 kind = Kind::Float;
@@ -148,9 +152,11 @@ impl<'a> Lexer<'a> {
             b'@' => (At, 1),
             b':' if second == b':' => (ColonColon, 2),
             b':' => (Colon, 1),
+            b'.' if second == b'.' && third == b'.' => (Ellipsis, 3),
             b'.' if second == b'.' => doubled(DotDot, DotDotEq),
             b'.' => (Dot, 1),
             b'?' if second == b'?' => (QuestionQuestion, 2),
+            b'?' if second == b'.' && third != b'.' => (QuestionDot, 2),
             b'?' => (Question, 1),
             b'=' if second == b'>' => (FatArrow, 2),
             b'=' => or_equals(Eq, EqEq),

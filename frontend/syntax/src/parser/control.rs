@@ -241,8 +241,11 @@ impl Parser<'_> {
         }
         let binding =
             (!self.at(Kind::LBrace) && !self.eat(Kind::Underscore)).then(|| self.name("a name for the error"));
-        let (ty, body) = (self.annotation(), self.block());
-        Catch { binding, ty, body, span: self.finish(mark, Kind::CatchClause) }
+        let mut types: Vec<Type> = self.annotation().into_iter().collect();
+        while !types.is_empty() && self.eat(Kind::Pipe) {
+            types.push(self.ty());
+        }
+        Catch { binding, types, body: self.block(), span: self.finish(mark, Kind::CatchClause) }
     }
 
     fn select(&mut self) -> Expr {

@@ -1,6 +1,6 @@
 //! Operators, by precedence climbing: assignment, infix, prefix and postfix.
 //!
-//! An operator that starts a line does not continue the expression above it, unless it is `.`.
+//! An operator that starts a line does not continue the expression above it, unless it is `.` or `?.`.
 
 use super::{Context, Mark, Parser};
 use crate::ast::*;
@@ -89,7 +89,7 @@ impl Parser<'_> {
             let has_value =
                 !matches!(expr.kind, ExprKind::While { .. } | ExprKind::For(_) | ExprKind::If { otherwise: None, .. });
             let has_operator = infix(parser.token.kind).is_some() && !parser.token.breaks;
-            if !(parser.at(Kind::Dot) || has_value && has_operator) {
+            if !(parser.at(Kind::Dot) || parser.at(Kind::QuestionDot) || has_value && has_operator) {
                 return (expr, true);
             }
             let expr = parser.postfix(mark, expr);
@@ -131,7 +131,7 @@ impl Parser<'_> {
     }
 
     pub(super) fn at_range(&self) -> bool {
-        self.at(Kind::DotDot) || self.at(Kind::DotDotEq)
+        matches!(self.token.kind, Kind::DotDot | Kind::DotDotEq | Kind::Ellipsis)
     }
 
     fn range(&mut self, mark: Mark, start: Option<Box<Expr>>) -> Expr {
@@ -155,7 +155,7 @@ impl Parser<'_> {
                 Kind::Star => |operand| ExprKind::Unary(UnaryOp::Deref, operand),
                 Kind::Await => ExprKind::Await,
                 Kind::Resume => ExprKind::Resume,
-                Kind::NoSuspend => ExprKind::NoSuspend,
+                Kind::NoSuspend if !parser.at_type_operand() => ExprKind::NoSuspend,
                 _ => {
                     let operand = parser.operand();
                     return parser.postfix(mark, operand);
@@ -187,6 +187,7 @@ impl Parser<'_> {
         loop {
             expr = match self.token.kind {
                 Kind::Dot => self.member(mark, expr),
+                Kind::QuestionDot => return self.optional_chain(mark, expr),
                 _ if self.token.breaks => return expr,
                 Kind::ColonColon => self.member(mark, expr),
                 Kind::LParen => self.call(mark, expr),
@@ -208,8 +209,17 @@ impl Parser<'_> {
         }
     }
 
+    /// `?.`, and all the fields, calls and indices after it.
+    fn optional_chain(&mut self, mark: Mark, option: Expr) -> Expr {
+        let first = self.member(mark, Expr { kind: ExprKind::Present, span: option.span });
+        let chain = self.nested(|parser| parser.postfix(mark, first));
+        Expr { span: chain.span, kind: ExprKind::OptionalChain { option: Box::new(option), chain: Box::new(chain) } }
+    }
+
     fn member(&mut self, mark: Mark, base: Expr) -> Expr {
-        self.eat_dot();
+        if !self.eat(Kind::QuestionDot) {
+            self.eat_dot();
+        }
         if self.member_habit() {
             return self.error_expr(mark);
         }

@@ -54,11 +54,7 @@ impl Parser<'_> {
     }
 
     pub(super) fn signature_habits(&mut self) {
-        if self.at_word("throws") && !self.token.breaks {
-            let span = self.bump();
-            self.mistake(span, "a signature does not say `throws`", "remove it: the compiler knows what throws");
-            self.result_type();
-        } else if self.continues_with(Kind::Colon) {
+        if self.continues_with(Kind::Colon) {
             self.fail(self.expectation("`->` or `{`").help("a function is written `fn name(x: int) -> int { … }`"));
         }
         self.where_clause();
@@ -156,10 +152,10 @@ impl Parser<'_> {
             self.eat(Kind::Mut);
         }
         let word = self.text_of(self.token);
-        let is_prefix = matches!(word, "mut" | "own" | "once" | "inout" | "impl" | "dyn");
+        let is_prefix = matches!(word, "mut" | "own" | "once" | "inout" | "impl");
         if is_prefix && matches!(self.ahead(1).kind, Kind::Ident | Kind::Fn) && !self.ahead(1).starts_line {
             let help = match word {
-                "impl" | "dyn" => "use a type parameter, as in `fn f[T: Shape](x: T)`, or an enum".into(),
+                "impl" => "write `dyn Shape`, or use a type parameter, as in `fn f[T: Shape](x: T)`".into(),
                 "inout" => "write `mut` before the name: `mut x: T`".into(),
                 _ => format!("write it before the name: `{word} x: T`"),
             };
@@ -200,7 +196,6 @@ impl Parser<'_> {
         let help = match self.token.kind {
             Kind::Else => "the arm that takes everything else is `_ => …`",
             Kind::Dot => "write the enum's name too, as in `Shape.Circle`",
-            Kind::LBracket => "a list cannot be matched; test its `len()` and index it",
             Kind::FormatStart => "a string in a pattern cannot interpolate; write `{{` and `}}` for braces",
             kind if kind.is_keyword() && !self.token.starts_line => {
                 self.reserved_word();
@@ -338,8 +333,10 @@ impl Parser<'_> {
     }
 
     pub(super) fn range_habits(&mut self) {
-        if self.token.start == self.previous().end && matches!(self.token.kind, Kind::Dot | Kind::Lt) {
-            let span = Span { start: self.previous().start, ..self.bump() };
+        let mut span = self.span_of(self.previous());
+        let is_ellipsis = self.previous().kind == Kind::Ellipsis;
+        if is_ellipsis || self.token.start == span.end && self.at(Kind::Lt) {
+            span.end = if is_ellipsis { span.end } else { self.bump().end };
             self.mistake(span, "a range is written `a..b` or `a..=b`", "`..` leaves the end out; `..=` includes it");
         }
     }

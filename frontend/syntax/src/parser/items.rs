@@ -73,6 +73,7 @@ impl Parser<'_> {
             (Kind::Import, _) | (_, "import") => (Kind::Import, self.import()),
             (_, "type") => (Kind::Alias, ItemKind::Alias(self.alias())),
             (_, "test") if self.ahead(1).kind != Kind::LParen => (Kind::Test, self.test()),
+            (_, "extern") if self.ahead(2).kind == Kind::Let => (Kind::Global, ItemKind::CVariable(self.c_variable())),
             _ if self.at_function() => (Kind::Function, ItemKind::Function(self.function(false))),
             _ => {
                 self.not_an_item(mark);
@@ -82,13 +83,19 @@ impl Parser<'_> {
         Item { header, kind, span: self.finish(mark, node) }
     }
 
-    fn header(&mut self) -> Header {
+    /// The doc comments and attributes before a declaration.
+    fn annotations(&mut self) -> Header {
         let mut header = Header::default();
         self.doc(&mut header.doc);
         while self.at(Kind::At) {
             header.attributes.push(self.attribute());
             self.doc(&mut header.doc);
         }
+        header
+    }
+
+    fn header(&mut self) -> Header {
+        let mut header = self.annotations();
         // A field may itself be called `pub`.
         header.public = self.ahead(1).kind != Kind::Colon && self.eat(Kind::Pub);
         if header.public && self.at(Kind::LParen) {
@@ -119,13 +126,28 @@ impl Parser<'_> {
         let mark = self.mark();
         self.bump();
         let name = self.member_name("the name of an attribute");
-        let argument = self.continues_with(Kind::LParen).then(|| {
-            self.sole_argument("an attribute", |parser| match parser.token.kind {
-                Kind::Str | Kind::RawStr => AttributeArgument::Text(parser.plain_string()),
-                _ => AttributeArgument::Type(parser.ty()),
-            })
-        });
-        Attribute { name, argument: argument.flatten(), span: self.finish(mark, Kind::Attribute) }
+        let has_arguments = self.continues_with(Kind::LParen);
+        let arguments = if has_arguments { self.list(Kind::LParen, Self::attribute_argument) } else { Vec::new() };
+        Attribute { name, arguments, span: self.finish(mark, Kind::Attribute) }
+    }
+
+    fn attribute_argument(&mut self) -> AttributeArgument {
+        let is_text = |kind| matches!(kind, Kind::Str | Kind::RawStr);
+        if is_text(self.token.kind) {
+            return AttributeArgument::Text(self.plain_string());
+        }
+        if self.ahead(1).kind != Kind::Eq {
+            return AttributeArgument::Type(self.ty());
+        }
+        let (mark, name) = (self.mark(), self.name("a name"));
+        self.eat(Kind::Eq);
+        let has_text = is_text(self.token.kind);
+        if !has_text {
+            self.expected("plain text in quotes");
+        }
+        let text = if has_text { self.plain_string() } else { String::new() };
+        self.finish(mark, Kind::Arg);
+        AttributeArgument::Named(name, text)
     }
 
     pub(super) fn sole_argument<T>(&mut self, of: &str, argument: impl FnMut(&mut Self) -> T) -> Option<T> {
@@ -143,19 +165,49 @@ impl Parser<'_> {
             self.fail(self.expectation("the name of a module").help("write `import shapes` or `import std.os`"));
             return ItemKind::Error;
         }
-        let mut path = vec![self.take_name()];
-        while !self.recovering && self.eat_dot() {
-            if matches!(self.token.kind, Kind::LBrace | Kind::Star) {
-                let error = Diagnostic::error(self.here(), "only a whole module can be imported");
-                self.fail(error.help("import the module, and write its name before each use, as in `os.args()`"));
+        let (mut path, mut selected) = (vec![self.take_name()], Vec::new());
+        while !self.recovering && selected.is_empty() && self.eat_dot() {
+            match self.token.kind {
+                Kind::LBrace => selected = self.selection(),
+                Kind::Star => {
+                    let error = Diagnostic::error(self.here(), "an import cannot take every name with `*`");
+                    self.fail(error.help("list the names, as in `import model.{Event, State}`"));
+                }
+                _ => path.push(self.name("the name of a module")),
             }
-            path.push(self.name("the name of a module"));
         }
-        let alias = (self.at_word("as") && !self.token.breaks).then(|| {
-            self.bump_as(Kind::Contextual);
-            self.name("a name for the module")
+        let alias = if selected.is_empty() { self.renaming("a name for the module") } else { None };
+        if self.recovering { ItemKind::Error } else { ItemKind::Import(Import { path, alias, selected }) }
+    }
+
+    fn selection(&mut self) -> Vec<Selected> {
+        let mark = self.mark();
+        let selected = self.list(Kind::LBrace, |parser| {
+            let mark = parser.mark();
+            let selected = Selected { name: parser.name("a name to import"), alias: parser.renaming("a new name") };
+            parser.finish(mark, Kind::Arg);
+            selected
         });
-        if self.recovering { ItemKind::Error } else { ItemKind::Import(Import { path, alias }) }
+        let span = self.finish(mark, Kind::Selection);
+        if selected.is_empty() {
+            self.fail(Diagnostic::error(span, "this import names nothing").help("list the names in the braces"));
+        }
+        selected
+    }
+
+    /// An optional `as name`.
+    fn renaming(&mut self, what: &str) -> Option<Ident> {
+        (self.at_word("as") && !self.token.breaks).then(|| {
+            self.bump_as(Kind::Contextual);
+            self.name(what)
+        })
+    }
+
+    fn c_variable(&mut self) -> CVariable {
+        self.extern_c();
+        self.expect(Kind::Let);
+        let name = self.name("the name of a C variable");
+        CVariable { ty: self.required_annotation(&name), name }
     }
 
     fn global(&mut self) -> ItemKind {
@@ -211,24 +263,27 @@ impl Parser<'_> {
         self.field_habits();
         let name = self.member_name("the name of a field");
         let ty = self.required_annotation(&name);
+        let default = self.eat(Kind::Eq).then(|| {
+            let value = self.expr();
+            Block { stmts: Vec::new(), span: value.span, tail: Some(Box::new(value)) }
+        });
         self.finish(mark, Kind::Field);
-        Field { header, name, ty }
+        Field { header, name, ty, default }
     }
 
     fn enum_item(&mut self) -> Enum {
         self.bump();
         let name = self.name("a name for the enum");
-        let generics = self.generics();
+        let (generics, number_type) = (self.generics(), self.annotation());
         let mark = self.mark();
         let variants = self.list(Kind::LBrace, Self::variant);
         self.finish(mark, Kind::Variants);
-        Enum { name, generics, variants }
+        Enum { name, generics, number_type, variants }
     }
 
     fn variant(&mut self) -> Variant {
         let mark = self.mark();
-        let mut doc = String::new();
-        self.doc(&mut doc);
+        let header = self.annotations();
         self.field_habits();
         let name = self.member_name("the name of a variant");
         let fields = if self.continues_with(Kind::LParen) {
@@ -238,12 +293,26 @@ impl Parser<'_> {
         } else {
             VariantFields::Unit
         };
-        if self.at(Kind::Eq) {
-            let error = Diagnostic::error(self.here(), "a variant cannot be given a number");
-            self.fail(error.help("write a method that gives the number with a `match`"));
-        }
+        let number = self.eat(Kind::Eq).then(|| self.variant_number());
         self.finish(mark, Kind::Variant);
-        Variant { doc, name, fields }
+        Variant { header, name, fields, number }
+    }
+
+    fn variant_number(&mut self) -> (i128, Span) {
+        let value = self.expr();
+        let (sign, digits) = match &value.kind {
+            ExprKind::Unary(UnaryOp::Neg, operand) => (-1, &operand.kind),
+            kind => (1, kind),
+        };
+        let magnitude = match *digits {
+            ExprKind::Literal(Literal::Int(number)) => number,
+            ExprKind::Literal(Literal::Byte(number)) => number.into(),
+            _ => {
+                self.mistake(value.span, "a variant's number must be an integer literal", "write one such as `3`");
+                0
+            }
+        };
+        (sign * i128::from(magnitude), value.span)
     }
 
     fn trait_item(&mut self) -> Trait {
@@ -306,17 +375,38 @@ impl Parser<'_> {
         let what = "a name for the function";
         let name = if is_method { self.member_name(what) } else { self.name(what) };
         let generics = self.generics();
-        let (receiver, params) = self.params(is_method);
-        let result = self.result_type();
+        let (receiver, params, ellipsis) = self.params(is_method);
+        let (result, throws) = (self.result_type(), self.throws());
         self.signature_habits();
         let body = self.at(Kind::LBrace).then(|| self.block());
         if body.is_none() && !self.token.breaks && !self.at_closer() && !self.at(Kind::Semicolon) {
             self.fail(self.expectation("`{`").help("a function is written `fn name(x: int) -> int { … }`"));
         }
-        Function { name, modifiers, generics, receiver, params, result, body }
+        Function { name, modifiers, generics, receiver, params, ellipsis, result, throws, body }
     }
 
-    fn modifiers(&mut self) -> Modifiers {
+    /// An optional `throws A, B`.
+    fn throws(&mut self) -> Vec<Type> {
+        if !self.at_word("throws") {
+            return Vec::new();
+        }
+        let mark = self.mark();
+        let keyword = self.bump_as(Kind::Contextual);
+        if self.at(Kind::LBrace) || self.at(Kind::Arrow) {
+            let help = "list them after the result, as in `-> int throws Missing`; or remove it, and they are inferred";
+            self.mistake(keyword, "`throws` needs the types that may be thrown", help);
+            self.result_type();
+            return Vec::new();
+        }
+        let mut types = vec![self.ty()];
+        while self.eat(Kind::Comma) {
+            types.push(self.ty());
+        }
+        self.finish(mark, Kind::Throws);
+        types
+    }
+
+    pub(super) fn modifiers(&mut self) -> Modifiers {
         let mut modifiers = Modifiers::default();
         loop {
             let (slot, span) = match self.text_of(self.token) {
@@ -344,13 +434,18 @@ impl Parser<'_> {
         self.span_from(mark)
     }
 
-    fn params(&mut self, is_method: bool) -> (Option<Receiver>, Vec<Param>) {
+    fn params(&mut self, is_method: bool) -> (Option<Receiver>, Vec<Param>, Option<Span>) {
         let list = self.mark();
-        let (mut receiver, mut params) = (None, Vec::new());
+        let (mut receiver, mut params, mut ellipsis) = (None, Vec::new(), None);
         self.list(Kind::LParen, |parser| {
+            if let Some(span) = ellipsis {
+                parser.mistake(span, "`...` must come last", "move it after the other parameters");
+            }
             let mark = parser.mark();
             let mode = parser.mode();
-            if parser.at_word("self") {
+            if parser.eat(Kind::Ellipsis) {
+                ellipsis = Some(parser.finish(mark, Kind::Param));
+            } else if parser.at_word("self") {
                 let span = parser.bump();
                 parser.check_receiver(span, mode, is_method, receiver.is_none() && params.is_empty());
                 receiver = Some(Receiver { mode, span });
@@ -362,7 +457,7 @@ impl Parser<'_> {
             }
         });
         self.finish(list, Kind::Params);
-        (receiver, params)
+        (receiver, params, ellipsis)
     }
 
     fn check_receiver(&mut self, span: Span, mode: Mode, is_method: bool, is_first: bool) {

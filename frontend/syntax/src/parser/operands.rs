@@ -1,8 +1,8 @@
 //! What operators apply to: names, groups, struct literals, closures and jumps.
 
 use super::{Mark, Parser};
+use crate::Kind;
 use crate::ast::*;
-use crate::{Diagnostic, Kind};
 
 impl Parser<'_> {
     pub(super) fn operand(&mut self) -> Expr {
@@ -14,6 +14,10 @@ impl Parser<'_> {
                 self.expr_node(mark, Kind::YieldExpr, ExprKind::InitYield)
             }
             _ if self.at_block_like() => self.block_like(),
+            _ if self.at_type_operand() => {
+                let ty = self.ty();
+                Expr { span: ty.span, kind: ExprKind::Type(Box::new(ty)) }
+            }
             Kind::Ident => {
                 let name = self.take_name().name;
                 self.expr_node(mark, Kind::NameExpr, ExprKind::Name(name))
@@ -21,24 +25,48 @@ impl Parser<'_> {
             _ if self.at_literal() => self.literal(),
             Kind::FormatStart => self.format(),
             Kind::LParen => self.parentheses(),
-            Kind::LBracket => {
-                let elements = self.list(Kind::LBracket, Self::expr);
-                self.expr_node(mark, Kind::ListExpr, ExprKind::List(elements))
-            }
+            Kind::LBracket => self.collection(),
             Kind::Pipe | Kind::PipePipe => self.closure(),
             Kind::Async | Kind::Spawn => self.start(),
             Kind::Return | Kind::Throw | Kind::Break | Kind::Continue => self.jump(),
             Kind::Yield => self.yield_expr(),
             Kind::At if self.text_of(next) == "frame" => self.current_frame(),
-            Kind::Fn | Kind::At | Kind::Underscore if self.context.in_index => {
-                let ty = self.ty();
-                Expr { span: ty.span, kind: ExprKind::Type(Box::new(ty)) }
-            }
             _ => {
                 self.not_an_expr();
                 self.error_expr(mark)
             }
         }
+    }
+
+    /// Whether something that can only be a type starts here, where a type may stand for an expression.
+    pub(super) fn at_type_operand(&self) -> bool {
+        let is_frame_type = || self.at(Kind::At) && self.text_of(self.ahead(1)) != "frame";
+        self.context.in_index
+            && (self.at(Kind::Underscore) || is_frame_type() || self.at_dyn() || self.at_function_type())
+    }
+
+    /// A list or a map. Its first element says which.
+    fn collection(&mut self) -> Expr {
+        let mark = self.mark();
+        if self.ahead(1).kind == Kind::Colon && self.ahead(2).kind == Kind::RBracket {
+            (0..3).for_each(|_| _ = self.bump());
+            return self.expr_node(mark, Kind::ListExpr, ExprKind::Map(Vec::new()));
+        }
+        let (mut items, mut entries) = (Vec::new(), Vec::new());
+        self.list(Kind::LBracket, |parser| {
+            let (mark, first) = (parser.mark(), parser.expr());
+            if entries.is_empty() && !(items.is_empty() && parser.at(Kind::Colon)) {
+                return items.push(first);
+            }
+            if !parser.eat(Kind::Colon) {
+                parser.fail(parser.expectation("`:`").help("every entry of a map is written `key: value`"));
+            }
+            entries.push((first, parser.expr()));
+            parser.finish(mark, Kind::MapEntry);
+        });
+        items.shrink_to_fit();
+        let kind = if entries.is_empty() { ExprKind::List(items) } else { ExprKind::Map(entries) };
+        self.expr_node(mark, Kind::ListExpr, kind)
     }
 
     pub(super) fn starts_expr(&self, kind: Kind) -> bool {
@@ -81,11 +109,16 @@ impl Parser<'_> {
 
     pub(super) fn struct_literal(&mut self, mark: Mark, path: Path) -> Expr {
         let list = self.mark();
-        let fields = self.list(Kind::LBrace, |parser| {
+        let (mut fields, mut base) = (Vec::new(), None::<Box<Expr>>);
+        self.list(Kind::LBrace, |parser| {
+            if let Some(base) = &base {
+                parser.mistake(base.span, "`..` and its value must come last", "move them after the fields");
+            }
             let mark = parser.mark();
-            if parser.at(Kind::DotDot) {
-                let error = Diagnostic::error(parser.here(), "a struct literal must name every field");
-                parser.fail(error.help("copy the other value into a `var`, and assign the fields that differ"));
+            if parser.eat(Kind::DotDot) {
+                base = Some(Box::new(parser.expr()));
+                parser.finish(mark, Kind::RangeExpr);
+                return;
             }
             let name = parser.member_name("the name of a field");
             if parser.at(Kind::Eq) {
@@ -97,10 +130,11 @@ impl Parser<'_> {
                 Expr { kind: ExprKind::Name(name.name.clone()), span: name.span }
             };
             parser.finish(mark, Kind::FieldValue);
-            (name, value)
+            fields.push((name, value));
         });
+        fields.shrink_to_fit();
         self.finish(list, Kind::FieldValues);
-        self.expr_node(mark, Kind::StructExpr, ExprKind::Struct { path, fields })
+        self.expr_node(mark, Kind::StructExpr, ExprKind::Struct { path, fields, base })
     }
 
     fn closure(&mut self) -> Expr {

@@ -34,10 +34,11 @@ impl Parser<'_> {
                 (Kind::WildPattern, PatternKind::Wild)
             }
             Kind::LParen => {
-                let mut parts = self.subpatterns();
-                let is_one = self.is_parenthesised(parts.len()) && !matches!(parts[0].kind, PatternKind::Rest);
+                let mut parts = self.subpatterns(Kind::LParen);
+                let is_one = self.is_parenthesised(parts.len()) && !matches!(parts[0].kind, PatternKind::Rest(_));
                 (Kind::TuplePattern, if is_one { parts.remove(0).kind } else { PatternKind::Tuple(parts) })
             }
+            Kind::LBracket => (Kind::ListPattern, PatternKind::List(self.subpatterns(Kind::LBracket))),
             Kind::Ident => self.path_pattern(mark),
             Kind::DotDot | Kind::DotDotEq => self.range_pattern(None),
             _ if self.at_literal() || self.at(Kind::Minus) => {
@@ -61,7 +62,7 @@ impl Parser<'_> {
         }
         let mut path = self.path(false);
         if self.continues_with(LParen) {
-            (VariantPattern, PatternKind::Variant { path, fields: self.subpatterns() })
+            (VariantPattern, PatternKind::Variant { path, fields: self.subpatterns(LParen) })
         } else if self.continues_with(LBrace) {
             (StructPattern, self.struct_pattern(path))
         } else if self.at_range() {
@@ -74,20 +75,23 @@ impl Parser<'_> {
         }
     }
 
-    fn subpatterns(&mut self) -> Vec<Pattern> {
+    fn subpatterns(&mut self, opener: Kind) -> Vec<Pattern> {
         let mut has_rest = false;
-        self.list(Kind::LParen, |parser| {
-            if !parser.at(Kind::DotDot) || !matches!(parser.ahead(1).kind, Kind::Comma | Kind::RParen) {
+        self.list(opener, |parser| {
+            let is_named = opener == Kind::LBracket && matches!(parser.ahead(1).kind, Kind::Ident | Kind::Underscore);
+            let after = parser.ahead(1 + usize::from(is_named)).kind;
+            if !parser.at(Kind::DotDot) || !(after == Kind::Comma || after.is_closer()) {
                 return parser.pattern();
             }
             let mark = parser.mark();
             parser.bump();
+            let name = (is_named && !parser.eat(Kind::Underscore)).then(|| parser.take_name());
             let span = parser.finish(mark, Kind::RestPattern);
             if std::mem::replace(&mut has_rest, true) {
                 parser.mistake(span, "`..` may appear only once here", "write `_` for each part that is left out");
                 return Pattern { kind: PatternKind::Error, span };
             }
-            Pattern { kind: PatternKind::Rest, span }
+            Pattern { kind: PatternKind::Rest(name), span }
         })
     }
 
@@ -118,6 +122,7 @@ impl Parser<'_> {
     fn range_pattern(&mut self, start: Option<Box<Expr>>) -> (Kind, PatternKind) {
         let inclusive = self.at(Kind::DotDotEq);
         self.bump();
+        self.range_habits();
         let end = if self.at(Kind::Ident) {
             let (mark, path) = (self.mark(), self.path(false));
             Some(self.constant(mark, path))

@@ -32,17 +32,22 @@ impl Parser<'_> {
     fn plain_type(&mut self) -> Type {
         let mark = self.mark();
         let (node, kind) = match self.token.kind {
+            _ if self.at_function_type() => (Kind::FunctionType, self.function_type()),
+            _ if self.at_dyn() => {
+                self.bump_as(Kind::Contextual);
+                let path = self.path(true);
+                if self.continues_with(Kind::Plus) {
+                    let error = Diagnostic::error(self.here(), "a `dyn` has one trait");
+                    self.fail(error.help("declare a trait that requires both: `trait Both: A + B {}`"));
+                }
+                (Kind::DynType, TypeKind::Dyn(path))
+            }
             Kind::Ident => (Kind::PathType, TypeKind::Path(self.path(true))),
             Kind::LParen => {
                 let mut parts = self.list(Kind::LParen, Self::ty);
                 let kind =
                     if self.is_parenthesised(parts.len()) { parts.remove(0).kind } else { TypeKind::Tuple(parts) };
                 (Kind::TupleType, kind)
-            }
-            Kind::Fn if self.ahead(1).kind != Kind::Ident => {
-                self.bump();
-                let params = self.list(Kind::LParen, Self::function_type_param);
-                (Kind::FunctionType, TypeKind::Function { params, result: self.result_type().map(Box::new) })
             }
             Kind::At if self.text_of(self.ahead(1)) == "Frame" => {
                 self.bump();
@@ -60,6 +65,27 @@ impl Parser<'_> {
             }
         };
         Type { kind, span: self.finish(mark, node) }
+    }
+
+    pub(super) fn at_dyn(&self) -> bool {
+        self.at_word("dyn") && self.ahead(1).kind == Kind::Ident && !self.ahead(1).breaks
+    }
+
+    /// Whether `fn(` comes next, after any of the words that may stand before it.
+    pub(super) fn at_function_type(&self) -> bool {
+        let is_modifier = |ahead: usize| {
+            let token = self.ahead(ahead);
+            matches!(self.text_of(token), "nosuspend" | "nothrow" | "extern" | "\"C\"") && !self.ahead(ahead + 1).breaks
+        };
+        let keyword = (0..4).take_while(|&ahead| is_modifier(ahead)).count();
+        self.ahead(keyword).kind == Kind::Fn && self.ahead(keyword + 1).kind != Kind::Ident
+    }
+
+    fn function_type(&mut self) -> TypeKind {
+        let modifiers = Box::new(self.modifiers());
+        self.expect(Kind::Fn);
+        let params = self.list(Kind::LParen, Self::function_type_param);
+        TypeKind::Function { modifiers, params, result: self.result_type().map(Box::new) }
     }
 
     /// Whether the `count` elements just read in parentheses are one thing, not a tuple.
@@ -142,7 +168,10 @@ impl Parser<'_> {
             "once" => Mode::Once,
             _ => return Mode::Read,
         };
-        if !matches!(self.ahead(1).kind, Ident | Underscore | LParen | Fn | At) {
+        let next = self.ahead(1);
+        // `own[T]` would be a type of that name.
+        let is_list_pattern = next.kind == LBracket && next.start > self.token.end;
+        if !matches!(next.kind, Ident | Underscore | LParen | Fn | NoSuspend | At) && !is_list_pattern {
             return Mode::Read;
         }
         self.bump_as(Contextual);

@@ -11,8 +11,8 @@ use super::needs::Need;
 use super::table::Class;
 use crate::decls::{Head, Owner};
 use crate::hir::{Call, ClosureKind, ExprId, ExprKind, Target};
-use crate::items::{Callee, FnKind};
-use crate::lang::{Attribute, LangFn, LangTrait};
+use crate::items::{Callee, FnKind, Param};
+use crate::lang::{Attribute, LangFn, LangTrait, LangType};
 use crate::show::mode_prefix;
 use crate::suggest::{OrHelp, call_habit, count};
 use crate::ty::{IntTy, Mode, Ty, TyKind};
@@ -71,6 +71,9 @@ impl Checker<'_> {
     ) -> ExprId {
         let site = Site { args, want, caller, span, name_span: callee.span };
         let value = match (self.named(callee), &callee.kind) {
+            (Some(Named::Function(function)), _) if let Some(call) = self.assert_with_message(&function, site) => {
+                return call;
+            }
             (Some(Named::Function(function)), _) => return self.call_function(function, None, site),
             (Some(Named::Variant(variant)), _) => return self.call_variant(variant, site),
             (Some(Named::Type(ty, _)), _) if !ty.is_error() => return self.convert(ty, site),
@@ -82,6 +85,20 @@ impl Checker<'_> {
             (None, _) => self.infer(callee, None),
         };
         self.call_value(value, site)
+    }
+
+    /// Turns `assert(condition, message)` into an `if`, so that the message is evaluated only on failure.
+    fn assert_with_message(&mut self, callee: &Callee, site: Site) -> Option<ExprId> {
+        let [Arg { mutable: false, value: condition, .. }, Arg { mutable: false, value: message, .. }] = site.args
+        else {
+            return None;
+        };
+        (callee.func == self.program.lang_fn(LangFn::Assert)).then(|| {
+            let (condition, message) = (self.check(condition, Ty::bool()), self.check(message, self.str_ty()));
+            let passed = self.void(site.span);
+            let failed = self.lang_call(LangFn::AssertionFailed, Vec::new(), vec![message], site.span);
+            self.alloc(ExprKind::If(condition, passed, Some(failed)), Ty::void(), site.span)
+        })
     }
 
     /// `base.name(…)`, or `base.name[…](…)`, whose brackets hold a method's type arguments or index a field.
@@ -157,7 +174,7 @@ impl Checker<'_> {
         let slots: Vec<_> =
             params.iter().map(|it| Slot::new(it.mode, it.ty, it.ty.subst(&callee.args), keeps)).collect();
         let result = self.result_of(&callee);
-        if function.result.has_params() {
+        if function.result.has_params() && !self.converts_later(&callee, site.want) {
             self.expect_result(result, site.want);
         }
         if let Some(receiver) = receiver.filter(|_| function.params[0].mode == Mode::Mut) {
@@ -173,6 +190,10 @@ impl Checker<'_> {
                 site.args
         {
             args.extend(self.range_arguments(start.as_deref(), end.as_deref(), *inclusive, *span));
+        } else if function.is_variadic && site.args.len() >= slots.len() {
+            let (fixed, further) = site.args.split_at(slots.len());
+            args.extend(self.arguments(&function.path, Some(function.span), &slots, Site { args: fixed, ..site }));
+            args.extend(further.iter().map(|arg| self.variadic_argument(arg)));
         } else {
             let earlier = self.errors.len();
             args.extend(self.arguments(&function.path, Some(function.span), &slots, site));
@@ -184,6 +205,20 @@ impl Checker<'_> {
             }
         }
         self.alloc(ExprKind::Call(Call { target: Target::Function(callee), args }), result, site.span)
+    }
+
+    /// Whether a `dyn` is wanted of a call whose own arguments say what it gives. That is then converted.
+    fn converts_later(&self, callee: &Callee, want: Option<Ty>) -> bool {
+        let function = &self.program.functions[callee.func];
+        let decides = |param: &Param| match param.ty.kind() {
+            TyKind::Fn(params, ..) => params.iter().any(|it| it.1.contains(function.result)),
+            _ => param.ty.contains(function.result),
+        };
+        want.is_some_and(|want| matches!(want.kind(), TyKind::Dyn(..)))
+            && matches!(function.result.kind(), TyKind::Param(index)
+                if function.params.iter().any(decides) || self.program.is_trait_member(callee.func)
+                    || self.program.fn_info[callee.func].bounds.iter().flatten().any(|it| it.as_dyn().contains(function.result))
+                    || !self.program.fn_info[callee.func].bounds[*index as usize].is_empty())
     }
 
     /// Lets the wanted type guide a call's arguments. A function is left out, because it may need adapting instead.
@@ -236,11 +271,18 @@ impl Checker<'_> {
         let guess = (self.table.open(hinted) == Some(Class::Any)).then(|| {
             let params =
                 site.args.iter().map(|arg| (if arg.mutable { Mode::Mut } else { Mode::Read }, self.fresh())).collect();
-            Ty::new(TyKind::Fn(params, self.fresh()))
+            Ty::function(params, self.fresh())
         });
         let Some(ty) = self.known(value, guess) else { return self.skip_call(value, site) };
         let name = self.snippet(self.exprs[value].span);
-        let TyKind::Fn(params, result) = ty.kind() else {
+        if self.program.lang_args(LangType::CFunction, ty).is_some() {
+            self.errors.push(
+                Diagnostic::error(site.name_span, "a value of type `extern \"C\" fn` can only be handed to C")
+                    .help("call the function by its name"),
+            );
+            return self.abandon_call(site);
+        }
+        let TyKind::Fn(params, result, _) = ty.kind() else {
             let hidden =
                 self.program.meanings(self.context.file, name).next().filter(|_| self.in_scope.contains_key(name));
             let error =
@@ -312,6 +354,9 @@ impl Checker<'_> {
             .clone()
             .map(|(arg, slot)| (!is_closure(arg)).then(|| self.argument(arg, slot, site.caller)))
             .collect();
+        if early.contains(&None) {
+            self.solve_obligations();
+        }
         pairs
             .zip(early)
             .map(|((arg, slot), early)| early.unwrap_or_else(|| self.argument(arg, slot, site.caller)))

@@ -62,7 +62,10 @@ impl Checker<'_> {
         methods.retain(|&func| match program.fn_info[func].owner {
             _ if !wanted(func) => false,
             Owner::Trait(of) if program.lang_trait(LangTrait::Drop) == Some(of) => false,
-            Owner::Trait(of) => program.implements(known, of, self.context.bounds).is_ok(),
+            Owner::Trait(of) if program.dyn_traits(ty).any(|it| it.id() == of) && !program.is_show(of) => {
+                program.why_undispatchable(of, func).is_none()
+            }
+            Owner::Trait(of) => program.implements(known, program.at_any_arguments(of), self.context.bounds).is_ok(),
             _ => self.fits(func, ty),
         });
         methods

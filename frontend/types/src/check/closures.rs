@@ -10,7 +10,7 @@ use crate::decls::Head;
 use crate::hir::{Call, Closure, ClosureKind, ExprId, ExprKind, Pattern, PatternKind, Stmt, Target};
 use crate::items::{Callee, FnKind};
 use crate::suggest::{OrHelp, count};
-use crate::ty::{Mode, Ty, TyKind};
+use crate::ty::{Mode, Promises, Ty, TyKind};
 use crate::written::mode;
 
 impl Checker<'_> {
@@ -18,9 +18,9 @@ impl Checker<'_> {
         let arity = syntax.params.len();
         let want = want.map(|ty| self.table.shallow(ty));
         let (expected, expected_result, is_wrong) = match want.map(Ty::kind) {
-            Some(TyKind::Fn(params, result)) if params.len() == arity => (params.clone(), *result, false),
+            Some(TyKind::Fn(params, result, _)) if params.len() == arity => (params.clone(), *result, false),
             Some(wanted @ (TyKind::Fn(..) | TyKind::Error)) => {
-                if let TyKind::Fn(params, _) = wanted {
+                if let TyKind::Fn(params, ..) = wanted {
                     self.wrong_arity(params, arity, span);
                 }
                 (vec![(Mode::Read, Ty::error()); arity], Ty::error(), true)
@@ -39,7 +39,21 @@ impl Checker<'_> {
                 (params, it.value_for(&syntax.body, result))
             })
         });
-        if is_wrong { self.error(span) } else { self.make_closure(Closure { kind, params, body }, result, span) }
+        if is_wrong {
+            return self.error(span);
+        }
+        let closure = self.make_closure(Closure { kind, params, body }, result, span);
+        self.promising(closure, want.map(Ty::promises).unwrap_or_default())
+    }
+
+    /// Gives a closure a type with these promises. They are checked once effects are known.
+    fn promising(&mut self, closure: ExprId, promises: Promises) -> ExprId {
+        if let TyKind::Fn(params, result, _) = self.exprs[closure].ty.kind()
+            && promises != Promises::default()
+        {
+            self.exprs[closure].ty = Ty::new(TyKind::Fn(params.clone(), *result, promises));
+        }
+        closure
     }
 
     fn wrong_arity(&mut self, params: &[(Mode, Ty)], written: usize, span: Span) {
@@ -73,17 +87,20 @@ impl Checker<'_> {
 
     pub(super) fn make_closure(&mut self, closure: Closure, result: Ty, span: Span) -> ExprId {
         let params = closure.params.iter().map(|(mode, pattern)| (*mode, pattern.ty)).collect();
-        self.alloc(ExprKind::Closure(closure), Ty::new(TyKind::Fn(params, result)), span)
+        self.alloc(ExprKind::Closure(closure), Ty::function(params, result), span)
     }
 
-    pub(super) fn function_value(&mut self, callee: Callee, span: Span) -> ExprId {
+    pub(super) fn function_value(&mut self, callee: Callee, want: Option<Ty>, span: Span) -> ExprId {
+        if let Some(value) = self.c_function_value(&callee, want, span) {
+            return value;
+        }
         self.use_function(&callee, span);
         let (params, result) = (self.params_of(&callee), self.result_of(&callee));
         if matches!(self.program.functions[callee.func].kind, FnKind::Intrinsic(_) | FnKind::Extern) {
             return self
                 .forwarding(&params, result, ClosureKind::Stored, span, |it, args| it.call_with(callee, args, span));
         }
-        self.alloc(ExprKind::Function(callee), Ty::new(TyKind::Fn(params, result)), span)
+        self.alloc(ExprKind::Function(callee), Ty::function(params, result), span)
     }
 
     pub(super) fn variant_value(&mut self, variant: Constructor, span: Span) -> ExprId {
@@ -95,23 +112,32 @@ impl Checker<'_> {
         })
     }
 
-    /// Wraps a function in a closure of type `want`, if they differ only in which parameters are `own`, or in that the
-    /// function never returns.
+    /// Wraps a function in a closure of type `want`, if they differ only in which parameters are `own`, in their
+    /// promises, or in that the function never returns. Only a function that is named here can gain a promise.
     pub(super) fn adapt_function(&mut self, value: ExprId, want: Ty, kind: ClosureKind) -> Option<ExprId> {
         let (found, want, span) = (self.ty(value), self.table.shallow(want), self.exprs[value].span);
-        let (TyKind::Fn(ours, result), TyKind::Fn(theirs, wanted_result)) = (found.kind(), want.kind()) else {
+        let (TyKind::Fn(ours, result, kept), TyKind::Fn(theirs, wanted_result, asked)) = (found.kind(), want.kind())
+        else {
             return None;
         };
+        let gains_promise = asked.nosuspend && !kept.nosuspend || asked.nothrow && !kept.nothrow;
+        if gains_promise && !matches!(self.exprs[value].kind, ExprKind::Function(_) | ExprKind::Closure(_)) {
+            return None;
+        }
         let modes_fit = ours.iter().zip(theirs).all(|(a, b)| (a.0 == Mode::Mut) == (b.0 == Mode::Mut));
         let params = ours.iter().zip(theirs).map(|(ours, theirs)| (theirs.0, ours.1)).collect();
         let gives = if self.table.shallow(*result) == Ty::never() { *wanted_result } else { *result };
-        if ours.len() != theirs.len() || !modes_fit || !self.table.unify(Ty::new(TyKind::Fn(params, gives)), want) {
+        if ours.len() != theirs.len()
+            || !modes_fit
+            || !self.table.unify(Ty::new(TyKind::Fn(params, gives, *asked)), want)
+        {
             return None;
         }
         let forward = |checker: &mut Self, target, kind| {
-            checker.forwarding(theirs, gives, kind, span, |it, args| {
+            let closure = checker.forwarding(theirs, gives, kind, span, |it, args| {
                 it.alloc(ExprKind::Call(Call { target, args }), *result, span)
-            })
+            });
+            checker.promising(closure, *asked)
         };
         Some(match &self.exprs[value].kind {
             ExprKind::Local(_) | ExprKind::Global(_) => forward(self, Target::Value(value), kind),

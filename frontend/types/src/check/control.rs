@@ -263,7 +263,7 @@ impl Checker<'_> {
         if mutable {
             self.require_writable(subject, "write the parts of");
         }
-        (self.typed_as(subject, ty), ty, if mutable { Access::Writable } else { Access::Matched })
+        (self.typed_as(subject, ty), ty, if mutable { Access::InPlace } else { Access::Matched })
     }
 
     pub(super) fn match_expr(
@@ -305,9 +305,13 @@ impl Checker<'_> {
                 scope.hole = None;
                 scope.ty(ty)
             };
-            let ty = catch.ty.as_ref().map_or(any, |ty| self.with_types(|scope| written(scope, ty)));
+            let mut types: Vec<Ty> = catch.types.iter().map(|ty| self.with_types(|scope| written(scope, ty))).collect();
+            let ty = if let [only] = types[..] { only } else { any };
+            if types.contains(&any) {
+                types.clear();
+            }
             self.scoped(|it| Catch {
-                ty: (ty != any).then_some(ty),
+                types,
                 binding: catch
                     .binding
                     .as_ref()

@@ -3,7 +3,7 @@
 use cranelift_entity::PrimaryMap;
 
 use crate::Program;
-use crate::hir::{Expr, ExprId, ExprKind, Pattern, PatternKind};
+use crate::hir::{Expr, ExprId, ExprKind, ListPattern, Pattern, PatternKind};
 use crate::lang::LangType;
 use crate::ty::{Ty, TyKind};
 
@@ -93,6 +93,7 @@ impl<'a> Search<'a> {
             TyKind::Adt(id, _) if self.program.adts[*id].variants.is_empty() => None,
             _ if split.tests.is_empty() => self.beyond(split.open, rest, "_".to_owned()),
             _ if matches!(split.tests[0].0.kind, PatternKind::Parts { .. }) => self.by_variant(split, ty, rest),
+            _ if let Some(&[item]) = self.program.lang_args(LangType::List, ty) => self.by_length(split, item, rest),
             _ => self.by_interval(split, ty, rest),
         }
     }
@@ -134,6 +135,33 @@ impl<'a> Search<'a> {
             let mut example = if self.steps == 0 { None } else { self.missing(rows.collect(), &columns) }?;
             let parts = example.drain(rest.len()..).rev().collect();
             example.push(self.write_variant(ty, variant, parts));
+            Some(example)
+        })
+    }
+
+    /// Takes each length of a list for a variant. From some length on, all are matched alike, so that is the last.
+    fn by_length(&mut self, split: Split<'a>, item: Ty, rest: &[Ty]) -> Option<Example> {
+        let as_list = |(pattern, row): (&'a Pattern, Row<'a>)| match &pattern.kind {
+            PatternKind::List(list) => Some((&**list, row)),
+            _ => None,
+        };
+        let tests: Vec<(&ListPattern, Row)> = split.tests.into_iter().filter_map(as_list).collect();
+        let most = |count: fn(&ListPattern) -> usize| tests.iter().map(|test| count(test.0)).max().unwrap_or(0);
+        let longest = (most(|list| list.front.len()) + most(|list| list.back.len())).max(most(ListPattern::named) + 1);
+        (0..=longest).find_map(|length| {
+            let columns = [rest, &vec![item; length]].concat();
+            let widen = |front: &'a [Pattern], back: &'a [Pattern], row: &Row<'a>| {
+                let between = std::iter::repeat_n(None, length - front.len() - back.len());
+                let items = front.iter().map(Some).chain(between).chain(back.iter().map(Some));
+                row.iter().copied().chain(items.rev()).collect()
+            };
+            let fits = |list: &ListPattern| list.named() == length || list.rest.is_some() && list.named() < length;
+            let tested =
+                tests.iter().filter(|test| fits(test.0)).map(|(list, row)| widen(&list.front, &list.back, row));
+            let rows = tested.chain(split.open.iter().map(|row| widen(&[], &[], row)));
+            let mut example = if self.steps == 0 { None } else { self.missing(rows.collect(), &columns) }?;
+            let items: Vec<_> = example.drain(rest.len()..).rev().collect();
+            example.push(format!("[{}]", items.join(", ")));
             Some(example)
         })
     }

@@ -1,6 +1,6 @@
-//! The walk over expressions, and those that only make a value: literals, strings, tuples, lists and structs.
+//! The walk over expressions, their coercions, and the literals of numbers and strings.
 
-use bide_syntax::ast::{self, Align, FormatPart, Ident, Literal};
+use bide_syntax::ast::{self, Align, FormatPart, Literal};
 use bide_syntax::{Diagnostic, Span};
 
 use super::Checker;
@@ -10,7 +10,7 @@ use super::needs::Need;
 use super::table::Class;
 use crate::hir::{ClosureKind, ExprId, ExprKind, StartKind};
 use crate::lang::{FormatField, LangFn, LangType};
-use crate::suggest::{OrHelp, listed};
+use crate::suggest::OrHelp;
 use crate::ty::{Ty, TyKind};
 
 pub(super) fn unparenthesised(mut expr: &ast::Expr) -> &ast::Expr {
@@ -38,7 +38,10 @@ impl Checker<'_> {
             E::Paren(inner) => self.infer(inner, want),
             E::Tuple(parts) => self.tuple(parts, want, span),
             E::List(items) => self.list(items, want, span),
-            E::Struct { path, fields } => self.struct_literal(path, fields, want, span),
+            E::Map(entries) => self.map(entries, want, span),
+            E::Struct { path, fields, base } => self.struct_literal(path, (fields, base.as_deref()), want, span),
+            E::OptionalChain { option, chain } => self.optional_chain(option, chain, span),
+            E::Present => self.present.take().unwrap_or_else(|| self.error(span)),
             E::Closure(closure) => self.closure(closure, want, ClosureKind::Stored, span),
             E::Call { callee, args } => self.call(callee, args, want, Caller::Here, span),
             E::Unary(op, operand) => self.unary(*op, operand, want, span),
@@ -104,7 +107,7 @@ impl Checker<'_> {
         if found == Ty::never() || self.table.unify(found, want) {
             return value;
         }
-        self.adapt_function(value, want, kind).unwrap_or_else(|| {
+        self.adapt_function(value, want, kind).or_else(|| self.make_dyn(value, want)).unwrap_or_else(|| {
             let error = self.mismatch(value, want);
             self.fail(error)
         })
@@ -146,7 +149,9 @@ impl Checker<'_> {
             format!("it may be `None`: write `{text} ?? fallback`, or use `if let` or `unwrap()`")
         } else if holds(LangType::Task, found, want) || holds(LangType::Frame, found, want) {
             format!("for its result, write `await {text}`")
-        } else if matches!(found.kind(), TyKind::Fn(_, result) if self.table.can_unify(*result, want)) {
+        } else if matches!(found.kind(), TyKind::Fn(..)) && found.promises() != want.promises() {
+            "only a named function, or a closure that is written here, can be checked for the promise".to_owned()
+        } else if matches!(found.kind(), TyKind::Fn(_, result, _) if self.table.can_unify(*result, want)) {
             format!("call it: `{text}(…)`")
         } else if self.table.class(found) != Class::Any && self.table.class(want) != Class::Any {
             format!("nothing converts implicitly: write `{wanted}({text})`")
@@ -261,58 +266,5 @@ impl Checker<'_> {
             Ty::new(TyKind::Adt(adt, Vec::new())),
             spec.span,
         )
-    }
-
-    fn tuple(&mut self, parts: &[ast::Expr], want: Option<Ty>, span: Span) -> ExprId {
-        let types = match want.map(Ty::kind) {
-            Some(TyKind::Tuple(types)) if types.len() == parts.len() => types.clone(),
-            _ => {
-                let values: Vec<_> = parts.iter().map(|part| self.infer(part, None)).collect();
-                let types = values
-                    .iter()
-                    .map(|&value| if self.diverges(value) { self.fresh() } else { self.ty(value) })
-                    .collect();
-                return self.alloc(ExprKind::Tuple(values), Ty::new(TyKind::Tuple(types)), span);
-            }
-        };
-        let values = parts.iter().zip(&types).map(|(part, &ty)| self.check(part, ty)).collect();
-        self.alloc(ExprKind::Tuple(values), Ty::new(TyKind::Tuple(types)), span)
-    }
-
-    fn list(&mut self, items: &[ast::Expr], want: Option<Ty>, span: Span) -> ExprId {
-        let wanted = want.and_then(|ty| self.program.lang_args(LangType::List, ty));
-        let item_ty = wanted.map_or_else(|| self.fresh(), |args| args[0]);
-        let values = items.iter().map(|item| self.check(item, item_ty)).collect();
-        self.alloc(ExprKind::List(values), self.program.lang_ty(LangType::List, vec![item_ty]), span)
-    }
-
-    fn struct_literal(
-        &mut self,
-        path: &ast::Path,
-        fields: &[(Ident, ast::Expr)],
-        want: Option<Ty>,
-        span: Span,
-    ) -> ExprId {
-        let Some(constructor) = self.constructor(path) else {
-            fields.iter().for_each(|(_, value)| _ = self.check(value, Ty::error()));
-            return self.error(span);
-        };
-        self.expect_constructed(constructor, want, path.span);
-        let (found, missing) = self.named_fields(constructor, fields.iter().map(|(name, _)| name));
-        let values = found.into_iter().zip(fields).map(|((index, ty), (_, value))| (index, self.check(value, ty)));
-        let kind = ExprKind::Adt { variant: constructor.variant, fields: values.collect() };
-        if !missing.is_empty() {
-            let name = self.constructor_name(constructor);
-            let hidden = missing.iter().any(|field| !self.sees_field(constructor.adt, field));
-            self.errors.push(if hidden {
-                Diagnostic::error(path.span, format!("`{name}` has private fields, so it cannot be made here"))
-                    .help("call one of its functions that makes one")
-            } else {
-                let names = listed(missing.iter().map(|field| field.name.as_str()));
-                Diagnostic::error(path.span, format!("this `{name}` is missing {names}"))
-                    .help("give every field a value")
-            });
-        }
-        self.alloc(kind, constructor.ty, span)
     }
 }

@@ -10,7 +10,7 @@ use super::{Checker, Stuck};
 use crate::Program;
 use crate::hir::{Body, Expr, ExprId, ExprKind, For, ForSource, LocalId, Pattern, PatternKind, Stmt, Target};
 use crate::items::Callee;
-use crate::ty::{FloatTy, Ty, TyKind};
+use crate::ty::{FloatTy, TraitRef, Ty, TyKind};
 
 impl Checker<'_> {
     pub(super) fn finish(mut self, params: Vec<LocalId>, value: ExprId) -> Body {
@@ -67,7 +67,7 @@ impl Checker<'_> {
             let Requirement { ty, need, span } = self.requirements[index];
             let resolved = self.table.resolve(ty, Class::default_ty, &mut FxHashMap::default());
             let (Need::Trait { of, .. }, TyKind::Fn(..)) = (need, resolved.kind()) else { return None };
-            let message = format!("`{}` does not implement `{}`", self.show(ty), self.program.traits[of].name);
+            let message = format!("`{}` does not implement `{}`", self.show(ty), self.show_trait(of));
             Some(Diagnostic { message, ..self.unmet(resolved, need, span)? })
         })
     }
@@ -91,6 +91,19 @@ impl Checker<'_> {
         for Requirement { ty, need, span } in std::mem::take(&mut self.requirements) {
             let resolved = self.table.resolve(ty, Class::default_ty, memo);
             let Some(error) = self.unmet(resolved, need, span) else { continue };
+            let mut is_open = |ty| self.table.unknowns(ty).iter().any(|&it| self.table.open(it) == Some(Class::Any));
+            if let Need::Trait { of, .. } | Need::Slot(of) = need
+                && !is_open(ty)
+                && is_open(of.as_dyn())
+                && self
+                    .program
+                    .implements(resolved, self.program.at_any_arguments(of.id()), self.context.bounds)
+                    .is_ok()
+            {
+                let error = self.ambiguous_trait(resolved, of, span);
+                self.errors.extend((!had_errors).then_some(error));
+                continue;
+            }
             let is_unknown = self.table.unknowns(ty).iter().any(|&it| self.table.open(it) == Some(Class::Any));
             if !is_unknown || matches!(need, Need::Discardable) {
                 self.errors.push(error);
@@ -99,6 +112,13 @@ impl Checker<'_> {
                 self.errors.push(error);
             }
         }
+    }
+
+    fn ambiguous_trait(&mut self, ty: Ty, of: TraitRef, span: Span) -> Diagnostic {
+        let (shown, name) = (self.show(ty), &self.program.traits[of.id()].name);
+        Diagnostic::error(span, format!("cannot infer the type arguments of `{name}` here"))
+            .label(format!("`{shown}` implements it for more than one"))
+            .help(format!("give the result a type, or name them, as in `{name}[…].method(value)`"))
     }
 
     fn check_patterns(&self, expr: &Expr, sound: &Soundness, errors: &mut Vec<Diagnostic>) {
@@ -216,6 +236,7 @@ impl Soundness {
         let next = self.errors.get(self.errors.partition_point(|&start| start < pattern.span.start));
         let parts_hold = match &pattern.kind {
             PatternKind::Parts { fields, .. } => fields.iter().all(|(_, part)| self.holds(part)),
+            PatternKind::List(list) => list.parts().all(|part| self.holds(part)),
             PatternKind::Or(alternatives) => alternatives.iter().all(|it| self.holds(it)),
             _ => true,
         };
@@ -274,6 +295,7 @@ impl Resolver<'_> {
         self.ty(&mut pattern.ty);
         match &mut pattern.kind {
             PatternKind::Parts { fields, .. } => fields.iter_mut().for_each(|(_, part)| self.pattern(part)),
+            PatternKind::List(list) => list.parts_mut().for_each(|part| self.pattern(part)),
             PatternKind::Or(alternatives) => alternatives.iter_mut().for_each(|it| self.pattern(it)),
             PatternKind::Range(low, high) => {
                 let domain = domain(pattern.ty);

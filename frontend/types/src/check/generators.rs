@@ -99,8 +99,8 @@ impl Checker<'_> {
             // `on_yield` alone may read its argument instead of taking it.
             let lends = |mode| if mode == Mode::Read && which == BuilderFn::OnYield { Mode::Own } else { mode };
             let params = self.params_of(callee).into_iter().map(|(mode, ty)| (lends(mode), ty)).collect();
-            let wanted = Ty::new(TyKind::Fn(param.map(|ty| (Mode::Own, ty)).into_iter().collect(), result));
-            if self.table.unify(Ty::new(TyKind::Fn(params, self.result_of(callee))), wanted) {
+            let wanted = Ty::function(param.map(|ty| (Mode::Own, ty)).into_iter().collect(), result);
+            if self.table.unify(Ty::function(params, self.result_of(callee)), wanted) {
                 self.require_callee_bounds(callee, span);
                 return Ok(callee.clone());
             }

@@ -72,7 +72,7 @@ impl Checker<'_> {
             matches!(source, Some(ForSource::Collection { subject, .. }) if self.is_lang(subject, LangType::Map));
         self.looping(syntax.label.as_ref(), None, span, |it, _| {
             it.scoped(|it| {
-                let access = if syntax.mutable { Access::Writable } else { Access::LoopItem };
+                let access = if syntax.mutable { Access::InPlace } else { Access::LoopItem };
                 let pattern = it.bind_pattern(&syntax.pattern, item, access, false);
                 if is_map && syntax.mutable {
                     it.protect_key(&pattern, true);
@@ -97,6 +97,7 @@ impl Checker<'_> {
                     .filter(|(index, _)| !is_entry || *index == 0)
                     .for_each(|(_, part)| self.protect_key(part, false));
             }
+            PatternKind::List(list) => list.parts().for_each(|part| self.protect_key(part, false)),
             PatternKind::Or(alternatives) => alternatives.iter().for_each(|it| self.protect_key(it, is_entry)),
             PatternKind::Wild | PatternKind::Literal(_) | PatternKind::Range(..) => {}
         }

@@ -5,7 +5,7 @@ use bide_syntax::{Diagnostic, Span};
 
 use super::Checker;
 use super::table::Class;
-use crate::decls::{Head, Owner, TraitId};
+use crate::decls::{Head, Owner};
 use crate::items::{Callee, FnId};
 use crate::lang::{Hook, LangType};
 use crate::suggest::{OrHelp, by_synonym, did_you_mean, library_member_habit, member_habit, synonym};
@@ -21,7 +21,7 @@ pub(super) enum Lookup {
     Refused,
 }
 
-impl<'p> Checker<'p> {
+impl Checker<'_> {
     /// `func` with fresh type arguments, as a method of `ty` if that is given.
     pub(super) fn instance(&mut self, func: FnId, ty: Option<Ty>) -> Callee {
         let (owner, count) = (self.program.fn_info[func].owner, self.program.functions[func].generics.len());
@@ -135,7 +135,11 @@ impl<'p> Checker<'p> {
     /// The methods of that name in the traits that `ty` may implement.
     fn provided(&mut self, ty: Ty, name: &str) -> Vec<FnId> {
         let program = self.program;
-        let mut found: Vec<_> = self.bounds_of(ty).iter().filter_map(|&of| program.trait_member(of, name)).collect();
+        let mut found: Vec<_> =
+            self.known_traits(ty).iter().filter_map(|of| program.trait_member(of.id(), name)).collect();
+        found.retain(|&func| !matches!(ty.kind(), TyKind::Dyn(..)) || self.sees_method(func));
+        found.sort_unstable();
+        found.dedup();
         if found.is_empty() {
             for &func in
                 program.index.provided(Head::of(ty), name).iter().chain(program.index.provided(Head::Any, name))
@@ -148,7 +152,10 @@ impl<'p> Checker<'p> {
         if found.len() > 1 {
             let known = self.table.template(ty);
             let holds = |func: FnId| match program.fn_info[func].owner {
-                Owner::Trait(of) => program.implements(known, of, self.context.bounds).is_ok(),
+                Owner::Trait(of) => {
+                    program.dyn_traits(ty).any(|it| it.id() == of)
+                        || program.implements(known, program.at_any_arguments(of), self.context.bounds).is_ok()
+                }
                 _ => false,
             };
             let mut holding: Vec<_> = found.iter().copied().filter(|&func| holds(func)).collect();
@@ -156,13 +163,6 @@ impl<'p> Checker<'p> {
             found = if holding.is_empty() { vec![found[0]] } else { holding };
         }
         found
-    }
-
-    fn bounds_of(&self, ty: Ty) -> &'p [TraitId] {
-        match ty.kind() {
-            TyKind::Param(index) => &self.context.bounds[*index as usize],
-            _ => &[],
-        }
     }
 
     pub(super) fn sees_method(&self, func: FnId) -> bool {
@@ -275,7 +275,7 @@ impl<'p> Checker<'p> {
         let (program, head) = (self.program, Head::of(ty));
         let indexed = program.index.inherent.iter().chain(&program.index.provided);
         let indexed = indexed.filter(move |((of, _), _)| *of == head).flat_map(|(_, methods)| methods);
-        let bounded = self.bounds_of(ty).iter().flat_map(|&of| &program.traits[of].methods);
+        let bounded = self.known_traits(ty).into_iter().flat_map(|of| &program.traits[of.id()].methods);
         indexed.chain(bounded).copied().filter(|&func| self.sees_method(func))
     }
 }

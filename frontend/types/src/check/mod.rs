@@ -10,13 +10,19 @@ mod control;
 mod coverage;
 mod exprs;
 mod finish;
+mod foreign;
 mod frames;
 mod generators;
+mod indexing;
+mod literals;
 mod loops;
 mod methods;
 mod names;
 mod needs;
+mod objects;
+mod obligations;
 mod operators;
+mod options;
 mod patterns;
 mod places;
 mod table;
@@ -30,13 +36,14 @@ use self::control::Region;
 pub(crate) use self::coverage::domain;
 use self::generators::GeneratorState;
 use self::needs::Requirement;
+use self::obligations::Obligation;
 use self::places::{Access, Binding};
 use self::table::{Class, Table};
 use crate::Program;
-use crate::decls::{Position, TraitId};
+use crate::decls::Position;
 use crate::hir::{Body, Expr, ExprId, ExprKind, Local, LocalId};
 use crate::items::{FnId, GlobalId};
-use crate::ty::{MAX_NODES, Mode, Ty};
+use crate::ty::{MAX_NODES, Mode, TraitRef, Ty};
 use crate::written::{TypeScope, too_large};
 
 /// How many times a body may be walked, which keeps the time linear.
@@ -50,7 +57,7 @@ pub(crate) fn body_syntax(program: &Program, id: FnId) -> Option<&ast::Block> {
             methods[method].function.body.as_ref()
         }
         ItemKind::Test(test) => Some(&test.body),
-        _ => None,
+        kind => kind.named_fields().get(method)?.default.as_ref(),
     }
 }
 
@@ -104,6 +111,7 @@ fn settle(program: &Program, context: Context, walk: impl Fn(&mut Checker) -> (V
     loop {
         let mut checker = Checker::new(program, context, hints);
         let (params, value) = walk(&mut checker);
+        checker.force_obligations();
         if walks == MAX_WALKS || !checker.learn() {
             return checker.finish(params, value);
         }
@@ -116,7 +124,7 @@ fn settle(program: &Program, context: Context, walk: impl Fn(&mut Checker) -> (V
 struct Context<'p> {
     file: FileId,
     generics: &'p [String],
-    bounds: &'p [Vec<TraitId>],
+    bounds: &'p [Vec<TraitRef>],
     self_ty: Option<Ty>,
     subject: Subject,
 }
@@ -151,6 +159,9 @@ struct Checker<'p> {
     is_unsafe: bool,
     generator: Option<GeneratorState>,
     requirements: Vec<Requirement>,
+    obligations: Vec<Obligation>,
+    /// The value inside the option of the `?.` whose chain is about to be checked.
+    present: Option<ExprId>,
     /// Templates of the types at places where earlier walks were stuck.
     hints: FxHashMap<Span, Ty>,
     stuck: Vec<Stuck>,
@@ -173,6 +184,8 @@ impl<'p> Checker<'p> {
             is_unsafe: program.unsafe_core.contains(&context.file),
             generator: None,
             requirements: Vec::new(),
+            obligations: Vec::new(),
+            present: None,
             hints,
             stuck: Vec::new(),
             errors: Vec::new(),
@@ -197,7 +210,11 @@ impl<'p> Checker<'p> {
     /// The type of `expr`, if its outermost part is known. If not, either the walk is stuck here or there has been an
     /// error, and `skipped` gives a stand-in for the expression that needed it.
     fn known(&mut self, expr: ExprId, guess: Option<Ty>) -> Option<Ty> {
-        let ty = self.hinted(expr);
+        let mut ty = self.hinted(expr);
+        if self.table.open(ty) == Some(Class::Any) {
+            self.solve_obligations();
+            ty = self.table.shallow(ty);
+        }
         if self.table.open(ty) == Some(Class::Any) {
             self.get_stuck(ty, self.exprs[expr].span, guess);
             return None;

@@ -5,9 +5,9 @@ use bide_syntax::{Diagnostic, Span};
 
 use super::methods::Lookup;
 use super::{Checker, Subject};
-use crate::decls::{Def, Head, ModuleId, TraitId};
+use crate::decls::{Def, Head, ModuleId};
 use crate::hir::{ExprId, ExprKind};
-use crate::items::{AdtId, Callee, Field, GlobalId};
+use crate::items::{AdtId, Callee, Field, GlobalId, TraitId};
 use crate::lang::LangType;
 use crate::record::Symbol;
 use crate::suggest::{OrHelp, did_you_mean};
@@ -17,10 +17,12 @@ pub(super) enum Named {
     Module(ModuleId),
     /// With its definition, for as long as type arguments may follow.
     Type(Ty, Option<Def>),
-    Trait(TraitId),
+    /// With its type arguments, if they have been written.
+    Trait(TraitId, Vec<Ty>),
     Function(Callee),
     Variant(Constructor),
     Global(GlobalId),
+    CVariable(usize),
     /// Such as `int.MAX`.
     Constant(ExprKind, Ty),
     Error,
@@ -70,7 +72,7 @@ impl<'p> Checker<'p> {
                 self.member(base, name)
             }
             ast::ExprKind::Index { base, args } => match self.named(base)? {
-                Named::Global(_) | Named::Constant(..) => None,
+                Named::Global(_) | Named::CVariable(_) | Named::Constant(..) => None,
                 Named::Error => Some(Named::Error),
                 named => Some(match self.type_arguments(args) {
                     Some(args) => self.apply_arguments(named, &args, expr.span),
@@ -135,7 +137,8 @@ impl<'p> Checker<'p> {
             Def::Variant(adt, variant) => {
                 Constructor::of(apply(Def::Adt(adt)), variant).map_or(Named::Error, Named::Variant)
             }
-            Def::Trait(id) => Named::Trait(id),
+            Def::Trait(id) => Named::Trait(id, Vec::new()),
+            Def::CVariable(index) => Named::CVariable(index),
             Def::Function(id) => Named::Function(self.instance(id, None)),
             Def::Global(id) => Named::Global(id),
             Def::Error => Named::Error,
@@ -150,10 +153,12 @@ impl<'p> Checker<'p> {
                 self.meaning(def, name)
             }
             Named::Type(ty, _) if !ty.is_error() => self.type_member(ty, name),
-            Named::Trait(id) => match self.program.trait_member(id, &name.name) {
+            Named::Trait(id, args) => match self.program.trait_member(id, &name.name) {
                 Some(method) => {
                     self.program.note_def(name.span, Def::Function(method));
-                    Named::Function(self.instance(method, None))
+                    let mut callee = self.instance(method, None);
+                    callee.args[1..=args.len()].copy_from_slice(&args);
+                    Named::Function(callee)
                 }
                 None => {
                     let program = self.program;
@@ -164,7 +169,9 @@ impl<'p> Checker<'p> {
                 }
             },
             Named::Type(..) | Named::Error => Named::Error,
-            Named::Function(_) | Named::Variant(_) | Named::Global(_) | Named::Constant(..) => return None,
+            Named::Function(_) | Named::Variant(_) | Named::Global(_) | Named::CVariable(_) | Named::Constant(..) => {
+                return None;
+            }
         })
     }
 
@@ -211,6 +218,10 @@ impl<'p> Checker<'p> {
                 let name = self.program.sources.snippet(span).split('[').next().unwrap_or_default();
                 return Named::Type(self.with_types(|scope| scope.apply(*def, name, args, span)), None);
             }
+            Named::Trait(id, given) if given.is_empty() => {
+                let (name, wanted) = (&self.program.traits[*id].name, self.program.traits[*id].generics.len() - 1);
+                return Named::Trait(*id, self.with_types(|scope| scope.arguments(name, wanted, args, span)));
+            }
             Named::Function(callee) => self.give_type_arguments(callee, args, span),
             Named::Variant(it) => self.fill_in(&self.program.adts[it.adt].name, it.args, args, span),
             Named::Error => {}
@@ -243,7 +254,8 @@ impl<'p> Checker<'p> {
         match named {
             Named::Global(id) => self.global_value(id, span),
             Named::Constant(kind, ty) => self.alloc(kind, ty, span),
-            Named::Function(callee) => self.function_value(callee, span),
+            Named::CVariable(index) => self.c_variable(index, span),
+            Named::Function(callee) => self.function_value(callee, want, span),
             Named::Variant(it) if self.fields_of(it).is_empty() => {
                 self.expect_constructed(it, want, span);
                 self.alloc(ExprKind::Adt { variant: it.variant, fields: Vec::new() }, it.ty, span)
@@ -253,7 +265,7 @@ impl<'p> Checker<'p> {
                 self.fail(not_a_value("a type").or_help(self.how_to_make(ty, text)))
             }
             Named::Module(_) => self.fail(not_a_value("a module")),
-            Named::Trait(_) => self.fail(not_a_value("a trait")),
+            Named::Trait(..) => self.fail(not_a_value("a trait")),
             Named::Type(..) | Named::Error => self.error(span),
         }
     }
@@ -335,12 +347,12 @@ impl<'p> Checker<'p> {
         field.public || self.program.sees_private(self.context.file, self.program.adts[adt].span)
     }
 
-    /// The number and type of each field named in a literal or pattern, and the fields that are left out.
+    /// The number and type of each field named in a literal or pattern, and the numbers of those left out.
     pub(super) fn named_fields<'a>(
         &mut self,
         it: Constructor,
         names: impl Iterator<Item = &'a Ident>,
-    ) -> (Vec<(u32, Ty)>, Vec<&'p Field>) {
+    ) -> (Vec<(u32, Ty)>, Vec<u32>) {
         let fields = self.fields_of(it);
         let mut given = vec![false; fields.len()];
         let mut misspelt = false;
@@ -359,7 +371,7 @@ impl<'p> Checker<'p> {
             (index, self.field_ty(it.adt, &fields[index as usize], it.args, name.span))
         });
         let found = found.collect();
-        (found, fields.iter().zip(given).filter(|(_, given)| !given && !misspelt).map(|(field, _)| field).collect())
+        (found, (0..).zip(given).filter(|(_, given)| !given && !misspelt).map(|(field, _)| field).collect())
     }
 
     /// The type of a field that is used at `span`, where it must be visible.

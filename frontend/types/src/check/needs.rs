@@ -5,19 +5,22 @@ use bide_syntax::{Diagnostic, Span};
 use super::Checker;
 use super::table::Class;
 use crate::Program;
-use crate::decls::TraitId;
-use crate::items::{Callee, Structural};
+use crate::items::Callee;
 use crate::lang::{Attribute, Hook, LangTrait};
 use crate::suggest::OrHelp;
-use crate::ty::{Ty, TyKind};
+use crate::ty::{TraitRef, Ty, TyKind};
 
 #[derive(Clone, Copy)]
 pub(super) enum Need {
     /// `by` is the declaration whose bound this is.
     Trait {
-        of: TraitId,
+        of: TraitRef,
         by: Option<Span>,
     },
+    /// The type is a `dyn`, and a method of this trait is called through it.
+    Slot(TraitRef),
+    /// As one of the further arguments of a variadic C function.
+    Variadic,
     /// For this operator.
     Number(&'static str),
     /// These two say what needs it.
@@ -37,10 +40,10 @@ pub(super) struct Requirement {
 }
 
 /// The kind of number that `bounds` make a type.
-pub(super) fn class_of(program: &Program, bounds: &[TraitId]) -> Class {
+pub(super) fn class_of(program: &Program, bounds: &[TraitRef]) -> Class {
     let classes =
         [(LangTrait::Float, Class::Float), (LangTrait::Integer, Class::Integer), (LangTrait::Number, Class::Number)];
-    let has = |item| !bounds.is_empty() && program.lang_trait(item).is_some_and(|id| bounds.contains(&id));
+    let has = |item| bounds.iter().any(|bound| program.lang_trait(item) == Some(bound.id()));
     classes.into_iter().find(|&(item, _)| has(item)).map_or(Class::Any, |(_, class)| class)
 }
 
@@ -52,10 +55,14 @@ impl Checker<'_> {
         match need {
             Need::Integer(_) | Need::Bits(_) | Need::Steps if is_literal => self.table.narrow(ty, Class::Integer),
             Need::Number(_) if self.table.class(ty) != Class::Any => return true,
+            Need::Trait { of, .. } => self.oblige((ty, of)),
             _ => {}
         }
-        let needs_parts = matches!(need, Need::Trait { .. });
-        if self.table.open(ty).is_some() || needs_parts && ty.has_unknowns() {
+        let lacks_parts = match need {
+            Need::Trait { of, .. } | Need::Slot(of) => ty.has_unknowns() || of.as_dyn().has_unknowns(),
+            _ => false,
+        };
+        if self.table.open(ty).is_some() || lacks_parts {
             self.requirements.push(Requirement { ty, need, span });
             return true;
         }
@@ -63,22 +70,23 @@ impl Checker<'_> {
     }
 
     pub(super) fn require_callee_bounds(&mut self, callee: &Callee, span: Span) {
-        self.require_bounds(
-            &callee.args,
-            &self.program.fn_info[callee.func].bounds,
-            self.program.functions[callee.func].span,
-            span,
-        );
+        if !self.use_dyn_method(callee, span) {
+            let (bounds, declaration) =
+                (&self.program.fn_info[callee.func].bounds, self.program.functions[callee.func].span);
+            self.require_bounds(&callee.args, bounds, declaration, span);
+        }
     }
 
-    pub(super) fn require_bounds(&mut self, args: &[Ty], bounds: &[Vec<TraitId>], declaration: Span, span: Span) {
-        let traits = &self.program.traits;
-        for (&arg, bounds) in args.iter().zip(bounds) {
-            self.table.narrow(arg, class_of(self.program, bounds));
+    pub(super) fn require_bounds(&mut self, args: &[Ty], bounds: &[Vec<TraitRef>], declaration: Span, span: Span) {
+        let program = self.program;
+        for (index, (&arg, bounds)) in args.iter().zip(bounds).enumerate() {
+            self.table.narrow(arg, class_of(program, bounds));
             // A type that has a trait has its supertraits, so only the strongest need checking.
-            let implied = |of: TraitId| bounds.iter().any(|&other| other != of && traits[other].implied.contains(&of));
-            for &of in bounds.iter().filter(|&&of| traits[of].structural != Some(Structural::Show) && !implied(of)) {
-                self.require(arg, Need::Trait { of, by: Some(declaration) }, span);
+            let implies =
+                |other: TraitRef, of| other != of && program.implied((Ty::param(index), other)).any(|it| it == of);
+            let is_implied = |of: TraitRef| bounds.iter().any(|&other| implies(other, of));
+            for of in bounds.iter().filter(|&&of| !program.is_show(of.id()) && !is_implied(of)) {
+                self.require(arg, Need::Trait { of: of.subst(args), by: Some(declaration) }, span);
             }
         }
     }
@@ -88,6 +96,8 @@ impl Checker<'_> {
         let (user, wanted, bound) = match need {
             _ if ty.is_error() => return None,
             Need::Trait { of, by } => return self.missing_trait(ty, of, by, span),
+            Need::Slot(of) => return self.missing_slot(ty, of, span),
+            Need::Variadic => return self.bad_variadic_argument(ty, span),
             Need::ConvertsTo(target) => return self.bad_conversion(ty, target, span),
             Need::Discardable => return self.must_keep(ty, span),
             _ if ty == Ty::never() => return None,
@@ -113,13 +123,38 @@ impl Checker<'_> {
         Some(Diagnostic::error(span, format!("{user} needs {wanted}, not `{shown}`")).or_help(help))
     }
 
-    fn missing_trait(&mut self, ty: Ty, of: TraitId, by: Option<Span>, span: Span) -> Option<Diagnostic> {
+    /// The trait with the defaults of whatever is unknown in its arguments.
+    pub(super) fn defaulted_trait(&mut self, of: TraitRef) -> TraitRef {
+        of.map(|ty| self.table.resolve(ty, Class::default_ty, &mut Default::default()))
+    }
+
+    pub(super) fn show_trait(&mut self, of: TraitRef) -> String {
+        self.show(of.as_dyn()).split_off("dyn ".len())
+    }
+
+    fn missing_slot(&mut self, ty: Ty, of: TraitRef, span: Span) -> Option<Diagnostic> {
+        let of = self.defaulted_trait(of);
+        let lacks =
+            !of.as_dyn().has_unknowns() && !ty.has_unknowns() && !self.program.dyn_traits(ty).any(|it| it == of);
+        lacks.then(|| {
+            Diagnostic::error(span, format!("`{}` does not implement `{}`", self.show(ty), self.show_trait(of)))
+        })
+    }
+
+    fn missing_trait(&mut self, ty: Ty, of: TraitRef, by: Option<Span>, span: Span) -> Option<Diagnostic> {
+        let of = self.defaulted_trait(of);
         let (part, lacked) = self.program.implements(ty, of, self.context.bounds).err()?;
         let (program, shown, part_shown) = (self.program, self.show(ty), self.show(part));
-        let (name, lacked) = (&program.traits[of].name, &program.traits[lacked]);
+        let (name, lacked_name, lacked_id) = (self.show_trait(of), self.show_trait(lacked), lacked.id());
+        let lacked = &program.traits[lacked_id];
         let mut error = Diagnostic::error(span, format!("`{shown}` does not implement `{name}`"));
         if part != ty {
-            error = error.note(format!("it depends on `{part_shown}`, which does not implement `{}`", lacked.name));
+            error = error.note(format!("it depends on `{part_shown}`, which does not implement `{lacked_name}`"));
+        }
+        let is_own_trait = program.dyn_traits(part).any(|it| it.id() == lacked_id) && lacked.structural.is_none();
+        if let Some((method, reason)) = program.first_undispatchable(lacked_id).filter(|_| is_own_trait) {
+            let method = &program.functions[method].path;
+            return Some(error.note(format!("`{method}` cannot be called through a `dyn`: {reason}")));
         }
         error = match by {
             Some(by) if program.in_std(by.file) => {
@@ -130,9 +165,12 @@ impl Checker<'_> {
         };
         Some(
             error.or_help(match part.kind() {
-                TyKind::Param(_) => Some(format!("add the bound `{part_shown}: {}`", lacked.name)),
+                TyKind::Param(_) => Some(format!("add the bound `{part_shown}: {lacked_name}`")),
                 TyKind::Fn(..) if lacked.structural.is_some() => {
                     Some("functions cannot be compared or hashed".to_owned())
+                }
+                TyKind::Dyn(..) if lacked.structural.is_some() => {
+                    Some("a `dyn` cannot be compared or hashed".to_owned())
                 }
                 _ if program
                     .lang_trait(LangTrait::Needle)
@@ -144,7 +182,7 @@ impl Checker<'_> {
                     )
                 }
                 _ => (!program.in_std(lacked.span.file))
-                    .then(|| format!("add `impl {} for {part_shown} {{ … }}`", lacked.name)),
+                    .then(|| format!("add `impl {lacked_name} for {part_shown} {{ … }}`")),
             }),
         )
     }
@@ -154,6 +192,7 @@ impl Checker<'_> {
         let converts = match (source.kind(), target.kind()) {
             (TyKind::Char, TyKind::Char) => true,
             (TyKind::Char | TyKind::Bool, _) => to == Class::Integer,
+            (TyKind::Adt(id, _), _) => self.program.adts[*id].numbers.is_some() && to == Class::Integer,
             (_, TyKind::Char) => from == Class::Integer,
             _ => from != Class::Any,
         };
@@ -162,7 +201,9 @@ impl Checker<'_> {
                 _ if source == self.str_ty() => {
                     Some("to read a number from text, call `parse_int()` or `parse_float()`")
                 }
-                TyKind::Adt(..) => Some("only numbers, `char` and `bool` convert; for an enum, write a `match`"),
+                TyKind::Adt(..) => {
+                    Some("only numbers, `char`, `bool` and numbered enums such as `enum Kind: u8` convert")
+                }
                 TyKind::Param(_) => Some("give the type parameter the bound `Number` or `Integer`"),
                 _ => None,
             };

@@ -1,17 +1,17 @@
-//! Unary and binary operators: built in on numbers, and calls on the library's types.
+//! Unary and binary operators: built in on numbers, and calls on structs and enums.
 
 use bide_syntax::ast::{self, Literal};
 use bide_syntax::{Diagnostic, Span};
 
 use super::Checker;
-use super::exprs::unparenthesised;
 use super::needs::Need;
 use super::table::Class;
 use crate::decls::Head;
-use crate::hir::{Arm, BinaryOp, ClosureKind, ExprId, ExprKind, Match, Pattern, PatternKind, Stmt, UnaryOp};
+use crate::hir::{BinaryOp, ClosureKind, ExprId, ExprKind, Stmt, UnaryOp};
+use crate::items::{Callee, FnId};
 use crate::lang::{LangTrait, LangType};
 use crate::suggest::OrHelp;
-use crate::ty::{Ty, TyKind};
+use crate::ty::{TraitRef, Ty, TyKind};
 
 /// One use of an operator that is not `&&`, `||` or `??`.
 #[derive(Clone, Copy)]
@@ -67,10 +67,11 @@ impl Checker<'_> {
         };
         let Some(ty) = self.known(operand, Some(guess)) else { return self.skipped(operand, span) };
         let mut declared = self.program.index.operators(Head::of(ty), "-").iter();
-        if let Some(&func) =
-            declared.find(|&&func| op == UnaryOp::Neg && self.program.functions[func].params.len() == 1)
+        if let Some(&func) = declared
+            .find(|&&func| op == UnaryOp::Neg && self.program.functions[func].params.len() == 1 && self.fits(func, ty))
         {
             let callee = self.instance(func, Some(ty));
+            self.require_callee_bounds(&callee, span);
             return self.call_with(callee, vec![operand], span);
         }
         if self.require(ty, need, span) { self.alloc(ExprKind::Unary(op, operand), ty, span) } else { self.error(span) }
@@ -101,7 +102,7 @@ impl Checker<'_> {
             BinaryOp::Lt | BinaryOp::Le | BinaryOp::Gt | BinaryOp::Ge => self.compare(it, LangTrait::Ord),
             _ => match self.is_built_in(it) {
                 None => self.skipped(it.left, span),
-                Some(false) => self.library_operator(it, it.symbol),
+                Some(false) => self.declared_operator(it),
                 Some(true) if !self.built_in_operands(it) => self.error(span),
                 Some(true) => self.alloc(ExprKind::Binary(it.op, it.left, it.right), self.exprs[it.left].ty, span),
             },
@@ -117,6 +118,16 @@ impl Checker<'_> {
         span: Span,
     ) -> ExprId {
         let it = self.operands(op, op_span, place, value, span);
+        match self.as_element(it.left) {
+            Some(parts) => {
+                self.update_element(it.left, parts, |this, left| this.update_place(Operation { left, ..it }), span)
+            }
+            None => self.update_place(it),
+        }
+    }
+
+    fn update_place(&mut self, it: Operation) -> ExprId {
+        let span = it.span;
         self.require_assignable(it.left);
         match self.is_place(it.left).then(|| self.is_built_in(it)).flatten() {
             None => return self.alloc(ExprKind::Error, Ty::void(), span),
@@ -126,13 +137,16 @@ impl Checker<'_> {
             }
             Some(false) => {}
         }
-        let (ty, in_place) = (self.ty(it.left), format!("{}=", it.symbol));
-        if !self.program.index.operators(Head::of(ty), &in_place).is_empty() {
-            return self.library_operator(it, &in_place);
+        let ty = self.ty(it.left);
+        let in_place = self.program.index.operators(Head::of(ty), &format!("{}=", it.symbol));
+        match self.choose_operator(in_place, ty, it.right, it.op_span) {
+            Choice::Found(callee, right) => return self.call_with(callee, vec![it.left, right], span),
+            Choice::Unknown => return self.alloc(ExprKind::Error, Ty::void(), span),
+            Choice::None => {}
         }
         let mut stmts = Vec::new();
         let old = self.duplicate_place(it.left, &mut stmts);
-        let new = self.library_operator(Operation { left: old, ..it }, it.symbol);
+        let new = self.declared_operator(Operation { left: old, ..it });
         let new = self.coerce(new, ty, ClosureKind::Stored);
         stmts.push(Stmt::Expr(self.alloc(ExprKind::Assign(it.left, new), Ty::void(), span)));
         self.alloc(ExprKind::Block(stmts, None), Ty::void(), span)
@@ -156,9 +170,9 @@ impl Checker<'_> {
         let ty = self.ty(it.left);
         if self.same_operands(it)
             && self.table.class(ty) == Class::Any
-            && let Some(of) = self.program.lang_trait(by)
+            && let Some(id) = self.program.lang_trait(by)
         {
-            self.require(ty, Need::Trait { of, by: None }, it.op_span);
+            self.require(ty, Need::Trait { of: TraitRef::new(id, Vec::new()), by: None }, it.op_span);
         }
         self.alloc(ExprKind::Binary(it.op, it.left, it.right), Ty::bool(), it.span)
     }
@@ -212,7 +226,8 @@ impl Checker<'_> {
         let help = if self.table.can_unify(left, right) {
             let is_own =
                 matches!(left.kind(), TyKind::Adt(id, _) if !self.program.in_std(self.program.adts[*id].span.file));
-            is_own.then(|| "operators cannot be overloaded: write a method".to_owned())
+            let may_be_defined = matches!(it.symbol, "+" | "-" | "*" | "/" | "%");
+            (is_own && may_be_defined).then(|| format!("give the type a method with `@operator(\"{}\")`", it.symbol))
         } else if !self.program.index.operators(Head::of(right), it.symbol).is_empty() && it.op == BinaryOp::Mul {
             Some("write the number second".to_owned())
         } else if is_optional && !is_comparison
@@ -236,71 +251,53 @@ impl Checker<'_> {
         )
     }
 
-    fn library_operator(&mut self, it: Operation, symbol: &str) -> ExprId {
-        let (left, right) = (self.ty(it.left), self.hinted(it.right));
+    fn declared_operator(&mut self, it: Operation) -> ExprId {
+        let left = self.ty(it.left);
         let head = Head::of(self.table.open(left).map_or(left, Class::default_ty));
-        let mut fitting = Vec::new();
-        for &func in self.program.index.operators(head, symbol) {
-            let callee = self.instance(func, None);
-            let &[(_, receiver), (_, operand)] = self.params_of(&callee).as_slice() else { continue };
-            let pair = |a, b| Ty::new(TyKind::Tuple(vec![a, b]));
-            let (given, taken) =
-                (pair(left, if right == Ty::never() { operand } else { right }), pair(receiver, operand));
-            if self.table.can_unify(given, taken) {
-                fitting.push((callee, given, taken, operand));
-            }
+        match self.choose_operator(self.program.index.operators(head, it.symbol), left, it.right, it.op_span) {
+            Choice::Found(callee, right) => self.call_with(callee, vec![it.left, right], it.span),
+            Choice::Unknown => self.skipped(it.right, it.span),
+            Choice::None => self.refuse_operands(it),
         }
-        if fitting.len() > 1 && self.table.open(right) == Some(Class::Any) {
-            self.get_stuck(right, self.exprs[it.right].span, Some(fitting[0].3));
-            return self.skipped(it.right, it.span);
-        }
-        let Some((callee, given, taken, _)) = fitting.into_iter().next() else {
-            return if right.is_error() { self.error(it.span) } else { self.refuse_operands(it) };
-        };
-        self.table.unify(given, taken);
-        self.use_function(&callee, it.op_span);
-        self.call_with(callee, vec![it.left, it.right], it.span)
     }
 
-    /// `left ?? right`. If `right` is optional too, so is the result.
-    fn coalesce(&mut self, left: &ast::Expr, right: &ast::Expr, span: Span) -> ExprId {
-        let subject = self.infer(left, None);
-        let (found, inner) = (self.ty(subject), self.fresh());
-        let optional = self.program.lang_ty(LangType::Option, vec![inner]);
-        if found.is_error() || !self.table.unify(found, optional) {
-            if !found.is_error() {
-                let error = Diagnostic::error(
-                    left.span,
-                    format!("the left side of `??` must be optional, but this is `{}`", self.show(found)),
-                );
-                self.errors.push(error.help("it always has a value: remove the `??`"));
+    /// Chooses among the binary operators of `ty` by the type of the right operand. A literal prefers its default type.
+    pub(super) fn choose_operator(&mut self, candidates: &[FnId], ty: Ty, right: ExprId, span: Span) -> Choice {
+        let given = self.hinted(right);
+        let mut operators = Vec::new();
+        for &func in candidates {
+            if self.program.functions[func].params.len() > 1 && self.fits(func, ty) {
+                let callee = self.instance(func, None);
+                let params = self.params_of(&callee);
+                operators.push((callee, params[0].1, params[1].1));
             }
-            self.check(right, Ty::error());
-            return self.error(span);
         }
-        let is_guided =
-            self.table.shallow(inner) == Ty::void() || matches!(unparenthesised(right).kind, ast::ExprKind::Closure(_));
-        let mut fallback = self.infer(right, is_guided.then_some(inner));
-        let given = self.ty(fallback);
-        let (binding, mut present) = self.unnamed(inner, left.span);
-        // Where nothing is known of the left side yet, an optional right side decides.
-        let decides =
-            self.table.open(inner) == Some(Class::Any) && self.program.lang_args(LangType::Option, given).is_some();
-        if (decides || !self.table.can_unify(given, inner)) && self.table.unify(given, optional) {
-            present = self.optional(Some(present), inner, left.span);
-        } else {
-            fallback = self.coerce(fallback, inner, ClosureKind::Stored);
+        let mut fitting = operators.clone();
+        fitting.retain(|&(_, receiver, operand)| {
+            let pair = |a, b| Ty::new(TyKind::Tuple(vec![a, b]));
+            self.table.can_unify(pair(ty, if given == Ty::never() { operand } else { given }), pair(receiver, operand))
+        });
+        let class = self.table.open(given);
+        if fitting.len() > 1 && class == Some(Class::Any) {
+            self.get_stuck(given, self.exprs[right].span, Some(fitting[0].2));
+            return Choice::Unknown;
         }
-        let pattern = |kind| Pattern { kind, ty: optional, span: left.span };
-        let some = pattern(PatternKind::Parts { variant: Some(1), fields: vec![(0, binding)] });
-        let none = pattern(PatternKind::Parts { variant: Some(0), fields: Vec::new() });
-        let arms =
-            vec![Arm { pattern: some, guard: None, body: present }, Arm { pattern: none, guard: None, body: fallback }];
-        let subject = self.typed_as(subject, optional);
-        self.alloc(
-            ExprKind::Match(Match { subject, mutable: false, keeps_temporaries: true, arms }),
-            self.exprs[present].ty,
-            span,
-        )
+        let preferred = fitting.iter().find(|it| class.is_some_and(|class| it.2 == class.default_ty()));
+        let by_conversion = operators.iter().find(|it| TraitRef::of_dyn(it.2).is_some());
+        let Some((callee, receiver, operand)) = preferred.or(fitting.first()).or(by_conversion).cloned() else {
+            return if given.is_error() { Choice::Unknown } else { Choice::None };
+        };
+        self.table.unify(ty, receiver);
+        let right = self.coerce(right, operand, ClosureKind::Stored);
+        self.use_function(&callee, span);
+        Choice::Found(callee, right)
     }
+}
+
+pub(super) enum Choice {
+    /// With the right operand as the operator takes it.
+    Found(Callee, ExprId),
+    None,
+    /// The operand's type is not known yet, or is in error.
+    Unknown,
 }

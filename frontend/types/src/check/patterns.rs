@@ -8,7 +8,7 @@ use super::names::{Constructor, Named};
 use super::needs::Need;
 use super::places::Access;
 use crate::decls::Def;
-use crate::hir::{ExprId, ExprKind, LocalId, Pattern, PatternKind};
+use crate::hir::{ExprId, ExprKind, ListPattern, LocalId, Pattern, PatternKind};
 use crate::lang::LangType;
 use crate::suggest::{OrHelp, count, did_you_mean, listed};
 use crate::ty::{Ty, TyKind};
@@ -41,7 +41,7 @@ impl Checker<'_> {
         use ast::PatternKind as P;
         let span = pattern.span;
         let kind = match &pattern.kind {
-            P::Wild | P::Rest | P::Error => PatternKind::Wild,
+            P::Wild | P::Rest(_) | P::Error => PatternKind::Wild,
             P::Name(name) => self.name_pattern(name, ty, binder),
             P::Path(path) => {
                 let named = self.named_path(path);
@@ -52,6 +52,7 @@ impl Checker<'_> {
                 self.range_pattern(start.as_deref(), end.as_deref(), *inclusive, ty, span)
             }
             P::Tuple(parts) => self.tuple_pattern(parts, ty, span, binder),
+            P::List(parts) => self.list_pattern(parts, ty, span, binder),
             P::Variant { path, fields } => self.variant_pattern(path, fields, ty, span, binder),
             P::Struct { path, fields, rest } => self.struct_pattern(path, fields, *rest, ty, binder),
             P::Or(alternatives) => self.or_pattern(alternatives, ty, binder),
@@ -88,6 +89,10 @@ impl Checker<'_> {
         if binder.refutable && !binder.is_field_name && looks_like_constant(&name.name) {
             self.errors.push(self.not_a_constant(name));
         }
+        self.bind_name(name, ty, binder)
+    }
+
+    fn bind_name(&mut self, name: &Ident, ty: Ty, binder: &mut Binder) -> PatternKind {
         let local = match binder.made.iter().find(|(made, _)| *made == name.name) {
             Some(&(_, local)) if binder.bound.contains(&local) => {
                 self.errors
@@ -224,6 +229,27 @@ impl Checker<'_> {
         PatternKind::Parts { variant: None, fields: self.positional(parts, &types, binder) }
     }
 
+    fn list_pattern(&mut self, parts: &[ast::Pattern], ty: Ty, span: Span, binder: &mut Binder) -> PatternKind {
+        let item = self.fresh();
+        let fits = self.expect_pattern(self.program.lang_ty(LangType::List, vec![item]), ty, span);
+        let item = if fits { item } else { Ty::error() };
+        let mut list = ListPattern { front: Vec::new(), rest: None, back: Vec::new() };
+        for part in parts {
+            let ast::PatternKind::Rest(name) = &part.kind else {
+                let part = self.pattern(part, item, binder);
+                if list.rest.is_none() { &mut list.front } else { &mut list.back }.push(part);
+                continue;
+            };
+            if name.is_some() && binder.access == Access::InPlace {
+                let error = Diagnostic::error(part.span, "the rest of a list cannot be bound for writing");
+                self.errors.push(error.note("it would be a copy, so a write would be lost").help("write `..` alone"));
+            }
+            let kind = name.as_ref().map_or(PatternKind::Wild, |name| self.bind_name(name, ty, binder));
+            list.rest = Some(Pattern { kind, ty, span: part.span });
+        }
+        PatternKind::List(Box::new(list))
+    }
+
     fn variant_pattern(
         &mut self,
         path: &ast::Path,
@@ -282,7 +308,7 @@ impl Checker<'_> {
         };
         let (found, missing) = self.named_fields(it, fields.iter().map(|(name, _)| name));
         if !rest && !missing.is_empty() {
-            let names = listed(missing.iter().map(|field| field.name.as_str()));
+            let names = listed(missing.iter().map(|&index| self.fields_of(it)[index as usize].name.as_str()));
             let error = Diagnostic::error(path.span, format!("this pattern does not mention {names}"));
             self.errors.push(error.help("to ignore the other fields, end it with `..`"));
         }
@@ -321,7 +347,7 @@ impl Checker<'_> {
 }
 
 fn is_rest(pattern: &ast::Pattern) -> bool {
-    matches!(pattern.kind, ast::PatternKind::Rest)
+    matches!(pattern.kind, ast::PatternKind::Rest(_))
 }
 
 fn looks_like_constant(name: &str) -> bool {

@@ -16,6 +16,8 @@ use crate::ty::{Ty, TyKind};
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Access {
     Writable,
+    /// Writable, and a part of another place, as under `match mut`.
+    InPlace,
     Let,
     Parameter,
     ClosureParameter,
@@ -25,6 +27,11 @@ pub(super) enum Access {
     MapKey,
     /// By `catch` or `select`.
     Received,
+    /// The value after a `?.`, which may be written if its option may.
+    InOption {
+        option: ExprId,
+        is_written: bool,
+    },
 }
 
 pub(super) struct Binding {
@@ -98,6 +105,9 @@ impl<'p> Checker<'p> {
             let [from, to] = self.range_arguments(start.as_deref(), end.as_deref(), *inclusive, index.span);
             return self.call_with(callee, vec![base, from, to], span);
         }
+        if self.has_operator(ty, "[]") {
+            return self.get_element(base, index, span);
+        }
         let is_pointer = Head::of(ty) == Head::Ptr;
         let Some(callee) = self.hook(ty, if is_pointer { Hook::Offset } else { Hook::IndexRef }, span) else {
             let help = match ty.kind() {
@@ -154,12 +164,36 @@ impl<'p> Checker<'p> {
     }
 
     pub(super) fn assign(&mut self, place: &ast::Expr, value: &ast::Expr, span: Span) -> ExprId {
-        let place = self.infer(place, None);
+        let place = match &place.kind {
+            ast::ExprKind::Index { base, args } if args.len() == 1 && self.is_variable_path(base) => {
+                let base = self.infer(base, None);
+                let ty = self.hinted(base);
+                if self.has_operator(ty, "[]=") {
+                    let index = self.index_value(base, "[]=", &args[0]);
+                    return self.set_element((base, index), |this, want| this.infer(value, Some(want)), span);
+                }
+                self.index_of(base, args, place.span)
+            }
+            _ => self.infer(place, None),
+        };
         let value = self.check(value, self.exprs[place].ty);
         self.store(place, value, span)
     }
 
+    /// Whether `expr` is a local variable, or a part of one.
+    fn is_variable_path(&self, expr: &ast::Expr) -> bool {
+        use ast::ExprKind as E;
+        match &expr.kind {
+            E::Name(name) => self.in_scope.contains_key(name),
+            E::Field { base, .. } | E::TupleField { base, .. } | E::Index { base, .. } => self.is_variable_path(base),
+            _ => false,
+        }
+    }
+
     fn store(&mut self, place: ExprId, value: ExprId, span: Span) -> ExprId {
+        if let Some(parts) = self.as_element(place) {
+            return self.set_element(parts, |_, _| value, span);
+        }
         let ExprKind::Tuple(parts) = &self.exprs[place].kind else {
             self.require_assignable(place);
             return self.alloc(ExprKind::Assign(place, value), Ty::void(), span);
@@ -195,38 +229,41 @@ impl<'p> Checker<'p> {
 
     /// Binds whatever `place` computes to new locals, and gives a second expression for the same place.
     pub(super) fn duplicate_place(&mut self, place: ExprId, bindings: &mut Vec<Stmt>) -> ExprId {
-        let twice = |checker: &mut Self, value, bindings: &mut Vec<Stmt>| {
-            let (binding, first) = checker.temporary(value);
-            bindings.push(binding);
-            (first, checker.duplicate_place(first, bindings))
-        };
-        let base_twice = |checker: &mut Self, base: ExprId, bindings: &mut Vec<Stmt>| match checker.exprs[base].kind {
-            ExprKind::Local(_)
-            | ExprKind::Global(_)
-            | ExprKind::Field(..)
-            | ExprKind::Index(..)
-            | ExprKind::Deref(_) => (base, checker.duplicate_place(base, bindings)),
-            _ => twice(checker, base, bindings),
-        };
         let (first, second) = match self.exprs[place].kind {
             ExprKind::Local(local) => (ExprKind::Local(local), ExprKind::Local(local)),
             ExprKind::Global(global) => (ExprKind::Global(global), ExprKind::Global(global)),
             ExprKind::Field(base, index) => {
-                let (a, b) = base_twice(self, base, bindings);
+                let (a, b) = self.base_twice(base, bindings);
                 (ExprKind::Field(a, index), ExprKind::Field(b, index))
             }
             ExprKind::Index(base, index) => {
-                let ((a, b), (i, j)) = (base_twice(self, base, bindings), twice(self, index, bindings));
+                let ((a, b), (i, j)) = (self.base_twice(base, bindings), self.value_twice(index, bindings));
                 (ExprKind::Index(a, i), ExprKind::Index(b, j))
             }
             ExprKind::Deref(pointer) => {
-                let (a, b) = twice(self, pointer, bindings);
+                let (a, b) = self.value_twice(pointer, bindings);
                 (ExprKind::Deref(a), ExprKind::Deref(b))
             }
             _ => return self.error(self.exprs[place].span),
         };
         self.exprs[place].kind = first;
         self.alloc(second, self.exprs[place].ty, self.exprs[place].span)
+    }
+
+    /// Binds `value` to a new local, and gives two uses of that.
+    pub(super) fn value_twice(&mut self, value: ExprId, bindings: &mut Vec<Stmt>) -> (ExprId, ExprId) {
+        let (binding, first) = self.temporary(value);
+        bindings.push(binding);
+        (first, self.duplicate_place(first, bindings))
+    }
+
+    /// Like `value_twice`, but a place stays where it is.
+    pub(super) fn base_twice(&mut self, base: ExprId, bindings: &mut Vec<Stmt>) -> (ExprId, ExprId) {
+        if self.is_place(base) {
+            (base, self.duplicate_place(base, bindings))
+        } else {
+            self.value_twice(base, bindings)
+        }
     }
 
     fn root(&self, mut place: ExprId) -> &ExprKind {
@@ -251,6 +288,12 @@ impl<'p> Checker<'p> {
             return self
                 .errors
                 .push(Diagnostic::error(span, message).help("index the list itself, or keep the slice in a `var`"));
+        }
+        if let ExprKind::Local(local) = *self.root(place)
+            && let Access::InOption { option, .. } = self.bindings[local].access
+        {
+            self.bindings[local].access = Access::InOption { option, is_written: true };
+            return self.require_writable(option, action);
         }
         let (name, declared, (cause, help)) = match *self.root(place) {
             ExprKind::Global(id) => {
@@ -285,7 +328,7 @@ impl<'p> Checker<'p> {
             }
         }
         Some(match access {
-            Access::Writable => return None,
+            Access::Writable | Access::InPlace | Access::InOption { .. } => return None,
             Access::Let => ("declared with `let`", format!("declare it with `var {name}`")),
             Access::Parameter => (
                 "a read-only parameter",

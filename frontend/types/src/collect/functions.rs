@@ -5,7 +5,8 @@ use std::sync::OnceLock;
 use bide_syntax::Diagnostic;
 use bide_syntax::ast::{self, Header, Ident, TypeKind};
 
-use super::{Collector, attributes, yields};
+use super::attributes::{self, Subject};
+use super::{Collector, yields};
 use crate::decls::{Bounds, FnInfo, Head, Owner, Position};
 use crate::items::{FnId, FnKind, Function, Param};
 use crate::lang::{Attribute, Intrinsic, LangType};
@@ -40,7 +41,10 @@ impl Collector<'_> {
             result: Ty::void(),
             nosuspend: false,
             nothrow: false,
+            throws: Vec::new(),
             export: false,
+            is_variadic: false,
+            is_callback: false,
             is_generator: false,
             must_not_suspend: false,
             is_drop_now: false,
@@ -60,7 +64,8 @@ impl Collector<'_> {
     }
 
     pub(super) fn define_method(&mut self, owner: Owner, position: Position, method: &ast::Method) -> FnId {
-        self.check_attributes(&method.header, true);
+        let is_inherent = matches!(owner, Owner::Impl(id) if self.program.impls[id].of_trait.is_none());
+        self.check_attributes(&method.header, if is_inherent { Subject::InherentMethod } else { Subject::Function });
         let id = self.declare_function(&method.function.name, &method.header, owner, position);
         self.define_function(id, &method.header, &method.function);
         id
@@ -72,6 +77,7 @@ impl Collector<'_> {
         let self_ty = self.program.self_ty(owner);
         let params = self.params(id, syntax, &generics, self_ty);
         let result = self.scope(&generics, self_ty).result(syntax.result.as_ref());
+        let throws = self.scope(&generics, self_ty).types(&syntax.throws);
         let kind = self.kind(id, syntax);
         let builder = self.builder(header);
         let body = syntax.body.as_ref().filter(|body| self.program.sources.snippet(body.span).contains("yield"));
@@ -87,25 +93,29 @@ impl Collector<'_> {
         function.nosuspend = syntax.modifiers.nosuspend.is_some();
         function.nothrow = syntax.modifiers.nothrow.is_some();
         function.export = syntax.modifiers.export.is_some();
+        function.throws = throws;
         function.is_generator = first_yield.is_some();
+        function.is_variadic = syntax.ellipsis.is_some();
+        function.is_callback = syntax.modifiers.extern_c.is_some() && kind == FnKind::Defined;
         self.check_signature(id);
+        self.check_c_signature(id, syntax);
     }
 
     fn generics(&mut self, owner: Owner, own: &[ast::Generic]) -> (Vec<String>, Bounds) {
         let (mut names, mut bounds) = match owner {
             Owner::Free => (Vec::new(), Vec::new()),
             Owner::Impl(id) => (self.program.impls[id].generics.clone(), self.program.impls[id].bounds.clone()),
-            Owner::Trait(id) => (vec!["Self".to_owned()], vec![self.program.traits[id].implied.clone()]),
+            Owner::Trait(id) => (self.program.traits[id].generics.clone(), self.program.traits[id].bounds.clone()),
         };
         self.distinct(own.iter().map(|generic| &generic.name));
         for Ident { name, span } in own.iter().map(|generic| &generic.name) {
             if names.iter().any(|outer| outer == name) {
-                let error = Diagnostic::error(*span, format!("`{name}` is already a type parameter of this `impl`"));
+                let error = Diagnostic::error(*span, format!("`{name}` is already a type parameter here"));
                 self.errors.push(error.help("rename it; or to add a bound, start another `impl` that has the bound"));
             }
         }
         names.extend(generic_names(own));
-        bounds.extend(self.scope(&[], None).bounds(own));
+        bounds.extend(self.scope(&names, self.program.self_ty(owner)).bounds(own));
         (names, bounds)
     }
 
@@ -152,12 +162,11 @@ impl Collector<'_> {
         let (function, owner) = (&self.program.functions[id], self.program.fn_info[id].owner);
         let is_extern = syntax.modifiers.extern_c.is_some();
         let (message, help) = match (&syntax.body, owner) {
-            (Some(_), _) if is_extern => {
-                ("an `extern` function has no body", "for a function that C calls, write `export fn`")
+            (_, Owner::Impl(_) | Owner::Trait(_)) if is_extern => {
+                ("a method cannot be `extern`", "declare it at the top level")
             }
             (Some(_), _) => return FnKind::Defined,
-            (None, Owner::Free) if is_extern => return FnKind::Extern,
-            (None, _) if is_extern => ("a method cannot be `extern`", "declare it at the top level"),
+            (None, _) if is_extern => return FnKind::Extern,
             (None, Owner::Trait(_)) => return FnKind::Required,
             (None, _) if function.attrs.has(Attribute::Intrinsic) => match Intrinsic::from_name(&function.name) {
                 Some(intrinsic) => return FnKind::Intrinsic(intrinsic),
@@ -175,26 +184,12 @@ impl Collector<'_> {
 
     fn check_signature(&mut self, id: FnId) {
         let function = &self.program.functions[id];
-        let is_extern = function.kind == FnKind::Extern;
         let mut refuse = |span, message: String, help| self.errors.push(Diagnostic::error(span, message).help(help));
-        if (is_extern || function.export) && !function.generics.is_empty() {
-            let message = "a function that is shared with C cannot have type parameters".to_owned();
-            refuse(function.span, message, "declare one function for each type");
-        }
-        let crosses = |ty: Ty| {
-            matches!(ty.kind(), TyKind::Int(_) | TyKind::Float(_) | TyKind::Bool | TyKind::Ptr(_) | TyKind::Error)
-        };
-        let c_types = "a C function takes and gives numbers, `bool` and `Ptr[T]`";
-        let shown = |ty| self.program.show(ty, &function.generics);
-        if is_extern && !crosses(function.result) && function.result != Ty::void() && function.result != Ty::never() {
-            refuse(function.span, format!("a C function cannot give `{}`", shown(function.result)), c_types);
+        if function.nothrow && !function.throws.is_empty() {
+            refuse(function.span, "a `nothrow fn` cannot also say `throws`".to_owned(), "remove one of them");
         }
         for param in &function.params {
-            if is_extern && !crosses(param.ty) {
-                refuse(param.span, format!("a C function cannot take `{}`", shown(param.ty)), c_types);
-            } else if is_extern && param.mode == Mode::Mut {
-                refuse(param.span, "a C function cannot have a `mut` parameter".to_owned(), "pass a `Ptr[T]`");
-            } else if function.is_generator && param.mode == Mode::Mut {
+            if function.is_generator && param.mode == Mode::Mut {
                 let message = format!("a generator owns its arguments, so `{}` cannot be `mut`", param.name);
                 refuse(param.span, message, "take it as `own`, or share it through a `Cell`");
             } else if param.mode == Mode::Once && !matches!(param.ty.kind(), TyKind::Fn(..) | TyKind::Error) {

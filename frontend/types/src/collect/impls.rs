@@ -1,80 +1,20 @@
-//! Traits and `impl` blocks, and the index by which methods are found.
+//! `impl` blocks, and the index by which methods are found.
 
 use bide_syntax::{Diagnostic, ast};
 use rustc_hash::FxHashMap;
 
 use super::{Collector, attributes, duplicate};
-use crate::decls::{CORE, Head, Impl, ImplId, Owner, Position, Trait, TraitId};
-use crate::items::{FnId, FnKind, Structural};
-use crate::lang::{LangTrait, TraitMethod};
+use crate::decls::{Head, Impl, ImplId, Owner, Position};
+use crate::items::{FnId, FnKind, TraitId};
+use crate::lang::{LangTrait, LangType, TraitMethod};
 use crate::show::mode_prefix;
 use crate::suggest::{OrHelp, did_you_mean, listed};
 use crate::traits::overlap;
-use crate::ty::{Ty, TyKind};
+use crate::ty::{TraitRef, Ty, TyKind};
 use crate::written::generic_names;
 
 impl Collector<'_> {
-    pub(super) fn declare_trait(&mut self, syntax: &ast::Trait, public: bool) -> TraitId {
-        if let Some(generic) = syntax.generics.first() {
-            let error = Diagnostic::error(generic.name.span, "a trait cannot have type parameters");
-            self.errors.push(error.help("put them on its methods, or use `Self`"));
-        }
-        let ast::Ident { name, span } = &syntax.name;
-        let structural = match LangTrait::from_name(name) {
-            _ if self.program.file_modules[span.file.0 as usize] != CORE => None,
-            Some(LangTrait::Eq) => Some(Structural::Eq),
-            Some(LangTrait::Ord) => Some(Structural::Cmp),
-            Some(LangTrait::Hash) => Some(Structural::Hash),
-            Some(LangTrait::Show) => Some(Structural::Show),
-            _ => None,
-        };
-        self.program.traits.push(Trait {
-            name: name.to_string(),
-            span: *span,
-            public,
-            implied: Vec::new(),
-            methods: Vec::new(),
-            structural,
-        })
-    }
-
-    pub(super) fn supertraits(&mut self, traits: &[(TraitId, &ast::Trait)]) {
-        let mut direct = FxHashMap::<_, Vec<_>>::default();
-        for &(id, syntax) in traits {
-            direct.insert(
-                id,
-                syntax.supertraits.iter().filter_map(|path| self.scope(&[], None).trait_path(path)).collect(),
-            );
-        }
-        for &(id, syntax) in traits {
-            let (mut implied, mut next) = (vec![id], 0);
-            while let Some(current) = implied.get(next) {
-                for &above in &direct[current] {
-                    if above == id {
-                        let message = format!("the trait `{}` requires itself", syntax.name.name);
-                        self.errors.push(Diagnostic::error(syntax.name.span, message));
-                    } else if !implied.contains(&above) {
-                        implied.push(above);
-                    }
-                }
-                next += 1;
-            }
-            self.program.traits[id].implied = implied;
-        }
-    }
-
-    pub(super) fn define_trait(&mut self, id: TraitId, item: usize, syntax: &ast::Trait) {
-        self.distinct(syntax.methods.iter().map(|method| &method.function.name));
-        for (method, definition) in syntax.methods.iter().enumerate() {
-            let function = self.define_method(Owner::Trait(id), Position { item, method }, definition);
-            self.program.traits[id].methods.push(function);
-            if self.program.traits[id].structural.is_some() {
-                self.provide(Head::Any, function);
-            }
-        }
-    }
-
-    fn provide(&mut self, head: Head, method: FnId) {
+    pub(super) fn provide(&mut self, head: Head, method: FnId) {
         let name = self.program.functions[method].name.as_str().into();
         let methods = self.program.index.provided.entry((head, name)).or_default();
         if !methods.contains(&method) {
@@ -86,10 +26,19 @@ impl Collector<'_> {
         self.distinct(syntax.generics.iter().map(|generic| &generic.name));
         let generics = generic_names(&syntax.generics);
         let mut scope = self.scope(&generics, None);
-        let (bounds, ty) = (scope.bounds(&syntax.generics), scope.ty(&syntax.ty));
+        let ty = scope.ty(&syntax.ty);
+        scope.self_ty = Some(ty);
+        let mut bounds = scope.bounds(&syntax.generics);
         let of_trait = syntax.of_trait.as_ref().and_then(|path| scope.trait_path(path));
+        // Derived code cannot name the bounds that the type declares.
+        if let Head::Adt(adt) = Head::of(ty)
+            && self.program.is_derived(syntax.ty.span.file)
+        {
+            bounds.iter_mut().zip(&self.program.adt_info[adt].bounds).for_each(|(own, declared)| own.extend(declared));
+        }
+        let heading = Ty::new(TyKind::Tuple([ty].into_iter().chain(of_trait.map(TraitRef::as_dyn)).collect()));
         for (index, generic) in syntax.generics.iter().enumerate() {
-            if !ty.has_unknowns() && !ty.contains(Ty::param(index)) {
+            if !heading.has_unknowns() && !heading.contains(Ty::param(index)) {
                 let message = format!("the type of this `impl` does not mention `{}`", generic.name.name);
                 self.errors
                     .push(Diagnostic::error(generic.name.span, message).help("declare it on the methods that use it"));
@@ -107,7 +56,7 @@ impl Collector<'_> {
         for (method, definition) in syntax.methods.iter().enumerate() {
             let function = self.define_method(Owner::Impl(id), Position { item, method }, definition);
             match of_trait {
-                Some(of) => self.add_trait_method(id, of, function),
+                Some(of) => self.add_trait_method(id, of.id(), function),
                 None => self.add_inherent(ty, function, definition),
             }
         }
@@ -117,8 +66,11 @@ impl Collector<'_> {
     }
 
     fn add_inherent(&mut self, ty: Ty, function: FnId, syntax: &ast::Method) {
+        let in_std = self.program.functions[function].in_std;
+        if !in_std && !ty.is_error() {
+            self.check_operators(&syntax.header, ty, function);
+        }
         let (program, name) = (&*self.program, &syntax.function.name);
-        let in_std = program.functions[function].in_std;
         // The library may specialise its own methods, and a user's may shadow the library's.
         // A private method is in its own file's way only.
         let is_public = |func: FnId| program.fn_info[func].public;
@@ -132,12 +84,26 @@ impl Collector<'_> {
         if let Some(&first) = program.index.inherent(Head::of(ty), &name.name).iter().find(clashes) {
             self.errors.push(duplicate(name, program.functions[first].span));
         } else if !ty.is_error() {
-            let index = &mut self.program.index;
-            index.inherent.entry((Head::of(ty), name.name.clone())).or_default().push(function);
+            self.program.index.inherent.entry((Head::of(ty), name.name.clone())).or_default().push(function);
             for symbol in attributes::operators(&syntax.header) {
-                index.operators.entry((Head::of(ty), symbol.into())).or_default().push(function);
+                self.add_operator(ty, symbol, function);
             }
         }
+    }
+
+    fn add_operator(&mut self, ty: Ty, symbol: &str, function: FnId) {
+        let program = &mut *self.program;
+        let operands = |func: FnId| {
+            let params = program.functions[func].params.iter().take(2);
+            Ty::new(TyKind::Tuple(params.map(|param| param.ty).collect()))
+        };
+        let mut rivals = program.index.operators(Head::of(ty), symbol).iter();
+        let (declared, is_checked) = (program.functions[function].span, !program.functions[function].in_std);
+        if let Some(&first) = rivals.find(|&&other| is_checked && overlap(operands(other), operands(function))) {
+            let error = Diagnostic::error(declared, format!("`{symbol}` is defined twice for these operands"));
+            return self.errors.push(error.related(program.functions[first].span, "first defined here"));
+        }
+        program.index.operators.entry((Head::of(ty), symbol.into())).or_default().push(function);
     }
 
     fn add_trait_method(&mut self, id: ImplId, of: TraitId, function: FnId) {
@@ -157,14 +123,45 @@ impl Collector<'_> {
         program.functions[function].must_not_suspend = is_drop_now || program.traits[of].structural.is_some();
         program.fn_info[declared].keeps_arguments |= program.functions[function].is_generator;
         program.impls[id].methods.insert(declared, function);
+        self.inherit_promises(id, declared, function);
     }
 
-    fn add_trait_impl(&mut self, id: ImplId, of: TraitId) {
+    /// What a trait's method promises binds each method that implements it.
+    fn inherit_promises(&mut self, block: ImplId, declared: FnId, given: FnId) {
+        let args = self.trait_arguments(&self.program.impls[block], given);
+        let (theirs, ours) = (&self.program.functions[declared], &self.program.functions[given]);
+        if args.len() != theirs.generics.len() {
+            return;
+        }
+        let allowed: Vec<Ty> = theirs.throws.iter().map(|ty| ty.subst(&args)).collect();
+        let allows_any = allowed.iter().any(|&ty| self.program.lang_args(LangType::Error, ty).is_some());
+        let is_limited = theirs.nothrow || !allowed.is_empty() && !allows_any;
+        if let Some(&extra) = ours.throws.iter().find(|ty| is_limited && !allowed.contains(ty) && !ty.has_unknowns()) {
+            let shown = self.program.show(extra, &ours.generics);
+            let message = format!("`{}` says that it throws `{shown}`, which its trait does not allow", ours.name);
+            self.errors.push(Diagnostic::error(ours.span, message).related(theirs.span, "declared here"));
+        }
+        let (nosuspend, nothrow) = (theirs.nosuspend, theirs.nothrow);
+        let ours = &mut self.program.functions[given];
+        (ours.nosuspend, ours.nothrow) = (ours.nosuspend || nosuspend, ours.nothrow || nothrow);
+        if ours.throws.is_empty() && !ours.nothrow {
+            ours.throws = allowed;
+        }
+    }
+
+    /// What the type parameters of a trait's method are, in terms of those of the method `given` that implements it.
+    fn trait_arguments(&self, block: &Impl, given: FnId) -> Vec<Ty> {
+        let own = self.program.fn_info[given].inherited..self.program.functions[given].generics.len();
+        block.of_trait.into_iter().flat_map(|of| of.with_self(block.ty)).chain(own.map(Ty::param)).collect()
+    }
+
+    fn add_trait_impl(&mut self, id: ImplId, implemented: TraitRef) {
         let Impl { ty, span, .. } = self.program.impls[id];
-        let head = Head::of(ty);
+        let (head, of) = (Head::of(ty), implemented.id());
+        let has_same_trait = |other: &Impl| other.of_trait.is_some_and(|it| overlap(it.as_dyn(), implemented.as_dyn()));
         let error = self.forbidden_impl(id, of).or_else(|| {
             let mut others = self.program.index.impls(head, of).iter().map(|&other| &self.program.impls[other]);
-            let first = others.find(|other| overlap(other.ty, ty))?;
+            let first = others.find(|other| overlap(other.ty, ty) && has_same_trait(other))?;
             let message = format!("`{}` is already implemented for this type", self.program.traits[of].name);
             Some(Diagnostic::error(span, message).related(first.span, "implemented here"))
         });
@@ -203,10 +200,13 @@ impl Collector<'_> {
         if !in_std && is(&[LangTrait::Ascii]) {
             return refuse("only `char` and `u8` implement `Ascii`".into());
         }
+        if program.dyn_traits(block.ty).any(|above| above.id() == of) {
+            return refuse(format!("this `dyn` has the methods of `{name}` already"));
+        }
         match block.ty.kind() {
             TyKind::Adt(adt, args) if is_cleanup && program.in_std(program.adts[*adt].span.file) == in_std => {
                 let declared = &program.adt_info[*adt].bounds;
-                let free = |bound: &TraitId| in_std || program.traits[*bound].structural == Some(Structural::Show);
+                let free = |bound: &TraitRef| in_std || program.is_show(bound.id());
                 let exact = args.iter().copied().eq((0..block.generics.len()).map(Ty::param));
                 let bounded =
                     |(ours, theirs): (&Vec<_>, &Vec<_>)| ours.iter().all(|it| free(it) || theirs.contains(it));
@@ -232,13 +232,13 @@ impl Collector<'_> {
         let program = &*self.program;
         let mut errors = Vec::new();
         for block in program.impls.values() {
-            let Some(of) = block.of_trait else { continue };
-            let (name, shown) = (&program.traits[of].name, || program.show(block.ty, &block.generics));
+            let Some(implemented) = block.of_trait else { continue };
+            let (of, name) = (implemented.id(), &program.traits[implemented.id()].name);
             let mut missing = Vec::new();
             for &declared in &program.traits[of].methods {
                 let function = &program.functions[declared];
                 // Each of `Show`'s defaults calls the other.
-                let needs_show = program.traits[of].structural == Some(Structural::Show) && block.methods.is_empty();
+                let needs_show = program.is_show(of) && block.methods.is_empty();
                 match block.methods.get(&declared) {
                     Some(&given) => errors.extend(self.signature_mismatch(block, declared, given)),
                     None if function.kind == FnKind::Required
@@ -254,12 +254,18 @@ impl Collector<'_> {
                 let error = Diagnostic::error(block.span, format!("this `impl` of `{name}` lacks {names}"));
                 errors.push(error.help(format!("add `{}`", self.signature(first))));
             }
-            let mut required = program.traits[of].implied[1..].iter();
-            if let Some(&above) = required.find(|&&above| program.implements(block.ty, above, &block.bounds).is_err()) {
-                let above = &program.traits[above].name;
+            let args = implemented.with_self(block.ty);
+            let bounded = args.iter().zip(&program.traits[of].bounds);
+            let required = bounded.flat_map(|(&ty, bounds)| bounds.iter().map(move |&bound| (ty, bound)));
+            // The first bound of `Self` is the trait itself.
+            let mut required = required.skip(1).map(|(ty, bound)| (ty, bound.subst(&args)));
+            if let Some((ty, bound)) =
+                required.find(|&(ty, bound)| program.implements(ty, bound, &block.bounds).is_err())
+            {
+                let (shown, bound) = (program.show(ty, &block.generics), program.show_trait(bound, &block.generics));
                 let error =
-                    Diagnostic::error(block.span, format!("`{name}` requires `{above}`, which `{}` lacks", shown()));
-                errors.push(error.help(format!("add `impl {above} for {}`", shown())));
+                    Diagnostic::error(block.span, format!("`{name}` requires `{bound}`, which `{shown}` lacks"));
+                errors.push(error.help(format!("add `impl {bound} for {shown}`")));
             }
         }
         self.errors.extend(errors);
@@ -269,19 +275,18 @@ impl Collector<'_> {
         let program = &*self.program;
         let (declared, given) = (&program.functions[declared_id], &program.functions[given_id]);
         let (theirs, ours) = (&program.fn_info[declared_id], &program.fn_info[given_id]);
-        let args: Vec<_> =
-            std::iter::once(block.ty).chain((ours.inherited..given.generics.len()).map(Ty::param)).collect();
+        let args = self.trait_arguments(block, given_id);
         let same = |wanted: Ty, found: Ty| {
             let wanted = wanted.subst(&args);
             wanted == found || wanted.has_unknowns() || found.has_unknowns()
         };
-        let mut bounds = ours.bounds[ours.inherited..].iter().zip(&theirs.bounds[1..]);
+        let mut bounds = ours.bounds[ours.inherited..].iter().zip(&theirs.bounds[theirs.inherited..]);
         let agrees = args.len() == declared.generics.len()
             && theirs.has_self == ours.has_self
             && declared.params.len() == given.params.len()
             && declared.params.iter().zip(&given.params).all(|(a, b)| a.mode == b.mode && same(a.ty, b.ty))
             && same(declared.result, given.result)
-            && bounds.all(|(ours, theirs)| ours.iter().all(|bound| theirs.contains(bound)));
+            && bounds.all(|(ours, theirs)| ours.iter().all(|&bound| theirs.iter().any(|it| it.subst(&args) == bound)));
         (!agrees).then(|| {
             Diagnostic::error(given.span, format!("the signature of `{}` differs from its trait's", given.name))
                 .related(declared.span, "declared here")
@@ -293,8 +298,9 @@ impl Collector<'_> {
     fn signature(&self, id: FnId) -> String {
         let (program, function) = (&*self.program, &self.program.functions[id]);
         let shown = |ty| program.show(ty, &function.generics);
-        let generics = function.generics.iter().zip(&program.fn_info[id].bounds).skip(1).map(|(name, bounds)| {
-            let bounds: Vec<_> = bounds.iter().map(|&bound| program.traits[bound].name.as_str()).collect();
+        let own = function.generics.iter().zip(&program.fn_info[id].bounds).skip(program.fn_info[id].inherited);
+        let generics = own.map(|(name, bounds)| {
+            let bounds: Vec<_> = bounds.iter().map(|&bound| program.show_trait(bound, &function.generics)).collect();
             if bounds.is_empty() { name.clone() } else { format!("{name}: {}", bounds.join(" + ")) }
         });
         let generics = generics.collect::<Vec<_>>().join(", ");

@@ -2,8 +2,10 @@
 
 mod attributes;
 mod data;
+mod foreign;
 mod functions;
 mod impls;
+mod traits;
 mod yields;
 
 use std::sync::OnceLock;
@@ -12,8 +14,10 @@ use bide_syntax::ast::{self, Ident, ItemKind, Name};
 use bide_syntax::{Diagnostic, FileId, Span};
 use rustc_hash::FxHashMap;
 
+use self::attributes::Subject;
+pub(crate) use self::foreign::C_TYPES;
 use crate::Program;
-use crate::decls::{Alias, CORE, Def, Entry, GlobalInfo, ModuleId, Owner, Position};
+use crate::decls::{Alias, CORE, CVariable, Def, Entry, GlobalInfo, ModuleId, Owner, Position};
 use crate::items::{FnId, Global};
 use crate::lang::LangType;
 use crate::load::Files;
@@ -22,6 +26,7 @@ use crate::written::{TypeScope, generic_names};
 
 /// Fills in `program`'s declarations, and gives the errors in them.
 pub(crate) fn collect(program: &mut Program, files: &mut Files, root: ModuleId) -> Vec<Diagnostic> {
+    crate::derive::add_companions(program, files);
     let mut collector = Collector { program, errors: Vec::new(), frame_params: Vec::new() };
     collector.declare_built_in_types();
     let mut items = Vec::new();
@@ -65,7 +70,6 @@ impl Collector<'_> {
     fn declare_built_in_types(&mut self) {
         let float = |width| Ty::new(TyKind::Float(width));
         let mut types = vec![
-            ("int".to_owned(), Ty::int()),
             ("float".to_owned(), float(FloatTy::F64)),
             ("f64".to_owned(), float(FloatTy::F64)),
             ("f32".to_owned(), float(FloatTy::F32)),
@@ -75,11 +79,7 @@ impl Collector<'_> {
             ("never".to_owned(), Ty::never()),
             ("Ptr".to_owned(), Ty::param(0).ptr()),
         ];
-        for bits in [8, 16, 32, 64] {
-            for (letter, signed) in [('i', true), ('u', false)] {
-                types.push((format!("{letter}{bits}"), Ty::new(TyKind::Int(IntTy { bits, signed }))));
-            }
-        }
+        types.extend(integer_types().map(|(name, int)| (name, Ty::new(TyKind::Int(int)))));
         for (name, ty) in types {
             let generics = if ty.has_params() { vec!["T".to_owned()] } else { Vec::new() };
             let id = self.program.aliases.push(Alias { generics, span: None, syntax: None, ty: OnceLock::from(ty) });
@@ -100,11 +100,21 @@ impl Collector<'_> {
     /// Gives an item its id and puts its name in scope.
     fn declare(&mut self, file: FileId, index: usize, item: &ast::Item, files: &Files) -> Option<Def> {
         let position = Position { item: index, method: 0 };
-        self.check_attributes(
-            &item.header,
-            matches!(item.kind, ItemKind::Struct(_) | ItemKind::Enum(_) | ItemKind::Function(_)),
-        );
+        let subject = match item.kind {
+            ItemKind::Struct(_) | ItemKind::Enum(_) => Subject::Type,
+            ItemKind::Function(_) => Subject::Function,
+            _ => Subject::Other,
+        };
+        self.check_attributes(&item.header, subject);
         let (name, def) = match &item.kind {
+            ItemKind::Import(import) if !import.selected.is_empty() => {
+                self.select(import, files.imports[&item.span], item.header.public);
+                return None;
+            }
+            ItemKind::CVariable(variable) => {
+                self.program.c_variables.push(CVariable { name: variable.name.clone(), ty: Ty::error() });
+                (&variable.name, Def::CVariable(self.program.c_variables.len() - 1))
+            }
             ItemKind::Import(import) => (import.alias.as_ref().or(import.path.last())?, files.imports[&item.span]),
             ItemKind::Global(global) => {
                 let in_std = self.program.in_std(file);
@@ -141,20 +151,35 @@ impl Collector<'_> {
             }
             ItemKind::Impl(_) | ItemKind::Error => return None,
         };
-        let names = &mut self.program.modules[self.program.file_modules[file.0 as usize]].names;
-        let first =
-            *names.entry(name.name.clone()).or_insert(Entry { def, public: item.header.public, span: name.span });
+        self.bind(name, def, item.header.public);
+        Some(def)
+    }
+
+    fn bind(&mut self, name: &Ident, def: Def, public: bool) {
+        let names = &mut self.program.modules[self.program.file_modules[name.span.file.0 as usize]].names;
+        let first = *names.entry(name.name.clone()).or_insert(Entry { def, public, span: name.span });
         if first.def != def {
             self.errors.push(duplicate(name, first.span));
         }
-        Some(def)
+    }
+
+    /// Brings the names of `import module.{A, B}` into scope. The module's own have been declared before.
+    fn select(&mut self, import: &ast::Import, module: Def, public: bool) {
+        for ast::Selected { name, alias } in &import.selected {
+            let def =
+                if let Def::Module(module) = module { self.scope(&[], None).member(module, name) } else { module };
+            let local = alias.as_ref().unwrap_or(name);
+            self.program.note_def(local.span, def);
+            self.program.selected.insert((local.span.file, local.name.clone()));
+            self.bind(local, def, public);
+        }
     }
 
     fn define(&mut self, index: usize, item: &ast::Item, def: Option<Def>) {
         match (&item.kind, def) {
             (ItemKind::Alias(alias), Some(Def::Alias(id))) => _ = self.scope(&[], None).alias(id, alias.name.span),
-            (ItemKind::Struct(syntax), Some(Def::Adt(id))) => self.define_struct(id, &item.header, syntax),
-            (ItemKind::Enum(syntax), Some(Def::Adt(id))) => self.define_enum(id, &item.header, syntax),
+            (_, Some(Def::Adt(id))) => self.define_adt(id, index, item),
+            (ItemKind::CVariable(syntax), Some(Def::CVariable(id))) => self.define_c_variable(id, syntax),
             (ItemKind::Function(syntax), Some(Def::Function(id))) => self.define_function(id, &item.header, syntax),
             (ItemKind::Trait(syntax), Some(Def::Trait(id))) => self.define_trait(id, index, syntax),
             (ItemKind::Global(ast::Global { ty: Some(ty), .. }), Some(Def::Global(id))) => {
@@ -203,6 +228,17 @@ impl Collector<'_> {
         }
         numbers
     }
+}
+
+fn integer_types() -> impl Iterator<Item = (String, IntTy)> {
+    let of_width =
+        |bits| [('i', true), ('u', false)].map(|(sign, signed)| (format!("{sign}{bits}"), IntTy { bits, signed }));
+    [8, 16, 32, 64].into_iter().flat_map(of_width).chain([("int".to_owned(), IntTy::INT)])
+}
+
+/// The built-in integer type of this name.
+pub(crate) fn integer_named(name: &str) -> Option<IntTy> {
+    integer_types().find(|it| it.0 == name).map(|it| it.1)
 }
 
 fn duplicate(name: &Ident, first: Span) -> Diagnostic {

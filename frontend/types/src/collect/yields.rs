@@ -25,6 +25,9 @@ fn first(expr: &Expr) -> Option<Span> {
     match &expr.kind {
         E::Yield(_) | E::YieldReturn | E::YieldForeach(_) | E::InitYield => Some(expr.span),
         E::Literal(_) | E::Name(_) | E::Type(_) | E::Continue { .. } | E::CurrentFrame | E::Error => None,
+        E::Present => None,
+        E::OptionalChain { option, chain } => among([&**option, &**chain]),
+        E::Map(entries) => among(entries.iter().flat_map(|(key, value)| [key, value])),
         E::Format(parts) => parts.iter().find_map(|part| match part {
             FormatPart::Value { value, .. } => first(value),
             FormatPart::Text(_) => None,
@@ -33,7 +36,7 @@ fn first(expr: &Expr) -> Option<Span> {
         E::Await(inner) | E::Resume(inner) | E::NoSuspend(inner) => first(inner),
         E::Field { base, .. } | E::TupleField { base, .. } => first(base),
         E::Tuple(items) | E::List(items) => among(items),
-        E::Struct { fields, .. } => among(fields.iter().map(|(_, value)| value)),
+        E::Struct { fields, base, .. } => among(fields.iter().map(|(_, value)| value).chain(base.as_deref())),
         E::Closure(closure) => first(&closure.body),
         E::Index { base, args } => first(base).or_else(|| among(args)),
         E::Call { callee, args } => first(callee).or_else(|| among(args.iter().map(|arg| &arg.value))),

@@ -39,7 +39,7 @@ struct Row<'a> {
 struct Branch<'a> {
     low: i128,
     high: i128,
-    fields: &'a [(u32, Pattern)],
+    fields: Vec<(u32, &'a Pattern)>,
     rest: Row<'a>,
 }
 
@@ -97,14 +97,14 @@ impl<'a> Search<'a> {
             active.extend(std::iter::from_fn(|| waiting.next_if(|&index| branches[index].low <= cut)));
             active.retain(|&index| branches[index].high >= cut);
             active.sort_unstable();
-            let tested = active.iter().flat_map(|&index| branches[index].fields);
+            let tested = active.iter().flat_map(|&index| &branches[index].fields);
             let width = tested.map(|&(field, _)| field as usize + 1).max().unwrap_or(0);
             let widen = |&index: &usize| {
                 let mut row = branches[index].rest.clone();
                 let start = row.columns.len();
                 row.columns.resize(start + width, None);
-                for (field, pattern) in branches[index].fields.iter().filter(|(_, pattern)| tests(pattern)) {
-                    row.columns[start + width - 1 - *field as usize] = Some(pattern);
+                for &(field, pattern) in branches[index].fields.iter().filter(|(_, pattern)| tests(pattern)) {
+                    row.columns[start + width - 1 - field as usize] = Some(pattern);
                 }
                 row
             };
@@ -113,7 +113,7 @@ impl<'a> Search<'a> {
     }
 
     fn add_branches(&mut self, pattern: Option<&'a Pattern>, rest: Row<'a>, branches: &mut Vec<Branch<'a>>) {
-        let mut fields: &[_] = &[];
+        let mut fields = Vec::new();
         let (low, high) = match pattern.map(|pattern| &pattern.kind) {
             None | Some(PatternKind::Wild | PatternKind::Bind(_)) => (i128::MIN, i128::MAX),
             Some(PatternKind::Or(alternatives)) => {
@@ -121,8 +121,14 @@ impl<'a> Search<'a> {
             }
             Some(PatternKind::Range(low, high)) => (*low, *high),
             Some(PatternKind::Parts { variant, fields: parts }) => {
-                fields = parts;
+                fields.extend(parts.iter().map(|(index, part)| (*index, part)));
                 (variant.unwrap_or(0).into(), variant.unwrap_or(0).into())
+            }
+            // The test is of the length. Items count from either end as if they could never be the same, which can
+            // only make more arms seem reachable.
+            Some(PatternKind::List(list)) => {
+                fields.extend((0..).step_by(2).zip(&list.front).chain((1..).step_by(2).zip(list.back.iter().rev())));
+                (list.named() as i128, if list.rest.is_some() { u64::MAX.into() } else { list.named() as i128 })
             }
             Some(PatternKind::Literal(literal)) => {
                 let value = self.value_of(&self.body.exprs[*literal].kind);
@@ -157,6 +163,13 @@ impl<'a> Search<'a> {
                 vec![(0, self.program.adts[*id].variants.len() as i128 - 1)]
             }
             TyKind::Adt(..) | TyKind::Tuple(_) if !has_literals => vec![(0, 0)],
+            _ if self
+                .program
+                .lang_args(LangType::List, ty)
+                .is_some_and(|args| args[0] != Ty::u8() && !ty.has_params()) =>
+            {
+                vec![(0, u64::MAX.into())]
+            }
             _ => vec![(i128::MIN, i128::MAX)],
         }
     }

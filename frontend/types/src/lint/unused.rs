@@ -12,6 +12,7 @@ use crate::decls::{Def, Head, ModuleId, Owner};
 use crate::hir::{Body, Call, ExprKind, For, ForSource, Target};
 use crate::items::{AdtId, FnId, FnKind, Function, GlobalId};
 use crate::lang::{Attribute, BuilderFn, Hook, LangFn};
+use crate::ty::TraitRef;
 
 /// `has_effect` says whether a global's initialiser does more than compute its value.
 pub fn unused_items(
@@ -93,6 +94,17 @@ fn unused_imports(
     for file in program.files().filter(|&file| subject.includes(program.in_std(file))) {
         for item in &program.syntax(file).items {
             let ItemKind::Import(import) = &item.kind else { continue };
+            let selected = import.selected.iter().map(|it| it.alias.as_ref().unwrap_or(&it.name));
+            let is_unused = |it: &&Ident| !it.name.starts_with('_') && !program.is_import_named(file, &it.name);
+            // A trait that is only imported still shows where the methods that the file calls come from.
+            let is_trait = |it: &&Ident| matches!(program.meanings(file, &it.name).next(), Some(Def::Trait(_)));
+            for name in selected.filter(|it| !item.header.public && is_unused(it) && !is_trait(it)) {
+                let warning = Diagnostic::warning(name.span, format!("the import `{}` is never used", name.name));
+                warnings.push(warning.help("remove it"));
+            }
+            if !import.selected.is_empty() {
+                continue;
+            }
             let Some(name) = import.alias.as_ref().or(import.path.last()).map(|ident| &ident.name) else { continue };
             let Some(Def::Module(module)) = program.meanings(file, name).next() else { continue };
             if name.starts_with('_') || program.is_import_named(file, name) {
@@ -123,7 +135,7 @@ fn needed_modules(program: &Program, has_effect: &mut dyn FnMut(GlobalId) -> boo
         Head::Adt(adt) => module_of(program.adts[adt].span.file) != module_of(file),
         _ => true,
     };
-    let is_seen_elsewhere = |of, file| program.traits[of].public && !program.in_std(file);
+    let is_seen_elsewhere = |of: TraitRef, file| program.traits[of.id()].public && !program.in_std(file);
     for block in program.impls.values().filter(|block| is_foreign(block.span.file, block.ty)) {
         files.extend(block.of_trait.filter(|&of| is_seen_elsewhere(of, block.span.file)).map(|_| block.span.file));
     }
@@ -164,7 +176,7 @@ impl Program {
 
     /// Notes that the name at the start of a path has been found to mean `def`.
     pub(crate) fn note_import(&self, name: &Ident, def: Def) {
-        if matches!(def, Def::Module(_)) {
+        if matches!(def, Def::Module(_)) || self.selected.contains(&(name.span.file, name.name.clone())) {
             self.named_imports
                 .lock()
                 .expect("nothing panics while it is held")

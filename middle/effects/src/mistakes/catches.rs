@@ -1,6 +1,6 @@
 //! Finds each `catch` that no error can reach in any instance.
 
-use bide_mir::ir::{End, Filter};
+use bide_mir::ir::{Def, End, Filter};
 use bide_syntax::{Diagnostic, Span};
 use bide_types::hir::{Call, Catch, ExprId, ExprKind, Target};
 use bide_types::lang::LangType;
@@ -8,10 +8,11 @@ use bide_types::ty::Ty;
 use rustc_hash::FxHashSet;
 
 use super::search::Visit;
-use super::{Node, Report, Source};
+use super::{Graph, Node, Report, Source};
 use crate::effects::ErrorType;
+use crate::{Instance, Site};
 
-/// One `catch`: the span of its `try`, and its position there.
+/// One type that a `catch` takes: the span of its `try`, and its position among all those that the `try` names.
 type Clause = (Span, usize);
 
 pub(super) fn check(source: &Source, report: &mut Report) {
@@ -20,13 +21,20 @@ pub(super) fn check(source: &Source, report: &mut Report) {
         let (ExprKind::Try { body, catches, .. }, span) = (&source.expr(expr).kind, source.expr(expr).span) else {
             continue;
         };
+        let mut filters = 0..0;
         for (index, catch) in catches.iter().enumerate() {
+            filters = filters.end..filters.end + catch.types.len().max(1);
+            let hides = |earlier: &&Catch| {
+                earlier.types.is_empty()
+                    || !catch.types.is_empty() && catch.types.iter().all(|ty| earlier.types.contains(ty))
+            };
+            let mut has_fired = |filter| fired.get_or_insert_with(|| fired_clauses(source)).contains(&(span, filter));
             let warning = Diagnostic::warning(head(source, catch), "this `catch` can never fire");
-            let warning = match catches[..index].iter().find(|earlier| earlier.ty.is_none() || earlier.ty == catch.ty) {
+            let warning = match catches[..index].iter().find(hides) {
                 Some(earlier) => warning
                     .related(head(source, earlier), "this one takes its errors first")
                     .help("remove it, or move it above the other"),
-                None if fired.get_or_insert_with(|| fired_clauses(source)).contains(&(span, index)) => continue,
+                None if filters.clone().any(&mut has_fired) => continue,
                 None if may_throw_more(source, *body) => continue,
                 None => warning.label(reason(source, catch, index)).help("remove it"),
             };
@@ -44,10 +52,11 @@ fn head(source: &Source, catch: &Catch) -> Span {
 
 fn reason(source: &Source, catch: &Catch, index: usize) -> String {
     let generics = source.function.map_or(&[][..], |function| &function.generics);
-    match catch.ty {
-        Some(ty) => format!("nothing in the `try` block throws `{}`", source.program.show(ty, generics)),
-        None if index == 0 => "nothing in the `try` block throws".to_owned(),
-        None => "the `try` block throws only what is caught above".to_owned(),
+    let shown: Vec<_> = catch.types.iter().map(|&ty| format!("`{}`", source.program.show(ty, generics))).collect();
+    match &shown[..] {
+        [] if index == 0 => "nothing in the `try` block throws".to_owned(),
+        [] => "the `try` block throws only what is caught above".to_owned(),
+        _ => format!("nothing in the `try` block throws {}", shown.join(" or ")),
     }
 }
 
@@ -96,6 +105,7 @@ fn may_throw_more(source: &Source, block: ExprId) -> bool {
     source.instances.is_empty()
         || source.body.any(block, depends_on_caller)
         || runs_unseen_code(source, source.expr(block).span)
+        || relies_on_throws(source, source.expr(block).span)
 }
 
 fn call_has_params(call: &Call) -> bool {
@@ -104,11 +114,25 @@ fn call_has_params(call: &Call) -> bool {
 
 /// Whether the code at `span` runs a value of unknown origin, in an analysis that has not seen all such values.
 fn runs_unseen_code(source: &Source, span: Span) -> bool {
-    source.instances.iter().filter(|node| !node.graph.is_complete).any(|&Node { graph, id }| {
+    let mut sites = sites_in(source, span).filter(|(graph, _)| !graph.is_complete);
+    sites.any(|(graph, site)| graph.unknown_origins.finds(graph.analysis, site, |_| Visit::Descend))
+}
+
+/// Whether the code at `span` reaches a function that says `throws`. Its callers prepare for all that it lists.
+fn relies_on_throws(source: &Source, span: Span) -> bool {
+    let functions = &source.program.functions;
+    let visit = |instance: &Instance| match &instance.built.def {
+        Def::Function(callee) | Def::Dispatch(callee) if !functions[callee.func].throws.is_empty() => Visit::Found,
+        _ => Visit::Descend,
+    };
+    functions.values().any(|function| !function.throws.is_empty())
+        && sites_in(source, span).any(|(graph, site)| graph.promises.finds(graph.analysis, site, visit))
+}
+
+fn sites_in<'a>(source: &Source<'a>, span: Span) -> impl Iterator<Item = (&'a Graph<'a>, Site)> {
+    source.instances.iter().flat_map(move |&Node { graph, id }| {
         let instance = &graph.analysis.instances[id];
-        let inside =
-            instance.built.order.iter().filter(|&&block| span.contains(instance.built.body.blocks[block].span));
-        let mut sites = inside.filter_map(|&block| instance.sites[block]);
-        sites.any(|site| graph.unknown_origins.finds(graph.analysis, site, |_| Visit::Descend))
+        let inside = instance.built.order.iter().filter(move |&&it| span.contains(instance.built.body.blocks[it].span));
+        inside.filter_map(move |&block| Some((graph, instance.sites[block]?)))
     })
 }

@@ -74,6 +74,7 @@ pub fn find_mistakes(reached: &Analysis, unreached: &Analysis, subject: Subject)
     }
     let has_effect = &mut |global| initialisers.get(&global).is_none_or(|&node| purity::has_effect(node));
     found.extend(lint::unused_items(program, subject, has_effect));
+    found.retain(|it| it.is_error() || !program.is_derived(it.span.file));
     found
 }
 
@@ -106,11 +107,13 @@ struct Graph<'a> {
     is_complete: bool,
     effects: Search,
     unknown_origins: Search,
+    promises: Search,
 }
 
 impl<'a> Graph<'a> {
     fn new(analysis: &'a Analysis<'a>, is_complete: bool) -> Self {
-        Graph { analysis, is_complete, effects: Search::default(), unknown_origins: Search::default() }
+        let (effects, unknown_origins, promises) = Default::default();
+        Graph { analysis, is_complete, effects, unknown_origins, promises }
     }
 }
 
@@ -189,7 +192,7 @@ impl<'a> Source<'a> {
         let modes: Vec<Mode> = match &call.target {
             Target::Function(callee) => self.program.functions[callee.func].params.iter().map(|it| it.mode).collect(),
             Target::Value(value) => match self.expr(*value).ty.kind() {
-                TyKind::Fn(params, _) => params.iter().map(|&(mode, _)| mode).collect(),
+                TyKind::Fn(params, ..) => params.iter().map(|&(mode, _)| mode).collect(),
                 _ => Vec::new(),
             },
         };

@@ -1,7 +1,7 @@
 //! Finds the writes to a temporary that nothing reads afterwards, such as `cell.get().n += 1`.
 
 use bide_syntax::Diagnostic;
-use bide_types::hir::{Call, ExprId, ExprKind, LocalId, Pattern, Stmt};
+use bide_types::hir::{Call, ExprId, ExprKind, LocalId, Pattern, Stmt, Target};
 use bide_types::lang::{Attribute, LangType};
 use bide_types::ty::{Ty, TyKind};
 use rustc_hash::FxHashSet;
@@ -73,7 +73,9 @@ impl<'a> Finder<'_, 'a> {
             ExprKind::Call(call) => {
                 let is_stored = |from: CopiedFrom| from.container != LangType::List;
                 self.ignores_result(write)
-                    && (self.copied_from(temporary).is_some_and(is_stored) || self.source.is_pure(write, call))
+                    && (self.copied_from(temporary).is_some_and(is_stored)
+                        || self.is_element(temporary)
+                        || self.source.is_pure(write, call))
             }
             ExprKind::Match(choice) => {
                 let arms = choice.arms.iter().map(|arm| self.accesses(&arm.pattern, arm.guard, arm.body));
@@ -82,6 +84,12 @@ impl<'a> Finder<'_, 'a> {
             ExprKind::For(each) => are_lost(&[self.accesses(&each.pattern, None, each.body)]),
             _ => false,
         }
+    }
+
+    /// Whether a temporary is what a program's own `"[]"` has given.
+    fn is_element(&self, temporary: ExprId) -> bool {
+        let ExprKind::Call(call) = &self.source.expr(temporary).kind else { return false };
+        matches!(&call.target, Target::Function(callee) if self.source.program.is_index_operator(callee.func))
     }
 
     fn ignores_result(&self, call: ExprId) -> bool {
@@ -168,6 +176,9 @@ impl<'a> Finder<'_, 'a> {
             }
             Some((LangType::List, &[list, ..])) => {
                 format!("write an item in place as `{}[i]`, or keep the copy in a `var`", quote(list))
+            }
+            _ if self.is_element(temporary) => {
+                format!("change a copy in a `var`, and then store it: `{} = …`", quote(temporary))
             }
             _ => "keep the value in a `var` and write to that, or write to the place that it came from".to_owned(),
         };

@@ -77,6 +77,8 @@ impl Lowerer<'_, '_> {
             Def::Closure(..)
                 | Def::ClosureDrop(..)
                 | Def::Adapter(_)
+                | Def::Object(_)
+                | Def::Method(..)
                 | Def::Export(_)
                 | Def::Generator(_)
                 | Def::GeneratorResult(_)

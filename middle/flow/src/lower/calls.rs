@@ -1,19 +1,19 @@
 //! Calls and drops, in the convention that the callee's effects ask for.
 
-use bide_lir::{self as lir, Comparison, Convention, FuncId, Hint, Param, ParamKind, Signature, Type, Value, Values};
+use bide_lir::{self as lir, Comparison, Convention, FuncId, Hint, Type, Value, Values};
 use bide_syntax::Span;
 use bide_types::items::FnId;
 use bide_types::lang::LangFn;
-use bide_types::ty::{IntTy, Ty, TyKind};
+use bide_types::ty::{Ty, TyKind};
 
 use super::abi::{Abi, Pass};
-use super::constants::{DESCRIPTOR, ENTRY_BYTES};
+use super::constants::entry_offset;
 use super::function::Function;
 use super::places::Location;
 use super::roots::Concrete;
 use crate::ir::{Op, int};
 use bide_effects::{Origin, Site};
-use bide_mir::build::{Passing, scalar_type};
+use bide_mir::build::Passing;
 use bide_mir::ir::*;
 
 impl Function<'_, '_, '_> {
@@ -85,7 +85,11 @@ impl Function<'_, '_, '_> {
         let ty = self.ty(value);
         let mut params = vec![Pass::Scalars(vec![Type::Ptr])];
         match (ty.kind(), entry) {
-            (TyKind::Fn(declared, _), Entry::Call) => {
+            (_, Entry::Method(slot)) => {
+                let declared = bide_mir::build::Signature::of_slot(self.cx.types, ty, slot).params;
+                params.extend(declared[1..].iter().map(|&(ty, how)| self.cx.pass(ty, how.local_kind())));
+            }
+            (TyKind::Fn(declared, ..), Entry::Call) => {
                 let kinds = Passing::of_function_type(ty).into_iter().map(Passing::local_kind);
                 params.extend(declared.iter().zip(kinds).map(|(param, kind)| self.cx.pass(param.1, kind)));
             }
@@ -117,11 +121,10 @@ impl Function<'_, '_, '_> {
             },
             _ => {
                 let descriptor = match self.ty(value).kind() {
-                    TyKind::Fn(..) => self.scalars(&Operand::Read(value))[1],
+                    TyKind::Fn(..) | TyKind::Dyn(..) => self.scalars(&Operand::Read(value))[1],
                     _ => self.cursor.load(args[usize::from(matches!(abi.result, Pass::Address(_)))], 0, Type::Ptr),
                 };
-                let offset =
-                    (ENTRY_BYTES * DESCRIPTOR.iter().position(|&listed| listed == entry).expect("an entry")) as i32;
+                let offset = entry_offset(entry) as i32;
                 let (code, after) = (self.cursor.load(descriptor, offset, Type::Ptr), self.cursor.new_block());
                 if self.cx.analysis.effects_at(Site::Value(origin, entry)).is_some_and(|effects| effects.waits) {
                     let (size, waiting, plain) = (
@@ -176,16 +179,14 @@ impl Function<'_, '_, '_> {
 
     fn call_extern(&mut self, func: FnId, call: &Call) {
         let function = &self.cx.types.program.functions[func];
-        let param = |ty: Ty| {
-            let is_signed = matches!(ty.kind(), TyKind::Int(IntTy { signed: true, bits: ..32 }));
-            Some(Param { ty: scalar_type(ty)?, kind: if is_signed { ParamKind::Signed } else { ParamKind::Normal } })
-        };
-        let params = function.params.iter().filter_map(|declared| param(declared.ty)).collect();
-        let signature = Signature {
-            convention: Convention::C,
-            params,
-            results: scalar_type(function.result).into_iter().collect(),
-        };
+        let further = call.args[function.params.len()..]
+            .iter()
+            .map(|arg| self.ty(arg.local().expect("a promoted argument is in a local")));
+        let params: Vec<Ty> = function.params.iter().map(|declared| declared.ty).chain(further).collect();
+        let mut signature = self.cx.c_signature(&params, function.result);
+        if function.is_variadic {
+            signature.convention = Convention::Variadic { fixed: function.params.len() as u32 };
+        }
         let hint = if function.result == Ty::never() { Hint::Stops } else { Hint::None };
         let callee = self.cx.program.import(&function.name, signature, hint);
         let args: Vec<Value> = call.args.iter().flat_map(|arg| self.scalars(arg)).collect();

@@ -13,9 +13,20 @@ use bide_effects::InstanceId;
 use bide_mir::ir::{Const, Datum, Entry};
 use bide_mir::types::arguments;
 
-/// The entries of a descriptor, in order. Each is a function's address, then its context's size, or 0 if it is plain.
-pub(super) const DESCRIPTOR: [Entry; 3] = [Entry::Call, Entry::Drop, Entry::Result];
-pub(super) const ENTRY_BYTES: usize = 16;
+/// A descriptor holds, for each entry, a function's address and then its context's size, or 0 if it is plain.
+const ENTRY_BYTES: u32 = 16;
+
+/// Where an entry lies in a descriptor.
+pub(super) fn entry_offset(entry: Entry) -> u32 {
+    let position = match entry {
+        Entry::Call => 0,
+        Entry::Drop => 1,
+        Entry::Result => 2,
+        Entry::Method(slot) => 2 + slot,
+        Entry::Init => unreachable!("only a machine's maker runs it up to its `init yield`"),
+    };
+    position * ENTRY_BYTES
+}
 
 /// A byte that makes the address of the text odd, and a capacity of zero.
 const LITERAL_HEADER: [u8; 9] = [0; 9];
@@ -136,9 +147,12 @@ impl Lowerer<'_, '_> {
         if let Some(&id) = self.constants.descriptors.get(&body) {
             return Value::Data(id, 0);
         }
-        let entry = |(index, entry)| Some(((index * ENTRY_BYTES) as u32, Value::Func(self.entry_func(body, entry)?)));
-        let addresses = DESCRIPTOR.into_iter().enumerate().filter_map(entry).collect();
-        let id = self.constant_data("descriptor", vec![0; DESCRIPTOR.len() * ENTRY_BYTES], addresses);
+        let methods = self.analysis.instances[body].methods.iter().map(|method| Entry::Method(method.0));
+        let entries: Vec<Entry> = [Entry::Call, Entry::Drop, Entry::Result].into_iter().chain(methods).collect();
+        let bytes = vec![0; (entry_offset(entries[entries.len() - 1]) + ENTRY_BYTES) as usize];
+        let address = |entry| Some((entry_offset(entry), Value::Func(self.entry_func(body, entry)?)));
+        let addresses = entries.into_iter().filter_map(address).collect();
+        let id = self.constant_data("descriptor", bytes, addresses);
         self.constants.descriptors.insert(body, id);
         Value::Data(id, 0)
     }

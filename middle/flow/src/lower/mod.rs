@@ -7,6 +7,7 @@ mod calls;
 mod constants;
 mod debug_types;
 mod exports;
+mod foreign;
 mod fresh_stack;
 mod function;
 mod generator;
@@ -20,14 +21,14 @@ mod unit;
 
 use std::rc::Rc;
 
-use bide_lir::{Convention, DebugType, End, FuncId, Hint, Linkage, Type, Value};
+use bide_lir::{Convention, DebugType, FuncId, Hint, Value};
 use bide_support::Optimisations;
 use bide_types::lang::{Attribute, FrameField, LangType};
 use bide_types::ty::{Ty, TyKind};
 use rustc_hash::FxHashMap;
 
 use crate::ir::rewrite::references;
-use crate::ir::{Cursor, FrameOffsets, Func, Inline, Kind, MachineEntry, Op, Program};
+use crate::ir::{FrameOffsets, Func, Inline, Kind, MachineEntry, Program};
 use crate::optimise::simplify;
 use crate::units::Job;
 use bide_effects::{Analysis, InstanceId, Origin};
@@ -76,6 +77,7 @@ pub fn lower(analysis: &Analysis, roots: &Roots, options: &Options, job: Option<
         funcs: FxHashMap::default(),
         unlowered: FxHashMap::default(),
         fresh_stack_calls: FxHashMap::default(),
+        callbacks: FxHashMap::default(),
         constants: Constants::default(),
     };
     lowerer.find_offsets();
@@ -118,6 +120,8 @@ struct Lowerer<'a, 'p> {
     unlowered: FxHashMap<FuncId, Concrete>,
     /// For each function that is called on a fresh stack, the function that makes that call.
     fresh_stack_calls: FxHashMap<FuncId, FuncId>,
+    /// For each callback, the function that C calls.
+    callbacks: FxHashMap<InstanceId, FuncId>,
     constants: Constants,
 }
 
@@ -231,24 +235,7 @@ impl Lowerer<'_, '_> {
     fn entry_func(&mut self, body: InstanceId, entry: Entry) -> Option<FuncId> {
         let (instance, entry) = self.analysis.entry_of(body, entry)?;
         let id = self.func(instance.into());
-        Some(if let Kind::Generator(entries) = self.program.funcs[id].kind { entries[entry as usize] } else { id })
-    }
-
-    /// The C function through which the runtime calls `main`, whose result is one scalar.
-    fn export_entry(&mut self, name: &str, main: FuncId) {
-        let inner = &self.program.funcs[main].signature;
-        let params: Vec<Type> = inner.params.iter().map(|param| param.ty).collect();
-        let signature = crate::ir::signature(Convention::C, &params, &inner.results[inner.results.len() - 1..]);
-        let mut func = Func::new(name.into(), Kind::Plain, signature);
-        func.body.params = params.iter().map(|&ty| func.body.vars.push(ty)).collect();
-        let args: Vec<Value> = func.body.params.iter().map(|&param| Value::Var(param)).collect();
-        let mut cursor = Cursor::new(&mut func.body);
-        let results = cursor.vars(&self.program.funcs[main].signature.results);
-        let is_waiting = self.program.funcs[main].waits();
-        cursor.emit(if is_waiting { Op::CallNow(main) } else { Op::call(main) }, args, results.clone());
-        cursor.finish(End::Return(results.last().map(|&status| Value::Var(status)).into_iter().collect()));
-        let id = self.program.funcs.push(Func { linkage: Linkage::Export, ..func });
-        self.program.exports.push(id);
+        Some(if let Kind::Generator(entries) = self.program.funcs[id].kind { entries[entry.index()] } else { id })
     }
 }
 
@@ -266,9 +253,10 @@ pub(crate) fn inline_policy(analysis: &Analysis, instance: InstanceId) -> Inline
         Def::Function(callee) if let Some(carried) = types.facts(types.result(callee)).carries => {
             if is_machine(carried) { Inline::Fusible } else { Inline::Specialised }
         }
+        Def::Dispatch(_) => Inline::Always,
         _ if is_given(|built| !built.body.captures.is_empty()) => Inline::Capturing,
         _ if is_given(|built| !matches!(built.def, Def::Root(_))) => Inline::Specialised,
-        Def::Closure(..) | Def::ClosureDrop(..) | Def::Adapter(_) => Inline::Specialised,
+        Def::Closure(..) | Def::ClosureDrop(..) | Def::Adapter(_) | Def::Method(..) => Inline::Specialised,
         _ if analysis.has_attribute(instance, Attribute::Inline) => Inline::Always,
         _ if analysis.has_attribute(instance, Attribute::Outline) => Inline::Never,
         _ => Inline::IfSmall,

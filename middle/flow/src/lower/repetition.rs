@@ -45,8 +45,12 @@ pub(super) fn find_repeating(analysis: &Analysis, roots: &Roots) -> EntitySet<In
     // The callers of the other roots are not in the graph, and may call them any number of times.
     let from_entry = graph.reach(vec![node(roots.entry)]).1;
     let is_other_root = |&id: &InstanceId| analysis.instances[id].parent.is_none() && !from_entry.contains(node(id));
-    let mut seeds: Vec<Node> =
-        roots.others().chain(analysis.instances.keys().filter(is_other_root)).map(node).collect();
+    let mut seeds: Vec<Node> = roots
+        .others()
+        .chain(analysis.callbacks())
+        .chain(analysis.instances.keys().filter(is_other_root))
+        .map(node)
+        .collect();
     let (order, reached) = graph.reach([&seeds[..], &[node(roots.entry)]].concat());
     let cycles = Loops::find(&order, |caller| graph.callees[caller].clone());
     seeds.extend(order.into_iter().filter(|&it| cycles.contains(it)));

@@ -289,5 +289,10 @@ impl Roots {
 /// Returns the body of a value, and then the other instances that its descriptor names.
 pub(crate) fn value_parts(analysis: &Analysis, body: InstanceId) -> impl Iterator<Item = Concrete> {
     let parts = [Entry::Drop, Entry::Result].into_iter().filter_map(move |entry| analysis.entry_of(body, entry));
-    [body].into_iter().chain(parts.map(|part| part.0).filter(move |&part| part != body)).map(Concrete::from)
+    let methods = analysis.instances[body].methods.iter().map(|method| method.1);
+    [body]
+        .into_iter()
+        .chain(parts.map(|part| part.0).filter(move |&part| part != body))
+        .chain(methods)
+        .map(Concrete::from)
 }

@@ -84,6 +84,9 @@ impl Function<'_, '_, '_> {
                 let (to, ty) = self.locate(dest);
                 return self.build(to, ty, *variant, fields);
             }
+            Rvalue::Function { def, .. } if matches!(**def, Def::Callback(_)) => {
+                [Value::Func(self.cx.callback(self.made(dest)))].into_iter().collect()
+            }
             Rvalue::Function { env, .. } => [self.scalar(env), self.cx.descriptor(self.made(dest))].into(),
             other => [self.one_word(dest, other)].into_iter().collect(),
         };

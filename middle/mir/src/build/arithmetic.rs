@@ -235,6 +235,16 @@ impl Builder<'_> {
 
     pub(super) fn convert(&mut self, dest: Local, operand: ExprId, to: Ty) {
         let (mut value, mut from) = (self.value(operand), self.ty(operand));
+        if matches!(to.kind(), TyKind::Dyn(..)) && from != to {
+            return self.make_object(dest, value, [to, from]);
+        }
+        if let Some((ty, numbers)) = self.types.adt(from).and_then(|adt| adt.numbers.as_ref()) {
+            let (variant, number) = (self.in_local(value, from), self.temporary(*ty));
+            self.each_variant(&variant.into(), |this, variant| {
+                this.store(number, literal(*ty, numbers[variant.unwrap_or(0) as usize]));
+            });
+            (value, from) = (Operand::Read(number), *ty);
+        }
         let conversion = match (number(from), number(to)) {
             _ if from == to => return self.store(dest, value),
             (Number::Float, Number::Float) => Conversion::Float,

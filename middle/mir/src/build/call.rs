@@ -45,7 +45,11 @@ impl Builder<'_> {
                 }
             }
         }
-        let args: Vec<Operand> = evaluated.into_iter().map(|arg| self.pass(arg)).collect();
+        let mut args: Vec<Operand> = evaluated.into_iter().map(|arg| self.pass(arg)).collect();
+        let function = callee.as_ref().map(|callee| &self.types.program.functions[callee.func]);
+        for index in function.filter(|it| it.is_variadic).map_or(0..0, |it| it.params.len()..args.len()) {
+            args[index] = self.promote(args[index].clone(), self.ty(call.args[index]));
+        }
         match callee {
             Some(callee) => self.call_function(dest, &callee, args),
             None => self.call_value(dest, args),
@@ -81,6 +85,8 @@ impl Builder<'_> {
             }
             (_, callee) => (Vec::new(), passing(self.types, callee.expect("a named callee"))),
         };
+        // A variadic C function has more arguments than parameters.
+        let how = how.into_iter().chain(std::iter::repeat(Passing::Lent));
         evaluated.extend(call.args.iter().zip(how).map(|(&arg, how)| each(self, arg, how, whole)));
         evaluated
     }
@@ -183,6 +189,7 @@ impl Builder<'_> {
         } else {
             match self.types.program.resolve(callee) {
                 Resolved::Function(function) => function,
+                Resolved::Dynamic => return self.call_target(dest, target(Def::Dispatch(callee.clone())), args),
                 Resolved::Structural(method, ty) => {
                     return self.call_target(dest, Target::Def(Def::Structural(method, ty)), args);
                 }

@@ -12,10 +12,10 @@ use bide_types::hir::{Closure, ClosureKind, ExprId, ExprKind, LocalId, Pattern, 
 use bide_types::lang::{LangFn, LangType};
 use bide_types::ty::{Mode, Ty, TyKind};
 
-use super::Builder;
 use super::scope::Cleanup;
 use super::signature::Passing;
 use super::uses::{Use, UseKind};
+use super::{Builder, WaitPolicy};
 use crate::ir::*;
 
 /// Stands in for a variable that a closure only reads, but that the rest of its call writes: the bits of the
@@ -101,17 +101,19 @@ impl<'a> Builder<'a> {
     pub(super) fn stored_closure(&mut self, dest: Local, expr: ExprId) {
         let values: Vec<Operand> = self.captured_values(expr).into_iter().map(|value| value.0).collect();
         let captures = values.iter().filter_map(Operand::local).map(Place::from).collect();
-        let mut env = Operand::null();
-        if !values.is_empty() {
-            let ty = self.environment_ty(expr, &self.environment(expr));
-            let memory = self.call_lang(LangFn::BideAlloc, &[], [Operand::Const(Const::SizeOf(ty))]);
-            let typed = self.compute(ty.ptr(), Rvalue::Use(Operand::Read(memory)));
-            self.consume(&values);
-            let fields = std::iter::once(Operand::int(1)).chain(values).collect();
-            self.assign(Place::from(typed).then(Step::Deref), Rvalue::Aggregate(0, fields));
-            env = Operand::Read(memory);
-        }
+        let ty = self.environment_ty(expr, &self.environment(expr));
+        let env = if values.is_empty() { Operand::null() } else { self.counted_box(ty, values) };
         self.make(dest, Rvalue::Function { def: self.closure_def(expr).into(), env, captures });
+    }
+
+    /// Moves the values to the heap, behind a count of one. `ty` is the tuple of that count and them.
+    pub(super) fn counted_box(&mut self, ty: Ty, values: Vec<Operand>) -> Operand {
+        let memory = self.call_lang(LangFn::BideAlloc, &[], [Operand::Const(Const::SizeOf(ty))]);
+        let typed = self.compute(ty.ptr(), Rvalue::Use(Operand::Read(memory)));
+        self.consume(&values);
+        let fields = std::iter::once(Operand::int(1)).chain(values).collect();
+        self.assign(Place::from(typed).then(Step::Deref), Rvalue::Aggregate(0, fields));
+        Operand::Read(memory)
     }
 
     pub(super) fn snapshots(&mut self, expr: ExprId, call: ExprId) -> Vec<Snapshot> {
@@ -192,7 +194,10 @@ impl<'a> Builder<'a> {
     pub(super) fn closure_body(&mut self, expr: ExprId) {
         self.span = self.expr(expr).span;
         let (closure, ty) = (self.closure(expr), self.ty(expr));
-        let TyKind::Fn(params, result) = ty.kind() else { unreachable!("a closure is a function") };
+        let TyKind::Fn(params, result, promises) = ty.kind() else { unreachable!("a closure is a function") };
+        if promises.nosuspend {
+            self.policy = WaitPolicy { waits: Waits::Never(Rule::Promise), drops_now: true };
+        }
         self.returning(*result, |this| {
             match closure.kind {
                 ClosureKind::Block => this.block_parameters(expr),

@@ -1,18 +1,32 @@
 //! `throw` and `catch`.
 
 use bide_syntax::Diagnostic;
-use bide_types::hir::{Catch, ExprId};
-use bide_types::lang::{LangFn, LangType};
-use bide_types::ty::Ty;
+use bide_types::hir::{self, Catch, ExprId, ExprKind};
+use bide_types::lang::{Hook, LangFn, LangType};
+use bide_types::ty::{Ty, TyKind};
 
 use super::Builder;
 use crate::ir::*;
 
 impl Builder<'_> {
     pub(super) fn throw(&mut self, value: ExprId) {
-        let (ty, value) = (self.ty(value), self.value(value));
+        let (source, ty, value) = (self.source_of(value), self.ty(value), self.value(value));
         let exit = self.error_exit(value, ty);
-        self.raise(Operand::Move(exit), Source::Error(ty));
+        self.raise(Operand::Move(exit), source.unwrap_or(Source::Error(ty)));
+    }
+
+    /// The `catch` whose error `expr` is, with or without more context, if that is plain to see.
+    pub(super) fn source_of(&self, expr: ExprId) -> Option<Source> {
+        match &self.expr(expr).kind {
+            &ExprKind::Local(variable) if !self.uses.is_written(variable) => self.caught.get(&variable).copied(),
+            ExprKind::Call(hir::Call { target: hir::Target::Function(callee), args })
+                if self.types.program.functions[callee.func].is_hook(Hook::Context)
+                    && self.ty(expr) == self.types.error =>
+            {
+                self.source_of(args[0])
+            }
+            _ => None,
+        }
     }
 
     /// The exit that throws this value from here.
@@ -44,11 +58,24 @@ impl Builder<'_> {
         let (exit, after) = self.handling(dest, |this| this.into(dest, body));
         let mut missed = Vec::new();
         for catch in catches {
-            let ty = catch.ty.map_or(self.types.error, |ty| self.concrete(ty));
-            let (filter, test, take, type_args) = self.filter_for(ty);
-            let test = Operand::Read(self.call_lang(test, &type_args, [Operand::Read(exit)]));
-            let (hit, miss) = (self.new_block(), self.new_block());
-            self.end(End::Catch { exit, filter, test, hit, miss }, hit);
+            let wanted: Vec<Ty> = catch.types.iter().map(|&ty| self.concrete(ty)).collect();
+            let bound = if let [only] = wanted[..] { only } else { self.types.error };
+            if let Some(variable) = catch.binding.filter(|_| bound == self.types.error) {
+                let earlier = missed.iter().filter_map(|it| if let &Filter::Type(ty) = it { Some(ty) } else { None });
+                let is_any = wanted.contains(&self.types.error);
+                let lists = [earlier.collect(), if is_any { Vec::new() } else { wanted.clone() }];
+                let [missed, wanted] = lists.map(|types| Ty::new(TyKind::Tuple(types)));
+                self.caught.insert(variable, Source::Caught { exit, missed, wanted });
+            }
+            let hit = self.new_block();
+            for ty in if wanted.is_empty() { vec![bound] } else { wanted } {
+                let (filter, test, _, type_args) = self.filter_for(ty);
+                let (test, miss) =
+                    (Operand::Read(self.call_lang(test, &type_args, [Operand::Read(exit)])), self.new_block());
+                self.end(End::Catch { exit, filter, test, hit, miss }, miss);
+                missed.push(filter);
+            }
+            let (miss, (_, _, take, type_args)) = (std::mem::replace(&mut self.block, hit), self.filter_for(bound));
             self.scoped(dest, |this| {
                 let error = this.call_lang(take, &type_args, [Operand::Move(exit)]);
                 this.schedule_drop(error);
@@ -56,7 +83,6 @@ impl Builder<'_> {
                 this.into(dest, catch.body);
             });
             self.end(End::Goto(after), miss);
-            missed.push(filter);
         }
         let unwind = self.edge();
         self.end(End::Forward { exit, missed, may_throw: true, unwind }, after);

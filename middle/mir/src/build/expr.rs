@@ -5,7 +5,7 @@
 use bide_lir as lir;
 use bide_types::hir::{ExprId, ExprKind, LocalId, Pattern, PatternKind, StartKind, Stmt};
 use bide_types::lang::{Hook, LangFn};
-use bide_types::ty::Ty;
+use bide_types::ty::{Ty, TyKind};
 
 use super::arithmetic::{float_constant, integer_constant};
 use super::scope::Cleanup;
@@ -78,7 +78,10 @@ impl Builder<'_> {
             }
             Local(_) | Global(_) | Field(..) | Deref(_) | Index(..) => self.read_into(dest, expr),
             Function(callee) => {
-                let def = Def::Adapter(resolved(self.types, callee, self.type_arguments()));
+                let def = match self.ty(expr).kind() {
+                    TyKind::Fn(..) => Def::Adapter(resolved(self.types, callee, self.type_arguments())),
+                    _ => Def::Callback(callee.func),
+                };
                 self.make(dest, Rvalue::Function { def: def.into(), env: Operand::null(), captures: [].into() });
             }
             Closure(_) => self.stored_closure(dest, expr),
@@ -211,6 +214,7 @@ impl Builder<'_> {
         let outer = std::mem::replace(&mut self.span, pattern.span);
         if let PatternKind::Bind(variable) = pattern.kind {
             let local = self.variable(variable, LocalKind::Owned, Role::Variable);
+            self.caught.extend(self.source_of(value).map(|source| (variable, source)));
             if matches!(self.expr(value).kind, ExprKind::Start(StartKind::Frame, _)) {
                 self.let_frame(local, value);
             } else {

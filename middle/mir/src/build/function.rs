@@ -4,7 +4,7 @@ use bide_syntax::Diagnostic;
 use bide_types::hir::LocalId;
 use bide_types::items::Callee;
 use bide_types::lang::Attribute;
-use bide_types::ty::{Ty, TyKind};
+use bide_types::ty::Ty;
 
 use super::signature::{Passing, passing};
 use super::{Builder, WaitPolicy};
@@ -72,16 +72,18 @@ impl Builder<'_> {
     pub(super) fn policy_of(&self, callee: &Callee) -> WaitPolicy {
         let function = &self.types.program.functions[callee.func];
         let waits = match (function.nosuspend, function.must_not_suspend) {
+            _ if function.is_callback => Waits::Never(Rule::Callback),
             (true, _) => Waits::Never(Rule::Promise),
             (false, true) => Waits::Never(Rule::Structural),
             (false, false) => Waits::Freely,
         };
-        WaitPolicy { waits, drops_now: function.nosuspend || function.is_drop_now }
+        WaitPolicy { waits, drops_now: function.nosuspend || function.is_drop_now || function.is_callback }
     }
 
     pub(super) fn declared_parameters(&mut self, callee: &Callee) -> Vec<Local> {
-        let each = self.hir().params.iter().zip(passing(self.types, callee));
-        each.map(|(&variable, how)| self.named_parameter(variable, how)).collect()
+        let share = self.types.shared_receiver(callee).map(|object| self.passed_parameter(object, Passing::Own));
+        let each = self.hir().params.iter().zip(passing(self.types, callee)).skip(share.is_some().into());
+        share.into_iter().chain(each.map(|(&variable, how)| self.named_parameter(variable, how))).collect()
     }
 
     pub(super) fn named_parameter(&mut self, variable: LocalId, how: Passing) -> Local {
@@ -109,7 +111,7 @@ impl Builder<'_> {
         self.span = function.span;
         let params: Vec<_> = function.params.iter().map(|param| (param.mode, param.ty.subst(&callee.args))).collect();
         let result = self.types.result(callee);
-        let given = Passing::of_function_type(Ty::new(TyKind::Fn(params.clone(), result)));
+        let given = Passing::of_function_type(Ty::function(params.clone(), result));
         self.returning(result, |this| {
             this.parameter(this.types.address, LocalKind::Owned);
             let locals: Vec<_> = params.iter().zip(&given).map(|(p, &how)| this.passed_parameter(p.1, how)).collect();

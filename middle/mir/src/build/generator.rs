@@ -73,6 +73,9 @@ impl<'a> Builder<'a> {
             this.call_lang_void(LangFn::MachineBegin, [Operand::Read(header), Operand::Const(Const::OwnDescriptor)]);
             this.declared_parameters(callee);
             this.pause(Pause::Created { has_init: this.has_init() });
+            if this.types.shared_receiver(callee).is_some() {
+                this.lend_shared_receiver();
+            }
             this.scoped(VOID, |this| this.discard(this.hir().value));
         });
         self.block = returned;

@@ -21,7 +21,7 @@ impl Builder<'_> {
             // Whatever the glue does with the value is its drop.
             this.emit(Statement::Forget(value));
             let adt = this.types.adt(ty);
-            if let TyKind::Fn(..) = ty.kind() {
+            if let TyKind::Fn(..) | TyKind::Dyn(..) = ty.kind() {
                 return this.drop_function(value);
             }
             if let Some(release) = adt.and_then(|adt| adt.release) {
@@ -173,7 +173,7 @@ impl Builder<'_> {
                 return this.call_function(VOID, &callee, vec![Operand::Read(value)]);
             }
             let count = match ty.kind() {
-                TyKind::Fn(..) => {
+                TyKind::Fn(..) | TyKind::Dyn(..) => {
                     this.compute(this.types.address, Rvalue::Bits(Place::from(value).then(Step::Field(0))))
                 }
                 _ if this.types.facts(ty).boxed => this.box_of(value),

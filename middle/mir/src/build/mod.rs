@@ -11,11 +11,14 @@ mod deep;
 mod errors;
 mod export;
 mod expr;
+mod foreign;
 mod frame;
 mod function;
 mod generator;
 mod glue;
 mod intrinsic;
+mod list_pattern;
+mod object;
 mod pattern;
 mod place;
 mod scope;
@@ -35,8 +38,7 @@ use crate::types::Types;
 pub use arithmetic::scalar_type;
 pub use expr::literal;
 use scope::{Cleanups, Jump};
-pub use signature::Passing;
-pub(crate) use signature::Signature;
+pub use signature::{Passing, Signature};
 pub(crate) use uses::Uses;
 
 /// `uses` are those of the definition's owner, if it has one.
@@ -51,6 +53,10 @@ pub(crate) fn build(types: &Types, def: &Def, uses: &Uses) -> (Body, Vec<Diagnos
         Def::ClosureDrop(_, expr) => builder.closure_drop(*expr),
         Def::Adapter(callee) => builder.adapter(callee),
         Def::Export(callee) => builder.export(callee),
+        Def::Callback(func) => builder.callback(*func),
+        Def::Dispatch(callee) => builder.dispatch(callee),
+        Def::Object([_, ty]) => builder.object_drop(*ty),
+        Def::Method(types, slot) => builder.method(*types, *slot),
         Def::Global(_) => builder.global(),
         Def::SetGlobals => builder.set_globals(),
         Def::Root(root) => builder.root(root),
@@ -78,6 +84,8 @@ struct Builder<'a> {
     moved_parts: Vec<(uses::Use, Local)>,
     /// Which alternative each `|` pattern has matched.
     choices: FxHashMap<Span, Local>,
+    /// The variables that are known to hold the `Error` which some `catch` has taken.
+    caught: FxHashMap<LocalId, Source>,
     /// The locals that hold a lent function as an argument, each with its `LentFunction::parameter`.
     lent_functions: FxHashMap<Local, Option<usize>>,
     cleanups: Cleanups,
@@ -122,6 +130,7 @@ impl<'a> Builder<'a> {
             variables: FxHashMap::default(),
             moved_parts: Vec::new(),
             choices: FxHashMap::default(),
+            caught: FxHashMap::default(),
             lent_functions: FxHashMap::default(),
             cleanups: Cleanups::default(),
             loops: FxHashMap::default(),

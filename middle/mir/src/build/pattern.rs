@@ -13,6 +13,13 @@ use super::uses::UseKind;
 use super::{Builder, scalar_type};
 use crate::ir::*;
 
+/// The code for which a pattern's variables are bound.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Viewer {
+    Guard,
+    Body,
+}
+
 impl Builder<'_> {
     pub(super) fn match_expr(&mut self, dest: Local, expr: ExprId, choice: &Match) {
         let head = (!choice.keeps_temporaries).then(|| self.open_scope());
@@ -76,11 +83,15 @@ impl Builder<'_> {
     fn arm(&mut self, arm: &Arm, choice: &Match, subject: &Place, consumes: bool, next: BlockId) {
         let outer = std::mem::replace(&mut self.span, arm.pattern.span);
         if let Some(guard) = arm.guard {
-            self.view_matched(&arm.pattern, subject.clone(), LocalKind::Lent, false);
-            let holds = self.condition(guard);
+            let holds = self.temporary(Ty::bool());
+            self.scoped(VOID, |this| {
+                this.declare_views(&arm.pattern, LocalKind::Lent, false);
+                this.bind_views(&arm.pattern, subject.clone(), LocalKind::Lent, Viewer::Guard);
+                this.into(holds, guard);
+            });
             // Keeps the subject on loan to the end of the guard.
             self.lend(subject.clone(), LocalKind::Lent);
-            self.require(holds, next);
+            self.require(Operand::Read(holds), next);
         }
         if consumes {
             self.own_matched(&arm.pattern, subject.whole().expect("a temporary"));
@@ -100,7 +111,7 @@ impl Builder<'_> {
 
     /// Goes on if the value at `place` matches, and otherwise to `fail`. Gives where to go if a later test or the
     /// guard fails, which tries the alternatives that are left.
-    fn test_pattern(&mut self, pattern: &Pattern, place: &Place, mut fail: BlockId) -> BlockId {
+    pub(super) fn test_pattern(&mut self, pattern: &Pattern, place: &Place, mut fail: BlockId) -> BlockId {
         let ty = self.concrete(pattern.ty);
         match &pattern.kind {
             PatternKind::Wild | PatternKind::Bind(_) => {}
@@ -137,6 +148,7 @@ impl Builder<'_> {
                     fail = self.test_pattern(field, &place.then(part(*variant, *index)), fail);
                 }
             }
+            PatternKind::List(list) => fail = self.test_list(list, place, fail),
             PatternKind::Or(alternatives) => {
                 let (choice, after, mut retries) = (self.temporary(Ty::int()), self.new_block(), Vec::new());
                 for (index, alternative) in (0..).zip(alternatives) {
@@ -200,18 +212,28 @@ impl Builder<'_> {
 
     /// Binds a matching pattern to parts of a value that stays where it is. With `copies`, whatever can be copied is.
     fn view_matched(&mut self, pattern: &Pattern, place: Place, kind: LocalKind, copies: bool) {
-        let types = self.types;
-        let copied = |ty| kind == LocalKind::Lent && (scalar_type(ty).is_some() || (copies && !types.moves(ty)));
-        let locals = self.declare_bindings(pattern, |ty| if copied(ty) { LocalKind::Owned } else { kind });
-        self.bind_views(pattern, place, kind);
-        for local in locals {
-            if self.body.locals[local].kind == LocalKind::Owned {
-                self.schedule_drop(local);
-            }
-        }
+        let locals = self.declare_views(pattern, kind, copies);
+        let copies: Vec<_> = locals.into_iter().filter(|&it| self.body.locals[it].kind == LocalKind::Owned).collect();
+        self.own_after(&copies, pattern, |this| this.bind_views(pattern, place, kind, Viewer::Body));
     }
 
-    fn bind_views(&mut self, pattern: &Pattern, place: Place, kind: LocalKind) {
+    /// Schedules the drops of the `locals` that `bind` sets. Binding the items of a list makes calls, which may unwind
+    /// when only some of them are set.
+    fn own_after(&mut self, locals: &[Local], pattern: &Pattern, bind: impl FnOnce(&mut Self)) {
+        let mut has_list = false;
+        pattern.walk(&mut |part| has_list |= matches!(part.kind, PatternKind::List(_)));
+        locals.iter().filter(|_| has_list).for_each(|&local| self.schedule_drop(local));
+        bind(self);
+        locals.iter().for_each(|&local| self.schedule_drop(local));
+    }
+
+    fn declare_views(&mut self, pattern: &Pattern, kind: LocalKind, copies: bool) -> Vec<Local> {
+        let types = self.types;
+        let copied = |ty| kind == LocalKind::Lent && (scalar_type(ty).is_some() || (copies && !types.moves(ty)));
+        self.declare_bindings(pattern, |ty| if copied(ty) { LocalKind::Owned } else { kind })
+    }
+
+    pub(super) fn bind_views(&mut self, pattern: &Pattern, place: Place, kind: LocalKind, viewer: Viewer) {
         match &pattern.kind {
             PatternKind::Bind(variable) => match self.variables[variable] {
                 local if self.body.locals[local].kind == LocalKind::Owned => self.take_into(local, place),
@@ -226,11 +248,12 @@ impl Builder<'_> {
                     self.call_target(VOID, Target::Def(Def::Unshare(ty)), vec![Operand::Read(target)]);
                 }
                 for (index, field) in fields {
-                    self.bind_views(field, place.then(part(*variant, *index)), kind);
+                    self.bind_views(field, place.then(part(*variant, *index)), kind, viewer);
                 }
             }
+            PatternKind::List(list) => self.view_list(list, place, kind, viewer),
             PatternKind::Or(_) => {
-                self.chosen_alternative(pattern, |this, won| this.bind_views(won, place.clone(), kind))
+                self.chosen_alternative(pattern, |this, won| this.bind_views(won, place.clone(), kind, viewer))
             }
             PatternKind::Wild | PatternKind::Literal(_) | PatternKind::Range(..) => {}
         }
@@ -239,8 +262,7 @@ impl Builder<'_> {
     /// Gives the bindings of a matching pattern the parts of an owned temporary.
     fn own_matched(&mut self, pattern: &Pattern, value: Local) {
         let locals = self.declare_bindings(pattern, |_| LocalKind::Owned);
-        self.bind_owned(pattern, value.into(), true);
-        locals.into_iter().for_each(|local| self.schedule_drop(local));
+        self.own_after(&locals, pattern, |this| this.bind_owned(pattern, value.into(), true));
     }
 
     /// With `ours`, the place is in a temporary, so even copyable parts can move out.
@@ -277,6 +299,7 @@ impl Builder<'_> {
                     .iter()
                     .for_each(|(index, field)| self.bind_owned(field, place.then(part(*variant, *index)), ours));
             }
+            PatternKind::List(list) => self.own_list(list, place, self.moves_any(pattern)),
             PatternKind::Or(_) => {
                 // Each alternative leaves its own remains, so none may forget a drop that the others rely on.
                 let scope = self.open_scope();
@@ -313,7 +336,7 @@ pub(super) fn part(variant: Option<u32>, field: u32) -> Step {
     variant.map_or(Step::Field(field), |variant| Step::Payload { variant, field })
 }
 
-fn binds(pattern: &Pattern) -> bool {
+pub(super) fn binds(pattern: &Pattern) -> bool {
     let mut found = Vec::new();
     pattern.bindings(&mut found);
     !found.is_empty()
@@ -322,6 +345,7 @@ fn binds(pattern: &Pattern) -> bool {
 fn has_choice(pattern: &Pattern) -> bool {
     match &pattern.kind {
         PatternKind::Parts { fields, .. } => fields.iter().any(|(_, field)| has_choice(field)),
+        PatternKind::List(list) => list.parts().any(has_choice),
         PatternKind::Or(_) => binds(pattern),
         _ => false,
     }

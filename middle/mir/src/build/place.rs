@@ -119,10 +119,19 @@ impl Builder<'_> {
 
     /// Calls a hook that gives an element's address. The collection stays lent while the element is in use.
     pub(super) fn element(&mut self, collection: Local, hook: Hook, index: Operand) -> Local {
-        let LocalDecl { ty, kind, .. } = self.body.locals[collection];
-        let callee = self.types.hook(ty, hook).expect("the checker found the hook");
+        let pointer = self.element_pointer(collection, hook, index);
+        self.element_at(collection, pointer)
+    }
+
+    pub(super) fn element_pointer(&mut self, collection: Local, hook: Hook, index: Operand) -> Local {
+        let callee = self.types.hook(self.body.locals[collection].ty, hook).expect("the checker found the hook");
         let pointer = self.temporary(self.types.result(&callee));
         self.call_function(pointer, &callee, vec![Operand::Read(collection), index]);
+        pointer
+    }
+
+    pub(super) fn element_at(&mut self, collection: Local, pointer: Local) -> Local {
+        let kind = self.body.locals[collection].kind;
         let element = self.local(pointee(self.body.locals[pointer].ty), kind, Role::Element);
         self.body.locals[element].parents.push(collection);
         self.bind(element, Place::from(pointer).then(Step::Deref), kind == LocalKind::Mut);

@@ -29,7 +29,7 @@ impl Passing {
     }
 
     pub fn of_function_type(ty: Ty) -> Vec<Passing> {
-        let TyKind::Fn(params, _) = ty.kind() else { return Vec::new() };
+        let TyKind::Fn(params, ..) = ty.kind() else { return Vec::new() };
         params.iter().map(|&(mode, ty)| Passing::new(mode, ty)).collect()
     }
 
@@ -43,7 +43,7 @@ impl Passing {
 }
 
 /// What a caller must pass to a body, and what it gets back.
-pub(crate) struct Signature {
+pub struct Signature {
     pub params: Vec<(Ty, Passing)>,
     pub result: Ty,
     /// Whether one instance serves all type arguments.
@@ -54,7 +54,7 @@ impl Signature {
     /// Returns `None` for a body that is entered only through a descriptor or as a frame.
     pub fn of(types: &Types, def: &Def) -> Option<Signature> {
         Some(match *def {
-            Def::Function(ref callee) => Signature::of_function(types, callee),
+            Def::Function(ref callee) | Def::Dispatch(ref callee) => Signature::of_function(types, callee),
             Def::Global(global) => Signature::returning(types.global(global), Vec::new()),
             Def::SetGlobals => Signature::procedure(Vec::new()),
             Def::Drop(ty) => Signature::procedure(vec![(ty, Passing::Own)]),
@@ -76,13 +76,26 @@ impl Signature {
         })
     }
 
-    pub fn of_extern(types: &Types, func: FnId) -> Signature {
-        Signature::of_function(types, &Callee { func, args: Vec::new() })
+    /// The further arguments of a variadic function may have any type.
+    pub fn of_extern(types: &Types, func: FnId, arguments: usize) -> Signature {
+        let mut signature = Signature::of_function(types, &Callee { func, args: Vec::new() });
+        if types.program.functions[func].is_variadic {
+            signature.params.resize(arguments, (Ty::never(), Passing::Lent));
+        }
+        signature
+    }
+
+    /// The signature of a slot of a `dyn`, whose first argument is its box.
+    pub fn of_slot(types: &Types, object: Ty, slot: u32) -> Signature {
+        let callee = types.program.slots(object).nth(slot as usize).expect("the `dyn` has this slot");
+        let mut signature = Signature::of_function(types, &callee);
+        signature.params[0] = (types.address, Passing::Own);
+        signature
     }
 
     /// The signature of a function value, whose first argument is its environment.
     pub fn of_value(types: &Types, ty: Ty) -> Option<Signature> {
-        let TyKind::Fn(params, result) = ty.kind() else { return None };
+        let TyKind::Fn(params, result, _) = ty.kind() else { return None };
         let params = params.iter().map(|param| param.1).zip(Passing::of_function_type(ty));
         Some(Signature::returning(*result, std::iter::once((types.address, Passing::Own)).chain(params).collect()))
     }
@@ -95,10 +108,11 @@ impl Signature {
         Signature { params, result, is_untyped: false }
     }
 
-    fn of_function(types: &Types, callee: &Callee) -> Signature {
+    pub(super) fn of_function(types: &Types, callee: &Callee) -> Signature {
         let (function, how) = (&types.program.functions[callee.func], passing(types, callee));
-        let mut params: Vec<_> = function.params.iter().map(|param| param.ty.subst(&callee.args)).zip(how).collect();
-        params.extend(function.attrs.has(Attribute::Track).then_some((types.address, Passing::Own)));
+        let mut params: Vec<_> = types.parameters(callee).zip(how).collect();
+        let is_tracked = function.attrs.has(Attribute::Track) && types.program.slot_of(callee).is_none();
+        params.extend(is_tracked.then_some((types.address, Passing::Own)));
         let is_untyped = function.attrs.has(Attribute::Untyped);
         Signature { params, result: types.result(callee), is_untyped }
     }
@@ -112,13 +126,19 @@ pub(super) fn resolved(types: &Types, callee: &Callee, args: &[Ty]) -> Callee {
     }
     match types.program.resolve(&callee) {
         Resolved::Function(function) => function,
-        Resolved::Structural(..) => callee,
+        Resolved::Structural(..) | Resolved::Dynamic => callee,
     }
 }
 
 pub(super) fn passing(types: &Types, callee: &Callee) -> Vec<Passing> {
     let function = &types.program.functions[callee.func];
-    // A generator outlives its call, so it owns all its arguments.
-    let each = |param: &Param| if function.is_generator { Passing::Own } else { Passing::new(param.mode, param.ty) };
-    function.params.iter().map(each).collect()
+    // A generator outlives its call, so it owns all its arguments. A call through a `dyn` may reach one.
+    let is_dispatched = types.program.keeps_arguments(callee.func) && types.program.slot_of(callee).is_some();
+    let keeps = function.is_generator || is_dispatched;
+    let each = |param: &Param| if keeps { Passing::Own } else { Passing::new(param.mode, param.ty) };
+    let mut all: Vec<Passing> = function.params.iter().map(each).collect();
+    if is_dispatched && !types.moves(callee.args[0]) {
+        all[0] = Passing::Lent;
+    }
+    all
 }

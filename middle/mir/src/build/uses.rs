@@ -359,7 +359,7 @@ impl Walker<'_> {
                 Passing::of_function_type(self.body.exprs[*function].ty.subst(self.args))
             }
         };
-        for (&arg, how) in call.args.iter().zip(how) {
+        for (&arg, how) in call.args.iter().zip(how.into_iter().chain(std::iter::repeat(Passing::Lent))) {
             match how {
                 Passing::Mut => self.used(arg, UseKind::Write),
                 Passing::Own => self.value(arg),
@@ -414,6 +414,15 @@ impl Walker<'_> {
         for (pattern, guard, body) in arms {
             let bound = self.declare(pattern);
             self.values(guard.into_iter().chain([body]));
+            // The rest of a list cannot be lent, so binding it takes a list whose items cannot be copied.
+            pattern.walk(&mut |part| {
+                if let PatternKind::List(list) = &part.kind
+                    && matches!(list.rest, Some(Pattern { kind: PatternKind::Bind(_), .. }))
+                    && self.taking(part.ty) == UseKind::Move
+                {
+                    taken = Some(UseKind::Move);
+                }
+            });
             if !bound.is_empty() {
                 let takes =
                     |used: &&Use| matches!(used.kind, UseKind::Copy | UseKind::Move) && bound.contains(&used.local);

@@ -158,7 +158,7 @@ impl Writer<'_> {
             Target::Entry(local, entry) => self.out.add((local, entry)),
             Target::Extern(func) => {
                 let function = &self.digests.types.program.functions[*func];
-                self.out.add((&function.name, function.params.len()));
+                self.out.add((&function.name, function.params.len(), function.is_variadic));
                 function.params.iter().map(|param| param.ty).chain([function.result]).for_each(|ty| self.ty(ty));
             }
         }

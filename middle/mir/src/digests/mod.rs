@@ -9,6 +9,7 @@ use std::cell::RefCell;
 
 use bide_support::{Digest, Digester, digest};
 use bide_syntax::{FileId, Span};
+use bide_types::Program;
 use bide_types::items::{AdtId, Callee, FnId, GlobalId};
 use bide_types::ty::{Ty, TyKind};
 use cranelift_entity::SecondaryMap;
@@ -40,7 +41,7 @@ pub(crate) struct TypeDigests(ThreadLocal<RefCell<FxHashMap<Ty, Digest>>>);
 
 impl TypeDigests {
     /// Returns the digest of a type, given that of each struct and enum.
-    pub fn of(&self, ty: Ty, of_adt: &impl Fn(AdtId) -> Digest) -> Digest {
+    pub fn of(&self, program: &Program, ty: Ty, of_adt: &impl Fn(AdtId) -> Digest) -> Digest {
         let known = self.0.get_or_default();
         if let Some(&found) = known.borrow().get(&ty) {
             return found;
@@ -49,11 +50,15 @@ impl TypeDigests {
         digester.add(std::mem::discriminant(ty.kind()));
         match ty.kind() {
             TyKind::Adt(id, _) => digester.add(of_adt(*id)),
-            TyKind::Fn(params, _) => params.iter().for_each(|param| digester.add(param.0)),
+            TyKind::Dyn(id, _) => digester.add(program.trait_identity(*id)),
+            TyKind::Fn(params, _, promises) => {
+                digester.add(promises);
+                params.iter().for_each(|param| digester.add(param.0));
+            }
             TyKind::Tuple(_) | TyKind::Ptr(_) => {}
             without_parts => digester.add(without_parts),
         }
-        ty.kind().parts().for_each(|part| digester.add(self.of(part, of_adt)));
+        ty.kind().parts().for_each(|part| digester.add(self.of(program, part, of_adt)));
         *known.borrow_mut().entry(ty).or_insert(digester.digest())
     }
 }
@@ -79,7 +84,7 @@ impl<'a> Digests<'a> {
 
     /// Returns the digest of a type's contents, which covers its layout.
     pub fn ty(&self, ty: Ty) -> Digest {
-        self.contents.of(ty, &|adt| self.adts[adt])
+        self.contents.of(self.types.program, ty, &|adt| self.adts[adt])
     }
 
     /// Returns the identity of a definition.
@@ -100,7 +105,11 @@ impl<'a> Digests<'a> {
             | Def::Generator(callee)
             | Def::GeneratorResult(callee)
             | Def::Adapter(callee)
+            | Def::Dispatch(callee)
             | Def::Export(callee) => self.add_callee(callee, digester),
+            Def::Callback(func) => digester.add(self.functions[*func]),
+            Def::Object(types) => digester.add(types.map(|ty| self.types.identity(ty))),
+            Def::Method(types, slot) => digester.add((types.map(|ty| self.types.identity(ty)), slot)),
             Def::Closure(owner, expr) | Def::ClosureDrop(owner, expr) => {
                 digester.add(expr);
                 match owner {

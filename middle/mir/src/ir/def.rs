@@ -5,7 +5,7 @@ use std::sync::Arc;
 use bide_syntax::Span;
 use bide_types::Program;
 use bide_types::hir::{self, ExprId};
-use bide_types::items::{Callee, GlobalId, Structural};
+use bide_types::items::{Callee, FnId, GlobalId, Structural};
 use bide_types::lang::Hook;
 use bide_types::ty::Ty;
 
@@ -26,6 +26,14 @@ pub enum Def {
     Adapter(Callee),
     /// A function as its host calls it.
     Export(Callee),
+    /// A function as C calls it.
+    Callback(FnId),
+    /// A trait's method whose `Self` is a `dyn`.
+    Dispatch(Callee),
+    /// The body of a `dyn` of the first type that holds a value of the second. It drops that value.
+    Object([Ty; 2]),
+    /// What the slot of this number calls, in such a `dyn`.
+    Method([Ty; 2], u32),
     Global(GlobalId),
     SetGlobals,
     Root(Arc<Root>),
@@ -105,12 +113,14 @@ impl Def {
             | Def::Generator(callee)
             | Def::GeneratorResult(callee)
             | Def::Adapter(callee)
+            | Def::Dispatch(callee)
             | Def::Export(callee) => &callee.args,
+            Def::Object(types) | Def::Method(types, _) => types,
             Def::Closure(owner, _) | Def::ClosureDrop(owner, _) => owner.args(),
             Def::Drop(ty) | Def::DropElements(ty) | Def::Retain(ty) | Def::Unshare(ty) | Def::Structural(_, ty) => {
                 std::slice::from_ref(ty)
             }
-            Def::Global(_) | Def::SetGlobals | Def::Root(_) => &[],
+            Def::Callback(_) | Def::Global(_) | Def::SetGlobals | Def::Root(_) => &[],
         }
     }
 
@@ -124,6 +134,7 @@ impl Def {
             | Def::Export(callee) => Some(program.functions[callee.func].span),
             Def::Closure(owner, expr) | Def::ClosureDrop(owner, expr) => Some(owner.body(program).exprs[*expr].span),
             Def::Global(global) => Some(program.globals[*global].span),
+            Def::Callback(func) => Some(program.functions[*func].span),
             Def::Root(root) => Some(root.span),
             _ => None,
         }
@@ -171,7 +182,13 @@ impl Def {
             }
         };
         match self {
-            Def::Function(callee) | Def::Export(callee) => function(callee),
+            Def::Function(callee) | Def::Export(callee) | Def::Dispatch(callee) => function(callee),
+            Def::Callback(func) => format!("{}.callback", program.functions[*func].path),
+            Def::Object([object, ty]) => format!("drop[{} as {}]", types.show(*ty), types.show(*object)),
+            Def::Method([object, ty], slot) => {
+                let method = program.slots(*object).nth(*slot as usize).map(|it| &program.functions[it.func].name);
+                format!("({} as {}).{}", types.show(*ty), types.show(*object), method.expect("the `dyn` has this slot"))
+            }
             Def::Generator(callee) => format!("{}.machine", function(callee)),
             Def::GeneratorResult(callee) => format!("{}.result", function(callee)),
             Def::Closure(owner, expr) => closure(owner, *expr),

@@ -261,7 +261,7 @@ pub enum Rvalue {
     /// The address of a boxed enum's count.
     BoxOf(Place),
     Aggregate(u32, Vec<Operand>),
-    /// A function value. `captures` only tell the origins of what `env` holds.
+    /// A function value, a `dyn` or a pointer for C to call. `captures` only tell the origins of what `env` holds.
     Function {
         def: Box<Def>,
         env: Operand,
@@ -365,7 +365,7 @@ pub enum Target {
     Extern(FnId),
     /// The `drop` of this type, or its `drop_now` if that is how this instance drops.
     Destructor(Ty),
-    /// An entry of the function value or machine in this local. The first argument is its environment or header.
+    /// An entry of the function value, `dyn` or machine in this local. The first argument is its environment or header.
     Entry(Local, Entry),
 }
 
@@ -378,6 +378,8 @@ pub enum Entry {
     Init,
     /// What a machine hands out at its end.
     Result,
+    /// The method in this slot of a `dyn`.
+    Method(u32),
 }
 
 #[derive(Clone, Debug)]
@@ -422,6 +424,7 @@ pub enum Rule {
     Blocking,
     SuspendBlock,
     CellUpdate,
+    Callback,
 }
 
 /// The way on which cleanup runs, which says what a cancellation that arrives during it does afterwards.
@@ -439,6 +442,13 @@ pub enum Path {
 #[derive(Clone, Copy, Debug)]
 pub enum Source {
     Error(Ty),
+    /// The `Error` that a `catch` has taken from this exit. Both types are tuples: those that earlier clauses take, and
+    /// those that this one does, unless it takes any.
+    Caught {
+        exit: Local,
+        missed: Ty,
+        wanted: Ty,
+    },
     Cancellation,
     /// Whatever is thrown into this type of machine.
     Injected(Ty),
@@ -499,6 +509,19 @@ impl Target {
     }
 }
 
+impl Entry {
+    /// A small number that differs for each entry. Those of a generator come first.
+    pub fn index(self) -> usize {
+        match self {
+            Entry::Call => 0,
+            Entry::Drop => 1,
+            Entry::Init => 2,
+            Entry::Result => 3,
+            Entry::Method(slot) => 4 + slot as usize,
+        }
+    }
+}
+
 impl Waits {
     pub(crate) fn forbids_starts(self) -> Option<Rule> {
         match self {
@@ -516,6 +539,7 @@ impl Rule {
             Rule::Global => "a global's initialiser",
             Rule::Blocking => "a `blocking` block",
             Rule::SuspendBlock => "a `suspend` block",
+            Rule::Callback => "a callback for C",
             Rule::CellUpdate => "the closure of `Cell.update`",
         }
     }

@@ -194,6 +194,7 @@ impl Printer<'_> {
     fn source(&self, source: &Source) -> String {
         match source {
             Source::Error(ty) => self.types.show(*ty),
+            Source::Caught { exit, .. } => format!("caught from {exit}"),
             Source::Cancellation => "cancellation".into(),
             Source::Injected(ty) => format!("thrown into {}", self.types.show(*ty)),
             Source::Entry(local, entry) => format!("exit of {local}.{}", words(entry)),

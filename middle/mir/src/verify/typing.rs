@@ -1,5 +1,6 @@
 //! Checks the types of operands, and each call against the signature of what it calls.
 
+use bide_types::lang::LangType;
 use bide_types::ty::{Ty, TyKind};
 
 use super::{Checked, Fault, in_block, is_surely_counted, require};
@@ -98,7 +99,9 @@ impl Checker<'_> {
                 args.iter().zip(fields).try_for_each(|(arg, field)| self.operand(arg, field))
             }
             Rvalue::Function { env, .. } => {
-                require(matches!(ty.kind(), TyKind::Fn(..)), || "a function is stored as another type".into())?;
+                let is_for_c = self.types.program.lang_args(LangType::CFunction, ty).is_some();
+                let has_code = is_for_c || matches!(ty.kind(), TyKind::Fn(..) | TyKind::Dyn(..));
+                require(has_code, || "a function is stored as another type".into())?;
                 self.operand(env, self.types.address)
             }
             Rvalue::Frame(def, _, args) if let Def::Root(root) = &**def => {
@@ -110,8 +113,7 @@ impl Checker<'_> {
                 self.arguments(args, &root.params.iter().map(|it| (it.ty, passing(it.kind))).collect::<Vec<_>>())
             }
             Rvalue::Machine(def, args) if let Def::Generator(callee) = &**def => {
-                let params = self.types.program.functions[callee.func].params.iter();
-                self.arguments(args, &params.map(|it| (it.ty.subst(&callee.args), Passing::Own)).collect::<Vec<_>>())
+                self.arguments(args, &self.types.parameters(callee).map(|ty| (ty, Passing::Own)).collect::<Vec<_>>())
             }
             Rvalue::Frame(..) | Rvalue::Machine(..) => Err("a frame or machine runs the wrong kind of body".into()),
         }
@@ -143,9 +145,12 @@ impl Checker<'_> {
     fn call(&self, call: &Call) -> Checked {
         let signature = match &call.target {
             Target::Def(def) | Target::Outermost(def) => self.signature(def),
-            Target::Extern(func) => Some(Signature::of_extern(self.types, *func)),
+            Target::Extern(func) => Some(Signature::of_extern(self.types, *func, call.args.len())),
             Target::Destructor(ty) => Some(Signature::procedure(vec![(*ty, Passing::Mut)])),
             Target::Entry(local, Entry::Call) => Signature::of_value(self.types, self.body.locals[*local].ty),
+            &Target::Entry(local, Entry::Method(slot)) => {
+                Some(Signature::of_slot(self.types, self.body.locals[local].ty, slot))
+            }
             Target::Entry(..) => None,
         };
         let Some(mut signature) = signature else { return Ok(()) };

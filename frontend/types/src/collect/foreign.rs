@@ -1,0 +1,77 @@
+//! What is shared with C: functions, callbacks and variables.
+
+use bide_syntax::{Diagnostic, ast};
+
+use super::Collector;
+use crate::Program;
+use crate::items::{FnId, FnKind};
+use crate::lang::LangType;
+use crate::ty::{Mode, Ty, TyKind};
+
+pub(crate) const C_TYPES: &str = "a C function takes and gives numbers, `bool`, `Ptr[T]` and `extern \"C\" fn`";
+
+/// The C library's variadic functions. A call through a fixed declaration would not pass floats as they expect.
+const VARIADIC: &str = "asprintf dprintf err errx error execl execle execlp fcntl fcntl64 fprintf fscanf fwprintf fwscanf \
+    ioctl mq_open mremap open open64 openat openat64 prctl printf ptrace scanf sem_open semctl snprintf sprintf sscanf \
+    strfmon swprintf swscanf syscall syslog warn warnx wprintf wscanf";
+
+impl Program {
+    pub fn crosses_to_c(&self, ty: Ty) -> bool {
+        matches!(ty.kind(), TyKind::Int(_) | TyKind::Float(_) | TyKind::Bool | TyKind::Ptr(_) | TyKind::Error)
+            || self.lang_args(LangType::CFunction, ty).is_some()
+    }
+
+    pub(crate) fn is_c_result(&self, ty: Ty) -> bool {
+        self.crosses_to_c(ty) || ty == Ty::void() || ty == Ty::never()
+    }
+}
+
+impl Collector<'_> {
+    pub(super) fn define_c_variable(&mut self, index: usize, syntax: &ast::CVariable) {
+        let ty = self.scope(&[], None).ty(&syntax.ty);
+        self.program.c_variables[index].ty = ty;
+        if !self.program.crosses_to_c(ty) {
+            let message = format!("a C variable cannot be `{}`", self.program.show(ty, &[]));
+            self.errors.push(Diagnostic::error(syntax.ty.span, message).help("use a number, `bool` or `Ptr[T]`"));
+        }
+    }
+
+    pub(super) fn check_c_signature(&mut self, id: FnId, syntax: &ast::Function) {
+        let (program, function) = (&*self.program, &self.program.functions[id]);
+        let is_declared = function.kind == FnKind::Extern;
+        let mut refuse = |span, message: String, help| self.errors.push(Diagnostic::error(span, message).help(help));
+        if (is_declared || function.is_callback || function.export) && !function.generics.is_empty() {
+            let message = "a function that is shared with C cannot have type parameters".to_owned();
+            refuse(function.span, message, "declare one function for each type");
+        }
+        match syntax.ellipsis {
+            Some(span) if !is_declared || function.params.is_empty() => {
+                let message = "only the declaration of a C function may end in `...`, after a parameter".to_owned();
+                refuse(span, message, "take a `List` of the values");
+            }
+            None if is_declared && VARIADIC.split_whitespace().any(|name| name == function.name) => {
+                let help = "declare its fixed parameters, and then `...`";
+                refuse(function.span, format!("the C function `{}` is variadic", function.name), help);
+            }
+            _ => {}
+        }
+        if !is_declared && !function.is_callback {
+            return;
+        }
+        if function.is_callback && function.export {
+            let help = "`export fn` is for a host, and `extern \"C\" fn` for a callback: remove one";
+            refuse(function.span, "a function cannot be both `export` and `extern`".to_owned(), help);
+        }
+        let shown = |ty| program.show(ty, &function.generics);
+        if !program.is_c_result(function.result) {
+            refuse(function.span, format!("a C function cannot give `{}`", shown(function.result)), C_TYPES);
+        }
+        for param in &function.params {
+            if !program.crosses_to_c(param.ty) {
+                refuse(param.span, format!("a C function cannot take `{}`", shown(param.ty)), C_TYPES);
+            } else if param.mode == Mode::Mut {
+                refuse(param.span, "a C function cannot have a `mut` parameter".to_owned(), "pass a `Ptr[T]`");
+            }
+        }
+    }
+}

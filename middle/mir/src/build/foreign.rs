@@ -1,0 +1,42 @@
+//! Calls of C, and the bodies through which C calls back.
+
+use bide_lir::{Conversion, Op};
+use bide_types::items::{Callee, FnId};
+use bide_types::lang::LangFn;
+use bide_types::ty::{FloatTy, IntTy, Ty, TyKind};
+
+use super::Builder;
+use super::arithmetic::bits_conversion;
+use crate::ir::*;
+
+const C_INT: IntTy = IntTy { bits: 32, signed: true };
+
+impl Builder<'_> {
+    /// Gives one of the further arguments of a variadic function C's promotions, in a local.
+    pub(super) fn promote(&mut self, value: Operand, ty: Ty) -> Operand {
+        let int = Ty::new(TyKind::Int(C_INT));
+        match ty.kind() {
+            TyKind::Float(FloatTy::F32) => self.low(Op::Convert(Conversion::Float), [value], Ty::float()),
+            TyKind::Bool | TyKind::Int(IntTy { bits: ..32, .. }) => {
+                self.low(Op::Convert(bits_conversion(ty, int)), [value], int)
+            }
+            _ => Operand::Read(self.in_local(value, ty)),
+        }
+    }
+
+    /// Nothing can unwind through C, so a panic that reaches this body stops the program.
+    pub(super) fn callback(&mut self, func: FnId) {
+        let function = &self.types.program.functions[func];
+        self.span = function.span;
+        self.policy.waits = Waits::Never(Rule::Callback);
+        let (returned, unwound) = self.with_exits(function.result, |this| {
+            let args = function.params.iter().map(|it| Operand::Read(this.parameter(it.ty, LocalKind::Lent))).collect();
+            this.call_function(RESULT, &Callee { func, args: Vec::new() }, args);
+        });
+        self.body.blocks[returned].end = End::Return;
+        let (nowhere, ignored) = (self.new_block(), self.temporary(self.types.exit));
+        self.push_handler(nowhere, ignored);
+        (self.block, self.policy.waits) = (unwound, Waits::Now);
+        self.call_lang(LangFn::ExitFatally, &[], [Operand::Read(EXIT)]);
+    }
+}
