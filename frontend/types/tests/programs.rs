@@ -33,6 +33,16 @@ fn bad_control_flow_is_refused() {
 }
 
 #[test]
+fn misused_traits_and_operators_are_refused() {
+    expect_marked_errors("traits");
+}
+
+#[test]
+fn misused_forms_are_refused() {
+    expect_marked_errors("forms");
+}
+
+#[test]
 fn modules_keep_their_private_names() {
     expect_marked_errors("importer");
 }

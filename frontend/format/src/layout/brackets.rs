@@ -111,6 +111,8 @@ impl Layout<'_, '_> {
             Kind::ParenExpr | Kind::TupleExpr | Kind::TupleType | Kind::TuplePattern if is_single => {
                 self.text(if self.gap_before(node.last).has_separator { "," } else { "" });
             }
+            // This is the empty map.
+            Kind::ListExpr if is_single && node.children[0].kind == Kind::Colon => {}
             _ if self.is_held(node.last) || (is_single && is_index(owner, node)) => {}
             _ => self.out.push(Piece::Comma(line.group)),
         }
