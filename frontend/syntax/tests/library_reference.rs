@@ -122,7 +122,7 @@ impl Library {
             }
             ItemKind::Enum(found) => {
                 let variants = found.variants.iter();
-                section.parts = variants.map(|v| row(self.variant(&v.name.name, &v.fields), &v.doc)).collect();
+                section.parts = variants.map(|v| row(self.variant(&v.name.name, &v.fields), &v.header.doc)).collect();
                 ("enum", &found.name, &found.generics, String::new())
             }
             ItemKind::Trait(found) => {

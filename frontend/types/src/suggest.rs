@@ -82,7 +82,7 @@ pub(crate) fn name_habit(name: &str) -> Option<&'static str> {
         "Clone" | "Copy" => "copying needs no bound: every type without a `Drop` in it is copyable",
         "Send" | "Sync" => "any value may be sent to another task, with no bound",
         "Add" | "Sub" | "Mul" | "Div" | "Numeric" => {
-            "generic arithmetic needs the bound `Number`; operators cannot be overloaded"
+            "generic arithmetic needs the bound `Number`; a type of your own marks a method `@operator(\"+\")`"
         }
         "os" => "add `import std.os`",
         "io" => "add `import std.io`",
