@@ -37,7 +37,7 @@ impl Loader for OneFile {
         &LIBRARY
     }
 
-    fn module(&mut self, _: &[&str]) -> Result<(String, String), String> {
+    fn read(&mut self, _: &str) -> Result<String, String> {
         Err("there is one file".into())
     }
 }

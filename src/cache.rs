@@ -16,6 +16,8 @@ use std::time::SystemTime;
 
 use anyhow::Result;
 use etcetera::BaseStrategy;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 use xxhash_rust::xxh3::Xxh3Default;
 
 use crate::output;
@@ -68,6 +70,16 @@ impl Cache {
         self.entry(&format!("units-{}", digest % UNIT_SHELVES), digest, "unit")
     }
 
+    /// The object of one C source of a package.
+    pub fn c_entry(&self, key: impl Hash) -> Entry {
+        self.entry("c", digest(key), "object")
+    }
+
+    /// Where the commits of git dependencies are kept. Nothing there is pruned, since it may be the only copy.
+    pub fn packages_folder(&self) -> Option<PathBuf> {
+        std::path::absolute(self.0.as_ref()?.join("packages")).ok()
+    }
+
     /// Where an editor is shown the source of the library that has this digest.
     pub fn library_folder(&self, digest: u128) -> Option<PathBuf> {
         std::path::absolute(self.0.as_ref()?.join(format!("library/{digest:0DIGEST_DIGITS$x}/std"))).ok()
@@ -94,6 +106,20 @@ impl Entry {
     pub fn write(&self, parts: &[&[u8]]) {
         self.write_unpruned(parts);
         prune_shelves(std::slice::from_ref(self));
+    }
+
+    /// Reads what `write_described` wrote.
+    pub fn read_described<T: DeserializeOwned>(&self) -> Option<(T, Vec<u8>)> {
+        let mut bytes = self.read()?;
+        let end = bytes.iter().position(|&byte| byte == b'\n')?;
+        Some((serde_json::from_slice(&bytes[..end]).ok()?, bytes.split_off(end + 1)))
+    }
+
+    /// Writes a line of JSON before the contents. If the description holds a path that is not UTF-8, it writes nothing.
+    pub fn write_described(&self, description: &impl Serialize, contents: &[u8]) {
+        if let Ok(line) = serde_json::to_vec(description) {
+            self.write(&[&line, b"\n", contents]);
+        }
     }
 
     /// Leaves it to the caller to call `prune_shelves`, once for many entries.

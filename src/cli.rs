@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use bide_passes::printable_passes;
 use bide_support::{Optimisation, Optimisations};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use clap::{Args, Parser, ValueEnum, value_parser};
+use clap::{ArgGroup, Args, Parser, ValueEnum, value_parser};
 use clap_complete::Shell;
 
 use crate::target::Target;
@@ -30,7 +30,7 @@ pub enum Command {
         input: Input,
         #[command(flatten)]
         settings: Settings,
-        /// Where to write [default: the program's name, in the current folder; standard output for text]
+        /// Where to write [default: the name of FILE or of the package, in the current folder; standard output for text]
         #[arg(short, long, value_name = "OUT")]
         output: Option<PathBuf>,
         /// Stop at this stage, and write it instead of an executable
@@ -80,7 +80,14 @@ pub enum Command {
         #[arg(long, hide = true)]
         stdio: bool,
     },
-    /// Start a project in a new folder
+    /// Add a dependency to the package's `bide.toml`, or change one
+    Add(Addition),
+    /// Pin git dependencies in `bide.lock` to the commits that their manifests now name
+    Update {
+        /// The dependencies [default: all]
+        names: Vec<String>,
+    },
+    /// Start a package in a new folder
     New {
         /// The folder
         name: PathBuf,
@@ -89,11 +96,47 @@ pub enum Command {
     Completions { shell: Shell },
 }
 
+impl Command {
+    pub fn message_format(&self) -> MessageFormat {
+        match self {
+            Command::Run { input, .. }
+            | Command::Build { input, .. }
+            | Command::Check { input }
+            | Command::Explain { input, .. } => input.message_format,
+            _ => MessageFormat::Human,
+        }
+    }
+}
+
+#[derive(Args)]
+#[command(group(ArgGroup::new("source").required(true)), group(ArgGroup::new("reference").conflicts_with("path")))]
+pub struct Addition {
+    /// The name to import it by
+    pub name: String,
+    /// The package's folder
+    #[arg(long, value_name = "DIR", group = "source")]
+    pub path: Option<String>,
+    /// The package's git repository
+    #[arg(long, value_name = "URL", group = "source")]
+    pub git: Option<String>,
+    /// Take this tag of the repository [default: its default branch]
+    #[arg(long, group = "reference")]
+    pub tag: Option<String>,
+    /// Take this branch
+    #[arg(long, group = "reference")]
+    pub branch: Option<String>,
+    /// Take this commit
+    #[arg(long, value_name = "HASH", group = "reference")]
+    pub rev: Option<String>,
+    /// The package's folder in the repository
+    #[arg(long, conflicts_with = "path")]
+    pub dir: Option<String>,
+}
+
 #[derive(Args)]
 pub struct TestPlan {
-    /// A file, or a folder to search
-    #[arg(default_value = ".")]
-    pub path: PathBuf,
+    /// A file, or a folder to search [default: the package's folder, or else the current one]
+    pub path: Option<PathBuf>,
     /// Run only the tests whose names contain this
     pub filter: Option<String>,
     /// Run each test under this many interleavings of its tasks
@@ -121,8 +164,8 @@ pub struct TestPlan {
 
 #[derive(Args)]
 pub struct Input {
-    /// The program's root file
-    pub file: PathBuf,
+    /// The program's root file, or a folder of its package [default: the package's `main.bide`]
+    pub file: Option<PathBuf>,
     /// How to report errors and warnings
     #[arg(long, value_name = "FORMAT", default_value = "human")]
     pub message_format: MessageFormat,

@@ -1,40 +1,38 @@
 //! What each command does.
 
+use std::collections::HashSet;
+use std::ffi::OsString;
 use std::mem::ManuallyDrop;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::Result;
 use bide_passes::{Goal, Optimisations};
 use clap::CommandFactory;
 
 use crate::backend::Backend;
-use crate::cli::{Command, Stage};
+use crate::cli::{Command, Input, Stage};
 use crate::driver::Job;
 use crate::launch::Launcher;
 use crate::output::Destination;
-use crate::{bind, explain, format, lsp, project, testing};
+use crate::{bind, entry, explain, format, loader, lsp, packages, project, testing};
 
 pub fn execute(command: Command) -> Result<()> {
     match command {
-        Command::Check { input } => {
-            let mut job = Job::new(&input)?;
-            let program = job.load();
-            // No optimisation changes what is refused, so they are needed only for showing the MIR as a build has it.
-            let optimisations = if input.print_after.is_empty() { Optimisations::NONE } else { Optimisations::QUICK };
-            job.check(program, Goal::Check, optimisations)?;
-            job.finish();
-            Ok(())
-        }
+        Command::Check { input } => check(&input),
         Command::Build { input, settings, output, emit, lib, bind } => {
             let backend = Backend::choose(&settings, emit, true)?;
-            let mut job = Job::new(&input)?;
-            job.library = lib.then(|| bind::library_name(&input.file)).transpose()?;
+            let mut job = Job::new(&input, entry::root(input.file.as_deref(), !lib)?)?;
+            let name: OsString = match entry::package(input.file.as_deref())? {
+                Some(_) => job.imports.packages.name().into(),
+                None => job.root.file_stem().unwrap_or_default().into(),
+            };
+            job.library = lib.then(|| bind::library_name(&name.to_string_lossy())).transpose()?;
             if let (Some(name), None) = (job.library.clone(), emit) {
                 job.write_library(&name, &bind, &output.unwrap_or(".".into()), &settings, backend)?;
                 job.finish();
                 return Ok(());
             }
-            let output = output.or_else(|| default_output(&input.file, emit));
+            let output = output.or_else(|| default_output(name.into(), emit));
             // Asked twice: to refuse before a long build, and again once the imports are known.
             job.destination(&output)?;
             let product = match emit {
@@ -47,15 +45,24 @@ pub fn execute(command: Command) -> Result<()> {
         }
         Command::Run { input, settings, args } => {
             let backend = Backend::choose(&settings, None, false)?;
-            let mut job = Job::new(&input)?;
+            let mut job = Job::new(&input, entry::root(input.file.as_deref(), true)?)?;
             let launcher = Launcher::new(&settings)?;
             let executable = job.executable(&settings, backend)?;
             job.finish();
-            match launcher.hold(&executable, &input.file)?.become_program(&args)? {}
+            match launcher.hold(&executable, &job.root)?.become_program(&args)? {}
         }
         Command::Test { plan, settings } => testing::run(&plan, settings),
         Command::Explain { input, function } => {
-            let mut job = Job::new(&input)?;
+            // In a package, a lone word that names no file is a function.
+            let is_function = |word: &PathBuf| {
+                let is_path = word.exists() || word.extension().is_some_and(|extension| extension == "bide");
+                !is_path && entry::package(None).is_ok()
+            };
+            let (file, function) = match (&input.file, function) {
+                (Some(word), None) if is_function(word) => (None, Some(word.display().to_string())),
+                (file, function) => (file.as_deref(), function),
+            };
+            let mut job = Job::new(&input, entry::root(file, false)?)?;
             let program = job.load();
             let checked = ManuallyDrop::into_inner(job.check(program, Goal::Check, Optimisations::ALL)?);
             let text = explain::text(program, checked, function.as_deref(), &mut job.timings)?;
@@ -66,6 +73,8 @@ pub fn execute(command: Command) -> Result<()> {
         Command::Fmt { paths, check, .. } if paths.is_empty() => format::files(&[".".into()], check),
         Command::Fmt { paths, check, .. } => format::files(&paths, check),
         Command::Lsp { .. } => lsp::serve(),
+        Command::Add(addition) => packages::edit::add(&addition),
+        Command::Update { names } => packages::edit::update(&names),
         Command::New { name } => project::new(&name),
         Command::Completions { shell } => {
             let mut script = Vec::new();
@@ -75,9 +84,28 @@ pub fn execute(command: Command) -> Result<()> {
     }
 }
 
+/// Checks each root that is no part of an earlier one's program, and stops at the first program that has errors.
+fn check(input: &Input) -> Result<()> {
+    // No optimisation changes what is refused, so they are needed only for showing the MIR as a build has it.
+    let optimisations = if input.print_after.is_empty() { Optimisations::NONE } else { Optimisations::QUICK };
+    let (mut covered, mut warnings) = (HashSet::new(), Vec::new());
+    for root in entry::roots_to_check(input.file.as_deref())? {
+        if covered.contains(&loader::identity(&root)) {
+            continue;
+        }
+        let mut job = Job::new(input, root)?;
+        job.warnings = warnings;
+        let program = job.load();
+        job.check(program, Goal::Check, optimisations)?;
+        job.finish();
+        covered.extend(job.imports.packages.paths().chain([job.root]).map(|path| loader::identity(&path)));
+        warnings = job.warnings;
+    }
+    Ok(())
+}
+
 /// `None` stands for standard output.
-fn default_output(file: &Path, emit: Option<Stage>) -> Option<PathBuf> {
-    let name = PathBuf::from(file.file_stem().unwrap_or_default());
+fn default_output(name: PathBuf, emit: Option<Stage>) -> Option<PathBuf> {
     match emit {
         None => Some(name),
         Some(Stage::Obj) => Some(name.with_added_extension("o")),

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use anyhow::Result;
+use bide_linker::Linked;
 use bide_passes::{Checked, Compiled, Goal, Inspection, Optimisations, Options, Timings};
 use bide_syntax::{Diagnostic, Severity};
 use bide_types::Program;
@@ -14,8 +15,9 @@ use bide_types::Program;
 use crate::backend::{self, Backend};
 use crate::cli::{Input, Language, Settings, Stage};
 use crate::link::Product;
-use crate::loader::Import;
 use crate::output::{self, Destination};
+use crate::packages::c::Native;
+use crate::packages::{Imports, Packages};
 use crate::report::Message;
 use crate::reuse::Reuse;
 use crate::units::Units;
@@ -23,10 +25,11 @@ use crate::{bind, link, loader, report, toolchain};
 
 pub struct Job<'a> {
     input: &'a Input,
+    pub root: PathBuf,
     /// Of the root file, which may be a pipe and so is read once.
     text: String,
-    /// Known once the program has been checked, or found in the cache.
-    imports: Vec<Import>,
+    /// It knows every file once the program has been linked, or found in the cache.
+    pub imports: Imports,
     /// The warnings that have been shown. None is shown twice.
     pub warnings: Vec<Message>,
     /// Set when the product is a library of this name.
@@ -36,26 +39,27 @@ pub struct Job<'a> {
 }
 
 impl<'a> Job<'a> {
-    pub fn new(input: &'a Input) -> Result<Self> {
+    pub fn new(input: &'a Input, root: PathBuf) -> Result<Self> {
+        let (started, text) = (Instant::now(), loader::read(&root)?);
         Ok(Job {
             input,
-            text: loader::read(&input.file)?,
-            imports: Vec::new(),
+            text,
+            imports: Imports::new(Packages::for_build(&root)?, &root),
+            root,
             warnings: Vec::new(),
             library: None,
             timings: Timings::default(),
-            started: Instant::now(),
+            started,
         })
     }
 
     pub fn destination(&self, output: &Option<PathBuf>) -> Result<Destination> {
-        let imports = self.imports.iter().map(|import| import.0.clone());
-        Destination::new(output.clone(), &imports.chain([self.input.file.clone()]).collect::<Vec<_>>())
+        let sources: Vec<_> = self.imports.packages.paths().chain([self.root.clone()]).collect();
+        Destination::new(output.clone(), &sources)
     }
 
     pub fn load(&mut self) -> &'static Program {
-        let (program, imports) = self.timings.time("load", || loader::load(&self.input.file, self.text.clone()));
-        self.imports = imports;
+        let program = self.timings.time("load", || loader::load(&self.root, self.text.clone(), &mut self.imports));
         Box::leak(Box::new(program))
     }
 
@@ -67,10 +71,11 @@ impl<'a> Job<'a> {
     ) -> Result<ManuallyDrop<Checked<'static>>> {
         backend::start_workers()?;
         let refuse = |errors: &[Diagnostic]| report::diagnostics(errors, &program.sources, self.input.message_format);
-        let checked = ManuallyDrop::new(
+        let mut checked = ManuallyDrop::new(
             bide_passes::check(program, goal, optimisations, self.inspection(), &mut self.timings)
                 .map_err(|errors| refuse(&errors))?,
         );
+        checked.warnings.retain(|warning| !self.imports.is_dependency(program, warning.span.file));
         if self.input.deny_warnings && !checked.warnings.is_empty() {
             let deny = |warning: &Diagnostic| {
                 Diagnostic { severity: Severity::Error, ..warning.clone() }
@@ -93,18 +98,18 @@ impl<'a> Job<'a> {
     }
 
     pub fn executable(&mut self, settings: &Settings, backend: Backend) -> Result<Vec<u8>> {
-        let reuse =
-            Reuse::new(&self.input.file, &self.text, settings, backend).filter(|_| self.input.print_after.is_empty());
+        let reuse = Reuse::new(&self.root, &self.text, &self.imports.packages, settings, backend)
+            .filter(|_| self.input.print_after.is_empty());
         let found = self.timings.time("cache", || reuse.as_ref()?.find());
         if let Some(found) = found.filter(|found| found.warnings.is_empty() || !self.input.deny_warnings) {
-            self.imports = found.imports;
+            self.imports.packages.read = found.imports;
             self.warn(found.warnings);
             return Ok(found.executable);
         }
         let objects = self.compile(settings, backend, None)?;
-        let linked = link::link(Product::Executable, objects, settings, &mut self.timings)?;
+        let linked = self.link(Product::Executable, objects, settings)?;
         if let Some(reuse) = reuse {
-            self.timings.time("keep", || reuse.keep(&linked, &self.imports, &self.warnings));
+            self.timings.time("keep", || reuse.keep(&linked, &self.imports.packages.read, &self.warnings));
         }
         Ok(linked.executable)
     }
@@ -113,7 +118,7 @@ impl<'a> Job<'a> {
     pub fn tests(&mut self, program: &'static Program, settings: &Settings, backend: Backend) -> Result<Vec<u8>> {
         let checked = ManuallyDrop::into_inner(self.check(program, Goal::Tests, backend.optimisations)?);
         let objects = self.generate(checked, settings, backend, None)?;
-        Ok(link::link(Product::Tests, objects, settings, &mut self.timings)?.executable)
+        Ok(self.link(Product::Tests, objects, settings)?.executable)
     }
 
     pub fn write_library(
@@ -128,11 +133,14 @@ impl<'a> Job<'a> {
         let checked = self.prepare(settings, backend)?;
         let mut files = bind::files(name, &checked.interface, languages)?;
         let objects = self.generate(checked, settings, backend, None)?;
-        files.push((
-            bind::shared_object(name),
-            link::link(Product::Library(name), objects, settings, &mut self.timings)?.executable,
-        ));
+        files.push((bind::shared_object(name), self.link(Product::Library(name), objects, settings)?.executable));
         output::write_folder(folder, &files)
+    }
+
+    fn link(&mut self, product: Product, objects: Vec<Vec<u8>>, settings: &Settings) -> Result<Linked> {
+        let mut native = self.timings.time("c", || Native::build(&self.imports.packages, settings))?;
+        self.imports.packages.read.append(&mut native.read);
+        link::link(product, objects, &native, settings, &mut self.timings)
     }
 
     /// Gives the one text or object of the stage `emit`, or else the objects to link.
@@ -187,7 +195,7 @@ impl<'a> Job<'a> {
         Ok(self.timings.time(backend.name(), || backend.generate(&lowered.module, settings, emit)))
     }
 
-    pub fn finish(self) {
+    pub fn finish(&self) {
         if self.input.timings {
             report::timings(&self.timings, self.started.elapsed());
         }

@@ -12,22 +12,11 @@ use crate::bind;
 use crate::cache::Cache;
 use crate::cli::Settings;
 use crate::embedded::{MIMALLOC, RUNTIME};
-use crate::toolchain::{self, Clang};
+use crate::packages::c::Native;
+use crate::toolchain::{self, Clang, OBJECT_FLAGS};
 use bide_linker::Linked;
 
-const C_FLAGS: &[&str] = &[
-    "-std=gnu11",
-    "-O2",
-    "-fPIC",
-    "-ffunction-sections",
-    "-fdata-sections",
-    "-fvisibility=hidden",
-    // Neither the temporary folder nor the clock may leave a trace in the object.
-    "-ffile-compilation-dir=.",
-    "-Wno-builtin-macro-redefined",
-    "-D__DATE__=\"\"",
-    "-D__TIME__=\"\"",
-];
+const C_FLAGS: &[&str] = &["-std=gnu11", "-fvisibility=hidden"];
 /// In an executable a thread-local is one instruction away.
 const EXECUTABLE_FLAGS: &[&str] = &["-ftls-model=local-exec"];
 const TEST_FLAGS: &[&str] = &["-ftls-model=local-exec", "-DBIDE_TESTING"];
@@ -62,15 +51,23 @@ pub enum Product<'a> {
     Library(&'a str),
 }
 
-pub fn link(product: Product, objects: Vec<Vec<u8>>, settings: &Settings, timings: &mut Timings) -> Result<Linked> {
-    let build = Build { settings, product, clang: Clang::find(settings)?, cache: Cache::open() };
+pub fn link(
+    product: Product,
+    objects: Vec<Vec<u8>>,
+    native: &Native,
+    settings: &Settings,
+    timings: &mut Timings,
+) -> Result<Linked> {
+    let build = Build { settings, product, native, clang: Clang::find(settings)?, cache: Cache::open() };
     let (arguments, runtime) = timings.time("runtime", || anyhow::Ok((build.linker_arguments()?, build.runtime()?)))?;
-    timings.time("link", || build.link(objects, runtime, arguments)).context("cannot link the program")
+    let linked = timings.time("link", || build.link(objects, runtime, arguments)).context("cannot link the program");
+    linked.map_err(|error| native.explain(error, settings))
 }
 
 struct Build<'a> {
     settings: &'a Settings,
     product: Product<'a>,
+    native: &'a Native,
     clang: Clang,
     cache: Cache,
 }
@@ -79,12 +76,15 @@ impl Build<'_> {
     fn link(&self, objects: Vec<Vec<u8>>, runtime: Vec<u8>, template: Vec<String>) -> Result<Linked> {
         let names = (0..).map(|part| format!("/<program>/{part}.o"));
         let mut objects: Vec<_> = names.zip(objects).chain([("/<runtime>/runtime.o".to_owned(), runtime)]).collect();
+        objects.extend(self.native.objects.iter().cloned());
         let mut arguments: Vec<_> =
             self.settings.library_folders.iter().flat_map(|folder| ["-L".to_owned(), folder.clone()]).collect();
         for argument in template {
             if argument == INPUTS {
                 arguments.extend(objects.iter().map(|object| object.0.clone()));
-                arguments.extend(self.settings.libraries.iter().map(|name| format!("-l{name}")));
+                arguments.extend(
+                    self.settings.libraries.iter().chain(self.native.libraries()).map(|name| format!("-l{name}")),
+                );
             } else {
                 arguments.push(argument);
             }
@@ -136,14 +136,14 @@ impl Build<'_> {
             Product::Tests => TEST_FLAGS,
             Product::Library(_) => LIBRARY_FLAGS,
         };
-        let key = (&self.clang, RUNTIME.digest, MIMALLOC.digest, C_FLAGS, MIMALLOC_FLAGS, product, leaks);
+        let key = (&self.clang, RUNTIME.digest, MIMALLOC.digest, OBJECT_FLAGS, C_FLAGS, MIMALLOC_FLAGS, product, leaks);
         let object = self.cache.toolchain_entry("runtime", key).read_or_make(|| {
             let scratch = tempfile::tempdir().context("cannot make a temporary folder")?;
             RUNTIME.unpack(scratch.path())?;
             MIMALLOC.unpack(scratch.path())?;
             let mut clang = self.clang.command();
             clang.arg("-iquote").arg(self.clang.gcc_headers()?);
-            clang.current_dir(scratch.path()).args(C_FLAGS).args(product).args(leaks);
+            clang.current_dir(scratch.path()).args(OBJECT_FLAGS).args(C_FLAGS).args(product).args(leaks);
             // A sanitizer brings its own allocator.
             clang.args(if self.settings.sanitize.is_some() { &["-g", "-D_GNU_SOURCE="] } else { MIMALLOC_FLAGS });
             Ok(toolchain::run(clang.args(["-c", "runtime.c", "-o", "-"]))?.stdout)

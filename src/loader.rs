@@ -1,16 +1,17 @@
 //! Reads a program's files for the front end.
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail};
 use bide_syntax::{Sources, Span};
-use bide_types::{Loader, Program};
+use bide_types::{Loader, ModuleFile, Program, Unresolved};
 use walkdir::{DirEntry, WalkDir};
 
 use crate::cache;
 use crate::embedded::LIBRARY;
+use crate::packages::Imports;
 
 /// Places in a file are 32-bit offsets, and a device such as `/dev/zero` never ends.
 const MAX_FILE_MB: u64 = 256;
@@ -18,11 +19,38 @@ const MAX_FILE_MB: u64 = 256;
 /// A file that was read, with a digest of its text, or `None` if that failed.
 pub type Import = (PathBuf, Option<u128>);
 
-/// `text` is that of `root`.
-pub fn load(root: &Path, text: String) -> (Program, Vec<Import>) {
-    let mut files = Files { folder: root.parent().unwrap_or(root), read: Vec::new() };
-    let program = bide_types::load(root.display().to_string(), text, &mut files);
-    (program, files.read)
+pub fn import(path: &Path, text: &Result<String>) -> Import {
+    (path.to_owned(), text.as_ref().ok().map(|text| cache::digest(text.as_bytes())))
+}
+
+/// Returns the digest that `import` would give a file now. The file need not be text.
+pub fn digest_of(path: &Path) -> Option<u128> {
+    path.is_file().then(|| fs::read(path).ok()).flatten().map(|bytes| cache::digest(&bytes[..]))
+}
+
+pub fn are_current(imports: &[Import]) -> bool {
+    imports.iter().all(|(path, digest)| digest_of(path) == *digest)
+}
+
+/// If this names a file that the compiler has generated, which has no path, returns the name of its original.
+pub fn derived_from(name: &str) -> Option<&str> {
+    name.strip_suffix(" (derived)")
+}
+
+/// `text` is that of `root`. The program has the tests of the root's package only.
+pub fn load(root: &Path, text: String, imports: &mut Imports) -> Program {
+    let mut program = bide_types::load(root.display().to_string(), text, &mut Files(imports));
+    let tests = program.tests.iter().copied();
+    program.tests = tests.filter(|&test| !imports.is_dependency(&program, program.functions[test].span.file)).collect();
+    program
+}
+
+/// Like `read`, but refuses a pipe, which could make it wait for ever.
+pub fn read_file(path: &Path) -> Result<String> {
+    if path.exists() && !path.is_file() {
+        bail!("`{}` is not a file", path.display());
+    }
+    read(path)
 }
 
 pub fn read(path: &Path) -> Result<String> {
@@ -56,27 +84,27 @@ pub fn source_files(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
     Ok(files)
 }
 
-/// The file that `import a.b` reads, in a program whose root file is in `folder`.
-pub fn module_path(folder: &Path, names: &[&str]) -> PathBuf {
-    folder.join(names.join("/") + ".bide")
+/// Tells files apart, however their paths are spelt.
+pub fn identity(file: &Path) -> PathBuf {
+    fs::canonicalize(file).unwrap_or_else(|_| file.to_owned())
 }
 
-struct Files<'a> {
-    /// That of the root file, from which imports start.
-    folder: &'a Path,
-    read: Vec<Import>,
-}
+struct Files<'a>(&'a mut Imports);
 
 impl Loader for Files<'_> {
     fn library(&self) -> &[(&'static str, &'static str)] {
         LIBRARY.files
     }
 
-    fn module(&mut self, path: &[&str]) -> Result<(String, String), String> {
-        let path = module_path(self.folder, path);
-        let (name, text) = (path.display().to_string(), read(&path));
-        self.read.push((path, text.as_ref().ok().map(cache::digest)));
-        Ok((name, text.map_err(|error| format!("{error:#}"))?))
+    fn locate(&mut self, importer: &str, path: &[&str]) -> Result<ModuleFile, Unresolved> {
+        self.0.locate(importer, path)
+    }
+
+    fn read(&mut self, name: &str) -> Result<String, String> {
+        let path = self.0.path(name).to_owned();
+        let text = read(&path);
+        self.0.packages.read.push(import(&path, &text));
+        text.map_err(|error| format!("{error:#}"))
     }
 }
 

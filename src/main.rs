@@ -9,6 +9,7 @@ mod cli;
 mod commands;
 mod driver;
 mod embedded;
+mod entry;
 mod explain;
 mod format;
 mod launch;
@@ -17,6 +18,7 @@ mod loader;
 mod lsp;
 mod memory;
 mod output;
+mod packages;
 mod project;
 mod report;
 mod reuse;
@@ -46,6 +48,7 @@ fn main() -> ExitCode {
     if let Ok(pass) = std::env::var("BIDE_FAIL_IN") {
         activity::plant_fault(pass);
     }
+    let message_format = command.message_format();
     let compiler = thread::Builder::new().stack_size(STACK_BYTES).spawn(move || commands::execute(command));
     let error = match compiler.map(thread::JoinHandle::join) {
         Ok(Ok(Ok(()))) => return ExitCode::SUCCESS,
@@ -58,6 +61,6 @@ fn main() -> ExitCode {
     if let Some(usage) = error.downcast_ref::<clap::Error>() {
         usage.exit();
     }
-    report::error(&error);
+    report::error_as(&error, message_format);
     ExitCode::FAILURE
 }

@@ -1,4 +1,4 @@
-//! `bide new`: starts a project.
+//! `bide new`: starts a package.
 
 use std::io::{self, Write};
 use std::path::Path;
@@ -6,6 +6,7 @@ use std::path::Path;
 use anyhow::{Result, bail};
 
 use crate::output;
+use crate::packages::{MANIFEST, package_name};
 
 const MAIN: &str = r#"fn greeting(name: str) -> str {
     sleep(ms(10))
@@ -26,9 +27,15 @@ pub fn new(folder: &Path) -> Result<()> {
     if folder.exists() && !folder.read_dir().is_ok_and(|mut entries| entries.next().is_none()) {
         bail!("`{}` exists already; name a new or empty folder", folder.display());
     }
-    output::write_folder(folder, &[("main.bide".into(), MAIN.into()), (".gitignore".into(), "/main\n".into())])?;
-    let main = folder.join("main.bide");
-    let (run, test) = (output::quoted(main.display()), output::quoted(folder.display()));
-    let _ = writeln!(io::stdout(), "Made {}. Try:\n  bide run {run}\n  bide test {test}", main.display());
+    let whole = folder.canonicalize().unwrap_or_else(|_| folder.to_owned());
+    let name = package_name(&whole.file_name().unwrap_or_default().to_string_lossy());
+    let files = [
+        (MANIFEST, format!("[package]\nname = \"{name}\"\n")),
+        ("main.bide", MAIN.to_owned()),
+        (".gitignore", format!("/{name}\n/main\n")),
+    ];
+    output::write_folder(folder, &files.map(|(name, text)| (name.to_owned(), text.into_bytes())))?;
+    let word = output::quoted(folder.display());
+    let _ = writeln!(io::stdout(), "Made the package `{name}`. Try:\n  bide run {word}\n  bide test {word}");
     Ok(())
 }

@@ -13,6 +13,7 @@ use clap::builder::styling::AnsiColor;
 use serde_json::{Value, json};
 
 use crate::cli::MessageFormat;
+use crate::packages::Fault;
 
 /// The failure of a command whose reasons have been shown.
 #[derive(Debug)]
@@ -69,9 +70,21 @@ fn to_json(diagnostic: &Diagnostic, sources: &Sources) -> Value {
 }
 
 pub fn error(error: &anyhow::Error) {
-    if !error.is::<Refused>() {
+    error_as(error, MessageFormat::Human);
+}
+
+/// Only an error that has a place in a file is shown in this format.
+pub fn error_as(error: &anyhow::Error, format: MessageFormat) {
+    if let Some(fault) = error.downcast_ref::<Fault>() {
+        Message::new(&fault.diagnostic, &fault.place.sources()).show(format);
+    } else if !error.is::<Refused>() {
         headline("error", format_args!("{error:#}"));
     }
+}
+
+/// Says what is taking time.
+pub fn progress(text: fmt::Arguments) {
+    let _ = writeln!(io::stderr(), "{text}");
 }
 
 pub fn internal_error(panic: &PanicHookInfo) {

@@ -12,6 +12,19 @@ use anyhow::{Context, Result, bail};
 use crate::cli::{Sanitizer, Settings};
 use crate::target::Target;
 
+/// The flags of all the C that a build compiles: the runtime's, and that of packages.
+pub const OBJECT_FLAGS: &[&str] = &[
+    "-O2",
+    "-fPIC",
+    "-ffunction-sections",
+    "-fdata-sections",
+    // Neither the folder nor the clock may leave a trace in the object.
+    "-ffile-compilation-dir=.",
+    "-Wno-builtin-macro-redefined",
+    "-D__DATE__=\"\"",
+    "-D__TIME__=\"\"",
+];
+
 /// The C compiler, set up for a target. Its hash covers all that its output depends on.
 #[derive(Hash)]
 pub struct Clang {

@@ -5,22 +5,19 @@ mod csharp;
 mod python;
 mod scope;
 
-use std::path::Path;
-
 use anyhow::{Error, Result, bail};
 use bide_passes::Interface;
 
 use crate::cli::Language;
 
-/// The root file's stem, as the identifier that starts the library's symbols: `my_svc` for `my-svc.bide`.
-pub fn library_name(root: &Path) -> Result<String> {
-    let stem = root.file_stem().unwrap_or_default().to_string_lossy();
+/// The root file's stem or the package's name, as the identifier that starts the library's symbols: `my_svc` for `my-svc.bide`.
+pub fn library_name(stem: &str) -> Result<String> {
     let name = stem.replace(['-', '.', ' '], "_");
     if !name.starts_with(|c: char| c.is_ascii_alphabetic())
         || name.contains(|c: char| !c.is_ascii_alphanumeric() && c != '_')
     {
         bail!(
-            "a library is named after its file, and `{stem}` cannot start a C symbol; \
+            "a library is named after its file or package, and `{stem}` cannot start a C symbol; \
              rename the file to an ASCII letter followed by letters, digits, `_` or `-`"
         );
     }

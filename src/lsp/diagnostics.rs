@@ -13,9 +13,11 @@ use super::files::Files;
 use super::position::Lines;
 use super::transport::send;
 use super::workspace::Workspace;
+use crate::loader;
+use crate::packages::{Fault, Imports};
 
-/// Each comes with the path of its file.
-pub fn convert(files: &Files, snapshot: &Snapshot) -> Vec<(PathBuf, lsp::Diagnostic)> {
+/// Each comes with the path of its file. Those of manifests are included, and the warnings of dependencies are not.
+pub fn convert(files: &Files, snapshot: &Snapshot, imports: &Imports) -> Vec<(PathBuf, lsp::Diagnostic)> {
     let (program, mut lines) = (snapshot.program(), HashMap::new());
     let mut range = |span: Span| {
         lines
@@ -24,10 +26,12 @@ pub fn convert(files: &Files, snapshot: &Snapshot) -> Vec<(PathBuf, lsp::Diagnos
             .range(span.start, span.end)
     };
     let convert = |error: &Diagnostic| {
-        // Nobody can mend the library, and its files are seldom open.
-        let is_in_library = program.is_library(error.span.file);
-        let span = if is_in_library { Span { file: program.root, start: 0, end: 0 } } else { error.span };
-        let moved = is_in_library.then(|| (error.span, "found here".to_owned()));
+        // Nobody can mend the library or a generated file, so an error there goes to the start of a file of the user's.
+        let original = loader::derived_from(program.sources.name(error.span.file));
+        let is_moved = original.is_some() || program.is_library(error.span.file);
+        let home = original.and_then(|name| bide_ide::file_named(program, name)).filter(|&it| !program.is_library(it));
+        let span = if is_moved { Span { file: home.unwrap_or(program.root), start: 0, end: 0 } } else { error.span };
+        let moved = is_moved.then(|| (error.span, "found here".to_owned()));
         let related = moved.iter().chain(&error.related).filter_map(|(span, message)| {
             let location = lsp::Location { uri: files.uri(program, span.file)?, range: range(*span) };
             Some(lsp::DiagnosticRelatedInformation { location, message: message.clone() })
@@ -36,7 +40,14 @@ pub fn convert(files: &Files, snapshot: &Snapshot) -> Vec<(PathBuf, lsp::Diagnos
         let diagnostic = lsp::Diagnostic { range: range(span), related_information, ..unplaced(error) };
         (PathBuf::from(program.sources.name(span.file)), diagnostic)
     };
-    snapshot.diagnostics().iter().map(convert).collect()
+    let is_shown = |it: &&Diagnostic| it.is_error() || !imports.is_dependency(program, it.span.file);
+    let faults = imports.packages.faults.iter().map(convert_fault);
+    snapshot.diagnostics().iter().filter(is_shown).map(convert).chain(faults).collect()
+}
+
+fn convert_fault(Fault { place, diagnostic }: &Fault) -> (PathBuf, lsp::Diagnostic) {
+    let range = Lines::new(&place.document.text).range(diagnostic.span.start, diagnostic.span.end);
+    (place.document.path.clone(), lsp::Diagnostic { range, ..unplaced(diagnostic) })
 }
 
 pub fn internal_error() -> lsp::Diagnostic {

@@ -8,15 +8,16 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Weak};
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use bide_support::{Digest, digest};
 use bide_syntax::{Diagnostic, FileId, ast};
-use bide_types::{Loader, Program};
+use bide_types::{Loader, ModuleFile, Program, Unresolved};
 use gen_lsp_types::Uri;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 
 use crate::cache::Cache;
 use crate::embedded::LIBRARY;
+use crate::packages::{Imports, Packages};
 use crate::{loader, output};
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_').remove(b'~');
@@ -44,6 +45,13 @@ pub struct Files {
     trees: RefCell<HashMap<Digest, Weak<ast::File>>>,
 }
 
+pub struct Loaded {
+    pub program: Program,
+    pub imports: Imports,
+    /// The paths that the program depends on.
+    pub inputs: BTreeSet<PathBuf>,
+}
+
 impl Default for Files {
     fn default() -> Files {
         Files {
@@ -67,11 +75,7 @@ impl Files {
         if let Some(buffer) = self.open.get(path) {
             return Ok(Cow::Borrowed(&buffer.text));
         }
-        // Reading a pipe could wait for ever.
-        if path.exists() && !path.is_file() {
-            bail!("`{}` is not a file", path.display());
-        }
-        let text = loader::read(path)?;
+        let text = loader::read_file(path)?;
         Ok(Cow::Owned(text.strip_prefix('\u{feff}').map(str::to_owned).unwrap_or(text)))
     }
 
@@ -82,15 +86,18 @@ impl Files {
         saved.chain(open).filter(|path| path.extension().is_some_and(|extension| extension == "bide")).collect()
     }
 
-    /// Loads a program, perhaps with other text for one file, and gives the paths that it depends on.
-    pub fn load(&self, root: &Root, replaced: Option<(&Path, &str)>) -> (Program, BTreeSet<PathBuf>) {
+    /// Loads a program, perhaps with other text for one file. It fetches nothing.
+    pub fn load(&self, root: &Root, replaced: Option<(&Path, &str)>) -> Loaded {
         self.trees.borrow_mut().retain(|_, tree| tree.strong_count() > 0);
-        let mut reader = Reader { files: self, folder: &root.folder, replaced, read: BTreeSet::new() };
+        let imports = Imports::new(Packages::for_editor(&root.file, &root.folder), &root.file);
+        let mut reader = Reader { files: self, imports, replaced, read: BTreeSet::new() };
         let text = match self.library_name(&root.file).map(module_name) {
             Some(module) => module.map_or_else(String::new, |module| format!("import {module}")),
             None => reader.text(&root.file).unwrap_or_default(),
         };
-        (bide_types::load_recording(root.file.display().to_string(), text, &mut reader), reader.read)
+        let program = bide_types::load_recording(root.file.display().to_string(), text, &mut reader);
+        let inputs = reader.read.into_iter().chain(reader.imports.packages.paths()).collect();
+        Loaded { program, imports: reader.imports, inputs }
     }
 
     /// The file of `program` that an open buffer holds.
@@ -105,9 +112,12 @@ impl Files {
         path.strip_prefix(self.library.as_ref()?).ok()?.to_str()
     }
 
-    /// A file of the library is unpacked for this; `None` if that fails.
+    /// A file of the library is unpacked for this; `None` if that fails, or if the file is generated.
     pub fn uri(&self, program: &Program, file: FileId) -> Option<Uri> {
         let name = program.sources.name(file);
+        if loader::derived_from(name).is_some() {
+            return None;
+        }
         if !program.is_library(file) {
             return Some(self.uri_of(Path::new(name)));
         }
@@ -124,16 +134,27 @@ impl Files {
         self.open.get(path).map_or_else(encoded, |buffer| buffer.uri.clone())
     }
 
-    /// The dotted paths of the library's modules, and of those in `folder` or one level down.
-    pub fn modules(&self, folder: &Path) -> Vec<String> {
+    /// The dotted paths of the modules that a program's own files may import.
+    pub fn modules(&self, root: &Root) -> Vec<String> {
+        let library = LIBRARY.files.iter().filter(|(name, _)| !name.contains('/'));
+        let mut modules: Vec<_> = library.filter_map(|(name, _)| module_name(name)).collect();
+        modules.extend(self.modules_in(&root.folder));
+        for (name, folder) in Packages::for_editor(&root.file, &root.folder).dependencies() {
+            let dotted = |module: String| if module == "lib" { name.to_owned() } else { format!("{name}.{module}") };
+            modules.extend(self.modules_in(folder).into_iter().map(dotted));
+        }
+        modules
+    }
+
+    /// The dotted paths of the modules in `folder` or one level down.
+    fn modules_in(&self, folder: &Path) -> Vec<String> {
         let inner = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
         let paths = inner.chain([folder.to_owned()]).flat_map(|folder| self.sources_in(&folder));
         let dotted = |path: PathBuf| {
             let path = path.strip_prefix(folder).ok()?.to_str()?.strip_suffix(".bide")?;
             path.split('/').all(is_name).then(|| path.replace('/', "."))
         };
-        let library = LIBRARY.files.iter().filter(|(name, _)| !name.contains('/'));
-        library.filter_map(|(name, _)| module_name(name)).chain(paths.filter_map(dotted)).collect()
+        paths.filter_map(dotted).collect()
     }
 }
 
@@ -150,7 +171,7 @@ fn module_name(library_file: &str) -> Option<String> {
 
 struct Reader<'a> {
     files: &'a Files,
-    folder: &'a Path,
+    imports: Imports,
     replaced: Option<(&'a Path, &'a str)>,
     read: BTreeSet<PathBuf>,
 }
@@ -181,11 +202,15 @@ impl Loader for Reader<'_> {
         (tree, parse.diagnostics)
     }
 
-    fn module(&mut self, path: &[&str]) -> Result<(String, String), String> {
-        if !self.folder.is_absolute() {
+    fn locate(&mut self, importer: &str, path: &[&str]) -> Result<ModuleFile, Unresolved> {
+        self.imports.locate(importer, path)
+    }
+
+    fn read(&mut self, name: &str) -> Result<String, String> {
+        let path = self.imports.path(name).to_owned();
+        if !path.is_absolute() {
             return Err("this buffer is in no folder until it is saved".to_owned());
         }
-        let path = loader::module_path(self.folder, path);
-        Ok((path.display().to_string(), self.text(&path).map_err(|error| format!("{error:#}"))?))
+        self.text(&path).map_err(|error| format!("{error:#}"))
     }
 }

@@ -137,7 +137,7 @@ impl Server {
                 let watch = json!({
                     "id": "sources",
                     "method": Notified::WorkspaceDidChangeWatchedFiles,
-                    "registerOptions": { "watchers": [{ "globPattern": "**/*.bide" }] },
+                    "registerOptions": { "watchers": [{ "globPattern": "**/*.bide" }, { "globPattern": "**/bide.{toml,lock}" }] },
                 });
                 self.ask(Asked::ClientRegisterCapability, json!({ "registrations": [watch] }));
             }

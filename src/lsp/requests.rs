@@ -70,11 +70,10 @@ fn completion(workspace: &mut Workspace, params: lsp::CompletionParams) -> Optio
     let (root, files) = (workspace.root_of(&path)?, &workspace.files);
     let text = &files.open.get(&path).filter(|_| files.library_name(&path).is_none())?.text;
     let load = |text: String| {
-        let (program, _) = files.load(&root, Some((&path, &text)));
+        let program = files.load(&root, Some((&path, &text))).program;
         files.find(&program, &path).map(|file| (program, file))
     };
-    let found =
-        bide_ide::completions(text, Lines::new(text).offset(at.position), &|| files.modules(&root.folder), &load);
+    let found = bide_ide::completions(text, Lines::new(text).offset(at.position), &|| files.modules(&root), &load);
     let item = |(rank, found): (usize, bide_ide::Completion)| lsp::CompletionItem {
         label: found.label,
         kind: Some(item_kind(found.kind)),

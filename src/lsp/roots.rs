@@ -1,7 +1,7 @@
 //! Finds the program that a file belongs to.
 //!
-//! Imports start at the root file's folder, and nothing marks a root. So a file with no `main` belongs to whatever
-//! imports it from its own folder or one above.
+//! Nothing marks a root. So a file with no `main` belongs to whatever imports it from the folder where imports start.
+//! That is its package's folder. Outside a package it is the root file's, which may be the file's own or one above.
 
 use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
@@ -10,7 +10,7 @@ use bide_syntax::FileId;
 use bide_syntax::ast::{ItemKind, Name};
 
 use super::files::{Files, Root, is_name};
-use crate::loader::module_path;
+use crate::packages::{module_path, package_of};
 
 const MAX_FOLDERS_UP: usize = 8;
 
@@ -35,8 +35,14 @@ impl<'a> Search<'a> {
     pub fn root_of(&mut self, file: &Path) -> Root {
         let alone = |folder: &Path| Root { file: file.to_owned(), folder: folder.to_owned() };
         let own_folder = file.parent().unwrap_or(file);
-        if !file.is_absolute() || self.files.library_name(file).is_some() || self.outline(file).has_main {
+        if !file.is_absolute() || self.files.library_name(file).is_some() {
             return alone(own_folder);
+        }
+        match (package_of(file), self.outline(file).has_main) {
+            (Some(folder), true) => return alone(&folder),
+            (Some(folder), false) => return self.importer(file, &folder).unwrap_or_else(|| alone(&folder)),
+            (None, true) => return alone(own_folder),
+            (None, false) => {}
         }
         let above = |folder: &&'_ Path| folder.file_name()?.to_str().filter(|name| is_name(name)).map(drop);
         let folders: Vec<&Path> = std::iter::successors(Some(own_folder), |folder| above(folder).and(folder.parent()))

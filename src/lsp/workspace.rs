@@ -12,10 +12,11 @@ use bide_syntax::FileId;
 use gen_lsp_types as lsp;
 use lsp::TextDocumentContentChangeEvent::{TextDocumentContentChangePartial, TextDocumentContentChangeWholeDocument};
 
-use super::files::{Buffer, Files, Root, path_of};
+use super::files::{Buffer, Files, Loaded, Root, path_of};
 use super::position::Lines;
 use super::roots::Search;
 use super::{diagnostics, survive};
+use crate::packages;
 
 /// How many types may pile up, beyond a few times those of the largest program.
 const SPARE_TYPES: usize = 50_000;
@@ -141,7 +142,9 @@ impl Workspace {
         }
         let mut search = Search::new(&self.files);
         for path in self.files.open.keys() {
-            let root = survive(|| search.root_of(path));
+            // A fetched file is part of the program that led to it, whose lock pins its dependencies.
+            let user = self.projects.iter().find(|(_, it)| it.inputs.contains(path) && packages::is_fetched(path));
+            let root = user.map(|(root, _)| root.clone()).or_else(|| survive(|| search.root_of(path)));
             let root = root.unwrap_or_else(|| Root { file: path.clone(), folder: path.with_file_name("") });
             self.projects.entry(root.clone()).or_default();
             self.roots.insert(path.clone(), root);
@@ -152,9 +155,9 @@ impl Workspace {
     fn check(&mut self, root: &Root) {
         let (project, types) = (self.projects.entry(root.clone()).or_default(), bide_types::type_count());
         let checked = survive(|| {
-            let (program, inputs) = self.files.load(root, None);
+            let Loaded { program, imports, inputs } = self.files.load(root, None);
             let snapshot = Snapshot::new(program, project.sound.as_deref());
-            (diagnostics::convert(&self.files, &snapshot), Some(Rc::new(snapshot)), inputs)
+            (diagnostics::convert(&self.files, &snapshot, &imports), Some(Rc::new(snapshot)), inputs)
         });
         let (found, snapshot, inputs) = checked.unwrap_or_else(|| {
             let inputs = project.inputs.iter().chain(self.files.open.keys()).cloned().collect();

@@ -3,7 +3,6 @@
 mod trial;
 
 use std::collections::HashSet;
-use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
@@ -16,9 +15,10 @@ use crate::backend::Backend;
 use crate::cli::{Input, MessageFormat, Settings, TestPlan};
 use crate::driver::Job;
 use crate::launch::Launcher;
+use crate::loader::identity;
 use crate::output::quoted;
 use crate::report::{self, Message, Refused};
-use crate::{loader, toolchain};
+use crate::{entry, packages, toolchain};
 use trial::Failure;
 
 pub fn run(plan: &TestPlan, settings: Settings) -> Result<()> {
@@ -35,12 +35,17 @@ pub fn run(plan: &TestPlan, settings: Settings) -> Result<()> {
         tally: Tally::default(),
     };
     // A program runs the tests of its modules too, and only its root knows where their imports are.
-    let mut files = loader::source_files(std::slice::from_ref(&plan.path))?;
-    files.sort_by_key(|file| file.components().count());
-    for file in files {
-        if let Err(error) = session.file(&file) {
+    let path = plan.path.clone().or_else(|| packages::package_folder(Path::new(""))).unwrap_or_default();
+    // An error in a package's manifests would be the same for each of its files.
+    let mut broken_packages = HashSet::new();
+    for file in entry::roots_under(&path)? {
+        let package = packages::package_of(&file);
+        if !broken_packages.contains(&package)
+            && let Err(error) = session.file(&file)
+        {
             report::error(&error);
             session.tally.unbuilt += 1;
+            broken_packages.extend(error.is::<packages::Fault>().then_some(package));
         }
     }
     session.tally.finish()
@@ -73,28 +78,24 @@ struct Test<'a> {
     name: &'a str,
 }
 
-fn identity(file: &Path) -> PathBuf {
-    fs::canonicalize(file).unwrap_or_else(|_| file.to_owned())
-}
-
 impl Session<'_> {
     fn file(&mut self, root: &Path) -> Result<()> {
         if self.covered.contains(&identity(root)) {
             return Ok(());
         }
         let input = Input {
-            file: root.to_owned(),
+            file: None,
             message_format: MessageFormat::Human,
             deny_warnings: self.plan.deny_warnings,
             timings: false,
             print_after: Vec::new(),
         };
-        let mut job = Job::new(&input)?;
+        let mut job = Job::new(&input, root.to_owned())?;
         let program = job.load();
         let tests = self.choose(program);
         if tests.is_empty() {
             // An error may have hidden the tests of a file that was asked for by name.
-            return if root == self.plan.path {
+            return if self.plan.path.as_deref() == Some(root) {
                 job.check(program, bide_passes::Goal::Check, self.backend.optimisations).map(drop)
             } else {
                 Ok(())

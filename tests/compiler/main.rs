@@ -11,6 +11,7 @@ mod growth;
 mod kernels;
 mod long_functions;
 mod memory;
+mod packages;
 mod passes;
 mod project;
 mod rebuilds;

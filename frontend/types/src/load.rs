@@ -14,14 +14,37 @@ use crate::{Program, collect};
 pub trait Loader {
     /// The library's files: a name such as `core/list.bide` or `os.bide`, and the text.
     fn library(&self) -> &[(&'static str, &'static str)];
-    /// The file name and text of the user's module `a.b`, or why there is none.
-    fn module(&mut self, path: &[&str]) -> Result<(String, String), String>;
+    /// Returns the text of a file that `locate` has named, or why there is none.
+    fn read(&mut self, name: &str) -> Result<String, String>;
+
+    /// Finds the file of the user's that `import a.b` reads in the file named `importer`.
+    fn locate(&mut self, _importer: &str, path: &[&str]) -> Result<ModuleFile, Unresolved> {
+        let name = path.join("/") + ".bide";
+        let help = format!("`import {}` reads `{name}`, beside the root file", path.join("."));
+        Ok(ModuleFile { name, title: path[path.len() - 1].to_owned(), help })
+    }
 
     /// Returns the tree of a file, and its syntax errors. A loader that is used again may remember them.
     fn parse(&mut self, file: FileId, text: &str) -> (Arc<ast::File>, Vec<Diagnostic>) {
         let parse = bide_syntax::parse(file, text);
         (Arc::new(parse.ast), parse.diagnostics)
     }
+}
+
+/// The file that an import names, which may not exist.
+pub struct ModuleFile {
+    /// Two imports give one module if they give one name.
+    pub name: String,
+    /// What stands before the names of its items in messages.
+    pub title: String,
+    /// The help to give if the file cannot be read.
+    pub help: String,
+}
+
+/// Why an import names no file.
+pub struct Unresolved {
+    pub cause: String,
+    pub help: String,
 }
 
 /// Reads a program and resolves its declarations.
@@ -41,6 +64,7 @@ fn load_into(program: Program, root_name: String, root_text: String, loader: &mu
     state.library_folder(CORE, "core");
     let root = state.add_module(String::new(), false);
     state.program.root = FileId(state.program.file_modules.len() as u32);
+    state.seen.insert(ModuleKey::User(root_name.clone()), root);
     state.file(root, root_name, root_text);
 
     let Loading { mut program, mut files, .. } = state;
@@ -62,13 +86,20 @@ pub(crate) struct Files {
     pub imports: FxHashMap<Span, Def>,
 }
 
+#[derive(PartialEq, Eq, Hash)]
+enum ModuleKey {
+    /// A module of the library has one dotted path.
+    Library(String),
+    /// Any other may have several, so it is known by its file's name.
+    User(String),
+}
+
 struct Loading<'a> {
     loader: &'a mut dyn Loader,
     library: Vec<(&'static str, &'static str)>,
     program: Program,
     files: Files,
-    /// By dotted path.
-    seen: FxHashMap<String, ModuleId>,
+    seen: FxHashMap<ModuleKey, ModuleId>,
     /// The files whose imports are being loaded, outermost first.
     open: Vec<FileId>,
 }
@@ -129,24 +160,21 @@ impl Loading<'_> {
         if names.contains(&"") {
             return Ok(Def::Error);
         }
-        let dotted = names.join(".");
-        let in_std = names[0] == "std";
-        let known = self.seen.get(&dotted).copied();
-        if let Some(module) = known {
-            let mut open = self.open.iter();
-            return match open.position(|file| self.program.file_modules[file.0 as usize] == module) {
-                Some(start) if !in_std => Err(self.cycle(start, span)),
-                _ => Ok(Def::Module(module)),
-            };
+        let module = if names[0] == "std" { self.library_module(&names, span) } else { self.user_module(&names, span) };
+        module.map(Def::Module)
+    }
+
+    fn library_module(&mut self, names: &[&str], span: Span) -> Result<ModuleId, Box<Diagnostic>> {
+        let key = ModuleKey::Library(names.join("."));
+        if let Some(&module) = self.seen.get(&key) {
+            return Ok(module);
         }
-        let (name, text) = if in_std { self.library_file(&names, span)? } else { self.user_file(&names, span)? };
-        let module = self.add_module(format!("{}.", names[names.len() - 1]), in_std);
-        self.seen.insert(dotted, module);
+        let (name, text) = self.library_file(names, span)?;
+        let module = self.add_module(format!("{}.", names[names.len() - 1]), true);
+        self.seen.insert(key, module);
         self.file(module, name, text);
-        if in_std {
-            self.library_folder(module, names[1]);
-        }
-        Ok(Def::Module(module))
+        self.library_folder(module, names[1]);
+        Ok(module)
     }
 
     fn library_file(&self, names: &[&str], span: Span) -> Result<(String, String), Box<Diagnostic>> {
@@ -165,23 +193,27 @@ impl Loading<'_> {
             .into())
     }
 
-    fn user_file(&mut self, names: &[&str], span: Span) -> Result<(String, String), Box<Diagnostic>> {
+    fn user_module(&mut self, names: &[&str], span: Span) -> Result<ModuleId, Box<Diagnostic>> {
         let dotted = names.join(".");
-        let (name, text) = self.loader.module(names).map_err(|cause| {
-            let in_library = self.library.iter().any(|(name, _)| name.strip_suffix(".bide") == Some(&dotted));
-            let help = if in_library {
-                format!("for the library's module, write `import std.{dotted}`")
-            } else {
-                format!("`import {dotted}` reads `{}.bide`, beside the root file", names.join("/"))
-            };
-            Diagnostic::error(span, format!("cannot import `{dotted}`: {cause}")).help(help)
-        })?;
-        // The root has no dotted path, so it is recognised by its file's name.
-        let root = std::path::Path::new(self.program.sources.name(self.open[0]));
-        if std::path::Path::new(name.trim_start_matches("./")) == root.strip_prefix(".").unwrap_or(root) {
-            return Err(self.cycle(0, span));
+        let refuse = |cause, help| Diagnostic::error(span, format!("cannot import `{dotted}`: {cause}")).help(help);
+        let located = self.loader.locate(self.program.sources.name(span.file), names);
+        let ModuleFile { name, title, help } = located.map_err(|Unresolved { cause, help }| refuse(cause, help))?;
+        let key = ModuleKey::User(name.clone());
+        if let Some(&module) = self.seen.get(&key) {
+            let start = self.open.iter().position(|file| self.program.file_modules[file.0 as usize] == module);
+            return start.map_or(Ok(module), |start| Err(self.cycle(start, span)));
         }
-        Ok((name, text))
+        let text = self.loader.read(&name).map_err(|cause| {
+            let in_library = self.library.iter().any(|(name, _)| name.strip_suffix(".bide") == Some(&dotted));
+            refuse(
+                cause,
+                if in_library { format!("for the library's module, write `import std.{dotted}`") } else { help },
+            )
+        })?;
+        let module = self.add_module(format!("{title}."), false);
+        self.seen.insert(key, module);
+        self.file(module, name, text);
+        Ok(module)
     }
 
     fn cycle(&self, start: usize, span: Span) -> Box<Diagnostic> {

@@ -154,8 +154,7 @@ impl Loader for Files {
         &LIBRARY
     }
 
-    fn module(&mut self, path: &[&str]) -> Result<(String, String), String> {
-        let name = path.join("/");
-        Ok((format!("{name}.bide"), read_program(&name).map_err(|_| "no such file")?))
+    fn read(&mut self, name: &str) -> Result<String, String> {
+        read_program(name.trim_end_matches(".bide")).map_err(|_| "no such file".into())
     }
 }

@@ -31,7 +31,7 @@ impl Loader for Files<'_> {
         self.0
     }
 
-    fn module(&mut self, _: &[&str]) -> Result<(String, String), String> {
+    fn read(&mut self, _: &str) -> Result<String, String> {
         Err("no such file".into())
     }
 }
