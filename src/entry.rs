@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use clap::CommandFactory;
 use clap::error::ErrorKind;
 
@@ -37,11 +37,14 @@ pub fn root(given: Option<&Path>, needs_main: bool) -> Result<PathBuf> {
 
 /// Returns what `bide check` starts from. A folder, or a package with no `main.bide`, stands for each of its files.
 pub fn roots_to_check(given: Option<&Path>) -> Result<Vec<PathBuf>> {
-    match (package(given)?, given) {
-        (Some(_), Some(folder)) => roots_under(folder),
-        (Some(folder), None) if !folder.join(MAIN).exists() => roots_under(&folder),
-        _ => Ok(vec![root(given, true)?]),
-    }
+    let folder = match (package(given)?, given) {
+        (Some(_), Some(folder)) => folder.to_owned(),
+        (Some(folder), None) if !folder.join(MAIN).exists() => folder,
+        _ => return Ok(vec![root(given, true)?]),
+    };
+    let roots = roots_under(&folder)?;
+    ensure!(!roots.is_empty(), "the package has no `.bide` file under `{}`", Path::new(".").join(folder).display());
+    Ok(roots)
 }
 
 /// Returns the source files at or under `path`, outermost first. In a package, it leaves out those of other packages.

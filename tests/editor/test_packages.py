@@ -64,7 +64,9 @@ async def test_the_server_uses_what_a_build_has_fetched_and_fetches_nothing(edit
         for words in "init", "add .", "-c user.name=Test -c user.email=test@example.com commit -m work":
             run(folder, "git", *words.split())
     manifest = package(editor, "app", 'kit = { git = "../kit" }')
-    main = editor.open(editor.write("app/main.bide", "import kit\nfn main() { print(kit.two()) }").text, "app/main.bide")
+    main = editor.open(
+        editor.write("app/main.bide", "import kit\nfn main() { print(kit.two()) }").text, "app/main.bide"
+    )
     [error] = await main.expect_errors("«import kit»")
     assert "has not been fetched" in error.message and "bide check" in error.message
     assert not (editor.folder / "app/bide.lock").exists()

@@ -2,8 +2,11 @@
 
 use std::env::consts::ARCH;
 use std::fs::{self, Permissions};
+use std::net::TcpListener;
+use std::os::fd::OwnedFd;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::process::{Command, Stdio};
+use std::thread;
 
 use super::{Workspace, assert_has};
 use crate::project::{ends, prints};
@@ -120,6 +123,52 @@ fn a_fetch_that_fails_says_where_and_what_to_do() {
     );
     assert_has(&prints(&mut work.bide("update word")), &["the tag has moved"]);
     assert_eq!(prints(&mut work.bide("run")), "two\n");
+}
+
+#[test]
+fn a_package_from_a_server_cannot_name_a_repository_on_this_machine() {
+    let work = Workspace::new();
+    work.publish_word("served", "v1");
+    let (listener, root) = (TcpListener::bind("127.0.0.1:0").unwrap(), work.path(""));
+    work.package("app", &format!("word = {{ git = \"git://{}/word\" }}", listener.local_addr().unwrap()));
+    thread::spawn(move || {
+        for socket in listener.incoming().flatten().map(OwnedFd::from).filter(|_| !root.join("down").exists()) {
+            let mut daemon = Command::new("git");
+            daemon.args(["daemon", "--inetd", "--export-all", "--log-destination=none"]).envs(super::GIT_ENVIRONMENT);
+            daemon.arg(format!("--base-path={}", root.display()));
+            daemon.stdin(socket.try_clone().unwrap()).stdout(socket).status().unwrap();
+        }
+    });
+    assert_eq!(prints(&mut work.bide("run")), "served\n");
+    work.package("word", r#"private = { git = "file://$ROOT/private" }"#);
+    work.publish("word", "v2");
+    work.refuses(&mut work.bide("update"), &["/bide.toml:5:19", "cannot name this repository"]);
+
+    work.write("down", "");
+    prints(&mut work.bide("check"));
+    work.forget_fetches();
+    work.refuses(&mut work.bide("check"), &["bide.toml:5:16", "cannot fetch `word`", "the network"]);
+}
+
+#[test]
+fn a_commit_with_too_many_files_or_a_path_that_climbs_is_refused() {
+    let work = Workspace::new();
+    work.publish_word("one", "v1");
+    work.package("app", TAGGED);
+    let tree = |entries: String| {
+        work.write("entries", entries);
+        let (mut git, entries) = (Command::new("git"), fs::File::open(work.path("entries")).unwrap());
+        prints(git.env("GIT_DIR", work.path("word/.git")).arg("mktree").stdin(entries)).trim().to_owned()
+    };
+    let inner = work.git("word", "rev-parse HEAD^{tree}");
+    let tenfold = |inner: String, _| tree((0..10).map(|name| format!("040000 tree {inner}\t{name}\n")).collect());
+    for (top, message) in [
+        (tree(format!("040000 tree {inner}\t..\n")), "forbidden path"),
+        ((0..9).fold(inner, tenfold), "at most 100000 files"),
+    ] {
+        work.git("word", &format!("tag -f v1 {}", work.git("word", &format!("commit-tree -m odd {top}"))));
+        work.refuses(&mut work.bide("check"), &["bide.toml:5:16", message]);
+    }
 }
 
 #[test]
