@@ -78,3 +78,17 @@ async def test_the_server_uses_what_a_build_has_fetched_and_fetches_nothing(edit
     fetched = editor.open_uri(uri, Path(to_fs_path(uri)).read_text())
     await fetched.expect_errors()
     assert await fetched.definition("base.o¦ne") == ("lib.bide", "pub fn «one»() -> int { 1 }")
+
+
+async def test_a_generated_file_is_no_place_to_go(editor):
+    package(editor, "kit")
+    editor.write("kit/lib.bide", "pub enum Kind: u8 { Connect = 1 }")
+    package(editor, "app", 'kit = { path = "../kit" }')
+    main = editor.open("import kit.{Kind}\nfn main() { print(Kind.from(1)) }", "app/main.bide")
+    await main.expect_errors()
+    assert await main.definition("Ki¦nd.from") == ("lib.bide", "pub enum «Kind»: u8 { Connect = 1 }")
+    assert await main.location("Kind.fr¦om") is None
+    assert "from" in await main.hover("Kind.fr¦om")
+    main.replace("from(1)", "from()")
+    [error] = await main.expect_errors("fn main() { print(«Kind.from»()) }")
+    assert not error.related_information
