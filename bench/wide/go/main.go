@@ -27,6 +27,8 @@ var jobs = map[string]func(size, seed int) int{
 	"stages":             stages,
 	"fanout":             fanout,
 	"cache":              cache,
+	"dyn_calls":          dynCalls,
+	"waiting_dyn_calls":  waitingDynCalls,
 }
 
 func main() {
