@@ -3,7 +3,7 @@
 syntax keyword bideKeyword async await blocking break catch continue defer else enum finally fn for if impl in let loop
 syntax keyword bideKeyword match mut nosuspend pub resume return select shield spawn struct suspend throw trait try
 syntax keyword bideKeyword unsafe var while yield
-syntax match bideKeyword /\v<(export|extern|foreach|import|init|nothrow|once|own|test|type)\ze\s+[[:keyword:]"]/
+syntax match bideKeyword /\v<(dyn|export|extern|foreach|import|init|nothrow|once|own|test|throws|type)\ze\s+[[:keyword:]"]/
 syntax keyword bideConstant true false None self
 syntax keyword bideType int i8 i16 i32 i64 u8 u16 u32 u64 float f32 f64 bool char str void never
 syntax match bideType /\<\u\k*/

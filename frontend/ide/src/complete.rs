@@ -73,7 +73,9 @@ pub fn completions(
         let enclosing = Enclosing::at(&program, Span { file, start: word.start as u32, end: word.start as u32 });
         Some(describe(&program, enclosing, program.choices()?))
     });
-    offered.unwrap_or_else(|| if previous == Some(Kind::Dot) { Vec::new() } else { body_keywords() })
+    let wants_member = matches!(previous, Some(Kind::Dot | Kind::QuestionDot));
+    let is_imported = token.parent_ancestors().any(|node| node.kind() == Kind::Import);
+    offered.unwrap_or_else(|| if wants_member || is_imported { Vec::new() } else { body_keywords() })
 }
 
 fn word_at(text: &str, offset: usize) -> Range<usize> {

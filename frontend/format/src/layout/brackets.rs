@@ -12,7 +12,7 @@ impl Layout<'_, '_> {
         use Kind::*;
         let is_body = matches!(owner, Block | Arms | Fields | Variants | Methods);
         let group = if is_body { self.begin_body(owner, node, leader) } else { self.begin_list(owner, node) };
-        let flat = if node.kind == LBrace { " " } else { "" };
+        let flat = if node.kind == LBrace && owner != Selection { " " } else { "" };
         let line = Line { group, flat, anchor: anchor.unwrap_or(group), levels: 1, is_blank: false };
         self.token(node.first);
         let position = self.out.position();

@@ -24,6 +24,13 @@ fn body_stays(body: &str) {
 
 #[test]
 fn spacing() {
+    becomes("pub  import a .{ B,C as D }enum K:u8{A=1}", "pub import a.{B, C as D}\nenum K: u8 { A = 1 }\n");
+    becomes(
+        "extern \"C\" fn f(a:dyn  C[int] ?,...)\nfn g(f:nothrow  fn())throws A,b.B{}",
+        "extern \"C\" fn f(a: dyn C[int]?, ...)\nfn g(f: nothrow fn()) throws A, b.B {}\n",
+    );
+    body_becomes("f([1:2,3:4],[ : ],S{a:u ?. b,.. c})", "f([1: 2, 3: 4], [:], S { a: u?.b, ..c })");
+    body_becomes("try{match l{[a,.. r]=>1}}catch e:A|B{}", "try { match l { [a, ..r] => 1 } } catch e: A | B {}");
     becomes(
         "import  std . os as o;type A [T]=fn (mut T,(T,))->T ? ?",
         "import std.os as o\ntype A[T] = fn(mut T, (T,)) -> T??\n",
