@@ -17,6 +17,7 @@ impl Generator {
                 2 => Some(g.element(ty)),
                 3 | 4 => g.closure_call(ty),
                 5..9 => g.call_giving(ty),
+                9 => g.chained_field(ty),
                 _ => None,
             };
             special.unwrap_or_else(|| g.operation(ty))
@@ -49,7 +50,11 @@ impl Generator {
     }
 
     pub fn matching(&mut self, arm: impl Fn(&mut Self) -> String) -> String {
-        let ty = if self.chance(70) { self.pick(&self.types.clone()) } else { self.integer() };
+        let ty = match self.rng.u8(0..10) {
+            0..6 => self.pick(&self.types.clone()),
+            6 | 7 => Type::List(self.any_type().into()),
+            _ => self.integer(),
+        };
         let subject = self.expression(&ty);
         let arms = self.several(1..=3, |g| {
             g.nested(|g| {
@@ -75,6 +80,14 @@ impl Generator {
             }
             Type::Bool => self.rng.bool().to_string(),
             Type::Option(inner) => format!("Some({})", part(self, inner)),
+            Type::List(item) => {
+                let mut parts = self.several(0..=2, |g| part(g, item));
+                if self.chance(70) {
+                    let name = if self.chance(50) { self.bind(ty, false) } else { String::new() };
+                    parts.insert(self.rng.usize(..=parts.len()), format!("..{name}"));
+                }
+                format!("[{}]", commas(parts))
+            }
             Type::Tuple(_) | Type::Struct(..) => self.record(ty, part),
             Type::Enum(_, variants) => self.variant(ty, variants, part),
             _ => self.bind(ty, false),
@@ -92,6 +105,9 @@ impl Generator {
         match ty {
             Type::Integer(integer) => self.integer_operation(*integer),
             Type::Float(_) => self.float_operation(ty),
+            Type::Bool if self.chance(10) => {
+                format!("(Numbered.from(i16({} - 1)).map(|it| i16(it) > 0) ?? false)", self.small())
+            }
             Type::Bool if self.chance(60) => self.condition(),
             Type::Bool => format!("({} {} !{})", self.expression(ty), self.pick(&["&&", "||"]), self.expression(ty)),
             Type::Char => format!("char({} + 97)", self.small()),
@@ -104,8 +120,28 @@ impl Generator {
                 let list = self.expression(&Type::List(from.clone().into()));
                 format!("{list}.map({})", self.closure(&from, item, false))
             }
+            Type::Struct(..) => self.partial_literal(ty),
             _ => self.literal(ty),
         }
+    }
+
+    /// A struct with some fields left to a base, or to their defaults.
+    fn partial_literal(&mut self, ty: &Type) -> String {
+        let (has_base, mut parts) = (self.chance(60), Vec::new());
+        for (name, field) in ty.fields() {
+            if self.chance(30) || !(has_base || field.default().is_some()) {
+                parts.push(format!("{name}: {}", self.nested(|g| g.leaf(&field))));
+            }
+        }
+        parts.extend(has_base.then(|| format!("..{}", self.expression(ty))));
+        format!("({ty} {{ {} }})", commas(parts))
+    }
+
+    /// Reads a field through an option, by `?.`.
+    fn chained_field(&mut self, ty: &Type) -> Option<String> {
+        let field_of = |owner: &Type| Some((owner.clone(), owner.fields().into_iter().find(|it| it.1 == *ty)?.0));
+        let (owner, name) = self.types.iter().find_map(field_of).filter(|_| !matches!(ty, Type::Option(_)))?;
+        Some(format!("({}?.{name} ?? {})", self.expression(&Type::Option(owner.into())), self.expression(ty)))
     }
 
     fn literal(&mut self, ty: &Type) -> String {
@@ -127,8 +163,8 @@ impl Generator {
             Type::Option(_) => "None".to_owned(),
             Type::List(item) => format!("[{}]", commas(self.several(0..=3, |g| g.expression(item)))),
             Type::Map(key, value) => {
-                let entries = self.several(0..=3, |g| format!("({}, {})", g.expression(key), g.expression(value)));
-                format!("map_of([{}])", commas(entries))
+                let entries = self.several(0..=3, |g| format!("{}: {}", g.expression(key), g.expression(value)));
+                if entries.is_empty() { "[:]".to_owned() } else { format!("[{}]", commas(entries)) }
             }
             Type::Itself(_) => unreachable!("`variant` replaces it"),
         };

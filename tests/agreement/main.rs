@@ -22,6 +22,7 @@ mod recursion;
 mod statement;
 #[path = "../support/seeded.rs"]
 mod support;
+mod traits;
 mod types;
 
 use std::env::consts::ARCH;

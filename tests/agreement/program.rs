@@ -102,7 +102,8 @@ pub fn generate(seed: u64) -> Program {
         sweeps.extend(inputs.iter().map(|(shape, at)| vec![sweep.clone(), shape.to_string(), at.to_string()]));
     }
     text += &format!("\nfn main() {{\nmatch os.args().first() {{\n{arms}_ => {{\n{main}print(\"end\")\n}}\n}}\n}}\n");
-    let source = [include_str!("prelude.bide"), include_str!("subjects.bide"), &indented(&text)].join("\n");
+    let fixed = [include_str!("prelude.bide"), include_str!("subjects.bide"), include_str!("traits.bide")];
+    let source = [fixed.join("\n"), indented(&text)].join("\n");
     Program { source, sweeps, recovers: generator.recovers }
 }
 

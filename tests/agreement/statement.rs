@@ -33,7 +33,7 @@ impl Generator {
 
     fn statement(&mut self) -> String {
         self.cost += self.scope.repeats;
-        let special = match self.rng.u8(0..if self.scope.depth < 2 { 13 } else { 32 }) {
+        let special = match self.rng.u8(0..if self.scope.depth < 2 { 13 } else { 36 }) {
             0..5 => self.assignment(),
             5 | 6 => self.scope.waits.then(|| "yield_now()\n".to_owned()),
             7..9 => self.yielding(),
@@ -46,6 +46,9 @@ impl Generator {
             22 => Some(self.stored_closure()),
             23 => self.collection_change(),
             24..27 if self.scope.waits => self.frames(),
+            32 | 33 => Some(self.shared_object()),
+            34 => Some(self.moving_object()),
+            35 => Some(self.own_operators()),
             24.. => self.callee(|_| true).map(|function| self.call_statement(&function)),
             _ => None,
         };
@@ -136,7 +139,10 @@ impl Generator {
         let typed = self.nested(|g| format!("catch {}: {ty} {}", g.bind(&ty, false), g.block()));
         let cleanup =
             if self.chance(40) { format!(" finally {}", self.enclosed(false, Self::block)) } else { "".into() };
-        format!("try {{\n{body}}} {typed} catch error {{\n{}}}{cleanup}\n", self.note("error"))
+        let (first, second) = (self.integer(), Type::Float(64));
+        let either = format!("catch error: {first} | {second} {{\n{}}}", self.note(&format!("error.get[{first}]()")));
+        let rest = self.note("error.context(\"caught\")");
+        format!("try {{\n{body}}} {typed} {either} catch error {{\n{rest}}}{cleanup}\n")
     }
 
     fn stored_closure(&mut self) -> String {

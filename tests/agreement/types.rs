@@ -58,7 +58,11 @@ impl Generator {
         self.types.push(ty.clone());
         match &ty {
             Type::Struct(_, fields) => {
-                format!("struct {ty} {{ {} }}\n", commas(fields.iter().zip(0..).map(|(ty, n)| format!("f{n}: {ty}"))))
+                let field = |(ty, n): (&Type, u32)| match ty.default() {
+                    Some(value) => format!("f{n}: {ty} = {value}"),
+                    None => format!("f{n}: {ty}"),
+                };
+                format!("struct {ty} {{ {} }}\n", commas(fields.iter().zip(0..).map(field)))
             }
             Type::Enum(_, variants) => {
                 format!("enum {ty} {{ {} }}\n", commas(variants.iter().zip(0..).map(|(parts, n)| variant(n, parts))))
@@ -104,6 +108,18 @@ impl Type {
             _ => ("", &[]),
         };
         parts.iter().zip(0..).map(|(part, n)| (format!("{prefix}{n}"), part.clone())).collect()
+    }
+
+    /// The default that a struct's field of this type is declared with.
+    pub fn default(&self) -> Option<&'static str> {
+        match self {
+            Type::Integer(_) => Some("opaque(7)"),
+            Type::Str => Some("clip(\"a default that needs the heap\" + \".\")"),
+            Type::Option(_) => Some("None"),
+            Type::List(_) => Some("[]"),
+            Type::Map(..) => Some("[:]"),
+            _ => None,
+        }
     }
 
     /// The type of a variant's part.
