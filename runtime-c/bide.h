@@ -81,7 +81,7 @@ struct Frame {
     char *limit;
     Task *task;
     _Atomic uintptr_t joiner;
-    Handle *handle;
+    Handle *handle; // or, with the low bit set, the values of its `Local`s; see suspend.c
     uint32_t hold;
     uint8_t state;
     uint8_t bits;
@@ -292,6 +292,10 @@ int bide_program(void);
 void bide_enter(Frame *frame);
 void bide_enter_each(Frame *first);
 
+// aligned.c
+const char *bide_aligned_copy(const char *items, size_t size);
+void bide_free_aligned_copies(const char *items);
+
 // arenas.c
 static void review_huge_pages(size_t coming);
 static bool heap_has_unpurged(void);
@@ -332,6 +336,7 @@ void bide_report_deadlock(void);
 static void catch_quit(void);
 
 // frame.c
+extern _Atomic int64_t bide_local_keys; // Counts the calls of `Local.new`.
 Frame *bide_frame_new(size_t size);
 Frame *bide_task_new(size_t size);
 void bide_frame_end(Frame *frame);
@@ -347,9 +352,10 @@ static void publish_end(Worker *worker, Frame *frame);
 
 // group.c
 Group *bide_group_new(bool is_void);
-void bide_group_add(Group *group, Frame *frame);
+bool bide_group_add(Group *group, Frame *frame);
 int64_t bide_group_take(Group *group, int64_t most, Frame **kept);
 Frame *bide_group_cancel(Group *group);
+void bide_scope_cancel(Group *group);
 static void child_ended(void *link);
 
 // host.h has the entry points of host.c and mailbox.c, which only a library holds.

@@ -12,6 +12,8 @@ static struct {
     Frame *orphans;     // detached, and still to be reported
 } failures;
 
+_Atomic int64_t bide_local_keys;
+
 static inline void count_one(_Atomic intptr_t *counter) {
     // Only this worker writes it. Released for `any_frame_alive`.
     store_release(counter, load_relaxed(counter) + 1);

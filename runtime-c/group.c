@@ -1,6 +1,7 @@
 // The children of a `Group`, and the order in which they end. The waits are in std/core/group.bide.
 //
-// A child's joiner word names its link, so its end needs no frame to wait for it.
+// A child's joiner word names its link, so its end needs no frame to wait for it. A `Scope` is such a group too, in
+// which a child that fails cancels the others; std/core/scope.bide has the rest of that.
 
 #include "bide.h"
 
@@ -10,11 +11,15 @@ typedef struct Child {
     Frame *frame;
 } Child;
 
-// The lock guards all of it. Each list is circular through its head.
+// The lock guards all of it but `owners`. Each list is circular through its head.
 struct Group {
     Lock lock;
     Frame *waiter;
     int64_t running_count;
+    // Only a scope uses these five.
+    _Atomic intptr_t owners;
+    Frame *closure; // the frame that runs its closure, while the first failure is to cancel that
+    bool is_scope, is_cancelled, has_ended;
     bool is_void;     // a child that returns is freed at once, and only counted
     bool wants_each;  // or else the waiter is woken only by a kept outcome or by the last end
     Child running;    // those not yet asked to cancel
@@ -43,15 +48,23 @@ Group *bide_group_new(bool is_void) {
     return group;
 }
 
-void bide_group_add(Group *group, Frame *frame) {
+// False, with nothing done, if the group is a scope that has ended.
+bool bide_group_add(Group *group, Frame *frame) {
     Child *child = bide_alloc(sizeof *child);
     child->group = group;
     child->frame = frame;
     lock(&group->lock);
+    if (unlikely(group->has_ended)) {
+        unlock(&group->lock);
+        bide_free(child);
+        return false;
+    }
     child_append(&group->running, child);
     group->running_count++;
+    if (unlikely(group->is_cancelled)) bide_scope_cancel(group);
     unlock(&group->lock);
     if (!set_collector(frame, NULL, (uintptr_t)child | GROUPED)) child_ended(child);
+    return true;
 }
 
 // Its end has been published, so the frame is now the group's to free.
@@ -70,7 +83,9 @@ static void child_ended(void *link) {
         if (!is_kept) *child = (Child){.group = (Group *)1};
         child_append(&group->ended, child);
     }
-    bool is_last = --group->running_count == 0;
+    // The child still counts as running, which keeps the scope alive while this lets go of the lock.
+    if (is_kept && group->is_scope) bide_scope_cancel(group);
+    bool is_last = --group->running_count == 0 && !group->closure;
     if (group->waiter && (is_kept || is_last || group->wants_each)) bide_unpark(&group->waiter);
     unlock(&group->lock);
     if (!is_kept) bide_frame_free(frame);
@@ -94,16 +109,35 @@ int64_t bide_group_take(Group *group, int64_t most, Frame **kept) {
     return count;
 }
 
-// Asks children to cancel until one must be run here, which it gives. Null once all are asked.
-Frame *bide_group_cancel(Group *group) {
-    group->wants_each = false;
-    for (Child *child; (child = group->running.next) != &group->running;) {
-        child_remove(child);
-        child_append(&group->cancelling, child);
-        if (bide_cancel(child->frame)) return child->frame;
-        // Those that have been asked need the lock in order to end.
+// Gives a child that has not been asked to cancel, and counts it as asked. Null once there is none.
+static Frame *next_to_cancel(Group *group) {
+    // Those that have been asked need the lock in order to end.
+    if (group->running.next != &group->running) {
         unlock(&group->lock);
         lock(&group->lock);
     }
+    Child *child = group->running.next;
+    if (child == &group->running) return NULL;
+    child_remove(child);
+    child_append(&group->cancelling, child);
+    return child->frame;
+}
+
+// Asks children to cancel until one must be run here, which it gives. Null once all are asked.
+Frame *bide_group_cancel(Group *group) {
+    group->wants_each = false;
+    for (Frame *frame; (frame = next_to_cancel(group));) {
+        if (bide_cancel(frame)) return frame;
+    }
     return NULL;
+}
+
+// Any thread may call this, even as a frame ends, so it runs no child and sends each a message. The closure's frame is
+// only flagged: the scope's waiter, which is of the same task, interrupts it.
+void bide_scope_cancel(Group *group) {
+    group->is_cancelled = true;
+    if (group->closure) store_relaxed(&group->closure->cancel, 1);
+    for (Frame *frame; (frame = next_to_cancel(group));) {
+        if (pin(frame, 0)) send_cancellation(frame);
+    }
 }

@@ -30,12 +30,13 @@ typedef struct Tracked {
     struct Tracked *next;
     struct Tracked *prev;
     size_t size;
+    size_t padding; // keeps the alignment of a block whose size is a multiple of 16
 } Tracked;
 
 enum { TRACKING_BYTES = sizeof(Tracked), MAX_REPORTED_LEAKS = 10 };
 
 static Lock tracked_lock;
-static Tracked tracked = {&tracked, &tracked, 0};
+static Tracked tracked = {.next = &tracked, .prev = &tracked};
 
 typedef struct Block {
     const char *start;
@@ -130,7 +131,7 @@ static void scan(Census *census, const char *start, size_t size) {
 static void *track(void *block, size_t size) {
     Tracked *header = block;
     lock(&tracked_lock);
-    *header = (Tracked){tracked.next, &tracked, size};
+    *header = (Tracked){.next = tracked.next, .prev = &tracked, .size = size};
     tracked.next = header->next->prev = header;
     unlock(&tracked_lock);
     return header + 1;

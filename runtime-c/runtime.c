@@ -4,6 +4,7 @@
 
 #include "bide.h"
 
+#include "aligned.c"
 #include "arenas.c"
 #include "backlog.c"
 #include "blocking.c"

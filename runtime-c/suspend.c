@@ -16,8 +16,14 @@ enum {
 // What a claim found. std/core/suspend.bide mirrors these.
 enum { CLAIM_REFUSED, CLAIM_NEEDLESS, CLAIM_ARRANGED, CLAIM_RUN };
 
+// A frame with no handle keeps the values of its `Local`s in that word, with this tag. std/core/local.bide clears them
+// before the frame ends.
+enum { BINDINGS_TAG = 1 };
+
+// std/core/suspend.bide mirrors the first two fields.
 struct Handle {
-    _Atomic intptr_t count; // first, for `retain`; the frame is an owner until it ends
+    _Atomic intptr_t count; // the frame is an owner until it ends
+    uintptr_t bindings;     // what the frame's word would hold without the handle
     Lock lock;              // guards `frame`, and holds off its end during a claim
     Frame *frame;
 };
@@ -63,11 +69,12 @@ int32_t bide_claim(Frame *frame, bool may_run) {
 
 // Gives the caller one count.
 Handle *bide_handle_of(Frame *frame) {
-    if (frame->handle) {
+    uintptr_t word = (uintptr_t)frame->handle;
+    if (word && !(word & BINDINGS_TAG)) {
         add(&frame->handle->count, 1);
     } else {
         frame->handle = bide_alloc(sizeof(Handle));
-        *frame->handle = (Handle){.count = 2, .frame = frame};
+        *frame->handle = (Handle){.count = 2, .bindings = word, .frame = frame};
     }
     return frame->handle;
 }

@@ -24,6 +24,13 @@ fn seeds_find_planted_races_and_replay_them() {
 }
 
 #[test]
+fn scopes_locals_and_parallel_maps_survive_every_order_and_cancellation() {
+    let project = Project::new();
+    project.write("structured.bide", include_str!("programs/structured.bide"));
+    assert_has(&prints(&mut project.bide("test structured.bide --seeds 3 --cancel-points")), &["5 passed, 0 failed"]);
+}
+
+#[test]
 fn each_way_of_failing_is_named_and_stops_no_other_test() {
     let project = Project::new();
     let source = r#"
