@@ -242,6 +242,8 @@ language_items! {
         FloatTrunc = "float_trunc",
         Forget = "forget",
         GlobalsMemory = "globals_memory",
+        HasAlignedItems = "has_aligned_items",
+        HasLocals = "has_locals",
         HasThreads = "has_threads",
         IsCopied = "is_copied",
         IsMove = "is_move",
@@ -307,6 +309,7 @@ language_items! {
 
     /// An attribute, such as `@inline`. `collect/attributes.rs` says which a user may write.
     enum Attribute {
+        AlignsItems = "aligns_items",
         Asserts = "asserts",
         Builder = "builder",
         Chain = "chain",
@@ -317,6 +320,7 @@ language_items! {
         Glue = "glue",
         Inline = "inline",
         Intrinsic = "intrinsic",
+        Locals = "locals",
         Manual = "manual",
         Memory = "memory",
         MustKeep = "must_keep",

@@ -2,7 +2,7 @@
 
 use bide_syntax::{Diagnostic, Span};
 use bide_types::hir::{ClosureKind, ExprKind};
-use bide_types::lang::{Attribute, LangFn};
+use bide_types::lang::LangFn;
 use bide_types::ty::Ty;
 use cranelift_entity::{EntityRef, SecondaryMap};
 
@@ -121,7 +121,7 @@ impl Analysis<'_> {
                 self.unsolved.clear();
                 return;
             }
-            self.has_threads |= self.has_attribute(id, Attribute::Threads);
+            self.reached = self.reached.map(|(attribute, seen)| (attribute, seen || self.has_attribute(id, attribute)));
             for task in &self.agenda(id).tasks {
                 let (block, site) = match *task {
                     Task::Statement(block, index) => {

@@ -56,8 +56,8 @@ pub struct Analysis<'p> {
     pub(crate) classes: PrimaryMap<ClassId, Class>,
     /// For each thrown type, the bodies of the two function values that show it and release it, in that order.
     pub error_functions: FxHashMap<Ty, [InstanceId; 2]>,
-    /// Whether the program reaches a `@threads` function, and so may run on more than one thread.
-    pub has_threads: bool,
+    /// Each attribute that the library may ask about, and whether the program reaches a function that has it.
+    pub reached: [(Attribute, bool); 3],
     pub diagnostics: Vec<Diagnostic>,
     by_key: FxHashMap<Key, InstanceId>,
     class_ids: FxHashMap<ClassKey, ClassId>,
@@ -203,7 +203,8 @@ impl<'p> Analysis<'p> {
             instances: PrimaryMap::new(),
             classes: PrimaryMap::new(),
             error_functions: FxHashMap::default(),
-            has_threads: false,
+            reached: [Attribute::AlignsItems, Attribute::Locals, Attribute::Threads]
+                .map(|attribute| (attribute, false)),
             diagnostics: Vec::new(),
             by_key: FxHashMap::default(),
             class_ids: FxHashMap::default(),

@@ -235,7 +235,7 @@ impl Function<'_, '_, '_> {
             Const::CVariable(name) => self.cx.c_variable(name),
             Const::Globals => Value::Data(self.cx.globals().0, 0),
             Const::GlobalsSize => int(self.cx.globals().1.of(None)),
-            Const::HasThreads => flag(self.cx.analysis.has_threads),
+            Const::Reaches(attribute) => flag(self.cx.analysis.reached.contains(&(*attribute, true))),
             Const::IsOptimised => flag(self.cx.program.does(Optimisation::Assumptions)),
             Const::Suspends => flag(self.waits),
             // Values of known origin nest only as deeply as their origins do.

@@ -3,6 +3,7 @@
 use bide_effects::{Analysis, ClassKey, InstanceId, Origin};
 use bide_support::{Digest, digest, parallel};
 use bide_syntax::FileId;
+use bide_types::lang::Attribute;
 use cranelift_entity::{EntityRef, SecondaryMap};
 use rustc_hash::FxHashMap;
 
@@ -42,7 +43,7 @@ pub fn plan(analysis: &Analysis, roots: &Roots) -> Plan {
         }
     }
     let by_name = ids.iter().filter(|&&id| homes[id].is_some()).map(|&id| (instances[id].name, id)).collect();
-    let units = finish_units(drafts, &support, &mut instances, analysis.has_threads);
+    let units = finish_units(drafts, &support, &mut instances, &analysis.reached);
     let counted = roots.counted.iter().flatten().map(|&ty| analysis.types.identity(ty)).collect();
     Plan { units, instances, by_name, counted }
 }
@@ -120,7 +121,7 @@ fn finish_units(
     mut drafts: Vec<Draft>,
     support: &[InstanceId],
     instances: &mut SecondaryMap<InstanceId, Member>,
-    has_threads: bool,
+    reached: &[(Attribute, bool)],
 ) -> Vec<Unit> {
     let last = drafts.len() - 1;
     let in_order = |ids: &mut Vec<InstanceId>, instances: &SecondaryMap<InstanceId, Member>| {
@@ -147,7 +148,7 @@ fn finish_units(
         contents.sort_unstable();
         in_order(&mut exports, instances);
         let exported: Vec<Digest> = exports.iter().map(|&id| instances[id].name).collect();
-        units.push(Unit { dependencies, name, contents: digest((contents, exported, has_threads)), exports, imports });
+        units.push(Unit { dependencies, name, contents: digest((contents, exported, reached)), exports, imports });
     }
     instances.values_mut().for_each(|member| member.unit = numbers.get(member.unit).copied().unwrap_or(usize::MAX));
     units

@@ -3,7 +3,7 @@
 use bide_lir::{AtomicOp, BinaryOp, CheckedOp, Comparison, Conversion, Number, Op, Ordering, UnaryOp};
 use bide_types::hir::{self, ExprId, ExprKind};
 use bide_types::items::{Callee, FnKind};
-use bide_types::lang::{Intrinsic, LangFn};
+use bide_types::lang::{Attribute, Intrinsic, LangFn};
 use bide_types::ty::Ty;
 
 use super::Builder;
@@ -67,7 +67,9 @@ impl Builder<'_> {
             Intrinsic::IsTesting => return self.store(dest, Operand::bool(!self.types.tests.is_empty())),
             Intrinsic::SizeOf => Const::SizeOf(ty),
             Intrinsic::IsCopied => Const::IsCounted(ty),
-            Intrinsic::HasThreads => Const::HasThreads,
+            Intrinsic::HasAlignedItems => Const::Reaches(Attribute::AlignsItems),
+            Intrinsic::HasLocals => Const::Reaches(Attribute::Locals),
+            Intrinsic::HasThreads => Const::Reaches(Attribute::Threads),
             Intrinsic::IsOptimised => Const::IsOptimised,
             Intrinsic::Caller => Const::Site(self.span),
             Intrinsic::Null => return self.store(dest, Operand::null()),

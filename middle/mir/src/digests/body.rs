@@ -220,9 +220,10 @@ impl Writer<'_> {
                 self.ty(elements.0);
                 self.data(&elements.1);
             }
+            Reaches(attribute) => self.out.add(attribute),
             Site(span) => self.span(*span),
             GlobalsSize => self.out.add((self.offset_of)(None)),
-            Globals | HasThreads | IsOptimised | Suspends | RecursesNatively | OwnDescriptor => {}
+            Globals | IsOptimised | Suspends | RecursesNatively | OwnDescriptor => {}
         }
     }
 

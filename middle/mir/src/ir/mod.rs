@@ -16,7 +16,7 @@ use bide_lir as lir;
 use bide_syntax::{Diagnostic, Span};
 use bide_types::hir::StartKind;
 use bide_types::items::{FnId, GlobalId};
-use bide_types::lang::LangFn;
+use bide_types::lang::{Attribute, LangFn};
 use bide_types::ty::Ty;
 use cranelift_entity::{PrimaryMap, entity_impl};
 use smallvec::SmallVec;
@@ -190,7 +190,8 @@ pub enum Const {
     CVariable(Arc<String>),
     Globals,
     GlobalsSize,
-    HasThreads,
+    /// Whether the program reaches a function with this attribute.
+    Reaches(Attribute),
     IsOptimised,
     /// Whether this instance is compiled as fragments.
     Suspends,

@@ -270,6 +270,7 @@ impl fmt::Display for Const {
             Const::Zeroed(_) => write!(out, "zeroed"),
             Const::SizeOf(_) => write!(out, "size of"),
             Const::TypeId(_) => write!(out, "id of"),
+            Const::Reaches(attribute) => write!(out, "reaches @{}", attribute.name()),
             Const::IsCounted(_) => write!(out, "is counted"),
             other => write!(out, "{}", words(other)),
         }

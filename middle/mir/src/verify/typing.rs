@@ -200,7 +200,7 @@ impl Checker<'_> {
             Const::Bytes(_) | Const::Elements(..) | Const::Site(_) | Const::CVariable(_) => self.types.address,
             Const::Globals | Const::OwnDescriptor => self.types.address,
             Const::SizeOf(_) | Const::TypeId(_) | Const::GlobalsSize => Ty::int(),
-            Const::HasThreads | Const::IsOptimised | Const::Suspends | Const::RecursesNatively => Ty::bool(),
+            Const::Reaches(_) | Const::IsOptimised | Const::Suspends | Const::RecursesNatively => Ty::bool(),
             Const::IsCounted(_) => Ty::bool(),
         };
         self.same(found, expected).map_err(|message| format!("{operand}: {message}"))
