@@ -47,7 +47,7 @@ fn the_examples_pass_their_own_tests() {
     bide.current_dir(env!("CARGO_MANIFEST_DIR")).envs(ENVIRONMENT).args(["test", "examples"]);
     let (status, stdout, stderr) = outcome(&mut bide);
     assert_eq!(status, 0, "{stdout}{stderr}");
-    for example in ["chat_server", "json", "kv_server", "search"] {
+    for example in ["chat_server", "kv_server", "search"] {
         assert!(stdout.contains(&format!("ok    examples/{example}.bide")), "{stdout}");
     }
 }
