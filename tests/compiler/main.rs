@@ -14,6 +14,7 @@ mod memory;
 mod passes;
 mod project;
 mod rebuilds;
+mod round_trips;
 mod sanitizers;
 #[path = "../support/seeded.rs"]
 mod support;

@@ -147,7 +147,9 @@ language_items! {
     enum LangTrait {
         Ascii = "Ascii",
         Counted = "Counted",
+        Decode = "Decode",
         Drop = "Drop",
+        Encode = "Encode",
         Eq = "Eq",
         Float = "Float",
         Hash = "Hash",

@@ -71,7 +71,7 @@ pub(crate) fn function(program: &Program, id: FnId) -> Body {
         self_ty,
         subject: Subject::Function(id),
     };
-    settle(program, context, |checker| {
+    let mut body = settle(program, context, |checker| {
         let params = function.params.iter().map(|param| {
             let access = if matches!(param.mode, Mode::Mut | Mode::Own) { Access::Writable } else { Access::Parameter };
             checker.declare(param.name.as_str().into(), param.span, param.ty, access)
@@ -83,7 +83,11 @@ pub(crate) fn function(program: &Program, id: FnId) -> Body {
             None => checker.error(function.span),
         };
         (params, value)
-    })
+    });
+    if program.is_derived(function.span.file) {
+        crate::derive::drop_consequences(program, &mut body.diagnostics);
+    }
+    body
 }
 
 pub(crate) fn global(program: &Program, id: GlobalId) -> Body {

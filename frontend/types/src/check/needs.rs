@@ -181,8 +181,8 @@ impl Checker<'_> {
                             .to_owned(),
                     )
                 }
-                _ => (!program.in_std(lacked.span.file))
-                    .then(|| format!("add `impl {lacked_name} for {part_shown} {{ … }}`")),
+                _ if program.in_std(lacked.span.file) => program.data_help(part, lacked_id),
+                _ => Some(format!("add `impl {lacked_name} for {part_shown} {{ … }}`")),
             }),
         )
     }

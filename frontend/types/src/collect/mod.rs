@@ -53,7 +53,13 @@ pub(crate) fn collect(program: &mut Program, files: &mut Files, root: ModuleId) 
     collector.resolve_frame_params();
     collector.check_impls();
     collector.check_sizes();
+    for &(index, item, def) in &items {
+        if let Some(Def::Adt(id)) = def {
+            crate::derive::data::check(collector.program, id, index, item, &mut collector.errors);
+        }
+    }
     collector.find_main(root);
+    crate::derive::drop_consequences(collector.program, &mut collector.errors);
     collector.errors.sort_by_key(|error| error.span);
     collector.errors.dedup();
     collector.errors

@@ -4,11 +4,12 @@
 //! in scope there, so that none of the user's can hide them. It calls its origin's module `source`, and sees what is
 //! private to it.
 
+pub(crate) mod data;
 mod numbered;
 
 use std::sync::Arc;
 
-use bide_syntax::{FileId, ast};
+use bide_syntax::{Diagnostic, FileId, ast};
 use rustc_hash::FxHashMap;
 
 use crate::Program;
@@ -21,8 +22,9 @@ pub(crate) fn add_companions(program: &mut Program, files: &mut Files) {
         return;
     }
     for origin in files.order.clone() {
-        let items = files.syntax[origin.0 as usize].items.iter();
-        let text: String = items.filter_map(numbered::source).collect();
+        let items = files.syntax[origin.0 as usize].items.iter().enumerate();
+        let sources = items.flat_map(|(position, item)| [numbered::source(item), data::source(position, item)]);
+        let text: String = sources.flatten().collect();
         if !text.is_empty() {
             add_companion(program, files, origin, text);
         }
@@ -41,6 +43,14 @@ fn add_companion(program: &mut Program, files: &mut Files, origin: FileId, text:
     program.origins.insert(file, origin);
     files.syntax.push(Arc::new(parse.ast));
     files.order.push(file);
+}
+
+/// Drops the errors in companions if there is one elsewhere: those only follow from a malformed declaration.
+pub(crate) fn drop_consequences(program: &Program, errors: &mut Vec<Diagnostic>) {
+    let is_users = |error: &Diagnostic| !program.is_derived(error.span.file);
+    if program.diagnostics.iter().chain(&*errors).any(is_users) {
+        errors.retain(is_users);
+    }
 }
 
 /// What a companion calls the function that gives a field's default. `item` is the type's position in its file, and
