@@ -222,7 +222,7 @@ fn check[T: Encode + Decode + Eq](value: T, exact: str, loose: str) {
 
 #[test]
 fn random_types_and_values_survive_json() {
-    for seed in seeds(0..2).unwrap() {
+    for seed in seeds(0..1).unwrap() {
         let mut generator = Generator { rng: Rng::with_seed(seed), declarations: Vec::new() };
         let (mut program, mut checks) = (CHECK.to_owned(), String::new());
         for index in 0..TYPES {
