@@ -15,6 +15,7 @@ mod packages;
 mod passes;
 mod project;
 mod rebuilds;
+mod round_trips;
 mod sanitizers;
 #[path = "../support/seeded.rs"]
 mod support;
