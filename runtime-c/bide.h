@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include <signal.h>
 #include <stddef.h>
 
 #include "sync.h"
@@ -284,8 +285,14 @@ static _Atomic(Worker *) workers;
 // How many frames are marked AWAITED and have not ended.
 static _Atomic intptr_t awaited_frames;
 
-// Set by the first `spawn`, while there is one worker.
-static bool has_spawned;
+// How many tasks were made by threads outside the pool, whose workers are not listed.
+static _Atomic intptr_t tasks_made_outside;
+
+// Set by the first `spawn`, while the pool has one worker.
+static _Atomic bool has_spawned;
+
+// Whether C may run a callback on a thread of its own. That could wake any frame, so there is never a deadlock.
+static bool expects_callbacks;
 
 // From generated code.
 int bide_program(void);
@@ -359,6 +366,14 @@ void bide_scope_cancel(Group *group);
 static void child_ended(void *link);
 
 // host.h has the entry points of host.c and mailbox.c, which only a library holds.
+
+// guests.c
+static Worker *guest_enter(void);
+static void guest_leave(Worker *outer);
+static void bound_guest_stack(void);
+void bide_expect_callbacks(void);
+bool bide_callback_enter(void);
+void bide_callback_leave(void);
 
 // leaks.c
 bool bide_report_leaks(const char *globals, size_t size);
@@ -508,10 +523,13 @@ void *bide_slab_leave(Frame *frame, void *slab_context);
 // solo.c
 static void share(void);
 static bool solo_is_possible(void);
+static void share(void);
 static void solo_grant(void);
 static void solo_revoke(void);
 
 // stack.c
+static stack_t find_stack(void);
+static void bound_stack(Worker *worker, char *stack_end);
 bool bide_stack_low(void);
 bool bide_may_nest(void);
 void bide_on_fresh_stack(void (*run)(void *argument), void *argument);
@@ -587,6 +605,7 @@ uintptr_t bide_error_passed(uintptr_t tag, const char *line);
 static void trace_running(const char *heading);
 
 // wake.c
+void bide_task_queue(Frame *root);
 void bide_task_start(Frame *root);
 void bide_enqueue(Frame *frame);
 void bide_dequeue(Frame *frame);

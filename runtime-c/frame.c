@@ -50,6 +50,7 @@ Frame *bide_task_new(size_t size) {
     store_relaxed(&task->half_released, 0);
     task->ready = NULL;
     task->frames = 1;
+    if (unlikely(worker->is_outside)) add(&tasks_made_outside, 1);
     return start_life(worker, root, task);
 }
 

@@ -1,7 +1,6 @@
 // A library's entry points: starting the runtime, and the life of a call. std/core/host.bide is the task that serves one.
 //
-// The host's threads are outside threads under a hold that is never released. Each borrows a guest worker for the
-// length of an entry point, so the runtime keeps nothing for a thread, and a callback may enter again.
+// The host's threads are guests, under a hold that is never released.
 
 #include "host.h"
 
@@ -40,8 +39,6 @@ static struct {
     pthread_once_t started;
     char *failure; // why the globals could not be set, which every call then reports
     size_t failure_size;
-    Lock lock;
-    Worker *guests; // those not in use, linked by `older`
 } host = {.started = PTHREAD_ONCE_INIT};
 
 // From generated code.
@@ -70,39 +67,9 @@ const bide_export *bide_export_next(const bide_export *generator) { return gener
 
 const bide_export *bide_export_close(const bide_export *generator) { return generator->close; }
 
-// Guests.
-
-// Gives the thread's worker until now, if it had one.
-static Worker *guest_enter(void) {
-    lock(&host.lock);
-    Worker *guest = host.guests, *outer = this_worker;
-    if (guest) host.guests = guest->older;
-    unlock(&host.lock);
-    if (unlikely(!guest)) {
-        guest = worker_new();
-        guest->is_outside = true;
-    }
-    this_worker = guest;
-    return outer;
-}
-
-static void guest_leave(Worker *outer) {
-    Worker *guest = this_worker;
-    this_worker = outer;
-    lock(&host.lock);
-    guest->older = host.guests;
-    host.guests = guest;
-    unlock(&host.lock);
-    reclaim_in_pool();
-}
-
 // A plain call cannot wait, so it ends within its task's first turn. Frames that it detached go on in the pool.
 static void run_here(Worker *guest, Task *task) {
-    static _Thread_local stack_t stack;
-    if (unlikely(!stack.ss_size)) stack = find_stack();
-    // A coroutine's stack may lie anywhere, even just above its thread's.
-    bool is_threads_own = (uintptr_t)__builtin_frame_address(0) - (uintptr_t)stack.ss_sp < stack.ss_size;
-    bound_stack(guest, is_threads_own ? stack.ss_sp : NULL);
+    bound_guest_stack();
     if (take_turn(guest, task)) pool_inject(task);
     guest->current = &guest->outside;
     guest->task = &guest->outside_task;

@@ -22,9 +22,9 @@ static inline Worker *pool_first(void) { return workforce.first; }
 
 static void count_seats(void) {
     bool is_alone = is_simulated() || wants_only_one_thread();
-    has_spawned = true;
     workforce.seats = is_alone ? 1 : thread_limit();
     workforce.most_started = is_alone ? 1 : workforce.seats + MOST_SPARES;
+    store_release(&has_spawned, true);
 }
 
 #ifdef BIDE_LIBRARY
@@ -42,8 +42,9 @@ static void pool_start_for_host(void) {
 
 COLD static void pool_start(void) {
     pool_lock();
-    count_seats();
-    if (workforce.most_started > 1) {
+    bool is_first = !load_relaxed(&has_spawned); // a guest may have spawned meanwhile
+    if (is_first) count_seats();
+    if (is_first && workforce.most_started > 1) {
         share();
         if (!load_relaxed(&workforce.holds)) solo_grant();
         appoint_watcher();
@@ -217,7 +218,8 @@ static bool wait_as_poller(Worker *worker) {
     if (signal_is_pending()) return true;
     int64_t due = next_timer_due();
     bool wants_io = reactor_has_waiters();
-    if (due == NEVER && !wants_io && !load_relaxed(&workforce.holds) && !signal_is_awaited()) {
+    bool may_be_woken = load_relaxed(&workforce.holds) || expects_callbacks || signal_is_awaited();
+    if (due == NEVER && !wants_io && !may_be_woken) {
         if (worker == workforce.first) return false;
         make_busy(workforce.first); // to find the same, and report it
         stand_down(worker);

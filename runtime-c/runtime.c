@@ -15,6 +15,7 @@
 #include "files.c"
 #include "frame.c"
 #include "group.c"
+#include "guests.c"
 #include "leaks.c"
 #include "main.c"
 #include "memory.c"

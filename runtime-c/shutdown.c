@@ -31,7 +31,7 @@ static bool any_frame_alive(void) {
     for (Worker *worker = load_acquire(&workers); worker; worker = worker->older) {
         balance += load_acquire(&worker->frames_made);
     }
-    return balance != 0;
+    return balance + load_acquire(&tasks_made_outside) != 0;
 }
 
 static void sweep_frame(Frame *frame, size_t size, void *data) {
@@ -50,7 +50,7 @@ bool bide_cancel_remaining(void) {
     testing_watch(NULL);
     if (!any_frame_alive()) {
         pool_settle();
-        return false;
+        if (!any_frame_alive()) return false; // A last turn may have started a task to drop an error.
     }
     for (Sweep sweep = {THE_DETACHED, false}; !sweep.found && sweep.round <= THE_REST; sweep.round++) {
         visit_slots(sweep_frame, &sweep);

@@ -17,11 +17,16 @@ static inline void make_ready(Task *task, Frame *frame) {
     frame->state = READY;
 }
 
-void bide_task_start(Frame *root) {
-    if (unlikely(!has_spawned)) pool_start();
+// Unlike a `spawn`, this starts no worker.
+void bide_task_queue(Frame *root) {
     Task *task = (Task *)root - 1;
     make_ready(task, root);
     schedule(this_worker, task, false);
+}
+
+void bide_task_start(Frame *root) {
+    if (unlikely(!load_acquire(&has_spawned))) pool_start();
+    bide_task_queue(root);
 }
 
 void bide_enqueue(Frame *frame) { make_ready(frame->task, frame); }

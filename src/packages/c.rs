@@ -3,6 +3,7 @@
 //! Only the compiler can tell which headers a source includes. So an entry lists the files that went into it, and is
 //! good while those are unchanged.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
@@ -97,9 +98,17 @@ fn object(package: &Package, source: &Text, settings: &Settings) -> Result<Objec
             loader::digest_of(&path).filter(|_| !path.metadata().and_then(|it| it.modified()).is_ok_and(was_written));
         (path, digest)
     };
-    let read: Vec<Import> = prerequisites(&fs::read(rule.path())?).into_iter().map(describe).collect();
+    let files = prerequisites(&fs::read(rule.path())?);
+    let read: Vec<Import> = [rivals(&files), files].concat().into_iter().map(describe).collect();
     entry.write_described(&read, &compiled.stdout);
     Ok(Object { bytes: compiled.stdout, read })
+}
+
+/// Returns the places where a new header would hide one that was found from the package's folder.
+fn rivals(files: &[PathBuf]) -> Vec<PathBuf> {
+    let own = || files.iter().filter(|file| file.is_relative());
+    let folders: BTreeSet<&Path> = own().filter_map(|file| file.parent()).collect();
+    folders.into_iter().flat_map(|folder| own().skip(1).map(|header| folder.join(header))).collect()
 }
 
 /// Returns the files of a rule for `make`, in which a backslash guards a space, a `#` or a newline, and `$` is doubled.

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
-use toml_edit::{DocumentMut, InlineTable, Item};
+use toml_edit::{DocumentMut, InlineTable, Item, RawString, Table};
 
 use super::document::{Document, set};
 use super::lock::{LOCK, Lock, Request};
@@ -46,11 +46,25 @@ fn put_dependency(file: &mut DocumentMut, name: &str, entry: InlineTable) {
     match dependencies.get_mut(name) {
         // A dependency that has a line for each key keeps that form, and the comments on those lines.
         Some(Item::Table(table)) => {
+            let removed = table.iter().map(|(key, _)| key).filter(|key| !entry.contains_key(key));
+            let comments: String = removed.map(|key| comments_of(table, key)).collect();
             table.retain(|key, _| entry.contains_key(key));
             entry.iter().for_each(|(key, value)| set(table, key, value.clone()));
+            if let Some((mut first, _)) = table.iter_mut().next() {
+                let own = first.leaf_decor().prefix().and_then(RawString::as_str).unwrap_or_default().to_owned();
+                first.leaf_decor_mut().set_prefix(comments + &own);
+            }
         }
         _ => set(dependencies, name, entry),
     }
+}
+
+/// Returns the comments above a key and beside its value, a line each.
+fn comments_of(table: &Table, key: &str) -> String {
+    let above = table.key(key).and_then(|key| key.leaf_decor().prefix());
+    let beside = table.get(key).and_then(Item::as_value).and_then(|value| value.decor().suffix());
+    let lines = [above, beside].into_iter().flatten().filter_map(RawString::as_str).flat_map(str::lines);
+    lines.map(str::trim).filter(|line| !line.is_empty()).flat_map(|line| [line, "\n"]).collect()
 }
 
 /// Pins the dependencies of these names afresh, or all of them if there are no names.

@@ -129,7 +129,7 @@ pub(crate) fn library_member_habit(ty: &str, name: &str) -> Option<&'static str>
 /// For a call of the library whose arguments do not fit.
 pub(crate) fn call_habit(path: &str) -> Option<&'static str> {
     Some(match path {
-        "assert" => "it takes only a condition; for a message, write `if !condition { panic(\"…\") }`",
+        "assert" => "it takes a condition, which one message may follow",
         "print" | "eprint" => "it takes one value; put several in a string: `\"{a} {b}\"`",
         "sleep" | "timeout" => "a `Duration` is written `secs(n)`, `ms(n)` or `us(n)`",
         "Channel.new" => "give it a capacity of 1 or more: no channel is unbounded",

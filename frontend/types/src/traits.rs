@@ -2,9 +2,10 @@
 
 use std::sync::MutexGuard;
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::Program;
+use crate::check::table::{Class, Table};
 use crate::decls::{Head, ImplId, Owner};
 use crate::items::{Callee, FnKind, Resolved, Structural, TraitId};
 use crate::lang::{LangTrait, TraitMethod};
@@ -211,10 +212,16 @@ fn may_be_equal(a: Ty, b: Ty) -> bool {
     }
 }
 
-/// Whether one type could match both. Each mention of a parameter counts as a different one.
+/// Whether one type could match both. The parameters of each are its own.
 pub(crate) fn overlap(a: Ty, b: Ty) -> bool {
-    match (a.kind(), b.kind()) {
-        (TyKind::Param(_), _) | (_, TyKind::Param(_)) => true,
-        (a, b) => a.same_shape(b) && a.parts().zip(b.parts()).all(|(a, b)| overlap(a, b)),
+    fn opened(ty: Ty, table: &mut Table, unknowns: &mut FxHashMap<Ty, Ty>) -> Ty {
+        match ty.kind() {
+            TyKind::Param(_) => *unknowns.entry(ty).or_insert_with(|| table.fresh(Class::Any)),
+            _ if ty.has_params() => ty.map_parts(|part| opened(part, table, unknowns)),
+            _ => ty,
+        }
     }
+    let mut table = Table::new(Vec::new());
+    let [a, b] = [a, b].map(|ty| opened(ty, &mut table, &mut FxHashMap::default()));
+    !a.is_error() && !b.is_error() && table.unify(a, b)
 }

@@ -269,7 +269,10 @@ impl TypeScope<'_> {
             }
             Some(entry) if !module.in_std => Diagnostic::error(name.span, format!("`{path}` is private to its file"))
                 .related(entry.span, "declared here")
-                .help("declare it with `pub`"),
+                .help(match self.program.selected.contains(&(entry.span.file, name.name.clone())) {
+                    true => "pass it on with `pub import`",
+                    false => "declare it with `pub`",
+                }),
             _ => {
                 let public = module.names.iter().filter(|(_, entry)| entry.public);
                 self.program.offer(name, false, || {

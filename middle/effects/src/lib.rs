@@ -57,7 +57,7 @@ pub struct Analysis<'p> {
     /// For each thrown type, the bodies of the two function values that show it and release it, in that order.
     pub error_functions: FxHashMap<Ty, [InstanceId; 2]>,
     /// Each attribute that the library may ask about, and whether the program reaches a function that has it.
-    pub reached: [(Attribute, bool); 3],
+    pub reached: [(Attribute, bool); 4],
     pub diagnostics: Vec<Diagnostic>,
     by_key: FxHashMap<Key, InstanceId>,
     class_ids: FxHashMap<ClassKey, ClassId>,
@@ -203,7 +203,7 @@ impl<'p> Analysis<'p> {
             instances: PrimaryMap::new(),
             classes: PrimaryMap::new(),
             error_functions: FxHashMap::default(),
-            reached: [Attribute::AlignsItems, Attribute::Locals, Attribute::Threads]
+            reached: [Attribute::AlignsItems, Attribute::Callbacks, Attribute::Locals, Attribute::Threads]
                 .map(|attribute| (attribute, false)),
             diagnostics: Vec::new(),
             by_key: FxHashMap::default(),

@@ -129,7 +129,7 @@ impl Analysis<'_> {
             let what = if kind == EffectKind::Starts { "start a frame or task" } else { "suspend" };
             let help = match (end, rule) {
                 (End::Drop(_), Rule::Promise) => {
-                    "pass the value on, or give the type a `drop_now`, which reaches fields and elements but not what a closure or generator holds"
+                    "pass the value on, or give the type a `drop_now`, which reaches fields and elements but not what a closure, `dyn` or generator holds"
                 }
                 _ if kind == EffectKind::Starts => "start it outside",
                 _ => "move the wait outside, or write `nosuspend` before a call that will never really wait",

@@ -165,7 +165,10 @@ impl<'a> Walk<'a> {
         for (statement, _) in &block.statements {
             match statement {
                 Statement::Assign(_, Rvalue::CurrentFrame) => self.reach.effects.uses_frame = true,
-                Statement::Assign(_, Rvalue::Frame(..)) => self.reach.effects.starts = true,
+                // The task that drops a reported error may be started from anywhere.
+                Statement::Assign(_, Rvalue::Frame(..)) => {
+                    self.reach.effects.starts |= !self.analysis.has_attribute(self.id, Attribute::Reports)
+                }
                 _ => {}
             }
         }

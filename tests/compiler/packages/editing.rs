@@ -55,3 +55,13 @@ fn adding_and_updating_keep_comments_and_line_endings() {
         ends(&mut work.bide(words), 2);
     }
 }
+
+#[test]
+fn the_comments_of_a_removed_key_stay() {
+    let work = Workspace::new();
+    work.package("kit", "");
+    let heading = "[package]\nname = \"app\"\n[dependencies.kit]\n";
+    work.write("app/bide.toml", format!("{heading}# Audited.\ngit = \"../fork\" # Ours.\ntag = \"v1\"\n"));
+    prints(&mut work.bide("add kit --path ../kit"));
+    assert_eq!(work.read("app/bide.toml"), format!("{heading}# Audited.\n# Ours.\npath = \"../kit\"\n"));
+}

@@ -125,3 +125,15 @@ fn c_is_compiled_again_only_when_it_changes() {
     std::os::unix::fs::symlink("../c", work.path("app/c")).unwrap();
     work.refuses(&mut work.bide("run"), &["bide.toml:6:12", "leads outside the package"]);
 }
+
+#[test]
+fn a_new_header_that_hides_another_is_noticed() {
+    let work = Workspace::new();
+    work.write("app/bide.toml", "[package]\nname = \"app\"\n[c]\nsources = [\"c/value.c\"]\n");
+    work.write("app/c/value.c", "#include \"value.h\"\nlong value(void) { return VALUE; }\n");
+    work.write("app/main.bide", "extern \"C\" fn value() -> int\nfn main() { print(unsafe { value() }) }\n");
+    for (header, value) in [("app/value.h", 1), ("app/c/value.h", 2)] {
+        work.write(header, format!("#define VALUE {value}\n"));
+        assert_eq!(prints(&mut work.bide("run")), format!("{value}\n"));
+    }
+}

@@ -136,6 +136,9 @@ impl Parser<'_> {
         if is_text(self.token.kind) {
             return AttributeArgument::Text(self.plain_string());
         }
+        if self.token.kind == Kind::FormatStart {
+            self.fail(self.expectation("plain text in quotes").help("write `{{` and `}}` for braces"));
+        }
         if self.ahead(1).kind != Kind::Eq {
             return AttributeArgument::Type(self.ty());
         }

@@ -197,8 +197,11 @@ impl Checker<'_> {
         } else {
             let earlier = self.errors.len();
             args.extend(self.arguments(&function.path, Some(function.span), &slots, site));
+            // Any value fits a parameter whose type is a type parameter, so an error there is the argument's own.
+            let is_typed = |param: &Param| !matches!(param.ty.kind(), TyKind::Param(_));
+            let typed = site.args.iter().rev().zip(function.params.iter().rev()).filter(|(_, param)| is_typed(param));
             for error in &mut self.errors[earlier..] {
-                let is_misfit = error.span == site.name_span || site.args.iter().any(|arg| arg.span == error.span);
+                let is_misfit = error.span == site.name_span || typed.clone().any(|(arg, _)| arg.span == error.span);
                 if function.in_std && is_misfit && error.help.is_none() {
                     error.help = call_habit(&function.path).map(str::to_owned);
                 }

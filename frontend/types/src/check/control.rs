@@ -352,7 +352,9 @@ impl Checker<'_> {
             Subject::Function(_) => Err(Diagnostic::error(span, "a generator cannot use a plain `return`")
                 .help("to end it, write `yield return`")
                 .into()),
-            Subject::Global(_) => Err(Diagnostic::error(span, "`return` is outside any function").into()),
+            Subject::Global(_) | Subject::Default => {
+                Err(Diagnostic::error(span, "`return` is outside any function").into())
+            }
         }
     }
 }

@@ -123,6 +123,12 @@ impl Checker<'_> {
         let mut error = Diagnostic::error(span, format!("mismatched types: expected `{wanted}`, found `{shown}`"));
         if wanted == shown {
             error = error.note("these are two different types with one name");
+            if let (TyKind::Adt(wanted, _), TyKind::Adt(given, _)) = (want.kind(), self.table.shallow(found).kind())
+                && wanted != given
+            {
+                let adts = &self.program.adts;
+                error = error.related(adts[*wanted].span, "expected").related(adts[*given].span, "found");
+            }
         }
         let help = match self.exprs[value].kind {
             ExprKind::Block(_, None) => {

@@ -90,7 +90,13 @@ impl Checker<'_> {
         let had_errors = !self.errors.is_empty();
         for Requirement { ty, need, span } in std::mem::take(&mut self.requirements) {
             let resolved = self.table.resolve(ty, Class::default_ty, memo);
-            let Some(error) = self.unmet(resolved, need, span) else { continue };
+            let Some(error) = self.unmet(resolved, need, span) else {
+                if self.errors.is_empty() && self.would_make_unknown(ty, need) {
+                    let error = self.cannot_infer(ty, span);
+                    self.errors.push(error);
+                }
+                continue;
+            };
             let mut is_open = |ty| self.table.unknowns(ty).iter().any(|&it| self.table.open(it) == Some(Class::Any));
             if let Need::Trait { of, .. } | Need::Slot(of) = need
                 && !is_open(ty)
@@ -112,6 +118,14 @@ impl Checker<'_> {
                 self.errors.push(error);
             }
         }
+    }
+
+    /// A type that nothing decides is `void`, which is harmless while it has no values. But a trait's function without
+    /// `self`, such as `decode`, can make some.
+    fn would_make_unknown(&mut self, ty: Ty, need: Need) -> bool {
+        let (program, Need::Trait { of, .. }) = (self.program, need) else { return false };
+        program.traits[of.id()].methods.iter().any(|&method| !program.fn_info[method].has_self)
+            && self.table.unknowns(ty).iter().any(|&it| self.table.open(it) == Some(Class::Any))
     }
 
     fn ambiguous_trait(&mut self, ty: Ty, of: TraitRef, span: Span) -> Diagnostic {

@@ -123,7 +123,7 @@ impl Checker<'_> {
             self.errors.push(error.help("move it into the generator's own body"));
             return None;
         }
-        if let Subject::Global(_) = self.context.subject {
+        if let Subject::Global(_) | Subject::Default = self.context.subject {
             self.errors.push(Diagnostic::error(span, "`yield` is outside any function"));
         }
         let state = self.generator.as_mut()?;

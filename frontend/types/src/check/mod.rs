@@ -25,7 +25,7 @@ mod operators;
 mod options;
 mod patterns;
 mod places;
-mod table;
+pub(crate) mod table;
 
 use bide_syntax::ast::{self, ItemKind, Name};
 use bide_syntax::{Diagnostic, FileId, Span};
@@ -64,12 +64,14 @@ pub(crate) fn body_syntax(program: &Program, id: FnId) -> Option<&ast::Block> {
 pub(crate) fn function(program: &Program, id: FnId) -> Body {
     let (function, info, block) = (&program.functions[id], &program.fn_info[id], body_syntax(program, id));
     let self_ty = program.self_ty(info.owner);
+    let item = &program.syntax(function.span.file).items[info.position.item];
+    let is_default = matches!(item.kind, ItemKind::Struct(_) | ItemKind::Enum(_));
     let context = Context {
         file: function.span.file,
         generics: &function.generics,
         bounds: &info.bounds,
         self_ty,
-        subject: Subject::Function(id),
+        subject: if is_default { Subject::Default } else { Subject::Function(id) },
     };
     let mut body = settle(program, context, |checker| {
         let params = function.params.iter().map(|param| {
@@ -137,6 +139,8 @@ struct Context<'p> {
 enum Subject {
     Function(FnId),
     Global(GlobalId),
+    /// The default of a field.
+    Default,
 }
 
 /// A place that was skipped because its type was not known well enough.

@@ -74,7 +74,17 @@ impl Checker<'_> {
             self.require_callee_bounds(&callee, span);
             return self.call_with(callee, vec![operand], span);
         }
+        if let Some(help) = self.operator_help(ty, "-").filter(|_| op == UnaryOp::Neg) {
+            let error = Diagnostic::error(span, format!("`{}` cannot be negated", self.show(ty)));
+            return self.fail(error.help(help));
+        }
         if self.require(ty, need, span) { self.alloc(ExprKind::Unary(op, operand), ty, span) } else { self.error(span) }
+    }
+
+    /// Says how `ty` could get an operator, if it is one of the program's own.
+    pub(super) fn operator_help(&self, ty: Ty, symbol: &str) -> Option<String> {
+        let is_own = matches!(ty.kind(), TyKind::Adt(id, _) if !self.program.in_std(self.program.adts[*id].span.file));
+        is_own.then(|| format!("give the type a method with `@operator(\"{symbol}\")`"))
     }
 
     pub(super) fn binary(
@@ -224,10 +234,7 @@ impl Checker<'_> {
         let is_optional = self.program.lang_args(LangType::Option, left).is_some();
         let is_comparison = matches!(it.op, BinaryOp::Eq | BinaryOp::Ne);
         let help = if self.table.can_unify(left, right) {
-            let is_own =
-                matches!(left.kind(), TyKind::Adt(id, _) if !self.program.in_std(self.program.adts[*id].span.file));
-            let may_be_defined = matches!(it.symbol, "+" | "-" | "*" | "/" | "%");
-            (is_own && may_be_defined).then(|| format!("give the type a method with `@operator(\"{}\")`", it.symbol))
+            self.operator_help(left, it.symbol).filter(|_| matches!(it.symbol, "+" | "-" | "*" | "/" | "%"))
         } else if !self.program.index.operators(Head::of(right), it.symbol).is_empty() && it.op == BinaryOp::Mul {
             Some("write the number second".to_owned())
         } else if is_optional && !is_comparison

@@ -117,7 +117,7 @@ impl<'p> Checker<'p> {
                 }
             };
             let error = Diagnostic::error(span, format!("`{}` cannot be indexed", self.show(ty)));
-            return self.fail(error.or_help(help));
+            return self.fail(error.or_help(help.map(str::to_owned).or_else(|| self.operator_help(ty, "[]"))));
         };
         let index = self.check(index, self.program.functions[callee.func].params[1].ty.subst(&callee.args));
         if is_pointer {

@@ -7,7 +7,7 @@ use crate::ty::{MAX_DEPTH, MAX_NODES, Ty, TyKind};
 
 /// What is known of a type that is otherwise unknown.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Class {
+pub(crate) enum Class {
     Any,
     /// As of the literal `1`, which may yet be a float.
     Number,
@@ -72,7 +72,7 @@ impl UnifyValue for Value {
     }
 }
 
-pub(super) struct Table {
+pub(crate) struct Table {
     vars: InPlaceUnificationTable<Var>,
     /// Each variable as a type.
     types: Vec<Ty>,

@@ -121,7 +121,13 @@ impl Collector<'_> {
                 self.program.c_variables.push(CVariable { name: variable.name.clone(), ty: Ty::error() });
                 (&variable.name, Def::CVariable(self.program.c_variables.len() - 1))
             }
-            ItemKind::Import(import) => (import.alias.as_ref().or(import.path.last())?, files.imports[&item.span]),
+            ItemKind::Import(import) => {
+                if item.header.public {
+                    let error = Diagnostic::error(item.span, "`pub import` passes on names, and not a whole module");
+                    self.errors.push(error.help("list them, as in `pub import model.{Event}`"));
+                }
+                (import.alias.as_ref().or(import.path.last())?, files.imports[&item.span])
+            }
             ItemKind::Global(global) => {
                 let in_std = self.program.in_std(file);
                 self.program.global_info.push(GlobalInfo { item: index, annotation: None, body: OnceLock::new() });

@@ -30,7 +30,8 @@ impl Builder<'_> {
     pub(super) fn call(&mut self, dest: Local, expr: ExprId, call: &hir::Call) {
         let callee = self.callee(call);
         if let Some(callee) = &callee
-            && self.intrinsic_on_source(dest, callee, &call.args)
+            && (self.intrinsic_on_source(dest, callee, &call.args)
+                || self.call_with_share(dest, expr, callee, &call.args))
         {
             return;
         }

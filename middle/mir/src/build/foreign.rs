@@ -31,7 +31,9 @@ impl Builder<'_> {
         self.policy.waits = Waits::Never(Rule::Callback);
         let (returned, unwound) = self.with_exits(function.result, |this| {
             let args = function.params.iter().map(|it| Operand::Read(this.parameter(it.ty, LocalKind::Lent))).collect();
+            let is_guest = this.call_lang(LangFn::CallbackEnter, &[], []);
             this.call_function(RESULT, &Callee { func, args: Vec::new() }, args);
+            this.call_lang_void(LangFn::CallbackLeave, [Operand::Read(is_guest)]);
         });
         self.body.blocks[returned].end = End::Return;
         let (nowhere, ignored) = (self.new_block(), self.temporary(self.types.exit));

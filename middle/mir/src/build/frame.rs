@@ -152,6 +152,7 @@ impl Builder<'_> {
         self.call_lang(LangFn::FrameReturn, &[root.result], [frame, Operand::Move(RESULT)]);
         self.end(End::Return, unwound);
         let frame = self.current_frame();
+        self.call_lang_void(LangFn::FrameLeave, [frame.clone()]);
         self.call_lang_void(LangFn::FrameEnd, [frame, Operand::Move(EXIT)]);
         self.diverge(End::Finish);
     }

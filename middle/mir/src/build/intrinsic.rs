@@ -68,6 +68,7 @@ impl Builder<'_> {
             Intrinsic::SizeOf => Const::SizeOf(ty),
             Intrinsic::IsCopied => Const::IsCounted(ty),
             Intrinsic::HasAlignedItems => Const::Reaches(Attribute::AlignsItems),
+            Intrinsic::HasCallbacks => Const::Reaches(Attribute::Callbacks),
             Intrinsic::HasLocals => Const::Reaches(Attribute::Locals),
             Intrinsic::HasThreads => Const::Reaches(Attribute::Threads),
             Intrinsic::IsOptimised => Const::IsOptimised,

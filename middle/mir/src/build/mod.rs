@@ -88,6 +88,8 @@ struct Builder<'a> {
     caught: FxHashMap<LocalId, Source>,
     /// The locals that hold a lent function as an argument, each with its `LentFunction::parameter`.
     lent_functions: FxHashMap<Local, Option<usize>>,
+    /// The receiver of a generator that holds a share of a `dyn` in its place.
+    shared_receiver: Option<LocalId>,
     cleanups: Cleanups,
     /// Where `break` and `continue` go for each loop, and where `return` goes.
     loops: FxHashMap<ExprId, (Jump, Jump)>,
@@ -132,6 +134,7 @@ impl<'a> Builder<'a> {
             choices: FxHashMap::default(),
             caught: FxHashMap::default(),
             lent_functions: FxHashMap::default(),
+            shared_receiver: None,
             cleanups: Cleanups::default(),
             loops: FxHashMap::default(),
             returns: Jump::default(),

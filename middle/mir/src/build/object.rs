@@ -5,11 +5,13 @@
 //! belongs to the `dyn` type, and calls the entry for its slot; that is a `Def::Method`, which belongs to the value's
 //! own type, opens the box, and calls the method that the type implements.
 
+use bide_types::hir::{ExprId, ExprKind};
 use bide_types::items::Callee;
 use bide_types::lang::LangFn;
 use bide_types::ty::{Mode, Ty, TyKind};
 
 use super::Builder;
+use super::call::Argument;
 use super::scope::Cleanup;
 use super::signature::{Passing, Signature, passing, resolved};
 use crate::ir::*;
@@ -138,5 +140,25 @@ impl Builder<'_> {
         let (address, ty) = (self.box_of_object(share), box_ty(self.body.locals[local].ty).ptr());
         let env = self.compute(ty, Rvalue::Use(Operand::Read(address)));
         self.bind(local, Place::from(env).then(Step::Deref).then(CONTENT), false);
+        self.shared_receiver = Some(receiver);
+    }
+
+    /// Makes a call by which such a generator passes `self` to another, which then gets a share too. Returns false if
+    /// the call is of any other kind.
+    pub(super) fn call_with_share(&mut self, dest: Local, expr: ExprId, callee: &Callee, args: &[ExprId]) -> bool {
+        let Some((&first, others)) = args.split_first() else { return false };
+        let function = &self.types.program.functions[callee.func];
+        let is_receiver = matches!(self.expr(first).kind, ExprKind::Local(it) if Some(it) == self.shared_receiver);
+        if !is_receiver || !function.is_generator || function.params[0].mode != Mode::Read {
+            return false;
+        }
+        let (share, mut sharing) = (self.body.params[0], callee.clone());
+        sharing.args.push(self.body.locals[share].ty);
+        let mut evaluated = vec![Argument::Ready(self.share(share))];
+        let how = passing(self.types, callee).into_iter().skip(1);
+        evaluated.extend(others.iter().zip(how).map(|(&arg, how)| self.argument(arg, how, expr)));
+        let args = evaluated.into_iter().map(|arg| self.pass(arg)).collect();
+        self.call_function(dest, &sharing, args);
+        true
     }
 }

@@ -1,0 +1,64 @@
+// Threads that the runtime did not start: a host's, and those on which C runs a callback.
+//
+// Each borrows a guest worker while it runs the program's code, so the runtime keeps nothing for a thread, and that code
+// may be entered again from within.
+
+#include "bide.h"
+
+static struct {
+    Lock lock;
+    Worker *idle; // linked by `older`
+} guests;
+
+// Gives the thread's worker until now, if it had one.
+static Worker *guest_enter(void) {
+    lock(&guests.lock);
+    Worker *guest = guests.idle, *outer = this_worker;
+    if (guest) guests.idle = guest->older;
+    unlock(&guests.lock);
+    if (unlikely(!guest)) {
+        guest = worker_new();
+        guest->is_outside = true;
+    }
+    this_worker = guest;
+    return outer;
+}
+
+static void guest_leave(Worker *outer) {
+    Worker *guest = this_worker;
+    this_worker = outer;
+    lock(&guests.lock);
+    guest->older = guests.idle;
+    guests.idle = guest;
+    unlock(&guests.lock);
+    reclaim_in_pool();
+}
+
+static void bound_guest_stack(void) {
+    static _Thread_local stack_t stack;
+    if (unlikely(!stack.ss_size)) stack = find_stack();
+    // A coroutine's stack may lie anywhere, even just above its thread's.
+    bool is_threads_own = (uintptr_t)__builtin_frame_address(0) - (uintptr_t)stack.ss_sp < stack.ss_size;
+    bound_stack(this_worker, is_threads_own ? stack.ss_sp : NULL);
+}
+
+// Before the program runs, since C may start a thread at any time after that.
+void bide_expect_callbacks(void) {
+    share();
+    expects_callbacks = true;
+}
+
+// True if the thread is C's own, and must call `bide_callback_leave`.
+bool bide_callback_enter(void) {
+    if (likely(this_worker)) return false;
+    bide_outside_hold();
+    guest_enter();
+    bound_guest_stack();
+    return true;
+}
+
+void bide_callback_leave(void) {
+    if (this_worker->task->frames > 1) STOP("panic: a callback on a thread of C left a frame behind; use `spawn`\n");
+    guest_leave(NULL);
+    bide_outside_release();
+}
