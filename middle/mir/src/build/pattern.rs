@@ -220,8 +220,7 @@ impl Builder<'_> {
     /// Schedules the drops of the `locals` that `bind` sets. Binding the items of a list makes calls, which may unwind
     /// when only some of them are set.
     fn own_after(&mut self, locals: &[Local], pattern: &Pattern, bind: impl FnOnce(&mut Self)) {
-        let mut has_list = false;
-        pattern.walk(&mut |part| has_list |= matches!(part.kind, PatternKind::List(_)));
+        let has_list = has_list(pattern);
         locals.iter().filter(|_| has_list).for_each(|&local| self.schedule_drop(local));
         bind(self);
         locals.iter().for_each(|&local| self.schedule_drop(local));
@@ -252,10 +251,25 @@ impl Builder<'_> {
                 }
             }
             PatternKind::List(list) => self.view_list(list, place, kind, viewer),
+            PatternKind::Or(_) if has_list(pattern) => self.view_list_alternatives(pattern, place, kind, viewer),
             PatternKind::Or(_) => {
                 self.chosen_alternative(pattern, |this, won| this.bind_views(won, place.clone(), kind, viewer))
             }
             PatternKind::Wild | PatternKind::Literal(_) | PatternKind::Range(..) => {}
+        }
+    }
+
+    /// An item is reached through a loan that only its own alternative makes. So the bindings keep one loan of the
+    /// whole in use instead, which is made on every path.
+    fn view_list_alternatives(&mut self, pattern: &Pattern, place: Place, kind: LocalKind, viewer: Viewer) {
+        let (whole, mut variables) = (self.lend(place, kind), Vec::new());
+        self.chosen_alternative(pattern, |this, won| this.bind_views(won, whole.into(), kind, viewer));
+        pattern.bindings(&mut variables);
+        for variable in variables {
+            let view = &mut self.body.locals[self.variables[&variable]];
+            if view.kind != LocalKind::Owned {
+                view.parents = [whole].into();
+            }
         }
     }
 
@@ -349,4 +363,10 @@ fn has_choice(pattern: &Pattern) -> bool {
         PatternKind::Or(_) => binds(pattern),
         _ => false,
     }
+}
+
+fn has_list(pattern: &Pattern) -> bool {
+    let mut found = false;
+    pattern.walk(&mut |part| found |= matches!(part.kind, PatternKind::List(_)));
+    found
 }
