@@ -37,6 +37,10 @@ static inline Frame *start_life(Worker *worker, Frame *frame, Task *task) {
 Frame *bide_frame_new(size_t size) {
     Worker *worker = this_worker;
     Task *task = worker->current->task;
+    // Only a callback from C can get here without owning a task.
+    if (unlikely(worker->task == &worker->outside_task)) {
+        STOP("panic: a callback cannot use `async` inside `blocking` or on a thread of C; use `spawn`\n");
+    }
     task->frames++;
     return start_life(worker, slot_take(worker, size, false), task);
 }

@@ -3,6 +3,8 @@
 // Each borrows a guest worker while it runs the program's code, so the runtime keeps nothing for a thread, and that code
 // may be entered again from within.
 
+#include <stdlib.h>
+
 #include "bide.h"
 
 static struct {
@@ -46,6 +48,7 @@ static void bound_guest_stack(void) {
 void bide_expect_callbacks(void) {
     share();
     expects_callbacks = true;
+    atexit(bide_flush); // A callback may be an exit handler, and this runs after those.
 }
 
 // True if the thread is C's own, and must call `bide_callback_leave`.
@@ -58,7 +61,6 @@ bool bide_callback_enter(void) {
 }
 
 void bide_callback_leave(void) {
-    if (this_worker->task->frames > 1) STOP("panic: a callback on a thread of C left a frame behind; use `spawn`\n");
     guest_leave(NULL);
     bide_outside_release();
 }

@@ -31,6 +31,39 @@ fn release_rebuilds_equal_clean_builds() {
     check_seeds("--release", DEFAULT_EDITS_PER_REBUILD);
 }
 
+/// Each edit is to `main.bide` alone, and yet changes the code of the module that makes and calls the `dyn`.
+#[test]
+fn a_far_edit_changes_the_slots_and_effects_of_a_dyn() {
+    let project = Project::new();
+    let module = r#"
+        pub trait Sink { fn put(self) -> int; fn name(self) -> str { "plain" } }
+        impl Sink for int { fn put(self) -> int { self } }
+        pub fn sinks() -> List[dyn Sink] { [1, 2] }
+        pub fn total(sinks: List[dyn Sink]) -> int { await async sinks.map(|sink| sink.put()).sum() }
+    "#;
+    project.write("source/sinks.bide", module);
+    let head = r#"
+        import sinks
+        pub let BONUS = Local.new(0)
+        pub struct Slow {}
+        impl sinks.Sink for Slow { fn put(self) -> int { yield_now(); 10 + BONUS.get() } }
+    "#;
+    let with_slow = "var all = sinks.sinks(); all.push(Slow {})";
+    empty_cache(&project.path("warm"));
+    for (body, printed) in [
+        ("print(sinks.total(sinks.sinks()))".to_owned(), "3\n"),
+        ("print(sinks.sinks()[0].name())".to_owned(), "plain\n"),
+        (format!("{with_slow}; print(sinks.total(all))"), "13\n"),
+        (format!("{with_slow}; print(BONUS.with(100, || sinks.total(all)))"), "113\n"),
+    ] {
+        project.write("source/main.bide", format!("{head}\nfn main() {{ {body} }}"));
+        empty_cache(&project.path("clean"));
+        let [warm, clean] = ["warm", "clean"].map(|cache| build(&project, "--quick", cache));
+        assert!(warm.executable == clean.executable, "the rebuild differs after `{body}`");
+        assert_eq!(prints(&mut Command::new(project.path("warm.out"))), printed);
+    }
+}
+
 fn check_seeds(mode: &str, default_edits: usize) {
     let chosen = support::seeds(0..0).unwrap();
     if chosen.is_empty() {

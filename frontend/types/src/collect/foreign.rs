@@ -30,6 +30,12 @@ impl Collector<'_> {
     pub(super) fn define_c_variable(&mut self, index: usize, syntax: &ast::CVariable) {
         let ty = self.scope(&[], None).ty(&syntax.ty);
         self.program.c_variables[index].ty = ty;
+        if matches!(syntax.name.name.as_str(), "errno" | "h_errno") {
+            let name = &syntax.name.name;
+            let help = format!("declare `extern \"C\" fn __{name}_location() -> Ptr[i32]`, and read what it points to");
+            self.errors
+                .push(Diagnostic::error(syntax.name.span, format!("each thread has its own `{name}`")).help(help));
+        }
         if !self.program.crosses_to_c(ty) {
             let message = format!("a C variable cannot be `{}`", self.program.show(ty, &[]));
             self.errors.push(Diagnostic::error(syntax.ty.span, message).help("use a number, `bool` or `Ptr[T]`"));
