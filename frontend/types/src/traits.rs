@@ -221,6 +221,9 @@ pub(crate) fn overlap(a: Ty, b: Ty) -> bool {
             _ => ty,
         }
     }
+    if !a.has_params() && !b.has_params() {
+        return a == b && !a.is_error();
+    }
     let mut table = Table::new(Vec::new());
     let [a, b] = [a, b].map(|ty| opened(ty, &mut table, &mut FxHashMap::default()));
     !a.is_error() && !b.is_error() && table.unify(a, b)

@@ -233,7 +233,11 @@ impl Analysis<'_> {
         // A pointer for C carries nothing, as only C calls it.
         let made = match self.types.facts(self.instances[id].built.body.locals[dest].ty).carries {
             Some(ty) => self.value_body(key, ty, Some((id, span))),
-            None => self.instance(key, Some((id, span))),
+            None => {
+                let callback = self.instance(key, Some((id, span)));
+                self.instances[callback].users.push(id);
+                callback
+            }
         };
         self.instances[id].made.insert(dest, made);
         made

@@ -165,6 +165,12 @@ impl<'a> Walk<'a> {
         for (statement, _) in &block.statements {
             match statement {
                 Statement::Assign(_, Rvalue::CurrentFrame) => self.reach.effects.uses_frame = true,
+                // C may run a callback as soon as it has it.
+                Statement::Assign(dest, Rvalue::Function { def, .. }) if matches!(**def, Def::Callback(_)) => {
+                    let callback = self.instance.made[&dest.whole().expect("made in a local")];
+                    let last_global = self.analysis.effects(callback, Entry::Call).last_global;
+                    self.absorb(&Effects { last_global, ..Effects::default() }, Waits::Freely);
+                }
                 // The task that drops a reported error may be started from anywhere.
                 Statement::Assign(_, Rvalue::Frame(..)) => {
                     self.reach.effects.starts |= !self.analysis.has_attribute(self.id, Attribute::Reports)

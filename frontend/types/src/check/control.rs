@@ -3,6 +3,7 @@
 use bide_syntax::ast::{self, Condition, Name, StmtKind};
 use bide_syntax::{Diagnostic, Span};
 
+use super::exprs::unparenthesised;
 use super::needs::Need;
 use super::places::Access;
 use super::{Checker, Subject};
@@ -115,6 +116,7 @@ impl Checker<'_> {
             StmtKind::Let { mutable, pattern, ty, value } => {
                 let starts_frame = !mutable && matches!(pattern.kind, ast::PatternKind::Name(_));
                 let frame = starts_frame.then(|| self.frame_binding(ty.as_deref(), value)).flatten();
+                let syntax = value;
                 let (value, ty) = match (frame, ty) {
                     (Some(frame), _) => (frame, self.ty(frame)),
                     (None, Some(ty)) => {
@@ -124,7 +126,7 @@ impl Checker<'_> {
                     (None, None) => self.subject(value),
                 };
                 if matches!(pattern.kind, ast::PatternKind::Wild) {
-                    self.require(ty, Need::Discardable, self.exprs[value].span);
+                    self.require_discardable(syntax, ty, self.exprs[value].span);
                 }
                 // Otherwise a distant use could turn `let half = 7 / 2` into a division of floats.
                 self.table.settle_integers(ty);
@@ -142,8 +144,15 @@ impl Checker<'_> {
 
     fn discarded(&mut self, expr: &ast::Expr) -> ExprId {
         let value = self.infer(expr, discards_inside(expr).then(Ty::void));
-        self.require(self.exprs[value].ty, Need::Discardable, self.exprs[value].span);
+        self.require_discardable(expr, self.exprs[value].ty, self.exprs[value].span);
         value
+    }
+
+    /// The option that `?.` puts around a task or guard is no reason to let that be discarded.
+    fn require_discardable(&mut self, expr: &ast::Expr, ty: Ty, span: Span) {
+        let is_chain = matches!(unparenthesised(expr).kind, ast::ExprKind::OptionalChain { .. });
+        let inner = self.program.lang_args(LangType::Option, ty).filter(|_| is_chain);
+        self.require(inner.map_or(ty, |args| args[0]), Need::Discardable, span);
     }
 
     /// The body of an arm or a closure, whose value is discarded if `void` is wanted.

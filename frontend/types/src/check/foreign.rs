@@ -5,6 +5,7 @@ use bide_syntax::{Diagnostic, Span};
 
 use super::Checker;
 use super::needs::Need;
+use super::table::Class;
 use crate::collect::C_TYPES;
 use crate::hir::{ExprId, ExprKind};
 use crate::items::{Callee, FnKind};
@@ -50,7 +51,7 @@ impl Checker<'_> {
     }
 
     pub(super) fn bad_variadic_argument(&mut self, ty: Ty, span: Span) -> Option<Diagnostic> {
-        (!self.program.crosses_to_c(ty))
+        (!self.program.crosses_to_c(ty) && self.table.class(ty) == Class::Any)
             .then(|| Diagnostic::error(span, format!("a C function cannot take `{}`", self.show(ty))).help(C_TYPES))
     }
 }

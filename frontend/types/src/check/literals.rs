@@ -46,9 +46,12 @@ impl Checker<'_> {
         };
         let entries = ExprKind::List(entries.iter().map(entry).collect());
         let list = self.alloc(entries, self.program.lang_ty(LangType::List, vec![pair]), span);
+        let ty = self.program.lang_ty(LangType::Map, args.clone());
         let callee = Callee { func: self.program.lang_fn(LangFn::MapLiteral), args };
         self.require_bounds(&callee.args, &self.program.fn_info[callee.func].bounds, self.map_declaration(), span);
-        self.call_with(callee, vec![list], span)
+        let with_replaced = self.call_with(callee, vec![list], span);
+        let map = self.alloc(ExprKind::Field(with_replaced, 0), ty, span);
+        self.alloc(ExprKind::Block(Vec::new(), Some(map)), ty, span)
     }
 
     fn map_declaration(&self) -> Span {

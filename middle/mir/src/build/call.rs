@@ -47,12 +47,11 @@ impl Builder<'_> {
             }
         }
         let mut args: Vec<Operand> = evaluated.into_iter().map(|arg| self.pass(arg)).collect();
-        let function = callee.as_ref().map(|callee| &self.types.program.functions[callee.func]);
-        for index in function.filter(|it| it.is_variadic).map_or(0..0, |it| it.params.len()..args.len()) {
-            args[index] = self.promote(args[index].clone(), self.ty(call.args[index]));
-        }
         match callee {
-            Some(callee) => self.call_function(dest, &callee, args),
+            Some(callee) => {
+                self.promote_further(&callee, &mut args, |this, index| this.ty(call.args[index]));
+                self.call_function(dest, &callee, args)
+            }
             None => self.call_value(dest, args),
         }
         ended.into_iter().for_each(|frame| self.drop_frame_temporaries(frame, dest));

@@ -12,8 +12,16 @@ use crate::ir::*;
 const C_INT: IntTy = IntTy { bits: 32, signed: true };
 
 impl Builder<'_> {
-    /// Gives one of the further arguments of a variadic function C's promotions, in a local.
-    pub(super) fn promote(&mut self, value: Operand, ty: Ty) -> Operand {
+    /// If the callee is variadic, gives C's promotions to the arguments for its `...`.
+    pub(super) fn promote_further(&mut self, callee: &Callee, args: &mut [Operand], ty: impl Fn(&Self, usize) -> Ty) {
+        let function = &self.types.program.functions[callee.func];
+        for index in if function.is_variadic { function.params.len()..args.len() } else { 0..0 } {
+            args[index] = self.promote(args[index].clone(), ty(self, index));
+        }
+    }
+
+    /// The result is in a local.
+    fn promote(&mut self, value: Operand, ty: Ty) -> Operand {
         let int = Ty::new(TyKind::Int(C_INT));
         match ty.kind() {
             TyKind::Float(FloatTy::F32) => self.low(Op::Convert(Conversion::Float), [value], Ty::float()),

@@ -136,7 +136,10 @@ impl Builder<'_> {
             let unwanted = this.not(Operand::Read(wanted));
             this.when(unwanted, Self::leave);
             match &root.target {
-                RootTarget::Function(callee) => this.call_named(RESULT, callee, args, Target::Outermost),
+                RootTarget::Function(callee) => {
+                    this.promote_further(callee, &mut args, |_, index| root.params[index].ty);
+                    this.call_named(RESULT, callee, args, Target::Outermost)
+                }
                 RootTarget::Block(def) => this.call_target(RESULT, Target::Outermost(def.clone()), args),
                 RootTarget::Value => this.call_value(RESULT, args),
             }
