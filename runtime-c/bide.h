@@ -288,8 +288,8 @@ static _Atomic intptr_t awaited_frames;
 // How many tasks were made by threads outside the pool, whose workers are not listed.
 static _Atomic intptr_t tasks_made_outside;
 
-// Set by the first `spawn`, while the pool has one worker.
-static _Atomic bool has_spawned;
+// Set while there is one thread: by the first `spawn`, or at the start of a program that has a callback.
+static bool has_spawned;
 
 // Whether C may run a callback on a thread of its own. That could wake any frame, so there is never a deadlock.
 static bool expects_callbacks;

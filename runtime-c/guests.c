@@ -48,6 +48,7 @@ static void bound_guest_stack(void) {
 void bide_expect_callbacks(void) {
     share();
     expects_callbacks = true;
+    pool_start();
     atexit(bide_flush); // A callback may be an exit handler, and this runs after those.
 }
 

@@ -22,9 +22,9 @@ static inline Worker *pool_first(void) { return workforce.first; }
 
 static void count_seats(void) {
     bool is_alone = is_simulated() || wants_only_one_thread();
+    has_spawned = true;
     workforce.seats = is_alone ? 1 : thread_limit();
     workforce.most_started = is_alone ? 1 : workforce.seats + MOST_SPARES;
-    store_release(&has_spawned, true);
 }
 
 #ifdef BIDE_LIBRARY
@@ -42,9 +42,8 @@ static void pool_start_for_host(void) {
 
 COLD static void pool_start(void) {
     pool_lock();
-    bool is_first = !load_relaxed(&has_spawned); // a guest may have spawned meanwhile
-    if (is_first) count_seats();
-    if (is_first && workforce.most_started > 1) {
+    count_seats();
+    if (workforce.most_started > 1) {
         share();
         if (!load_relaxed(&workforce.holds)) solo_grant();
         appoint_watcher();

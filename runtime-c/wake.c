@@ -25,7 +25,7 @@ void bide_task_queue(Frame *root) {
 }
 
 void bide_task_start(Frame *root) {
-    if (unlikely(!load_acquire(&has_spawned))) pool_start();
+    if (unlikely(!has_spawned)) pool_start();
     bide_task_queue(root);
 }
 
