@@ -1,10 +1,11 @@
 //! What can be done through a `dyn`: the traits that it has, the methods that it dispatches, and whether it moves.
 //!
-//! Each method that can be called through a `dyn` has a numbered *slot*. The first slot prints the value.
+//! Each method that can be called through a `dyn` has a numbered *slot*. The first slot prints the value, and the
+//! second prints it by a format such as `{value:.2}`.
 
 use crate::Program;
 use crate::items::{Callee, FnId, Structural, TraitId};
-use crate::lang::{LangTrait, TraitMethod};
+use crate::lang::{LangFn, LangTrait, TraitMethod};
 use crate::ty::{Mode, TraitRef, Ty};
 
 /// The compiler or the unsafe core relies on which types implement these.
@@ -60,12 +61,14 @@ impl Program {
 
     /// The methods in the slots of a `dyn`, each with the `dyn` as its `Self`.
     pub fn slots(&self, object: Ty) -> impl Iterator<Item = Callee> {
-        let show = Callee { func: self.trait_method(TraitMethod::ShowInto), args: vec![object] };
-        std::iter::once(show).chain(self.dyn_traits(object).flat_map(move |of| {
-            let methods = self.traits[of.id()].methods.iter();
-            let dispatched = methods.filter(move |&&func| self.why_undispatchable(of.id(), func).is_none());
-            dispatched.map(move |&func| Callee { func, args: of.with_self(object) })
-        }))
+        let printing = [self.trait_method(TraitMethod::ShowInto), self.lang_fn(LangFn::FormatWith)];
+        printing.map(|func| Callee { func, args: vec![object] }).into_iter().chain(self.dyn_traits(object).flat_map(
+            move |of| {
+                let methods = self.traits[of.id()].methods.iter();
+                let dispatched = methods.filter(move |&&func| self.why_undispatchable(of.id(), func).is_none());
+                dispatched.map(move |&func| Callee { func, args: of.with_self(object) })
+            },
+        ))
     }
 
     /// The slot through which a call goes, if it is one of a method of a `dyn`.

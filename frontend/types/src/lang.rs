@@ -322,6 +322,7 @@ language_items! {
         Cold = "cold",
         Data = "data",
         Deep = "deep",
+        Disposes = "disposes",
         Getter = "getter",
         Glue = "glue",
         Inline = "inline",

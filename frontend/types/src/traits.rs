@@ -21,14 +21,14 @@ impl Program {
     /// What a call reaches. Its type arguments are concrete, and meet the function's bounds. A method of a type with
     /// stand-ins stays the trait's own, since each real type may have its own `impl`.
     pub fn resolve(&self, callee: &Callee) -> Resolved {
+        if !callee.args.first().is_some_and(|ty| ty.has_stand_ins()) && self.slot_of(callee).is_some() {
+            return Resolved::Dynamic;
+        }
         let Some((ty, of)) =
             self.goal_of(callee).filter(|(ty, of)| !ty.has_stand_ins() && !of.as_dyn().has_stand_ins())
         else {
             return Resolved::Function(callee.clone());
         };
-        if self.slot_of(callee).is_some() {
-            return Resolved::Dynamic;
-        }
         let Some((id, mut args)) = Proof::new(self, &[]).choose_impl((ty, of)) else {
             let function = &self.functions[callee.func];
             return match self.traits[of.id()].structural {

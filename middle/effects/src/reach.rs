@@ -171,9 +171,8 @@ impl<'a> Walk<'a> {
                     let last_global = self.analysis.effects(callback, Entry::Call).last_global;
                     self.absorb(&Effects { last_global, ..Effects::default() }, Waits::Freely);
                 }
-                // The task that drops a reported error may be started from anywhere.
                 Statement::Assign(_, Rvalue::Frame(..)) => {
-                    self.reach.effects.starts |= !self.analysis.has_attribute(self.id, Attribute::Reports)
+                    self.reach.effects.starts |= !self.analysis.has_attribute(self.id, Attribute::Disposes)
                 }
                 _ => {}
             }

@@ -239,7 +239,7 @@ impl Checker<'_> {
                 self.require(ty, Need::Integer("a format in another base"), span);
             }
             let spec = self.format_spec(spec);
-            self.lang_call(LangFn::FormatWith, vec![ty], vec![target, value, spec], span)
+            self.lang_call(LangFn::FormatWith, vec![ty], vec![value, target, spec], span)
         });
         let steps = steps.collect();
         self.alloc(ExprKind::Format { out, steps }, str_ty, span)

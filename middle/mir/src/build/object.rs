@@ -57,7 +57,7 @@ impl Builder<'_> {
         self.returning(result, |this| {
             let params: Vec<_> = params.into_iter().map(|(ty, how)| (this.passed_parameter(ty, how), how)).collect();
             // Printing goes as deep as `dyn` values nest.
-            if slot == Some(0) {
+            if matches!(slot, Some(0 | 1)) {
                 this.restart_on_fresh_stack_if_low(Def::Dispatch(callee.clone()));
             }
             let object = params[0].0;
