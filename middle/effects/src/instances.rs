@@ -96,8 +96,18 @@ impl Analysis<'_> {
     }
 
     pub(crate) fn class(&mut self, key: ClassKey) -> ClassId {
-        let class = || Class { key, members: Vec::new(), effects: Vec::new(), slots: Vec::new(), users: Vec::new() };
+        let class = || Class { key, members: vec![], effects: vec![], slots: vec![], supersets: vec![], users: vec![] };
         *self.class_ids.entry(key).or_insert_with(|| self.classes.push(class()))
+    }
+
+    /// Adds a body to a class and to all its supersets.
+    pub(crate) fn join(&mut self, class: ClassId, body: InstanceId) {
+        if self.instances[body].classes.contains(&class) {
+            return;
+        }
+        self.classes[class].members.push(body);
+        self.instances[body].classes.push(class);
+        self.classes[class].supersets.clone().into_iter().for_each(|superset| self.join(superset, body));
     }
 
     /// Resolves the calls and drops of every new instance, which may make further instances.
@@ -134,6 +144,9 @@ impl Analysis<'_> {
                 };
                 self.instances[id].sites[block] = site;
                 site.into_iter().for_each(|site| self.depend(id, site));
+            }
+            if let Def::Method([object, _], slot) = built.def {
+                self.note_result(id, object, slot);
             }
         }
     }
@@ -251,9 +264,10 @@ impl Analysis<'_> {
             return body;
         }
         let (key, built) = (self.instances[body].key.clone(), self.instances[body].built.clone());
-        let classes = [self.class(ClassKey::Type(ty)), self.class(ClassKey::Def(key.def))];
-        classes.iter().for_each(|&class| self.classes[class].members.push(body));
-        self.instances[body].classes = classes.into();
+        for key in [ClassKey::Type(ty), ClassKey::Def(key.def)] {
+            let class = self.class(key);
+            self.join(class, body);
+        }
         let companion = |this: &mut Self, def: Def, style| {
             let key = Key { captures: key.captures.clone(), style, ..this.key(&def) };
             let companion = this.instance(key, parent);

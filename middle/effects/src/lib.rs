@@ -116,11 +116,13 @@ pub enum Origin {
     Among(ClassId),
 }
 
-/// What the members of a class have in common: the type of their values, or their definition.
+/// What the members of a class have in common: the type of their values, their definition, or where they come from.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum ClassKey {
     Type(Ty),
     Def(DefId),
+    /// The values that the methods in this slot of this `dyn` type return.
+    Results(Ty, u32),
 }
 
 /// A set of bodies that a call of a value of unknown origin may reach.
@@ -131,6 +133,8 @@ pub(crate) struct Class {
     effects: Vec<Effects>,
     /// For a class of `dyn` values, the slots that the program calls.
     slots: Vec<u32>,
+    /// The classes that have every member of this one.
+    supersets: Vec<ClassId>,
     users: Vec<InstanceId>,
 }
 

@@ -72,7 +72,9 @@ impl Analysis<'_> {
                 let callee = match call.target {
                     Target::Extern(_) => return None,
                     Target::Entry(value, entry @ Entry::Method(slot)) => {
-                        let origin @ Origin::Known(object) = self.known_origin(id, value)? else { return None };
+                        let Some(origin @ Origin::Known(object)) = self.known_origin(id, value) else {
+                            return Some(self.results_of(id, value, slot));
+                        };
                         self.call_slot(origin, slot);
                         self.entry_of(object, entry)?.0
                     }

@@ -110,10 +110,11 @@ fn name_instances(analysis: &Analysis, defs: &SecondaryMap<DefId, Digest>) -> Se
     // An origin is always older than the instance that it is given to.
     for (id, instance) in &analysis.instances {
         let origin = |&(position, origin): &(u32, Origin)| match origin {
-            Origin::Known(body) => (position, true, names[body]),
+            Origin::Known(body) => (position, true, names[body], None),
             Origin::Among(class) => match analysis.class_key(class) {
-                ClassKey::Type(ty) => (position, false, analysis.types.identity(ty)),
-                ClassKey::Def(def) => (position, false, defs[def]),
+                ClassKey::Type(ty) => (position, false, analysis.types.identity(ty), None),
+                ClassKey::Def(def) => (position, false, defs[def], None),
+                ClassKey::Results(object, slot) => (position, false, analysis.types.identity(object), Some(slot)),
             },
         };
         let (key, mut digester) = (&instance.key, Digester::default());
