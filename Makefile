@@ -30,6 +30,7 @@ test: lint model
 	cargo test --locked --workspace -- $$(test ! -e $(NO_DOTNET) || echo --skip csharp::)
 	target/debug/bide fmt --check $(BIDE_SOURCES)
 	BIDE=target/debug/bide $(TOOLS)/bin/python -B -m pytest tests/editor
+	BIDE=target/debug/bide BIDE_CACHE=$(CURDIR)/target/tmp/cache $(TOOLS)/bin/python -B -m pytest tests/peers
 	@test ! -e $(NO_DOTNET) || cat $(NO_DOTNET)
 
 # Every program under both sanitizers, the concurrent ones many times over, and fresh random programs and edits.
@@ -58,6 +59,6 @@ lint:
 	        $(C_CHECK) --target=$$target -iquote "$$headers" $$flags || exit; \
 	    done; \
 	done
-	$(TOOLS)/bin/ruff check --no-cache $(PYTHON_SOURCES) tests/editor
-	$(TOOLS)/bin/ruff format --no-cache --check $(PYTHON_SOURCES) tests/editor
+	$(TOOLS)/bin/ruff check --no-cache $(PYTHON_SOURCES) tests/editor tests/peers
+	$(TOOLS)/bin/ruff format --no-cache --check $(PYTHON_SOURCES) tests/editor tests/peers
 	$(TOOLS)/bin/mypy --strict --scripts-are-modules --cache-dir target/mypy $(PYTHON_SOURCES)

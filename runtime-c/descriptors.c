@@ -21,7 +21,8 @@ int64_t bide_medium_of(int32_t descriptor) {
     struct stat status;
     if (fstat(descriptor, &status) != 0) return MEDIUM_FILE;
     if (S_ISSOCK(status.st_mode)) return MEDIUM_SOCKET;
-    return S_ISFIFO(status.st_mode) || S_ISCHR(status.st_mode) ? MEDIUM_DEVICE : MEDIUM_FILE;
+    // An eventfd, a timerfd and their kin have no type at all.
+    return S_ISREG(status.st_mode) || S_ISDIR(status.st_mode) || S_ISBLK(status.st_mode) ? MEDIUM_FILE : MEDIUM_DEVICE;
 }
 
 int64_t bide_read(int32_t descriptor, int64_t medium, char *to, size_t length) {

@@ -20,6 +20,7 @@ use crate::packages::c::Native;
 use crate::packages::{Imports, Packages};
 use crate::report::Message;
 use crate::reuse::Reuse;
+use crate::system_libraries::{self, SystemLibrary};
 use crate::units::Units;
 use crate::{bind, link, loader, report, toolchain};
 
@@ -34,6 +35,8 @@ pub struct Job<'a> {
     pub warnings: Vec<Message>,
     /// Set when the product is a library of this name.
     pub library: Option<String>,
+    /// It is known once the program has been checked.
+    system_libraries: Vec<&'static SystemLibrary>,
     pub timings: Timings,
     started: Instant,
 }
@@ -48,6 +51,7 @@ impl<'a> Job<'a> {
             root,
             warnings: Vec::new(),
             library: None,
+            system_libraries: Vec::new(),
             timings: Timings::default(),
             started,
         })
@@ -75,6 +79,7 @@ impl<'a> Job<'a> {
             bide_passes::check(program, goal, optimisations, self.inspection(), &mut self.timings)
                 .map_err(|errors| refuse(&errors))?,
         );
+        self.system_libraries = system_libraries::needed_by(&checked.files_of_called_c_functions());
         checked.warnings.retain(|warning| !self.imports.is_dependency(program, warning.span.file));
         if self.input.deny_warnings && !checked.warnings.is_empty() {
             let deny = |warning: &Diagnostic| {
@@ -140,7 +145,7 @@ impl<'a> Job<'a> {
     fn link(&mut self, product: Product, objects: Vec<Vec<u8>>, settings: &Settings) -> Result<Linked> {
         let mut native = self.timings.time("c", || Native::build(&self.imports.packages, settings))?;
         self.imports.packages.read.append(&mut native.read);
-        link::link(product, objects, &native, settings, &mut self.timings)
+        link::link(product, objects, &native, &self.system_libraries, settings, &mut self.timings)
     }
 
     /// Gives the one text or object of the stage `emit`, or else the objects to link.

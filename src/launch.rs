@@ -27,7 +27,10 @@ impl Launcher {
         if target == Target::host() {
             return Ok(Launcher::Native);
         }
-        let libraries = toolchain::sysroot(settings)?.unwrap_or_else(|| format!("/usr/{target}").into());
+        // The loader finds the packages of a foreign architecture first, and works only with its own C library.
+        let has_foreign_packages = Path::new(&format!("/lib/{target}/libc.so.6")).exists();
+        let default = if has_foreign_packages { "/".into() } else { format!("/usr/{target}").into() };
+        let libraries = toolchain::sysroot(settings)?.unwrap_or(default);
         Ok(Launcher::Emulated { emulator: toolchain::emulator(target)?, libraries })
     }
 

@@ -13,6 +13,7 @@ use crate::cache::Cache;
 use crate::cli::Settings;
 use crate::embedded::{MIMALLOC, RUNTIME};
 use crate::packages::c::Native;
+use crate::system_libraries::{self, SystemLibrary};
 use crate::toolchain::{self, Clang, OBJECT_FLAGS};
 use bide_linker::Linked;
 
@@ -55,19 +56,21 @@ pub fn link(
     product: Product,
     objects: Vec<Vec<u8>>,
     native: &Native,
+    system: &[&SystemLibrary],
     settings: &Settings,
     timings: &mut Timings,
 ) -> Result<Linked> {
-    let build = Build { settings, product, native, clang: Clang::find(settings)?, cache: Cache::open() };
+    let build = Build { settings, product, native, system, clang: Clang::find(settings)?, cache: Cache::open() };
     let (arguments, runtime) = timings.time("runtime", || anyhow::Ok((build.linker_arguments()?, build.runtime()?)))?;
     let linked = timings.time("link", || build.link(objects, runtime, arguments)).context("cannot link the program");
-    linked.map_err(|error| native.explain(error, settings))
+    linked.map_err(|error| native.explain(system_libraries::explain(error, system, settings), settings))
 }
 
 struct Build<'a> {
     settings: &'a Settings,
     product: Product<'a>,
     native: &'a Native,
+    system: &'a [&'a SystemLibrary],
     clang: Clang,
     cache: Cache,
 }
@@ -85,6 +88,7 @@ impl Build<'_> {
                 arguments.extend(
                     self.settings.libraries.iter().chain(self.native.libraries()).map(|name| format!("-l{name}")),
                 );
+                arguments.extend(self.system.iter().flat_map(|library| library.names).map(|name| format!("-l{name}")));
             } else {
                 arguments.push(argument);
             }

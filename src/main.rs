@@ -22,6 +22,7 @@ mod packages;
 mod project;
 mod report;
 mod reuse;
+mod system_libraries;
 mod target;
 mod testing;
 mod toolchain;

@@ -23,6 +23,13 @@ impl Target {
         }
     }
 
+    pub fn debian_architecture(self) -> &'static str {
+        match self {
+            Target::X86_64 => "amd64",
+            Target::Aarch64 => "arm64",
+        }
+    }
+
     /// The packages that hold its C library and start-up files.
     pub fn packages(self) -> &'static str {
         match self {

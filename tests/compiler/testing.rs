@@ -121,10 +121,20 @@ fn a_folder_runs_each_test_once_and_reports_a_program_that_does_not_build() {
     project.refuses(&mut project.bide("test absent"), 1, &["cannot read `absent`"]);
 }
 
-#[test]
-fn the_library_passes_its_own_tests() {
-    let (project, folder) = (Project::new(), concat!(env!("CARGO_MANIFEST_DIR"), "/tests/library"));
-    for flags in ["test --seeds 200", "test --seeds 2 --cancel-points"] {
-        assert!(prints(project.bide(flags).arg(folder)).matches("ok ").count() > 10);
+fn passes_library_tests(folder: &str, runs: [&str; 2]) {
+    let (project, folder) = (Project::new(), format!("{}/tests/library/{folder}", env!("CARGO_MANIFEST_DIR")));
+    for flags in runs {
+        assert!(prints(project.bide(flags).arg(&folder)).matches("ok ").count() > 10);
     }
+}
+
+#[test]
+fn the_core_passes_its_own_tests() {
+    passes_library_tests("core", ["test --seeds 200", "test --seeds 2 --cancel-points"]);
+}
+
+/// These make system calls, so each run takes far longer than one of the core's.
+#[test]
+fn the_modules_pass_their_own_tests() {
+    passes_library_tests("modules", ["test --seeds 3", "test --cancel-points"]);
 }

@@ -52,7 +52,7 @@ fn a_c_host_drives_the_library() {
 fn a_c_host_drives_the_library_on_aarch64() {
     for back_end in ["--quick", "--release"] {
         let project = built(&format!("{back_end} --target aarch64-linux-gnu"));
-        let qemu = ["qemu-aarch64", "-L", "/usr/aarch64-linux-gnu"];
+        let qemu = ["qemu-aarch64"];
         assert_eq!(prints(&mut host(&project, "behaviour", &["--target=aarch64-linux-gnu"], &qemu)), "done\n");
     }
 }

@@ -33,7 +33,8 @@ use crate::expect::Expectations;
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 
 /// The folders whose programs something else runs. Here they only have to be free of warnings.
-const CHECKED_ONLY: &[&str] = &["bench", "tests/compiler", "tests/embedding", "tests/io", "tests/library"];
+const CHECKED_ONLY: &[&str] =
+    &["bench", "tests/compiler", "tests/embedding", "tests/io", "tests/library", "tests/peers"];
 
 fn main() -> ExitCode {
     let mut trials = Vec::new();

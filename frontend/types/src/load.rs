@@ -7,7 +7,7 @@ use bide_syntax::{Diagnostic, FileId, Span};
 use rustc_hash::FxHashMap;
 
 use crate::decls::{CORE, Def, Module, ModuleId};
-use crate::suggest::{CLOCKS, OrHelp, did_you_mean};
+use crate::suggest::{OrHelp, did_you_mean};
 use crate::{Program, collect};
 
 /// Where source text comes from.
@@ -187,10 +187,7 @@ impl Loading<'_> {
         let dotted = names.join(".");
         let error = Diagnostic::error(span, format!("the library has no module `{dotted}`"))
             .note(format!("its modules are {}; the rest of it is always in scope", all.join(", ")));
-        Err(error
-            .or_help((dotted == "std.time").then_some(CLOCKS))
-            .or_help(did_you_mean(&dotted, all.iter().map(String::as_str)))
-            .into())
+        Err(error.or_help(did_you_mean(&dotted, all.iter().map(String::as_str))).into())
     }
 
     fn user_module(&mut self, names: &[&str], span: Span) -> Result<ModuleId, Box<Diagnostic>> {

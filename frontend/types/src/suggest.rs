@@ -40,7 +40,7 @@ pub(crate) fn did_you_mean<'a>(name: &str, candidates: impl IntoIterator<Item = 
     (distance <= allowed).then(|| format!("did you mean `{best}`?"))
 }
 
-pub(crate) const CLOCKS: &str = "`now()`, `sleep` and `Duration` need no import; for the date, call `os.unix_time()`";
+const CLOCKS: &str = "`now()`, `sleep` and `Duration` need no import; for the date, write `import std.time`";
 
 /// For a name that is not in scope.
 pub(crate) fn name_habit(name: &str) -> Option<&'static str> {

@@ -2,6 +2,7 @@
 
 use bide_syntax::{Diagnostic, Span};
 use bide_types::hir::{ClosureKind, ExprKind};
+use bide_types::items::FnId;
 use bide_types::lang::LangFn;
 use bide_types::ty::Ty;
 use cranelift_entity::{EntityRef, SecondaryMap};
@@ -149,6 +150,17 @@ impl Analysis<'_> {
                 self.note_result(id, object, slot);
             }
         }
+    }
+
+    /// Gives the C function of each call of one in the bodies that the program reaches.
+    pub fn called_c_functions(&self) -> impl Iterator<Item = FnId> {
+        let mut seen = FxHashSet::default();
+        let bodies = self.instances.values().filter(move |instance| seen.insert(instance.key.def));
+        let ends = bodies.flat_map(|it| it.built.order.iter().map(|&block| &it.built.body.blocks[block].end));
+        ends.filter_map(|end| match end {
+            End::Call(call) if let Target::Extern(function) = call.target => Some(function),
+            _ => None,
+        })
     }
 
     /// Returns an error if this instance shows that the program has outgrown a limit.

@@ -114,6 +114,15 @@ impl Checked<'_> {
         self.run_whole(&table::LOWERING[..count], options, timings, |it| it.flow.to_string())
     }
 
+    /// Names the files of the library that declare a C function which the program calls.
+    pub fn files_of_called_c_functions(&self) -> Vec<&str> {
+        let analysis = &self.compilation.analysis;
+        let program = analysis.types.program;
+        let functions = analysis.called_c_functions().map(|function| &program.functions[function]);
+        let files: FxHashSet<_> = functions.filter(|function| function.in_std).map(|it| it.span.file).collect();
+        files.into_iter().map(|file| program.sources.name(file)).collect()
+    }
+
     /// The MIR of each of the user's definitions that the program reaches.
     pub fn mir_text(&self) -> String {
         self.compilation.mir_text()
