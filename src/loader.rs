@@ -96,6 +96,10 @@ impl Loader for Files<'_> {
         LIBRARY.files
     }
 
+    fn wants_whole_core(&self) -> bool {
+        false
+    }
+
     fn locate(&mut self, importer: &str, path: &[&str]) -> Result<ModuleFile, Unresolved> {
         self.0.locate(importer, path)
     }

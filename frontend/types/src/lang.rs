@@ -344,6 +344,7 @@ language_items! {
         Shared = "shared",
         Skip = "skip",
         Slice = "slice",
+        Stored = "stored",
         Threads = "threads",
         Track = "track",
         Unstarted = "unstarted",

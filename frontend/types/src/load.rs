@@ -10,12 +10,30 @@ use crate::decls::{CORE, Def, Module, ModuleId};
 use crate::suggest::{OrHelp, did_you_mean};
 use crate::{Program, collect};
 
+/// The files of the core that few programs need, each with words of which any program that does need it holds one.
+/// Loading the core is the largest part of a small build.
+const ON_DEMAND: &[(&str, &[&str])] = &[
+    ("core/broadcast.bide", &["Broadcast"]),
+    ("core/data_collections.bide", DATA_WORDS),
+    ("core/data_scalars.bide", DATA_WORDS),
+    ("core/data_tuples.bide", DATA_WORDS),
+    ("core/rw_lock.bide", &["RwLock", "ReadGuard", "WriteGuard"]),
+    ("core/sorted_map.bide", &["SortedMap"]),
+    ("core/weak.bide", &["Weak", "weak"]),
+];
+const DATA_WORDS: &[&str] = &["@data", "Encode", "Decode", ".encode", ".decode", "_as_key", "_absent"];
+
 /// Where source text comes from.
 pub trait Loader {
     /// The library's files: a name such as `core/list.bide` or `os.bide`, and the text.
     fn library(&self) -> &[(&'static str, &'static str)];
     /// Returns the text of a file that `locate` has named, or why there is none.
     fn read(&mut self, name: &str) -> Result<String, String>;
+
+    /// Whether to load even those files of the core that the program does not need, as an editor must.
+    fn wants_whole_core(&self) -> bool {
+        true
+    }
 
     /// Finds the file of the user's that `import a.b` reads in the file named `importer`.
     fn locate(&mut self, _importer: &str, path: &[&str]) -> Result<ModuleFile, Unresolved> {
@@ -61,11 +79,13 @@ fn load_into(program: Program, root_name: String, root_text: String, loader: &mu
     let library = loader.library().to_vec();
     let mut state = Loading { loader, library, program, files: Files::default(), seen: <_>::default(), open: vec![] };
     state.add_module(String::new(), true);
-    state.library_folder(CORE, "core");
+    let deferred = if state.loader.wants_whole_core() { &[] } else { ON_DEMAND };
+    state.library_files(CORE, |name| is_in_folder(name, "core") && deferred.iter().all(|file| file.0 != name));
     let root = state.add_module(String::new(), false);
     state.program.root = FileId(state.program.file_modules.len() as u32);
     state.seen.insert(ModuleKey::User(root_name.clone()), root);
     state.file(root, root_name, root_text);
+    state.load_demanded(deferred);
 
     let Loading { mut program, mut files, .. } = state;
     let errors = collect::collect(&mut program, &mut files, root);
@@ -74,6 +94,10 @@ fn load_into(program: Program, root_name: String, root_text: String, loader: &mu
     }
     (program.syntax, program.file_order) = (files.syntax, files.order);
     program
+}
+
+fn is_in_folder(name: &str, folder: &str) -> bool {
+    name.split_once('/').is_some_and(|(first, _)| first == folder)
 }
 
 #[derive(Default)]
@@ -146,13 +170,25 @@ impl Loading<'_> {
         self.files.order.push(file);
     }
 
-    /// Adds the files of `std/FOLDER/` to the module's one scope.
-    fn library_folder(&mut self, module: ModuleId, folder: &str) {
+    /// Adds files of the library to the module's one scope.
+    fn library_files(&mut self, module: ModuleId, is_wanted: impl Fn(&str) -> bool) {
         for (name, text) in self.library.clone() {
-            if name.split_once('/').is_some_and(|(first, _)| first == folder) {
+            if is_wanted(name) {
                 self.file(module, format!("std/{name}"), text.to_owned());
             }
         }
+    }
+
+    /// Adds those of the core's files whose words occur outside the core.
+    fn load_demanded(&mut self, deferred: &[(&str, &[&str])]) {
+        let (sources, loaded) = (&self.program.sources, self.files.order.len());
+        let texts = (self.program.root.0..loaded as u32).map(|file| sources.text(FileId(file)));
+        let occurs = |word: &&str| texts.clone().any(|text| text.contains(word));
+        let demanded: Vec<_> = deferred.iter().filter(|(_, words)| words.iter().any(occurs)).map(|it| it.0).collect();
+        self.library_files(CORE, |name| demanded.contains(&name));
+        // Every other file imports the core.
+        let added = self.files.order.len() - loaded;
+        self.files.order[self.program.root.0 as usize..].rotate_right(added);
     }
 
     fn import(&mut self, path: &[Ident], span: Span) -> Result<Def, Box<Diagnostic>> {
@@ -173,7 +209,7 @@ impl Loading<'_> {
         let module = self.add_module(format!("{}.", names[names.len() - 1]), true);
         self.seen.insert(key, module);
         self.file(module, name, text);
-        self.library_folder(module, names[1]);
+        self.library_files(module, |name| is_in_folder(name, names[1]));
         Ok(module)
     }
 

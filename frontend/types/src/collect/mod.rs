@@ -135,6 +135,7 @@ impl Collector<'_> {
                     name: global.name.name.to_string(),
                     span: global.name.span,
                     in_std,
+                    is_stored: !in_std || attributes::names(&item.header).has(crate::lang::Attribute::Stored),
                 });
                 (&global.name, Def::Global(id))
             }

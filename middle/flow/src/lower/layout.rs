@@ -55,7 +55,8 @@ impl GlobalOffsets {
     pub fn new(types: &Types, layouts: &Layouts) -> GlobalOffsets {
         let mut offsets = vec![0];
         for (global, decl) in &types.program.globals {
-            let size = if decl.in_std { 0 } else { layouts.of(types, types.global(global)).size.next_multiple_of(8) };
+            let size =
+                if decl.is_stored { layouts.of(types, types.global(global)).size.next_multiple_of(8) } else { 0 };
             offsets.push(offsets[offsets.len() - 1] + size);
         }
         GlobalOffsets(offsets)

@@ -143,10 +143,10 @@ impl Builder<'_> {
         self.returning(self.ty(value), |this| this.scoped(RESULT, |this| this.into(RESULT, value)));
     }
 
-    /// Sets the user's globals; the library's, which are constants, are computed where they are read.
+    /// Sets the globals that are stored.
     pub(super) fn set_globals(&mut self) {
         self.returning(Ty::void(), |this| {
-            for (global, decl) in this.types.program.globals.iter().filter(|(_, decl)| !decl.in_std) {
+            for (global, decl) in this.types.program.globals.iter().filter(|(_, decl)| decl.is_stored) {
                 this.span = decl.span;
                 let value = this.temporary(this.types.global(global));
                 this.call_target(value, Target::Def(Def::Global(global)), Vec::new());

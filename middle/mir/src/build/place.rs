@@ -51,7 +51,7 @@ impl Builder<'_> {
                 }
                 self.variables[&variable].into()
             }
-            ExprKind::Global(global) if self.types.program.globals[global].in_std => {
+            ExprKind::Global(global) if !self.types.program.globals[global].is_stored => {
                 let value = self.temporary(self.ty(expr));
                 self.call_target(value, Target::Def(Def::Global(global)), Vec::new());
                 self.schedule_drop(value);
