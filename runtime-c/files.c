@@ -13,13 +13,15 @@
 
 #include "system.h"
 
-// std/fs.bide mirrors these.
-enum { OPEN_READ, OPEN_CREATE, OPEN_APPEND };
+// std/fs/calls.bide mirrors these.
+enum { OPEN_READ, OPEN_CREATE, OPEN_APPEND, OPEN_READ_WRITE };
 
 struct FileStatus {
     int64_t size;
     uint64_t device, inode;
     int64_t storage; // Only `bide_status_cached` finds this out.
+    struct timespec modified;
+    int64_t mode;
     bool is_file, is_dir, is_symlink;
 };
 
@@ -29,6 +31,7 @@ int64_t bide_open(const char *path, int64_t mode) {
         [OPEN_READ] = O_RDONLY,
         [OPEN_CREATE] = O_WRONLY | O_CREAT | O_TRUNC,
         [OPEN_APPEND] = O_WRONLY | O_CREAT | O_APPEND,
+        [OPEN_READ_WRITE] = O_RDWR | O_CREAT,
     };
     struct stat status;
     int64_t descriptor = RETRIED(open(path, flags[mode] | O_CLOEXEC | O_NOCTTY | O_NONBLOCK, 0666));
@@ -36,15 +39,19 @@ int64_t bide_open(const char *path, int64_t mode) {
     return descriptor;
 }
 
-static struct FileStatus file_status(mode_t mode, int64_t size, uint64_t device, uint64_t inode, int storage) {
-    return (struct FileStatus){size, device, inode, storage, S_ISREG(mode), S_ISDIR(mode), S_ISLNK(mode)};
+static struct FileStatus file_status(mode_t mode, int64_t size, uint64_t device, uint64_t inode, int storage,
+                                     struct timespec modified) {
+    return (struct FileStatus){size, device, inode, storage, modified, mode, S_ISREG(mode), S_ISDIR(mode), S_ISLNK(mode)};
 }
 
+// Without a `path`, it examines the descriptor `folder` itself, which may then be of any kind.
 int64_t bide_status(int32_t folder, const char *path, bool follows_link, struct FileStatus *to) {
     struct stat found;
-    int64_t result = RETRIED(fstatat(folder, path, &found, follows_link ? 0 : AT_SYMLINK_NOFOLLOW));
-    if (result == 0) *to = file_status(found.st_mode, found.st_size, found.st_dev, found.st_ino, STORAGE_SLOW);
-    return result;
+    int64_t result =
+        RETRIED(path ? fstatat(folder, path, &found, follows_link ? 0 : AT_SYMLINK_NOFOLLOW) : fstat(folder, &found));
+    if (result < 0) return result;
+    *to = file_status(found.st_mode, found.st_size, found.st_dev, found.st_ino, STORAGE_SLOW, found.st_mtim);
+    return 0;
 }
 
 // Opens a path only if the kernel can follow it from its caches. `resolve` may restrict it further.
@@ -65,7 +72,8 @@ int64_t bide_status_cached(const char *path, bool follows_link, struct FileStatu
     close(descriptor);
     if (storage == STORAGE_SLOW) return NOT_READY;
     uint64_t device = makedev(found.stx_dev_major, found.stx_dev_minor);
-    *to = file_status(found.stx_mode, found.stx_size, device, found.stx_ino, storage);
+    struct timespec modified = {found.stx_mtime.tv_sec, found.stx_mtime.tv_nsec};
+    *to = file_status(found.stx_mode, found.stx_size, device, found.stx_ino, storage, modified);
     return 0;
 }
 

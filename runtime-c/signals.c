@@ -25,8 +25,8 @@ static struct {
     _Atomic int last_number;
     _Atomic int64_t last_at;
     _Atomic intptr_t received, answered; // counts of the signals that are for `os.interrupted`
-    _Atomic intptr_t waiters;
-    Source source; // Each delivery to `os.interrupted` is a reading edge.
+    _Atomic intptr_t waiters; // The low 32 bits count the callers of `os.interrupted`, and the rest of `os.signal`.
+    Source source; // Each delivery to `os.interrupted` or `os.signal` is a reading edge.
     Lock lock;     // guards `main`
     Frame *main;   // null once it may be freed
 } signals;
@@ -132,7 +132,8 @@ static void on_interrupt(int number) {
     int saved = errno;
     int64_t now = real_clock(), last_at = atomic_exchange(&signals.last_at, now);
     bool is_echo = atomic_exchange(&signals.last_number, number) == number && now - last_at < ECHO_NS;
-    bool is_awaited = signal_is_awaited() && load_relaxed(&signals.answered) == load_relaxed(&signals.received);
+    bool is_awaited = (uint32_t)load_relaxed(&signals.waiters) &&
+                      load_relaxed(&signals.answered) == load_relaxed(&signals.received);
     if (last_at && !is_echo && !is_awaited && !IS_LIBRARY) end_without_cleanup(SIGNAL_STATUS + number);
     if (load_relaxed(&signals.is_taken)) {
         atomic_fetch_add(&signals.received, 1);
@@ -170,12 +171,33 @@ static inline void deliver_signals(void) {
     bide_source_wake(&signals.source);
 }
 
+// For `os.signal`, which keeps a tally for each signal. std/os/signals.bide mirrors it.
+
+static struct Tally {
+    _Atomic intptr_t received, answered;
+    _Atomic bool is_taken;
+} tallies[NSIG];
+
+static void on_tallied_signal(int number) {
+    int saved = errno;
+    atomic_fetch_add(&tallies[number].received, 1);
+    if ((number == SIGINT || number == SIGTERM) && load_relaxed(&signals.is_taken)) on_interrupt(number);
+    alert_workers();
+    errno = saved;
+}
+
+Source *bide_take_signal(int32_t number, struct Tally **tally) {
+    *tally = &tallies[number];
+    if (!atomic_exchange(&tallies[number].is_taken, true)) handle(number, on_tallied_signal);
+    return &signals.source;
+}
+
 // For `os.interrupted`, which waits for edges of the source until there is a signal to answer.
 
 Source *bide_take_interrupts(void) {
     if (!atomic_exchange(&signals.is_taken, true)) {
-        handle(SIGINT, on_interrupt);
-        handle(SIGTERM, on_interrupt);
+        if (!atomic_load(&tallies[SIGINT].is_taken)) handle(SIGINT, on_interrupt);
+        if (!atomic_load(&tallies[SIGTERM].is_taken)) handle(SIGTERM, on_interrupt);
     }
     return &signals.source;
 }
