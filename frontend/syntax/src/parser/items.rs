@@ -74,7 +74,7 @@ impl Parser<'_> {
             (_, "type") => (Kind::Alias, ItemKind::Alias(self.alias())),
             (_, "test") if self.ahead(1).kind != Kind::LParen => (Kind::Test, self.test()),
             (_, "extern") if self.ahead(2).kind == Kind::Let => (Kind::Global, ItemKind::CVariable(self.c_variable())),
-            _ if self.at_function() => (Kind::Function, ItemKind::Function(self.function(false))),
+            _ if self.at_function() => (Kind::Function, ItemKind::Function(self.function(false, header.public))),
             _ => {
                 self.not_an_item(mark);
                 (Kind::Error, ItemKind::Error)
@@ -358,7 +358,7 @@ impl Parser<'_> {
             self.fail(Diagnostic::error(self.here(), message).help("an `impl` or `trait` holds only functions"));
             return None;
         }
-        let function = self.function(true);
+        let function = self.function(true, header.public);
         Some(Method { header, function, span: self.finish(mark, Kind::Function) })
     }
 
@@ -368,7 +368,7 @@ impl Parser<'_> {
             || self.foreign_item_word() == Some(Kind::Fn)
     }
 
-    fn function(&mut self, is_method: bool) -> Function {
+    fn function(&mut self, is_method: bool, is_public: bool) -> Function {
         let modifiers = self.modifiers();
         if self.item_keyword() == Kind::Fn {
             self.bump();
@@ -376,7 +376,7 @@ impl Parser<'_> {
             self.expected("`fn`");
         }
         let what = "a name for the function";
-        let name = if is_method { self.member_name(what) } else { self.name(what) };
+        let name = if is_method || is_public { self.member_name(what) } else { self.name(what) };
         let generics = self.generics();
         let (receiver, params, ellipsis) = self.params(is_method);
         let (result, throws) = (self.result_type(), self.throws());
