@@ -384,6 +384,7 @@ static void *untrack(void *memory);
 int64_t bide_arg_count(void);
 const char *bide_arg(int64_t index);
 uint64_t bide_random_seed(void);
+uint64_t bide_random(void);
 static inline uint64_t random_step(uint64_t *state);
 _Noreturn void bide_exit(int32_t status);
 
@@ -399,6 +400,7 @@ static _Noreturn void out_of_memory(void);
 // output.c
 void bide_print(const char *text, size_t length);
 void bide_eprint(const char *text, size_t length);
+extern _Atomic uint8_t bide_log_settings; // Only std/log/state.bide uses it.
 void bide_flush(void);
 _Noreturn void bide_stop(const char *text, size_t length);
 _Noreturn void bide_panic(const char *message, size_t length, const char *site);
@@ -568,6 +570,7 @@ int64_t bide_test_index(void);
 void bide_test_lost_an_error(void);
 void bide_test_interleave(void);
 void bide_test_wait(void);
+uint64_t bide_test_random(void);
 static void testing_start(void);
 static int testing_finish(int status);
 static void testing_watch(Frame *root);

@@ -44,13 +44,23 @@ _Noreturn void bide_exit(int32_t status) {
     _exit(status);
 }
 
-// Differs on every call, and needs the kernel once for each thread.
+// Differs on every call, and needs the kernel once for each state.
+static inline uint64_t random_draw(uint64_t *state) {
+    if (unlikely(*state == 0) && getrandom(state, sizeof *state, GRND_NONBLOCK) != sizeof *state) {
+        *state = (uint64_t)real_clock() ^ (uintptr_t)state;
+    }
+    return random_step(state);
+}
+
 uint64_t bide_random_seed(void) {
     static _Thread_local uint64_t state;
-    if (unlikely(state == 0) && getrandom(&state, sizeof state, GRND_NONBLOCK) != sizeof state) {
-        state = (uint64_t)real_clock() ^ (uintptr_t)&state;
-    }
-    return random_step(&state);
+    return random_draw(&state);
+}
+
+// `std.random` has a state of its own, so that the numbers that a program shows tell nothing about its maps' seeds.
+uint64_t bide_random(void) {
+    static _Thread_local uint64_t state;
+    return random_draw(&state);
 }
 
 static inline uint64_t random_step(uint64_t *state) {

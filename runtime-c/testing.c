@@ -54,6 +54,14 @@ static int testing_finish(int status) {
 
 int64_t bide_test_index(void) { return testing.index; }
 
+// In place of `bide_random`. It leaves the scheduler's numbers alone, and a `blocking` block may call it too.
+uint64_t bide_test_random(void) {
+    static _Atomic uint64_t draws;
+    uint64_t seed = testing.seed, state = random_step(&seed) + atomic_fetch_add(&draws, 1);
+    state = random_step(&state); // One step is too little to hide that the states are consecutive.
+    return random_step(&state);
+}
+
 void bide_test_lost_an_error(void) { testing.lost_an_error = true; }
 
 static bool is_simulated(void) { return testing.is_virtual; }
