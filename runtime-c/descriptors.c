@@ -117,13 +117,17 @@ static int open_privately(int descriptor, short direction) {
 // Being ready does not promise that a call will not block: a terminal may have room for just one byte, and another
 // process may get to a pipe first. So this takes the cheapest call that cannot block, where there is one.
 static int64_t transfer_on_device(int descriptor, short direction, struct iovec bytes) {
+    // Most writes need only this one call, which also finds a descriptor that is not open for writing.
+    int64_t status = direction == POLLOUT ? transfer(descriptor, direction, bytes, RWF_NOWAIT) : NOT_READY;
+    if (status != NOT_READY && status != -EOPNOTSUPP) return status;
+
     int flags = fcntl(descriptor, F_GETFL);
     if (flags < 0 || (flags & O_ACCMODE) == (direction == POLLIN ? O_WRONLY : O_RDONLY)) return -EBADF;
     // Reading a named pipe that has had no writer yet would look like its end.
     if (direction == POLLIN && !is_ready(descriptor, POLLIN)) return NOT_READY;
     if (flags & O_NONBLOCK) return transfer(descriptor, direction, bytes, 0);
 
-    int64_t status = transfer(descriptor, direction, bytes, RWF_NOWAIT);
+    if (direction == POLLIN) status = transfer(descriptor, direction, bytes, RWF_NOWAIT);
     if (status != NOT_READY && status != -EOPNOTSUPP) return status;
     if (!is_ready(descriptor, direction)) return NOT_READY;
 
