@@ -400,7 +400,6 @@ static _Noreturn void out_of_memory(void);
 // output.c
 void bide_print(const char *text, size_t length);
 void bide_eprint(const char *text, size_t length);
-extern _Atomic uint8_t bide_log_settings; // Only std/log/state.bide uses it.
 void bide_flush(void);
 _Noreturn void bide_stop(const char *text, size_t length);
 _Noreturn void bide_panic(const char *message, size_t length, const char *site);

@@ -35,8 +35,6 @@ static struct {
     char bytes[OUTPUT_BYTES];
 } output;
 
-_Atomic uint8_t bide_log_settings;
-
 // The stack can overflow while the lock is held, and its handler must not wait for itself.
 static _Thread_local volatile bool holds_output;
 

@@ -135,6 +135,8 @@ language_items! {
         Machine = "Machine",
         MachineHeader = "MachineHeader",
         Map = "Map",
+        SortedMap = "SortedMap",
+        Weak = "Weak",
         Option = "Option",
         Panic = "Panic",
         Panicked = "Panicked",
@@ -379,6 +381,11 @@ impl Program {
             Some(Def::Adt(id)) => id,
             _ => panic!("the library has no type `{}`", item.name()),
         }
+    }
+
+    /// Whether the program has the type. It may lack one whose file is loaded on demand.
+    pub fn has_lang_type(&self, item: LangType) -> bool {
+        self.core_def(item.name()).is_some()
     }
 
     /// The position of a field in a struct of the core. `field` is the name of a [`FrameField`] or its like.

@@ -13,11 +13,11 @@ use crate::{Program, collect};
 /// The files of the core that few programs need, each with words of which any program that does need it holds one.
 /// Loading the core is the largest part of a small build.
 const ON_DEMAND: &[(&str, &[&str])] = &[
-    ("core/broadcast.bide", &["Broadcast"]),
+    ("core/broadcast.bide", &["Broadcast", "Subscription", "Lagged"]),
     ("core/data_collections.bide", DATA_WORDS),
     ("core/data_scalars.bide", DATA_WORDS),
     ("core/data_tuples.bide", DATA_WORDS),
-    ("core/rw_lock.bide", &["RwLock", "ReadGuard", "WriteGuard"]),
+    ("core/rw_lock.bide", &["RwLock", "ReadGuard"]),
     ("core/sorted_map.bide", &["SortedMap"]),
     ("core/weak.bide", &["Weak", "weak"]),
 ];

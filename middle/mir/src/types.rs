@@ -165,7 +165,10 @@ impl<'p> Types<'p> {
     /// Whether dropping a value may do more than free memory and drop its parts. The answer is yes unless the compiler
     /// knows the whole of the drop, or the library vouches for its `release` with `@memory`.
     fn may_act_when_dropped(&self, ty: Ty) -> bool {
+        let program = self.program;
         match self.adt(ty) {
+            // A weak copy can tell when the last owner of its cell has gone.
+            _ if program.lang_args(LangType::Cell, ty).is_some() && program.has_lang_type(LangType::Weak) => true,
             Some(adt) => adt.drop.is_some() || (adt.release.is_some() && !adt.attrs.has(Attribute::Memory)),
             None => matches!(ty.kind(), TyKind::Fn(..) | TyKind::Dyn(..) | TyKind::Param(_)),
         }

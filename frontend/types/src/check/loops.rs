@@ -68,8 +68,12 @@ impl Checker<'_> {
 
     pub(super) fn for_loop(&mut self, syntax: &ast::For, span: Span) -> ExprId {
         let (source, item) = self.for_source(syntax);
-        let is_map =
-            matches!(source, Some(ForSource::Collection { subject, .. }) if self.is_lang(subject, LangType::Map));
+        let is_map = match source {
+            Some(ForSource::Collection { subject, .. }) => {
+                self.is_lang(subject, LangType::Map) || self.is_lang(subject, LangType::SortedMap)
+            }
+            _ => false,
+        };
         self.looping(syntax.label.as_ref(), None, span, |it, _| {
             it.scoped(|it| {
                 let access = if syntax.mutable { Access::InPlace } else { Access::LoopItem };

@@ -148,7 +148,8 @@ impl<'a> Finder<'_, 'a> {
         }
         let receiver = *call.args.first()?;
         let is_receiver = |&container: &LangType| source.is_lang(source.expr(receiver).ty, container);
-        let container = [LangType::Cell, LangType::Map, LangType::List].into_iter().find(is_receiver);
+        let container =
+            [LangType::Cell, LangType::Map, LangType::SortedMap, LangType::List].into_iter().find(is_receiver);
         // What a call takes out of a container, as `Map.remove` and `Cell.replace` do, is no longer in it.
         let is_copy = match container {
             Some(LangType::Cell) => source.callee(call)?.attrs.has(Attribute::Pure),
@@ -165,10 +166,10 @@ impl<'a> Finder<'_, 'a> {
             Some((LangType::Cell, &[cell, ..])) => {
                 format!("change the value in its cell: `{}.update(|mut value| …)`", quote(cell))
             }
-            Some((LangType::Map, &[map, key, ..])) => {
+            Some((LangType::Map | LangType::SortedMap, &[map, key, ..])) => {
                 format!("an entry is written in place as `m[k]`: write to `{}[{}]`", quote(map), quote(key))
             }
-            Some((LangType::Map, &[map])) => {
+            Some((LangType::Map | LangType::SortedMap, &[map])) => {
                 format!("write the entries in place, by `for (key, value) in mut {}` or as `m[k]`", quote(map))
             }
             Some((LangType::List, &[list, ..])) if is_loop => {
