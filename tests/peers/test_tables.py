@@ -1,0 +1,33 @@
+"""Holds CSV and JSON lines to Python's modules, on seeded data that arrives in pieces of random size."""
+
+import csv
+import io
+import json
+import random
+
+RANDOM = random.Random(1)
+RECORDS = [
+    ["".join(RANDOM.choices('ab ,;"\r\né😀', k=RANDOM.randrange(6))) for _ in range(RANDOM.randint(2, 5))]
+    for _ in range(500)
+]
+LINES = "\r\n".join(json.dumps(record, ensure_ascii=False) for record in RECORDS).encode()
+
+
+def values(ended):
+    return [json.loads(line) for line in ended.stdout.splitlines()]
+
+
+def test_reading(run):
+    table = io.StringIO()
+    csv.writer(table).writerows(RECORDS)
+    assert values(run("tables.bide", "--mode=records", input=table.getvalue().encode("utf-8-sig"))) == RECORDS
+    assert values(run("tables.bide", "--mode=lines", input=LINES)) == RECORDS
+
+
+def test_writing(run):
+    table = run("tables.bide", "--mode=write", input=LINES).stdout.decode()
+    assert list(csv.reader(io.StringIO(table, newline=""))) == RECORDS
+
+
+def test_a_mistaken_flag(run):
+    assert b"did you mean `--mode`?" in run("tables.bide", "--mdoe", status=2).stderr
