@@ -16,6 +16,7 @@ const ON_DEMAND: &[(&str, &[&str])] = &[
     ("core/broadcast.bide", &["Broadcast", "Subscription", "Lagged"]),
     ("core/data_collections.bide", DATA_WORDS),
     ("core/data_scalars.bide", DATA_WORDS),
+    ("core/data_text.bide", DATA_WORDS),
     ("core/data_tuples.bide", DATA_WORDS),
     ("core/rw_lock.bide", &["RwLock", "ReadGuard"]),
     ("core/sorted_map.bide", &["SortedMap"]),
