@@ -1,4 +1,4 @@
-// The date, the count of threads, the names and texts of errors, and one variable for the library.
+// The date, the count of threads, and the names and texts of errors.
 
 #include <string.h>
 #include <time.h>
@@ -31,10 +31,4 @@ const char *bide_error_text(int64_t status) {
     case LOOK_UP_FAILED: return "The name server failed";
     default: return strerror((int)-status);
     }
-}
-
-// Returns the place where `std.crypto` keeps what it has fetched from OpenSSL, since the library has no variables.
-void **bide_sha256_slot(void) {
-    static void *method;
-    return &method;
 }

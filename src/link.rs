@@ -14,6 +14,7 @@ use crate::cli::Settings;
 use crate::embedded::{MIMALLOC, RUNTIME};
 use crate::packages::c::Native;
 use crate::system_libraries::{self, SystemLibrary};
+use crate::target::Target;
 use crate::toolchain::{self, Clang, OBJECT_FLAGS};
 use bide_linker::Linked;
 
@@ -92,6 +93,10 @@ impl Build<'_> {
             } else {
                 arguments.push(argument);
             }
+        }
+        // Debian keeps the packages of a foreign architecture here, and clang looks only among its cross packages.
+        if self.settings.sysroot.is_none() && self.settings.target != Target::host() {
+            arguments.push(format!("-L/usr/lib/{}", self.settings.target));
         }
         if let Product::Library(name) = self.product {
             // Its threads are never joined, so it may not be unloaded. A sanitizer's symbols come from the host.

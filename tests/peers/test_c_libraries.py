@@ -78,7 +78,7 @@ def test_a_runaway_match_throws(run, text):
 
 @pytest.mark.parametrize(
     ("flags", "launcher"),
-    [(["--static"], []), (["--target", "aarch64-linux-gnu", "-L", "/usr/lib/aarch64-linux-gnu"], ["qemu-aarch64"])],
+    [(["--static"], []), (["--target", "aarch64-linux-gnu"], ["qemu-aarch64"])],
     ids=["static", "aarch64"],
 )
 def test_other_builds_run(build, flags, launcher):
