@@ -34,7 +34,7 @@ static bool is_on_a_worker(Frame *frame) {
     return false;
 }
 
-static void dump_frame(Frame *frame) {
+COLD static void dump_frame(Frame *frame) {
     static const char *const doings[] = {
         [NEW] = "has not started", [RUNNING] = "is running", [READY] = "is ready",
         [PARKED] = "waits", [JOINING] = "awaits a frame", [SUSPENDED] = "is suspended",
@@ -56,7 +56,7 @@ static void dump_frame(Frame *frame) {
     }
 }
 
-static void dump_within(Task *task, char *start, char *end) {
+COLD static void dump_within(Task *task, char *start, char *end) {
     for (; start + sizeof(Frame) <= end; start += 8) {
         Frame *frame = (Frame *)start;
         if (frame->task == task && !has_ended(frame) && !(frame->bits & HEAP) && find_continuation(frame->resume)) {
@@ -65,7 +65,7 @@ static void dump_within(Task *task, char *start, char *end) {
     }
 }
 
-static void dump_slot(Frame *frame, size_t size, void *data) {
+COLD static void dump_slot(Frame *frame, size_t size, void *data) {
     (void)data;
     if (has_ended(frame)) return;
     dump_frame(frame);

@@ -99,7 +99,7 @@ __attribute__((no_sanitize("thread", "address"))) static bool computes_on(Worker
     return !root->hold && (load_relaxed(&root->cancel) || main_is_not_cleaning_up());
 }
 
-static void on_alarm(int number) {
+COLD static void on_alarm(int number) {
     (void)number;
     int saved = errno;
     // Virtual time cannot tell who computes, and a report that is still going out is stuck.

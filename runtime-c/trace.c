@@ -90,7 +90,7 @@ static SavedByNow *add_contexts(Trace *trace, void *code, char *context) {
 }
 
 // Says whether it wrote anything.
-static bool trace_waiting(Frame *frame, const char *heading) {
+COLD static bool trace_waiting(Frame *frame, const char *heading) {
     Trace trace = {.heading = heading};
     add_contexts(&trace, frame->resume, frame->context);
     end_repeats(&trace);
