@@ -64,8 +64,15 @@ static void trim_heap(void) { mi_collect(true); }
 COLD static _Noreturn void out_of_memory(void) { STOP("panic: out of memory\n"); }
 
 // These are zlib's `zalloc` and `zfree`. As callbacks in Bide, they would make every such program start the pool.
-static void *zlib_alloc(void *, unsigned count, unsigned size) { return bide_alloc((int64_t)count * size); }
-static void zlib_free(void *, void *memory) { bide_free(memory); }
+static void *zlib_alloc(void *opaque, unsigned count, unsigned size) {
+    (void)opaque;
+    return bide_alloc((int64_t)count * size);
+}
+
+static void zlib_free(void *opaque, void *memory) {
+    (void)opaque;
+    bide_free(memory);
+}
 
 void bide_zlib_allocator(typeof(zlib_alloc) **allocate, typeof(zlib_free) **release) {
     *allocate = zlib_alloc;
