@@ -119,7 +119,6 @@ pub(crate) fn library_member_habit(ty: &str, name: &str) -> Option<&'static str>
         ("Map", "entry" | "get_mut") => {
             "write `map.update(key, initial, |mut value| …)`, or change `map[key]` in place"
         }
-        ("Stream", "flush") => "nothing is buffered; to wait until a file is on its disk, call `sync()`",
         ("Duration", _) if name.starts_with("from_") => "write `secs(n)`, `ms(n)` or `us(n)`",
         ("str", "pad_start" | "pad_end" | "ljust" | "rjust") => "pad with a format: `\"{text:>8}\"` or `\"{text:<8}\"`",
         _ => return None,
