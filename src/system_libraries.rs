@@ -16,6 +16,7 @@ pub struct SystemLibrary {
 
 /// A library comes before those that it needs.
 const ALL: &[SystemLibrary] = &[
+    SystemLibrary { module: "tls", names: &["ssl", "crypto"], package: "libssl-dev" },
     SystemLibrary { module: "crypto", names: &["crypto"], package: "libssl-dev" },
     SystemLibrary { module: "gzip", names: &["z"], package: "zlib1g-dev" },
     SystemLibrary { module: "regex", names: &["pcre2-8"], package: "libpcre2-dev" },
