@@ -6,7 +6,7 @@ TOOLS := target/python-tools
 NO_DOTNET := target/dotnet.missing
 PYTHON_SOURCES := $(shell grep -rlsIE '^.!/usr/bin/env python' bench scripts) $(shell find bench scripts src -name '*.py')
 # The tests of syntax are untidy on purpose.
-BIDE_SOURCES := $(shell find std examples bench tests frontend/types -name '*.bide' -not -path '*/syntax/*')
+BIDE_SOURCES := $(shell find std packages examples bench tests frontend/types -name '*.bide' -not -path '*/syntax/*')
 C_CHECK := clang-22 -std=gnu11 -O2 -Wall -Wextra -Werror -c runtime-c/runtime.c -o /dev/null
 
 .PHONY: build demo install dist model test test-all lint bench
@@ -33,7 +33,8 @@ test: lint model
 	BIDE=target/debug/bide BIDE_CACHE=$(CURDIR)/target/tmp/cache $(TOOLS)/bin/python -B -m pytest tests/peers
 	@test ! -e $(NO_DOTNET) || cat $(NO_DOTNET)
 
-# Every program under both sanitizers, the concurrent ones many times over, and fresh random programs and edits.
+# Every program in every mode and under both sanitizers, the concurrent ones many times over, and fresh random programs and edits.
+test-all: export BIDE_FULL_MATRIX = 1
 test-all: test
 	BIDE_SANITIZE_ALL=1 cargo test --locked --test programs -- '[address]'
 	BIDE_SANITIZE_ALL=1 cargo test --locked --test programs -- '[thread]'

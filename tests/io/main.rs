@@ -2,7 +2,6 @@
 
 mod ending;
 mod examples;
-mod http;
 mod network;
 mod preload;
 mod running;
