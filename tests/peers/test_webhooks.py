@@ -18,6 +18,7 @@ from pathlib import Path
 import certificates
 import pytest
 from conftest import BIDE, PATIENCE_SECONDS
+from postgres_server import postgres  # noqa: F401
 
 WEBHOOKS = Path(__file__).resolve().parents[2] / "examples" / "webhooks"
 
@@ -88,4 +89,9 @@ def test_it_runs_on_sqlite_in_an_empty_root(build, hook, tmp_path):
     shutil.copy(hook.ca, root / "ca.pem")
     enter = ["chroot", root] if os.geteuid() == 0 else ["unshare", "--map-root-user", "--root", root]
     with service([*enter, "/webhooks"], "/state.db", "/ca.pem") as call:
+        delivers(call, hook)
+
+
+def test_it_runs_on_postgresql(build, hook, request):
+    with service([build(WEBHOOKS, "--static")], request.getfixturevalue("postgres").url(), hook.ca) as call:
         delivers(call, hook)
