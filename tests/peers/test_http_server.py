@@ -226,6 +226,9 @@ GOOD = [
     (message("GET /../hello"), 400, b"the path holds `..`"),
     (post("/bytes", "abc", "Content-Length: 3"), 200, b"abc"),
     (post("/two-lines", "a\nb\n"), 200, b"a+b"),
+    (post("/two-lines", "a\n\xff"), 400, b"the body: line 2 is not valid UTF-8"),
+    (post("/lines", "a\r\nb\nc"), 200, b"3"),
+    (post("/lines", "a\n\xff"), 400, b"the body: line 2 is not valid UTF-8"),
     (post("/ignore", HELLO.decode()), 200, b"ignored"),
     (post("/echo", "streamed"), 200, b"streamed"),
     (message("POST /ignore", CHUNKED, body="2\r\nab\r\n0\r\n\r\n"), 200, b"ignored"),
@@ -396,7 +399,8 @@ def mutated(generator):
     return bytes(stream)
 
 
-def test_fuzzed_streams_are_answered_alike_wherever_they_are_split(server):
+def test_fuzzed_streams_are_answered_alike_wherever_they_are_split(shared_server):
+    server = shared_server  # A long run would outlast the time limit of a bystander.
     seconds = os.environ.get("BIDE_FUZZ_SECONDS")
     deadline, seed, logged = time.monotonic() + float(seconds or 0), 0, server.log()
     while time.monotonic() < deadline if seconds else seed < FUZZ_ROUNDS:
