@@ -5,6 +5,7 @@ import dis
 import inspect
 import os
 import threading
+import time
 import types
 import typing
 import unittest
@@ -174,4 +175,8 @@ class Loops(unittest.TestCase):
         before = len(os.listdir("/proc/self/fd"))
         for _ in range(50):
             asyncio.run(lib.nested([]))
+        # The worker that delivered the last result may still hold its mailbox.
+        deadline = time.monotonic() + 10
+        while len(os.listdir("/proc/self/fd")) > before and time.monotonic() < deadline:
+            time.sleep(0.01)
         self.assertLessEqual(len(os.listdir("/proc/self/fd")), before)
