@@ -32,6 +32,7 @@ impl Translator<'_> {
             Op::Compare(comparison, number) => self.compare(comparison, number, args[0], args[1]),
             Op::Convert(conversion) => self.convert(conversion, args[0], result_type()),
             Op::Select => self.builder.ins().select(args[0], args[1], args[2]),
+            Op::BytesWithin => self.bytes_within(&args),
             Op::Offset | Op::Element(_) => self.builder.ins().iadd(args[0], args[1]),
             Op::Load(offset) => self.builder.ins().load(result_type(), UNALIGNED, args[0], offset),
             Op::StackPointer => self.builder.ins().get_stack_pointer(POINTER),
@@ -65,6 +66,18 @@ impl Translator<'_> {
             Op::CallIndirect(ref signature) => return self.call_indirect(args[0], signature, &args[1..]),
         };
         smallvec![result]
+    }
+
+    fn bytes_within(&mut self, args: &[ir::Value]) -> ir::Value {
+        let words = self.builder.ins().splat(types::I64X2, args[0]);
+        let words = self.builder.ins().insertlane(words, args[1], 1);
+        let in_memory_order = MemFlagsData::new().with_endianness(ir::Endianness::Little);
+        let bytes = self.builder.ins().bitcast(types::I8X16, in_memory_order, words);
+        let span = self.builder.ins().isub(args[3], args[2]);
+        let [firsts, spans] = [args[2], span].map(|byte| self.builder.ins().splat(types::I8X16, byte));
+        let distances = self.builder.ins().isub(bytes, firsts);
+        let are_within = self.builder.ins().icmp(IntCC::UnsignedLessThanOrEqual, distances, spans);
+        self.builder.ins().vhigh_bits(types::I16, are_within)
     }
 
     fn unary(&mut self, op: UnaryOp, value: ir::Value) -> ir::Value {

@@ -134,7 +134,9 @@ impl Display for Value {
 impl Display for Op {
     fn fmt(&self, f: &mut Formatter) -> Result {
         match self {
-            Op::Copy | Op::Select | Op::Offset | Op::MemMove | Op::StackPointer => f.write_str(&lower(self)),
+            Op::Copy | Op::Select | Op::BytesWithin | Op::Offset | Op::MemMove | Op::StackPointer => {
+                f.write_str(&lower(self))
+            }
             Op::Unary(op) => f.write_str(&lower(op)),
             Op::Binary(op) => f.write_str(&lower(op)),
             Op::Checked { op, signed } => write!(f, "checked.{}{}", if *signed { 's' } else { 'u' }, lower(op)),

@@ -32,6 +32,7 @@ impl<'c> Translator<'_, 'c> {
             Op::Compare(comparison, number) => self.compare(*comparison, *number, args[0], args[1])?,
             Op::Convert(conversion) => self.convert(*conversion, args[0], arg_type(0), result_type())?,
             Op::Select => self.builder.build_select(self.is_true(args[0])?, args[1], args[2], "")?,
+            Op::BytesWithin => self.bytes_within(&args)?,
             Op::Offset | Op::Element(_) => self.offset(pointer(0), args[1].into_int_value())?.into(),
             Op::Load(offset) => self.load(self.displace(pointer(0), *offset)?, result_type(), 1)?.0,
             Op::StackPointer => self.stack_pointer()?,
@@ -116,6 +117,23 @@ impl<'c> Translator<'_, 'c> {
             BinaryOp::FDiv => InstructionOpcode::FDiv,
         };
         Ok(self.builder.build_binop(opcode, left, right, "")?)
+    }
+
+    fn bytes_within(&self, args: &[Operand<'c>]) -> Built<Operand<'c>> {
+        let (builder, context) = (&self.builder, self.context);
+        let (bytes_type, lane) = (context.i8_type().vec_type(16), |at| context.i32_type().const_int(at, false));
+        let in_every_lane = |byte: IntValue<'c>| {
+            let (empty, zeros) = (bytes_type.get_poison(), context.i32_type().vec_type(16).const_zero());
+            builder.build_shuffle_vector(builder.build_insert_element(empty, byte, lane(0), "")?, empty, zeros, "")
+        };
+        let words = builder.build_insert_element(context.i64_type().vec_type(2).get_poison(), args[0], lane(0), "")?;
+        let words = builder.build_insert_element(words, args[1], lane(1), "")?;
+        let bytes = builder.build_bit_cast(words, bytes_type, "")?.into_vector_value();
+        let (first, last) = (args[2].into_int_value(), args[3].into_int_value());
+        let distances = builder.build_int_sub(bytes, in_every_lane(first)?, "")?;
+        let spans = in_every_lane(builder.build_int_sub(last, first, "")?)?;
+        let are_within = builder.build_int_compare(IntPredicate::ULE, distances, spans, "")?;
+        Ok(builder.build_bit_cast(are_within, context.i16_type(), "")?)
     }
 
     fn mul_high(&self, left: IntValue<'c>, right: IntValue<'c>) -> Built<IntValue<'c>> {

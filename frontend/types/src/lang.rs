@@ -233,6 +233,7 @@ language_items! {
         BitsLeading = "bits_leading",
         BitsSet = "bits_set",
         BitsTrailing = "bits_trailing",
+        BytesWithin = "bytes_within",
         CVariable = "c_variable",
         CallMain = "call_main",
         Caller = "caller",

@@ -76,6 +76,16 @@ fn integer_arithmetic() {
 }
 
 #[test]
+fn bytes_within_a_range() {
+    let mut table = Table::default();
+    for (range, mask) in [("0, 0", "0x0001"), ("2, 8", "0x01FC"), ("-128, -1", "0xC000"), ("0, -1", "0xFFFF")] {
+        let args = format!("0x0706050403020100, 0xFF807F0C0B0A0908, {range}");
+        table.check(Op::BytesWithin, &[I64, I64, I8, I8], &[I16], &args, &format!("(int16_t){mask}"));
+    }
+    table.run("");
+}
+
+#[test]
 fn floats_and_comparisons() {
     use Comparison::*;
     let mut table = Table::default();

@@ -215,6 +215,7 @@ fn machine_operation(intrinsic: Intrinsic, types: &[Ty]) -> Option<Op> {
         Intrinsic::BitsSet => Op::Unary(UnaryOp::CountOnes),
         Intrinsic::BitsLeading => Op::Unary(UnaryOp::LeadingZeros),
         Intrinsic::BitsTrailing => Op::Unary(UnaryOp::TrailingZeros),
+        Intrinsic::BytesWithin => Op::BytesWithin,
         Intrinsic::FloatAbs => Op::Unary(UnaryOp::FAbs),
         Intrinsic::FloatSqrt => Op::Unary(UnaryOp::Sqrt),
         Intrinsic::FloatFloor => Op::Unary(UnaryOp::Floor),
