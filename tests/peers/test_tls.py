@@ -7,6 +7,7 @@ import socket
 import ssl
 import subprocess
 import threading
+import time
 
 import certificates
 import pytest
@@ -118,6 +119,19 @@ def test_the_server_agrees_with_s_client(build, made):
             assert ended.returncode == status
     assert endings[:2] == ["echoed 6"] * 2
     assert "too old" in endings[2]
+
+
+def test_a_first_request_does_not_wait_for_a_delayed_acknowledgement(build, made):
+    context, waits = ssl.create_default_context(cafile=made.ca), []
+    with bide_server(build, made.good, 10) as (port, _):
+        for _ in range(10):
+            plain = socket.create_connection(("127.0.0.1", port), PATIENCE_SECONDS)
+            with context.wrap_socket(plain, server_hostname="localhost") as stream:
+                start = time.monotonic()
+                stream.sendall(b"hi")
+                assert stream.recv(9) == b"hi"
+                waits.append(time.monotonic() - start)
+    assert min(waits) < 0.02  # Linux delays an acknowledgement by about 40 ms.
 
 
 def test_the_server_survives_bad_clients(build, made):
