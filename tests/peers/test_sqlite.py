@@ -1,5 +1,6 @@
 """Runs the tests of `packages/sqlite`, and shares a database file with Python's `sqlite3`."""
 
+import re
 import sqlite3
 import subprocess
 from contextlib import closing
@@ -43,3 +44,14 @@ def test_another_kind_of_file_is_refused_and_kept(run, tmp_path):
     path.write_text("not a database\n" * 100)
     assert run(PROGRAM, path).stdout == b"SQLITE_NOTADB\n"
     assert path.read_text() == "not a database\n" * 100
+
+
+def test_the_example_in_the_docs_prints_what_it_shows(run, tmp_path):
+    root = HERE.parents[1]
+    (example,) = re.findall(r"```text\n(.*?)```", (root / "docs/databases.md").read_text(), re.DOTALL)
+    (tmp_path / "bide.toml").write_text('[package]\nname = "example"\n')
+    (tmp_path / "main.bide").write_text(example)
+    command = [BIDE, "add", "sqlite", "--path", root / "packages/sqlite"]
+    subprocess.run(command, cwd=tmp_path, check=True, timeout=PATIENCE_SECONDS)
+    printed = run(tmp_path / "main.bide", cwd=tmp_path).stdout.decode()
+    assert printed.splitlines() == re.findall(r"^//> (.*)", example, re.MULTILINE)
