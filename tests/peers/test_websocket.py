@@ -3,6 +3,7 @@
 import contextlib
 import http.client
 import os
+import signal
 import socket
 import ssl
 import subprocess
@@ -28,18 +29,49 @@ HANDSHAKE = {
 
 
 @pytest.fixture(scope="module")
-def server(build, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("site") / "www"
-    folder.mkdir()
-    with subprocess.Popen([build("websocket.bide"), folder], stdout=subprocess.PIPE, text=True) as process:
+def made(tmp_path_factory):
+    return certificates.make(tmp_path_factory.mktemp("certificates"))
+
+
+@pytest.fixture(scope="module", params=["ws", "wss"])
+def scheme(request):
+    return request.param
+
+
+@contextlib.contextmanager
+def serving(program, folder, scheme, made):
+    """Runs the server. For `wss`, its `tls` is a context that trusts it."""
+    identity = [made.good.certificate, made.good.key] if scheme == "wss" else []
+    tls = ssl.create_default_context(cafile=made.ca) if identity else None
+    with subprocess.Popen([program, *identity, folder], stdout=subprocess.PIPE, text=True) as process:
         try:
-            yield SimpleNamespace(port=int(process.stdout.readline()), output=process.stdout, folder=folder)
+            port = int(process.stdout.readline())
+            url = f"{scheme}://127.0.0.1:{port}"
+            yield SimpleNamespace(process=process, port=port, url=url, tls=tls, output=process.stdout, folder=folder)
         finally:
             process.terminate()
 
 
+@pytest.fixture(scope="module")
+def server(build, tmp_path_factory, scheme, made):
+    folder = tmp_path_factory.mktemp("site") / "www"
+    folder.mkdir()
+    with serving(build("websocket.bide"), folder, scheme, made) as server:
+        yield server
+
+
+def dial(server):
+    peer = socket.create_connection(("127.0.0.1", server.port), PATIENCE)
+    return server.tls.wrap_socket(peer, server_hostname="127.0.0.1") if server.tls else peer
+
+
+def call(server, path):
+    return connect(server.url + path, ssl=server.tls, proxy=None)
+
+
 def get(server, path, headers=None):
-    with contextlib.closing(http.client.HTTPConnection("127.0.0.1", server.port, timeout=PATIENCE)) as connection:
+    with contextlib.closing(http.client.HTTPConnection("127.0.0.1", server.port)) as connection:
+        connection.sock = dial(server)
         connection.request("GET", path, headers=headers or {})
         response = connection.getresponse()
         return response.status, response.read()
@@ -49,7 +81,7 @@ def get(server, path, headers=None):
 def raw(server, path, frames=b""):
     """Sends a handshake with `frames` right behind it, and gives a reader of what follows the response."""
     head = f"GET {path} HTTP/1.1\r\n" + "".join(f"{name}: {value}\r\n" for name, value in HANDSHAKE.items()) + "\r\n"
-    with socket.create_connection(("127.0.0.1", server.port), PATIENCE) as peer, peer.makefile("rb") as reader:
+    with dial(server) as peer, peer.makefile("rb") as reader:
         peer.sendall(head.encode() + frames)
         assert b"sec-websocket-accept: s3pPLMBiTxaQ9kYGzzhZRbK+xOo=\r\n" in list(iter(reader.readline, b"\r\n"))
         yield reader
@@ -64,7 +96,7 @@ def closing(code):
 
 
 def test_a_python_client_is_echoed(server):
-    with connect(f"ws://127.0.0.1:{server.port}/echo", proxy=None) as peer:
+    with call(server, "/echo") as peer:
         for message in ["", "é" * 63, "x" * 65536, ["in ", "three ", "parts"]]:
             peer.send(message)
             assert peer.recv(PATIENCE) == "".join(message)
@@ -74,20 +106,32 @@ def test_a_python_client_is_echoed(server):
 
 @pytest.mark.parametrize(("message", "code"), [("throw", 1011), ("panic", 1011), (b"\xff", 1003)])
 def test_a_failed_handler_closes(server, message, code):
-    with connect(f"ws://127.0.0.1:{server.port}/echo", proxy=None) as peer:
+    with call(server, "/echo") as peer:
         peer.send(message)
         with pytest.raises(ConnectionClosed) as closed:
             peer.recv(PATIENCE)
     assert closed.value.rcvd.code == code
 
 
-@pytest.mark.parametrize("scheme", ["ws", "wss"])
-def test_a_python_server_is_called(run, scheme, tmp_path):
+def test_ctrl_c_closes_with_1001_and_runs_cleanup(build, scheme, made, tmp_path):
+    with serving(build("websocket.bide"), tmp_path, scheme, made) as server, call(server, "/farewell") as peer:
+        assert peer.recv(PATIENCE) == "hello"
+        server.process.send_signal(signal.SIGINT)
+        assert list(peer) == ["farewell"]
+        assert (peer.close_code, server.process.wait(PATIENCE)) == (1001, -signal.SIGINT)
+
+
+def test_a_peer_that_just_leaves_gives_1006(server):
+    with raw(server, "/code"):
+        pass
+    assert server.output.readline() == "None Some(1006)\n"
+
+
+def test_a_python_server_is_called(run, scheme, made):
     codes, ended, context = [], threading.Event(), None
     if scheme == "wss":
-        certificates.make(tmp_path)
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-        context.load_cert_chain(tmp_path / "good.pem", tmp_path / "good.key")
+        context.load_cert_chain(made.good.certificate, made.good.key)
 
     def echo(peer):
         for message in peer:
@@ -99,7 +143,7 @@ def test_a_python_server_is_called(run, scheme, tmp_path):
     with serve(echo, "127.0.0.1", 0, ssl=context) as listener:
         threading.Thread(target=listener.serve_forever, daemon=True).start()
         url = f"{scheme}://127.0.0.1:{listener.socket.getsockname()[1]}"
-        run("websocket.bide", url, env={"SSL_CERT_FILE": str(tmp_path / "ca.pem")})
+        run("websocket.bide", url, env={"SSL_CERT_FILE": str(made.ca)})
         assert ended.wait(PATIENCE)
     assert codes == [1000]
 
@@ -158,6 +202,7 @@ def test_files_are_whole_and_regular(server):
     assert [get(server, f"/files/{name}")[0] for name in ["pipe", "", "../www/large"]] == [404, 404, 400]
 
 
+@pytest.mark.parametrize("scheme", ["ws"], indirect=True)
 def test_a_link_that_is_swapped_in_is_not_followed(server):
     secret, stop = server.folder.parent / "secret", threading.Event()
     secret.write_text("secret")
