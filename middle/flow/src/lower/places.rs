@@ -227,7 +227,6 @@ impl Function<'_, '_, '_> {
                 return self.layout(*ty).scalars.iter().flatten().map(|s| Value::Const(s.1, 0)).collect();
             }
             Const::Str(text) => return self.cx.text(text).map(|word| self.cursor.bits(word, Type::I64)).into(),
-            Const::Bytes(bytes) => self.cx.bytes(bytes),
             Const::Elements(elements) => self.cx.immortal_buffer(self.concrete.fill(elements.0), &elements.1),
             Const::Site(span) => self.site(*span),
             Const::SizeOf(ty) => int(self.layout(*ty).size),

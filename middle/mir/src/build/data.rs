@@ -56,11 +56,13 @@ impl Builder<'_> {
             }
             ExprKind::Bytes(bytes) => {
                 survey.has_counted_part = true;
-                Datum::List(
-                    bytes.iter().map(|&byte| Datum::Literal(Const::Scalar(lir::Type::I8, byte.into()))).collect(),
-                )
+                Datum::List(byte_data(bytes))
             }
             other => Datum::Literal(literal(other, ty)?),
         })
     }
+}
+
+pub(super) fn byte_data(bytes: &[u8]) -> Vec<Datum> {
+    bytes.iter().map(|&byte| Datum::Literal(Const::Scalar(lir::Type::I8, byte.into()))).collect()
 }

@@ -8,6 +8,7 @@ use bide_types::lang::{Hook, LangFn};
 use bide_types::ty::{Ty, TyKind};
 
 use super::arithmetic::{float_constant, integer_constant};
+use super::data::byte_data;
 use super::scope::Cleanup;
 use super::signature::resolved;
 use super::{Builder, WaitPolicy};
@@ -72,10 +73,7 @@ impl Builder<'_> {
         }
         match &self.expr(expr).kind {
             Int(_) | Float(_) | Bool(_) | Char(_) | Str(_) | Error => unreachable!("a constant, or already refused"),
-            Bytes(bytes) => {
-                let args = vec![Operand::Const(Const::Bytes(bytes.clone().into())), Operand::int(bytes.len() as i64)];
-                self.call_function(dest, &self.types.lang(LangFn::ListFromRaw, &[Ty::u8()]), args);
-            }
+            Bytes(bytes) => self.constant_list(dest, Ty::u8(), byte_data(bytes)),
             Local(_) | Global(_) | Field(..) | Deref(_) | Index(..) => self.read_into(dest, expr),
             Function(callee) => {
                 let def = match self.ty(expr).kind() {
@@ -172,12 +170,16 @@ impl Builder<'_> {
         self.assign(dest, Rvalue::Aggregate(variant, ordered.into_iter().map(|field| field.1).collect()));
     }
 
+    fn constant_list(&mut self, dest: Local, item_ty: Ty, data: Vec<Datum>) {
+        let len = Operand::int(data.len() as i64);
+        let args = vec![Operand::Const(Const::Elements((item_ty, data).into())), len];
+        self.call_function(dest, &self.types.lang(LangFn::ListFromRaw, &[item_ty]), args);
+    }
+
     fn list(&mut self, dest: Local, expr: ExprId, items: &[ExprId]) {
         let ty = self.ty(expr);
         if let Some(data) = self.constant_items(items) {
-            let item_ty = self.ty(items[0]);
-            let args = [Operand::Const(Const::Elements((item_ty, data).into())), Operand::int(items.len() as i64)];
-            return self.call_function(dest, &self.types.lang(LangFn::ListFromRaw, &[item_ty]), args.into());
+            return self.constant_list(dest, self.ty(items[0]), data);
         }
         // The finished parts of an abandoned literal go last first, which only an observable drop can tell.
         let early = if self.types.facts(ty).observable { items.len() } else { 0 };

@@ -215,7 +215,6 @@ impl Writer<'_> {
             Scalar(ty, bits) => self.out.add((ty, bits)),
             Zeroed(ty) | SizeOf(ty) | TypeId(ty) | IsCounted(ty) => self.ty(*ty),
             Str(text) | CVariable(text) => self.out.add(text),
-            Bytes(bytes) => self.out.add(bytes),
             Elements(elements) => {
                 self.ty(elements.0);
                 self.data(&elements.1);

@@ -178,8 +178,6 @@ pub enum Const {
     Scalar(lir::Type, u64),
     Zeroed(Ty),
     Str(Arc<String>),
-    /// The address of these bytes, with a NUL after them.
-    Bytes(Arc<Vec<u8>>),
     /// The address of a buffer that is never freed, with these values of this type.
     Elements(Arc<(Ty, Vec<Datum>)>),
     /// `FILE:LINE:COL` as a C string, or in a `@track` function, its caller's.

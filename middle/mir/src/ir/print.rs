@@ -263,7 +263,6 @@ impl fmt::Display for Const {
             Const::Scalar(lir::Type::Ptr, 0) => write!(out, "null"),
             Const::Scalar(_, bits) => write!(out, "{}", *bits as i64),
             Const::Str(text) => write!(out, "{text:?}"),
-            Const::Bytes(bytes) => write!(out, "b\"{}\"", bytes.escape_ascii()),
             Const::Elements(elements) => write!(out, "[{}]", list(elements.1.iter())),
             Const::CVariable(name) => write!(out, "extern {name}"),
             Const::Site(_) => write!(out, "site"),

@@ -197,7 +197,7 @@ impl Checker<'_> {
             }
             Const::Zeroed(ty) => *ty,
             Const::Str(_) => self.types.str,
-            Const::Bytes(_) | Const::Elements(..) | Const::Site(_) | Const::CVariable(_) => self.types.address,
+            Const::Elements(..) | Const::Site(_) | Const::CVariable(_) => self.types.address,
             Const::Globals | Const::OwnDescriptor => self.types.address,
             Const::SizeOf(_) | Const::TypeId(_) | Const::GlobalsSize => Ty::int(),
             Const::Reaches(_) | Const::IsOptimised | Const::Suspends | Const::RecursesNatively => Ty::bool(),
