@@ -152,7 +152,7 @@ impl<'c> Set<'c> {
 
     fn hint(&mut self, hint: Hint) {
         match hint {
-            Hint::None | Hint::Once | Hint::Frees => {}
+            Hint::None | Hint::Apart | Hint::Once | Hint::Frees => {}
             Hint::Cold | Hint::Reports => self.flags(AttributeLoc::Function, &["cold"]),
             Hint::Stops => self.flags(AttributeLoc::Function, &["cold", "noreturn"]),
             Hint::Piece { has_loop: true } => self.flags(AttributeLoc::Function, &["noinline"]),
@@ -174,7 +174,7 @@ impl<'c> Set<'c> {
                 self.flags(AttributeLoc::Param(0), &["allocptr"]);
                 (KIND_FREE, INACCESSIBLE_MEMORY | ARGUMENT_MEMORY)
             }
-            Hint::None | Hint::Once | Hint::Cold | Hint::Reports | Hint::Stops => return,
+            Hint::None | Hint::Once | Hint::Apart | Hint::Cold | Hint::Reports | Hint::Stops => return,
         };
         self.flags(AttributeLoc::Function, &["willreturn"]);
         self.number(AttributeLoc::Function, "allockind", kind);

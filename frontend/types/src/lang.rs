@@ -319,6 +319,7 @@ language_items! {
     /// An attribute, such as `@inline`. `collect/attributes.rs` says which a user may write.
     enum Attribute {
         AlignsItems = "aligns_items",
+        Apart = "apart",
         Asserts = "asserts",
         Builder = "builder",
         Chain = "chain",

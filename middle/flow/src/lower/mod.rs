@@ -198,6 +198,9 @@ impl Lowerer<'_, '_> {
                 Hint::Cold
             };
         }
+        if self.analysis.has_attribute(instance, Attribute::Apart) {
+            func.hint = Hint::Apart;
+        }
         if self.analysis.has_attribute(instance, Attribute::Reports) {
             func.hint = Hint::Reports;
         }

@@ -28,8 +28,7 @@ pub(super) type Directs = FxHashMap<FuncId, FuncId>;
 
 pub(super) fn declare(program: &mut Program, id: FuncId, plan: &Plan) -> Option<FuncId> {
     let func = &program.funcs[id];
-    let recurses =
-        plan.cuts.iter().any(|cut| !cut.is_inside && func.body.blocks[cut.block].insts[0].op.callee().is_some());
+    let recurses = plan.cuts.iter().any(|cut| cut.is_recursive);
     if !program.does(Optimisation::DirectForms) || func.kind != Kind::Waiting || !recurses || size(&func.body) > LARGEST
     {
         return None;

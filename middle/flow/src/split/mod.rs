@@ -6,8 +6,8 @@
 //!
 //! A call stores the caller's continuation at the start of the callee's context and tail-calls the callee, which
 //! returns by tail-calling that continuation with its own context. The continuation knows the distance back to the
-//! caller's, so no parent pointer is stored. A function's size includes those of its direct callees; a recursive or
-//! indirect call checks the frame's limit instead, and past it goes on in a new slab under a shim that frees it.
+//! caller's, so no parent pointer is stored. A function's size includes those of its direct callees; a recursive,
+//! indirect or cold call checks the frame's limit instead, and past it goes on in a new slab under a shim that frees it.
 //!
 //! A fragment takes `(context, frame, four words)`. An entry's words are its first arguments, and the rest follow the
 //! continuation in its context. A continuation's are an exit's tag, then its payload or the results.
@@ -23,7 +23,7 @@ mod regions;
 mod transfer;
 mod twins;
 
-use bide_lir::{BlockId, Convention, End, FuncId, Linkage, Signature, Type, Value};
+use bide_lir::{BlockId, Convention, End, FuncId, Hint, Linkage, Signature, Type, Value};
 use bide_support::Optimisation;
 use cranelift_entity::SecondaryMap;
 use indexmap::IndexMap;
@@ -41,6 +41,8 @@ use regions::Regions;
 
 /// A `@Frame` bigger than this goes on the heap, so that nested frames cannot grow exponentially.
 const LARGEST_EMBEDDED_FRAME: u32 = 1 << 20;
+/// A cold function with a bigger context than this runs in a slab, so that a frame which is not in it stays small.
+const LARGEST_COLD_CONTEXT: u32 = 128;
 /// How many words of arguments or results a fragment takes in registers.
 const WORDS: usize = 4;
 
@@ -59,6 +61,8 @@ struct Cut {
     resume: BlockId,
     /// Whether the callee's context is part of this function's.
     is_inside: bool,
+    /// Whether the callee is known, and may call this function in turn.
+    is_recursive: bool,
 }
 
 /// With `describe`, it gives what became of each function.
@@ -146,8 +150,9 @@ fn plan(program: &Program, func: &mut Func, is_sized: &SecondaryMap<FuncId, bool
     }
     let cut = |(block, contents): (BlockId, &crate::ir::Block)| {
         let inst = contents.insts.first().filter(|inst| program.suspends(&inst.op))?;
-        let is_inside = inst.op.callee().is_some_and(|callee| is_sized[callee]);
-        Some(Cut { block, resume: contents.end.targets().next()?, is_inside })
+        let is_inside = inst.op.callee().is_some_and(|id| is_sized[id] && !is_set_apart(&program.funcs[id]));
+        let is_recursive = inst.op.callee().is_some_and(|id| !is_sized[id]);
+        Some(Cut { block, resume: contents.end.targets().next()?, is_inside, is_recursive })
     };
     let cuts: Vec<Cut> = func.body.blocks.iter().filter_map(cut).collect();
     let regions = Regions::find(program, func, &cuts);
@@ -161,6 +166,10 @@ fn plan(program: &Program, func: &mut Func, is_sized: &SecondaryMap<FuncId, bool
     func.size = cuts.iter().zip(&homes.callee_offsets).map(needs).fold(homes.size.max(arguments as u32), u32::max);
     let masks = if program.does(Optimisation::KnownBits) { Masks::of(&func.body) } else { Masks::unknown() };
     Plan { cuts, regions, homes, liveness, masks }
+}
+
+fn is_set_apart(callee: &Func) -> bool {
+    callee.hint == Hint::Apart || (callee.hint.is_cold() && callee.size > LARGEST_COLD_CONTEXT)
 }
 
 /// Brings the function into the form that a plan refers to, and gives what is live in it.
