@@ -7,6 +7,7 @@
 #include "aligned.c"
 #include "arenas.c"
 #include "backlog.c"
+#include "batch.c"
 #include "blocking.c"
 #include "cancel.c"
 #include "chunks.c"
