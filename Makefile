@@ -7,6 +7,8 @@ NO_DOTNET := target/dotnet.missing
 PYTHON_SOURCES := $(shell grep -rlsIE '^.!/usr/bin/env python' bench scripts) $(shell find bench scripts src -name '*.py')
 # The tests of syntax are untidy on purpose.
 BIDE_SOURCES := $(shell find std packages examples bench tests frontend/types -name '*.bide' -not -path '*/syntax/*')
+# It runs twice, since it refuses two scripts of one name.
+MYPY := $(TOOLS)/bin/mypy --strict --scripts-are-modules --cache-dir target/mypy
 C_CHECK := clang-22 -std=gnu11 -O2 -Wall -Wextra -Werror -c runtime-c/runtime.c -o /dev/null
 
 .PHONY: build demo install dist model test test-all lint bench
@@ -62,4 +64,5 @@ lint:
 	done
 	$(TOOLS)/bin/ruff check --no-cache $(PYTHON_SOURCES) tests/editor tests/peers
 	$(TOOLS)/bin/ruff format --no-cache --check $(PYTHON_SOURCES) tests/editor tests/peers
-	$(TOOLS)/bin/mypy --strict --scripts-are-modules --cache-dir target/mypy $(PYTHON_SOURCES)
+	$(MYPY) $(filter-out bench/services/%,$(PYTHON_SOURCES))
+	$(MYPY) $(filter bench/services/%,$(PYTHON_SOURCES))
