@@ -1,7 +1,7 @@
 //! Writes the source of a type's `Encode` and `Decode`.
 //!
 //! The text never spells a field's type, which may not be in scope: inference finds it from the literal that the field
-//! ends up in. Each field costs one call in each direction, to a method that all fields of its type share.
+//! ends up in. Each field is read by one call and written by one, to a method that all fields of its type share.
 
 use super::schema::{Field, Form, Schema, Variant};
 
@@ -48,15 +48,19 @@ impl Writer<'_> {
     }
 
     fn record_description(&self, index: usize, variant: &Variant) -> String {
-        let fields: Vec<_> = (variant.encoded_fields())
-            .map(|(_, it)| format!("Field {{ {}, has_default: {} }}", heading(&it.key, it.doc), it.default.is_some()))
-            .collect();
+        let fields: Vec<_> = variant.encoded_fields().map(|(_, field)| field_description(field)).collect();
         let (record, field) = (self.describer("record", index), self.describer("field", index));
         let (heading, is_strict, len) =
             (heading(&variant.key, variant.doc), self.schema.options.is_strict, fields.len());
+        let index_of = self.describer("index", index);
+        let indices: String = (variant.encoded_fields().enumerate())
+            .map(|(number, (_, it))| format!("if name == {} {{ return Some({number}) }}\n", literal(&it.key)))
+            .collect();
         format!(
-            "fn {record}() -> Record {{ Record {{ {heading}, is_strict: {is_strict}, len: {len}, field: {field} }} }}\n\
-             fn {field}(index: int) -> Field {{ {} }}\n",
+            "fn {record}() -> Record {{\nRecord {{ {heading}, is_strict: {is_strict}, len: {len}, field: {field}, \
+             index_of: Some({index_of}) }}\n}}\n\
+             fn {field}(index: int) -> Field {{ {} }}\n\
+             fn {index_of}(name: str) -> int? {{\n{indices}None\n}}\n",
             choice(&fields),
         )
     }
@@ -127,10 +131,9 @@ impl Writer<'_> {
                 format!("to.begin_list({})\n{items}to.end_list()\n", variant.fields.len())
             }
             Form::Record => {
-                let (record, field) = (self.describer("record", index), self.describer("field", index));
-                let fields: String = places
-                    .enumerate()
-                    .map(|(number, place)| format!("to.write_field({field}({number}), {place})\n"))
+                let record = self.describer("record", index);
+                let fields: String = (variant.encoded_fields().zip(places))
+                    .map(|((_, field), place)| format!("to.write_field({}, {place})\n", field_description(field)))
                     .collect();
                 format!("to.begin_record({record}())\n{fields}to.end_record()\n")
             }
@@ -163,11 +166,10 @@ impl Writer<'_> {
     }
 
     fn decode_record(&self, index: usize, variant: &Variant) -> String {
-        let (mut slots, mut arms) = (String::new(), String::new());
+        let mut slots = String::new();
         let mut numbers = vec![0; variant.fields.len()];
         for (number, (at, _)) in variant.encoded_fields().enumerate() {
             slots += &format!("var f{at} = None\n");
-            arms += &format!("{number} => from.read_field(mut f{at})\n");
             numbers[at] = number;
         }
         let value = self.construction(index, |at, field| {
@@ -179,11 +181,36 @@ impl Writer<'_> {
             }
         });
         format!(
-            "let record = {}()\n{slots}var at = -1\nfrom.begin_record(record)\n\
-             loop {{\nat = from.next_field(record, at) ?? break\nmatch at {{\n{arms}_ => panic({NO_SUCH_INDEX})\n}}\n}}\n{value}\n",
+            "let record = {}()\n{slots}var at = -1\nfrom.begin_record(record)\n{}{value}\n",
             self.describer("record", index),
+            read_fields(variant),
         )
     }
+}
+
+/// A record with more fields than this is offered none by name, since the time that it takes to optimise the offers
+/// grows with the square of their number.
+const MOST_OFFERED_FIELDS: usize = 32;
+
+/// The loop that reads each field of a record into its slot.
+///
+/// Fields mostly come in their order, so after each the format is offered the next by name. While it takes them,
+/// control falls from one `if` into the next, and each name is a constant where it is compared.
+fn read_fields(variant: &Variant) -> String {
+    let fields: Vec<_> = variant.encoded_fields().collect();
+    let reads: Vec<_> = fields.iter().map(|(at, _)| format!("from.read_field(mut f{at})")).collect();
+    let (len, next) = (fields.len(), "at = from.next_field(record, at) ?? break");
+    if len > MOST_OFFERED_FIELDS {
+        return format!("loop {{\n{next}\nlet index = at\n{}\n}}\n", choice(&reads));
+    }
+    let offer = |number: usize| match fields.get(number) {
+        Some((_, it)) => format!("if from.take_field({}, {}) {{ at = {number} }}\n", literal(&it.key), number == 0),
+        None => String::new(),
+    };
+    let steps: String = (reads.iter().enumerate())
+        .map(|(number, read)| format!("if at == {number} {{\n{read}\n{}}}\n", offer(number + 1)))
+        .collect();
+    format!("{}loop {{\n{steps}{next}\nif at < 0 || at >= {len} {{ panic({NO_SUCH_INDEX}) }}\n}}\n", offer(0))
 }
 
 const NO_SUCH_INDEX: &str = r#""no field or variant has this index""#;
@@ -192,6 +219,10 @@ const NO_SUCH_INDEX: &str = r#""no field or variant has this index""#;
 fn choice(values: &[String]) -> String {
     let arms: String = values.iter().enumerate().map(|(at, value)| format!("{at} => {value}\n")).collect();
     format!("match index {{\n{arms}_ => panic({NO_SUCH_INDEX})\n}}")
+}
+
+fn field_description(field: &Field) -> String {
+    format!("Field {{ {}, has_default: {} }}", heading(&field.key, field.doc), field.default.is_some())
 }
 
 fn name_of<'a>(field: &Field<'a>) -> &'a str {
