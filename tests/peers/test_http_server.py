@@ -14,6 +14,7 @@ import subprocess
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import certificates
 import pytest
@@ -242,6 +243,63 @@ def test_pipelined_requests_are_answered_in_order(server):
     assert server.ask(b"".join(case[0] for case in cases)) == [case[1:] for case in cases]
     with server.connect(HELLO + message("GET /events/pipelined")) as peer:
         assert b"hello" in read_until(peer, b"data: first\n\n")
+
+
+@contextlib.contextmanager
+def crowd(server, count):
+    """Gives idle connections. What is sent on them inside `paused` reaches the server as one batch of events."""
+    with contextlib.ExitStack() as stack:
+        peers = [stack.enter_context(server.connect(HELLO)) for _ in range(count)]
+        for peer in peers:
+            read_until(peer, b"hello")
+        yield peers
+
+
+@contextlib.contextmanager
+def paused(server):
+    server.process.send_signal(signal.SIGSTOP)
+    eventually(lambda: ") T " in Path(f"/proc/{server.process.pid}/stat").read_text())
+    yield
+    server.process.send_signal(signal.SIGCONT)
+
+
+@pytest.mark.parametrize("has_descriptors", [True, False])
+def test_answers_that_are_sent_together_reach_their_own_clients(build, has_descriptors):
+    with serving(build, LONG_MS) as server, crowd(server, 80) as peers:
+        limits = resource.prlimit(server.process.pid, resource.RLIMIT_NOFILE)
+        if not has_descriptors:
+            resource.prlimit(server.process.pid, resource.RLIMIT_NOFILE, (3, limits[1]))
+        bodies = {peer: f"{'x' * 11 * index}<{index}>" for index, peer in enumerate(peers)}
+        with paused(server):
+            for peer in peers:
+                peer.sendall(post("/bytes", bodies[peer]))
+            for peer in peers[::7]:
+                reset(peer)
+                del bodies[peer]
+        for peer, body in bodies.items():
+            assert parse(read_until(peer, b">")) == [(200, body.encode())]
+        resource.prlimit(server.process.pid, resource.RLIMIT_NOFILE, limits)
+
+
+def test_an_answer_does_not_wait_for_a_handler_that_computes(server):
+    with crowd(server, 7) as peers:
+        computing = peers.pop(3)
+        with paused(server):
+            for peer in [*peers[:3], computing, *peers[3:]]:
+                peer.sendall(message("GET /compute-until/answered") if peer is computing else HELLO)
+        for peer in peers:
+            read_until(peer, b"hello")
+        server.ask(message("GET /nap/0?name=answered"))
+        read_until(computing, b"computed")
+
+
+def test_a_connection_in_use_outlives_the_idle_timeout(build):
+    with serving(build, 2 * SHORT_MS) as server, server.connect() as peer:
+        for request in [HELLO, message(f"GET /nap/{3 * SHORT_MS}") + HELLO, HELLO]:
+            time.sleep(0.1)
+            peer.sendall(request)
+            read_until(peer, b"hello")
+        assert read_all(peer) == b""
 
 
 def test_connections_that_end_after_one_answer(server):
