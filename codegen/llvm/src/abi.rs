@@ -18,6 +18,8 @@ pub(crate) const ALIGNMENT: u32 = 8;
 /// An attribute of our own, which marks what `Hint::Stops` does but LLVM never infers.
 pub(crate) const STOPS: &str = "bide-stops";
 
+pub(crate) const PLAIN: u32 = LLVMCallConv::LLVMFastCallConv as u32;
+
 // The C API takes the arguments of these attributes as bare numbers.
 const PRESERVE_NONE: u32 = 21;
 const ASYNCHRONOUS_TABLES: u64 = 2;
@@ -64,10 +66,12 @@ pub(crate) fn function_type<'c>(context: &'c Context, signature: &Signature) -> 
     }
 }
 
-pub(crate) fn convention(convention: Convention) -> u32 {
-    match convention {
+pub(crate) fn convention(signature: &Signature) -> u32 {
+    match signature.convention {
         Convention::C | Convention::Variadic { .. } => LLVMCallConv::LLVMCCallConv as u32,
-        Convention::Plain => LLVMCallConv::LLVMFastCallConv as u32,
+        // On x86-64 only this returns four words in registers, as a function does that gives a text or unwinds.
+        Convention::Plain if signature.results.len() == 4 => LLVMCallConv::LLVMSwiftCallConv as u32,
+        Convention::Plain => PLAIN,
         // A fragment then saves no registers, and its arguments sit in those that its own calls preserve.
         Convention::Fragment => PRESERVE_NONE,
     }

@@ -231,7 +231,7 @@ impl<'a, 'c> Translator<'a, 'c> {
     ) -> Built<CallSiteValue<'c>> {
         let args: Vec<_> = args.iter().map(|&arg| arg.into()).collect();
         let call = self.builder.build_indirect_call(abi::function_type(self.context, signature), address, &args, "")?;
-        call.set_call_convention(abi::convention(signature.convention));
+        call.set_call_convention(abi::convention(signature));
         for (place, attribute) in abi::call_attributes(self.context, signature, callee) {
             call.add_attribute(place, attribute);
         }

@@ -88,7 +88,7 @@ impl<'a, 'c> Symbols<'a, 'c> {
         let declared = self.module.add_function(&symbol(self.lir, &function.name, function.linkage, role), ty, None);
         // Internal rather than private, so that profilers and debuggers see the name.
         restrict(declared.as_global_value(), function.linkage, role, module::Linkage::Internal);
-        declared.set_call_conventions(abi::convention(function.signature.convention));
+        declared.set_call_conventions(abi::convention(&function.signature));
         for (place, attribute) in abi::definition_attributes(self.context, function, tune_generic, is_optimised) {
             declared.add_attribute(place, attribute);
         }
@@ -119,7 +119,7 @@ impl<'a, 'c> Symbols<'a, 'c> {
                 self.functions[id] = known(&function.name).or_else(|| {
                     let ty = abi::function_type(self.context, &function.signature);
                     let declared = module.add_function(&function.name, ty, None);
-                    declared.set_call_conventions(abi::convention(function.signature.convention));
+                    declared.set_call_conventions(abi::convention(&function.signature));
                     Some(declared.as_global_value())
                 });
             }

@@ -17,7 +17,6 @@
 //! Invariant: `stop` returns the carried values from the start of the strip that failed, and that strip has changed no
 //! memory that the scalar loop will load before storing to it again.
 
-use bide_lir::Convention;
 use inkwell::IntPredicate;
 use inkwell::basic_block::BasicBlock;
 use inkwell::module::{Linkage, Module};
@@ -38,7 +37,7 @@ pub(super) fn kernel<'c>(module: &Module<'c>, plan: &Plan<'_, 'c>, with_avx2: bo
     let name = format!("{}.kernel", host.get_name().to_string_lossy());
     let ty = context.struct_type(&results, false).fn_type(&params, false);
     let kernel = module.add_function(&name, ty, Some(Linkage::Internal));
-    kernel.set_call_conventions(abi::convention(Convention::Plain));
+    kernel.set_call_conventions(abi::PLAIN);
     abi::copy_for_kernel(host, kernel, with_avx2);
 
     let builder = &context.create_builder();
