@@ -1,6 +1,7 @@
 //! The peers of the programs that search, scan and convert.
 
 use std::collections::VecDeque;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use crate::{Random, mix};
 
@@ -243,4 +244,86 @@ pub fn windows(size: i64, seed: i64) -> i64 {
         }
     }
     h
+}
+
+#[derive(Clone, Copy)]
+enum Op {
+    Push(i64),
+    Load(usize),
+    Store(usize),
+    Add,
+    Multiply,
+    Remainder,
+    Less,
+    JumpIfZero(usize),
+    Jump(usize),
+    Halt,
+}
+
+fn execute(code: &[Op]) -> i64 {
+    let (mut stack, mut slots, mut at) = (Vec::new(), vec![0; 2], 0);
+    loop {
+        let op = code[at];
+        at += 1;
+        match op {
+            Op::Push(n) => stack.push(n),
+            Op::Load(slot) => stack.push(slots[slot]),
+            Op::Store(slot) => slots[slot] = stack.pop().unwrap(),
+            Op::Add => {
+                let (b, a) = (stack.pop().unwrap(), stack.pop().unwrap());
+                stack.push(a + b);
+            }
+            Op::Multiply => {
+                let (b, a) = (stack.pop().unwrap(), stack.pop().unwrap());
+                stack.push(a * b);
+            }
+            Op::Remainder => {
+                let (b, a) = (stack.pop().unwrap(), stack.pop().unwrap());
+                stack.push(a % b);
+            }
+            Op::Less => {
+                let (b, a) = (stack.pop().unwrap(), stack.pop().unwrap());
+                stack.push((a < b) as i64);
+            }
+            Op::JumpIfZero(target) => {
+                if stack.pop().unwrap() == 0 {
+                    at = target;
+                }
+            }
+            Op::Jump(target) => at = target,
+            Op::Halt => return slots[1],
+        }
+    }
+}
+
+pub fn bytecode(size: i64, seed: i64) -> i64 {
+    use Op::*;
+    let condition = [Load(0), Push(size), Less, JumpIfZero(17)];
+    let body = [Load(1), Push(30 + seed), Multiply, Load(0), Add, Push(1000003), Remainder];
+    let step = [Store(1), Load(0), Push(1), Add, Store(0), Jump(0)];
+    execute(&[&condition[..], &body, &step, &[Halt]].concat())
+}
+
+fn score(weights: &[i64], totals: &mut [i64], grid: &mut [Vec<i64>], round: i64) -> i64 {
+    for i in 0..weights.len() {
+        totals[i] += weights[i] * round;
+    }
+    let row = round as usize % grid.len();
+    for i in 0..weights.len() {
+        grid[row][i] = weights[i] + round;
+    }
+    let mut sum = 0;
+    for i in 0..weights.len() {
+        sum += weights[i] * grid[0][i];
+    }
+    sum + totals[round as usize]
+}
+
+pub fn recovered(size: i64, seed: i64) -> i64 {
+    let mut random = Random(seed);
+    let weights: Vec<i64> = (0..1000).map(|_| random.below(1000)).collect();
+    let mut totals = vec![0; 1000];
+    let mut grid = vec![totals.clone(); 2];
+    let handle = |i| catch_unwind(AssertUnwindSafe(|| score(&weights, &mut totals, &mut grid, i % 1000))).unwrap();
+    (0..size).map(handle).fold(0, mix)
 }

@@ -1,6 +1,7 @@
 //! The peers of the programs in ../bide that do plain work: `wide PROGRAM SIZE REPEATS`.
 
 mod algorithms;
+mod ordered;
 
 use std::collections::HashMap;
 use std::env;
@@ -30,6 +31,11 @@ fn main() {
         "queens" => algorithms::queens,
         "table" => algorithms::table,
         "windows" => algorithms::windows,
+        "bytecode" => algorithms::bytecode,
+        "recovered" => algorithms::recovered,
+        "shortest_paths" => ordered::shortest_paths,
+        "order_book" => ordered::order_book,
+        "range_scans" => ordered::range_scans,
         _ => panic!("{program} is not a program"),
     };
     let (size, repeats) = (size.parse().unwrap(), repeats.parse().unwrap());
