@@ -202,6 +202,9 @@ language_items! {
         Take = "take",
         Trace = "trace",
         View = "view",
+        Walk = "walk",
+        WalkNext = "walk_next",
+        WalkRef = "walk_ref",
         Watch = "watch",
         WithCapacity = "with_capacity",
     }

@@ -143,6 +143,9 @@ impl Builder<'_> {
         let collection = self.lend(place, kind);
         self.body.locals[collection].role = Role::Variable;
         self.span = outer;
+        if !mutable && let Some(walk) = self.types.hook(ty, Hook::Walk) {
+            return self.for_walk(expr, each, collection, &walk);
+        }
         let cursor = self.compute(Ty::int(), Rvalue::Use(Operand::int(0)));
         self.repeat(VOID, expr, |this, end| {
             let (at, view) = (this.temporary(Ty::int()), this.lend(collection.into(), LocalKind::Lent));
@@ -153,6 +156,22 @@ impl Builder<'_> {
             this.store(cursor, Operand::Read(at));
             this.increment(cursor);
             this.view_pattern(&each.pattern, element.into(), kind);
+            this.discard(each.body);
+        });
+    }
+
+    /// Reads a collection whose place in a loop takes more than a number to hold.
+    fn for_walk(&mut self, expr: ExprId, each: &For, collection: Local, walk: &Callee) {
+        let (ty, state) = (self.body.locals[collection].ty, self.temporary(self.types.result(walk)));
+        self.call_function(state, walk, vec![Operand::Read(collection)]);
+        self.repeat(VOID, expr, |this, end| {
+            let (found, view) = (this.temporary(Ty::bool()), this.lend(collection.into(), LocalKind::Lent));
+            let stepped = this.lend(state.into(), LocalKind::Mut);
+            this.call_hook(found, ty, Hook::WalkNext, vec![Operand::Read(view), Operand::Read(stepped)]);
+            this.require(Operand::Read(found), end);
+            let at = this.lend(state.into(), LocalKind::Lent);
+            let element = this.element(collection, Hook::WalkRef, Operand::Read(at));
+            this.view_pattern(&each.pattern, element.into(), LocalKind::Lent);
             this.discard(each.body);
         });
     }
