@@ -26,7 +26,7 @@ impl Translator<'_> {
         let result_type = || abi::value_type(vars[inst.results[0]]);
         let result = match inst.op {
             Op::Describe(_) => return Operands::new(),
-            Op::Copy => args[0],
+            Op::Copy | Op::Unlikely => args[0],
             Op::Unary(op) => self.unary(op, args[0]),
             Op::Binary(op) => self.binary(op, args[0], args[1]),
             Op::Compare(comparison, number) => self.compare(comparison, number, args[0], args[1]),

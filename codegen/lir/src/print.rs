@@ -134,7 +134,7 @@ impl Display for Value {
 impl Display for Op {
     fn fmt(&self, f: &mut Formatter) -> Result {
         match self {
-            Op::Copy | Op::Select | Op::BytesWithin | Op::Offset | Op::MemMove | Op::StackPointer => {
+            Op::Copy | Op::Unlikely | Op::Select | Op::BytesWithin | Op::Offset | Op::MemMove | Op::StackPointer => {
                 f.write_str(&lower(self))
             }
             Op::Unary(op) => f.write_str(&lower(op)),

@@ -224,6 +224,7 @@ fn accepts(op: &Op, args: &[Type], results: &[Type]) -> bool {
             Conversion::FloatToInt { .. } => a.is_float() && r.is_integer(),
             Conversion::Float => a.is_float() && r.is_float(),
         },
+        (Op::Unlikely, &[I8], &[I8]) => true,
         (Op::BytesWithin, &[I64, I64, I8, I8], &[Type::I16]) => true,
         (Op::Select, &[I8, a, b], &[r]) => a == b && a == r,
         (Op::Offset | Op::Element(_), [Ptr, I64], [Ptr])

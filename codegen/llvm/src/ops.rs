@@ -27,6 +27,7 @@ impl<'c> Translator<'_, 'c> {
         let pointer = |index: usize| args[index].into_pointer_value();
         let result = match &inst.op {
             Op::Copy => args[0],
+            Op::Unlikely => return self.unlikely(args[0]),
             Op::Unary(op) => self.unary(*op, args[0])?,
             Op::Binary(op) => self.binary(*op, args[0], args[1])?,
             Op::Compare(comparison, number) => self.compare(*comparison, *number, args[0], args[1])?,
@@ -246,6 +247,13 @@ impl<'c> Translator<'_, 'c> {
         let register = self.context.metadata_node(&[self.context.metadata_string(name).into()]);
         let bits = self.intrinsic("llvm.read_register", self.context.i64_type().into(), &[register.into()])?[0];
         self.bits_as(bits.into_int_value(), Type::Ptr)
+    }
+
+    /// The odds are enough to move the other path aside, but not to have it treated as cold.
+    fn unlikely(&self, condition: Operand<'c>) -> Built<Vec<Operand<'c>>> {
+        let (ty, probability) = (condition.get_type(), self.context.f64_type().const_float(0.9));
+        let args = [condition.into(), ty.const_zero().into(), probability.into()];
+        self.intrinsic("llvm.expect.with.probability", ty, &args)
     }
 
     fn intrinsic(

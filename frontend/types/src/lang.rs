@@ -290,6 +290,7 @@ language_items! {
         SubWrapping = "sub_wrapping",
         SwitchOut = "switch_out",
         TypeId = "type_id",
+        Unlikely = "unlikely",
         Unreachable = "unreachable",
         Zeroed = "zeroed",
     }

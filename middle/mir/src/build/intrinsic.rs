@@ -220,6 +220,7 @@ fn machine_operation(intrinsic: Intrinsic, types: &[Ty]) -> Option<Op> {
         Intrinsic::FloatSqrt => Op::Unary(UnaryOp::Sqrt),
         Intrinsic::FloatFloor => Op::Unary(UnaryOp::Floor),
         Intrinsic::FloatCeil => Op::Unary(UnaryOp::Ceil),
+        Intrinsic::Unlikely => Op::Unlikely,
         Intrinsic::StackPointer => Op::StackPointer,
         Intrinsic::FloatTrunc => Op::Unary(UnaryOp::Trunc),
         _ => return None,
