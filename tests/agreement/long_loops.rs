@@ -1,7 +1,7 @@
 //! Writes loops of thousands of iterations over lists, for the vectorised kernels and for hoisting.
 //!
-//! Each loop has a *sweep*, which runs it on ever larger numbers and prints what it leaves. A loop that `recover` can
-//! reach gets no kernel, so most sweeps go on until the first overflow ends the process, and need a run of their own.
+//! Each loop has a *sweep*, which runs it on ever larger numbers and prints what it leaves. A sweep that is not under
+//! `recover` goes on until the first overflow ends the process, so each needs a run of its own.
 
 use crate::program::Generator;
 use crate::types::{Integer, Type};
@@ -66,7 +66,7 @@ impl Generator {
         let end = format!("if bits > {last} {{ {count} + 9 }} else {{ {} - bits }}", count - MARGIN);
         let k = self.pick(&["3", "-2", "a[at]"]);
         let call = format!("loop{id}(a, b, mut out, mut rows, {k}, opaque(bits * 7 % 71 - 35), {end})");
-        let is_recovered = self.recovers && !is_plain && self.chance(50);
+        let is_recovered = self.recovers && self.chance(70);
         let call = if is_recovered { format!("attempt(|| {call})") } else { call };
         let sums = ["out", "rows[0]", "rows[1]", "a", "b"].map(|list| format!("checksum({list}, to_int{id})"));
         let sweep = format!(

@@ -27,7 +27,7 @@ fn a_loop_with_a_kernel_fails_in_its_own_iteration() {
     let project = Project::new();
     project.write("loops.bide", LOOPS);
     let ir = prints(&mut project.bide("build loops.bide --emit llvm-ir"));
-    assert!(ir.lines().filter(|line| line.starts_with("define") && line.contains(".kernel")).count() >= 4, "{ir}");
+    assert!(count_kernels(&ir) >= 4, "{ir}");
     prints(&mut project.bide("build loops.bide --release -o loops"));
     let run = |words: String, status| ends(Command::new(project.path("loops")).args(words.split(' ')), status);
     let fails = |words: String, message: &str, line: u32| {
@@ -47,4 +47,37 @@ fn a_loop_with_a_kernel_fails_in_its_own_iteration() {
         fails(format!("update {at} {} 0", i64::MAX), "overflow in addition", 13);
         assert_eq!(run(format!("update {at} {} 0", i64::MAX - 1), 0).0, format!("{}\n", i64::MAX));
     }
+}
+
+/// Puts `VALUE` at `AT` among small numbers, and prints what each loop has done by the time that it panics.
+const RECOVERED_LOOPS: &str = "import std.os
+fn attempt(work: fn()) { try { recover(|| work()) } catch _: Panic { print(\"panic\") } }
+fn main() {
+    let numbers = os.args().map(|text| text.parse_int().unwrap())
+    var a = List.filled(3000, 1)
+    a[numbers[0]] = numbers[1]
+    var (filled, updated, total) = (List.filled(3000, 0), List.filled(3000, 1), 0)
+    attempt(|| { for i in 0..a.len() { filled[i] = a[i] * 3 } })
+    attempt(|| { for i in 0..a.len() { updated[i] += a[i] } })
+    attempt(|| { for x in a { total += x } })
+    print((filled.filter(|x| x != 0).len(), updated.filter(|x| x != 1).len(), total))
+}";
+
+#[test]
+fn a_recovered_loop_has_a_kernel_and_leaves_only_its_earlier_iterations() {
+    let project = Project::new();
+    project.write("loops.bide", RECOVERED_LOOPS);
+    let ir = prints(&mut project.bide("build loops.bide --emit llvm-ir"));
+    assert!(count_kernels(&ir) >= 3, "{ir}");
+    prints(&mut project.bide("build loops.bide --release -o loops"));
+    let run =
+        |at: i64, value: i64| prints(Command::new(project.path("loops")).args([at, value].map(|n| n.to_string())));
+    for at in [1, 500, 1023, 1024, 2990] {
+        assert_eq!(run(at, i64::MAX), format!("panic\npanic\npanic\n({at}, {at}, {at})\n"));
+        assert_eq!(run(at, 1 << 61), format!("(3000, 3000, {})\n", (1i64 << 61) + 2999));
+    }
+}
+
+fn count_kernels(ir: &str) -> usize {
+    ir.lines().filter(|line| line.starts_with("define") && line.contains(".kernel")).count()
 }

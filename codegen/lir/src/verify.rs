@@ -75,7 +75,7 @@ fn check_function(module: &Module, function: &Function) -> Outcome {
         Hint::Piece { .. } => function.linkage == Linkage::Local,
         Hint::Allocates => first == Some(Type::I64) && signature.results == [Type::Ptr],
         Hint::Frees => first == Some(Type::Ptr),
-        Hint::None | Hint::Once | Hint::Cold | Hint::Reports | Hint::Stops => true,
+        Hint::None | Hint::Once | Hint::Cold | Hint::Panics | Hint::Reports | Hint::Stops => true,
     };
     require(suits_hint, "its signature does not suit its hint")?;
     let has_right_body =

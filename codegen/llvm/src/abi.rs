@@ -17,6 +17,8 @@ pub(crate) const ALIGNMENT: u32 = 8;
 
 /// An attribute of our own, which marks what `Hint::Stops` does but LLVM never infers.
 pub(crate) const STOPS: &str = "bide-stops";
+/// The same for `Hint::Panics`.
+pub(crate) const PANICS: &str = "bide-panics";
 
 // The C API takes the arguments of these attributes as bare numbers.
 const PRESERVE_NONE: u32 = 21;
@@ -104,8 +106,10 @@ pub(crate) fn definition_attributes(
     if is_huge && function.signature.convention == Convention::Fragment {
         set.flags(AttributeLoc::Function, &["noimplicitfloat"]);
     }
-    if function.hint == Hint::Stops {
-        set.text(STOPS, "");
+    match function.hint {
+        Hint::Stops => set.text(STOPS, ""),
+        Hint::Panics => set.text(PANICS, ""),
+        _ => {}
     }
     set.hint(function.hint);
     set.attributes
@@ -153,7 +157,7 @@ impl<'c> Set<'c> {
     fn hint(&mut self, hint: Hint) {
         match hint {
             Hint::None | Hint::Once | Hint::Frees => {}
-            Hint::Cold | Hint::Reports => self.flags(AttributeLoc::Function, &["cold"]),
+            Hint::Cold | Hint::Panics | Hint::Reports => self.flags(AttributeLoc::Function, &["cold"]),
             Hint::Stops => self.flags(AttributeLoc::Function, &["cold", "noreturn"]),
             Hint::Piece { has_loop: true } => self.flags(AttributeLoc::Function, &["noinline"]),
             Hint::Piece { has_loop: false } => self.flags(AttributeLoc::Function, &["noinline", "optsize"]),
@@ -174,7 +178,7 @@ impl<'c> Set<'c> {
                 self.flags(AttributeLoc::Param(0), &["allocptr"]);
                 (KIND_FREE, INACCESSIBLE_MEMORY | ARGUMENT_MEMORY)
             }
-            Hint::None | Hint::Once | Hint::Cold | Hint::Reports | Hint::Stops => return,
+            Hint::None | Hint::Once | Hint::Cold | Hint::Panics | Hint::Reports | Hint::Stops => return,
         };
         self.flags(AttributeLoc::Function, &["willreturn"]);
         self.number(AttributeLoc::Function, "allockind", kind);

@@ -7,7 +7,7 @@ use inkwell::values::{
     BasicValue, BasicValueEnum, CallSiteValue, FunctionValue, InstructionOpcode as Opcode, InstructionValue,
 };
 
-use crate::abi::STOPS;
+use crate::abi::{PANICS, STOPS};
 
 /// Returns the operands that are values. `inst` must not call an intrinsic that takes metadata.
 pub(super) fn operands(inst: InstructionValue) -> impl Iterator<Item = BasicValueEnum> {
@@ -35,19 +35,44 @@ pub(crate) fn successors(block: BasicBlock) -> Vec<BasicBlock> {
     successors
 }
 
-/// Whether the block, perhaps with its one successor, does nothing but call a panic that ends the process, with
-/// constant arguments. Such a block cannot observe what a loop has computed or stored.
-pub(super) fn is_fatal(block: BasicBlock) -> bool {
+/// Where a branch out of a loop leads.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Destination {
+    /// A panic that ends the process, and cannot observe what the loop has computed or stored.
+    FatalPanic,
+    /// A panic after which cleanup and a `recover` may observe both.
+    RecoverablePanic,
+    Other,
+}
+
+/// Classifies the block that an exit enters, together with its successor if it has only one.
+pub(super) fn destination(block: BasicBlock) -> Destination {
     let blocks = if let [next] = successors(block)[..] { vec![block, next] } else { vec![block] };
+    let insts = blocks.iter().flat_map(|block| block.get_instructions());
+    let work: Vec<_> = insts.filter(|inst| !matches!(inst.get_opcode(), Opcode::Phi | Opcode::Br)).collect();
+    if is_fatal(&work) {
+        Destination::FatalPanic
+    } else if work.iter().any(|&inst| calls_one_marked(inst, PANICS)) {
+        Destination::RecoverablePanic
+    } else {
+        Destination::Other
+    }
+}
+
+/// Whether the instructions do nothing but call a panic that ends the process, with constant arguments.
+fn is_fatal(work: &[InstructionValue]) -> bool {
     let is_fixed = |value: BasicValueEnum| match value.as_instruction_value() {
         Some(inst) => inst.get_opcode() == Opcode::Phi && operands(inst).all(is_constant),
         None => is_constant(value),
     };
-    let insts = blocks.iter().flat_map(|block| block.get_instructions());
-    let work: Vec<_> = insts.filter(|inst| !matches!(inst.get_opcode(), Opcode::Phi | Opcode::Br)).collect();
-    let &[call, end] = &work[..] else { return false };
-    let is_panic = callee(call).is_some_and(|it| it.get_string_attribute(AttributeLoc::Function, STOPS).is_some());
-    is_panic && end.get_opcode() == Opcode::Unreachable && arguments(call).into_iter().all(is_fixed)
+    let &[call, end] = work else { return false };
+    calls_one_marked(call, STOPS)
+        && end.get_opcode() == Opcode::Unreachable
+        && arguments(call).into_iter().all(is_fixed)
+}
+
+fn calls_one_marked(inst: InstructionValue, attribute: &str) -> bool {
+    callee(inst).is_some_and(|it| it.get_string_attribute(AttributeLoc::Function, attribute).is_some())
 }
 
 /// Whether a load or store is neither volatile nor atomic.

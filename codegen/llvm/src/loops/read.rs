@@ -13,7 +13,9 @@ use inkwell::values::{
 use inkwell::{FloatPredicate, IntPredicate};
 use rustc_hash::FxHashMap;
 
-use super::inspect::{arguments, callee, intrinsic_name, is_constant, is_fatal, is_ordinary, operands, successors};
+use super::inspect::{
+    Destination, arguments, callee, destination, intrinsic_name, is_constant, is_ordinary, operands, successors,
+};
 
 /// A loop with more values is ignored, which bounds the time spent on planning a kernel.
 const MOST_LOOP_VALUES: usize = 240;
@@ -86,8 +88,7 @@ pub(super) struct Exit {
     pub test: Node,
     /// The value of `test` for which control stays in the loop.
     pub continues_if: bool,
-    /// Whether the exit is a panic that ends the process without reading anything that the loop writes.
-    pub is_fatal: bool,
+    pub destination: Destination,
 }
 
 impl<'c> Loop<'c> {
@@ -253,8 +254,8 @@ impl<'c> Reader<'_, 'c> {
     fn branch(&mut self, block: BasicBlock<'c>, test: Option<BasicValueEnum<'c>>) -> Option<()> {
         let (successors, mut test) = (successors(block), test.map_or(Some(None), |test| self.node(test).map(Some))?);
         if let Some(leaving) = successors.iter().position(|&next| self.position(next).is_none()) {
-            let (test, continues_if, is_fatal) = (test.take()?, leaving == 1, is_fatal(successors[leaving]));
-            self.scalar.exits.push(Exit { test, continues_if, is_fatal });
+            let destination = destination(successors[leaving]);
+            self.scalar.exits.push(Exit { test: test.take()?, continues_if: leaving == 1, destination });
         }
         let successors = successors.iter().filter_map(|&next| self.position(next)).collect();
         let read = self.scalar.blocks.last_mut()?;

@@ -23,7 +23,7 @@ use std::rc::Rc;
 
 use bide_lir::{Convention, DebugType, FuncId, Hint, Value};
 use bide_support::Optimisations;
-use bide_types::lang::{Attribute, FrameField, LangType};
+use bide_types::lang::{Attribute, FrameField, LangFn, LangType};
 use bide_types::ty::{Ty, TyKind};
 use rustc_hash::FxHashMap;
 
@@ -192,8 +192,11 @@ impl Lowerer<'_, '_> {
             Func::new(concrete.def(self.analysis).name(self.types), kind, abi.signature(kind == Kind::Plain));
         (func.inline, func.repeats) = (inline_policy(self.analysis, instance), self.roots.repeats(instance));
         if self.analysis.has_attribute(instance, Attribute::Cold) {
+            let is_support = |item| self.roots.support.get(&item) == Some(&instance);
             func.hint = if built.body.locals[bide_mir::ir::RESULT].ty == Ty::never() && !abi.unwinds {
                 Hint::Stops
+            } else if is_support(LangFn::CheckExit) || is_support(LangFn::PanicExit) {
+                Hint::Panics
             } else {
                 Hint::Cold
             };

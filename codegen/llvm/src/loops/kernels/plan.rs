@@ -1,6 +1,6 @@
 //! Decides whether a loop can have a kernel, and what the kernel must test before each strip.
 //!
-//! Invariant: a kernel touches only addresses that the scalar loop would touch, were it not for a fatal panic. It loads
+//! Invariant: a kernel touches only addresses that the scalar loop would touch, were it not for a panic. It loads
 //! before it knows whether its speculation holds, so neither an address nor a branch around a load may depend on that.
 
 use cranelift_entity::EntitySet;
@@ -9,6 +9,7 @@ use inkwell::values::InstructionOpcode as Opcode;
 
 use super::speculation::Speculation;
 use crate::loops::induction::Strides;
+use crate::loops::inspect::Destination;
 use crate::loops::read::{Kind, Loop, Node};
 
 /// The most pairs of a store and a load that a kernel tests for overlap. Each costs a test before every strip.
@@ -23,9 +24,10 @@ pub(super) struct Plan<'a, 'c> {
     pub disjoint: Vec<(Node, Node)>,
     /// Whether the loop stores to memory.
     pub writes: bool,
-    /// Whether an iteration overwrites what it has loaded. If so, a strip may store only once its speculation is known
-    /// to hold. If not, the scalar loop stores again over whatever a failed strip has left.
-    pub updates: bool,
+    /// Whether a strip may store only once its speculation is known to hold. That is so if an iteration overwrites what
+    /// it has loaded, or if a `recover` could see the stores of iterations after a panic. Otherwise the scalar loop
+    /// stores again over whatever a failed strip has left.
+    pub defers_stores: bool,
     pub speculation: Speculation,
 }
 
@@ -54,13 +56,16 @@ struct Accesses {
 
 impl<'a, 'c> Plan<'a, 'c> {
     pub fn of(scalar: &'a Loop<'c>, strides: &'a Strides) -> Option<Self> {
-        let mut tests = ExitTests::default();
+        let (mut tests, mut may_recover) = (ExitTests::default(), false);
         for exit in &scalar.exits {
             let speculated_so_far = tests.speculated.len();
             classify(scalar, strides, exit.test, &mut EntitySet::new(), &mut tests)?;
-            // A strip loads and stores on past an exit that depends on the data. Only a fatal panic cannot see that.
-            if tests.speculated.len() > speculated_so_far && !exit.is_fatal {
-                return None;
+            match exit.destination {
+                _ if tests.speculated.len() == speculated_so_far => {}
+                Destination::FatalPanic => {}
+                Destination::RecoverablePanic => may_recover = true,
+                // A strip loads on past such an exit, which may be all that marks the end of the data.
+                Destination::Other => return None,
             }
         }
         let ExitTests { inductive: comparisons, speculated } = tests;
@@ -74,7 +79,8 @@ impl<'a, 'c> Plan<'a, 'c> {
         let disjoint = possible_overlaps(scalar, strides, &loads, &stores)?;
         let speculation = Speculation::widest(scalar, strides, &speculated)?;
         let (writes, updates) = (!stores.is_empty(), disjoint.len() < loads.len() * stores.len());
-        let plan = Plan { scalar, strides, comparisons, disjoint, writes, updates, speculation };
+        let defers_stores = updates || (writes && may_recover);
+        let plan = Plan { scalar, strides, comparisons, disjoint, writes, defers_stores, speculation };
         let has_limit = plan.limits().next().is_some();
         has_limit.then_some(plan)
     }

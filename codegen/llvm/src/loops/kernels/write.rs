@@ -11,11 +11,11 @@
 //!     ▼                                                          │
 //!   test that they were within bounds ──────────────────► stop   │
 //!     ▼                                                          │
-//!   if it updates in place, run it again and store ──────────────┘
+//!   if it defers its stores, run it again and store ─────────────┘
 //! ```
 //!
 //! Invariant: `stop` returns the carried values from the start of the strip that failed, and that strip has changed no
-//! memory that the scalar loop will load before storing to it again.
+//! memory that the program can load before the scalar loop stores to it again.
 
 use bide_lir::Convention;
 use inkwell::IntPredicate;
@@ -67,11 +67,11 @@ pub(super) fn kernel<'c>(module: &Module<'c>, plan: &Plan<'_, 'c>, with_avx2: bo
     let count = strip.length(&mut start)?;
     strip.test_ahead(&mut start, count)?;
     gathered.iter().try_for_each(|&(ty, variable)| builder.build_store(variable, ty.const_zero()).map(drop))?;
-    let mut left = writer.iterations(&start, count, Traversal { measured: &measured, writes: !plan.updates })?;
+    let mut left = writer.iterations(&start, count, Traversal { measured: &measured, writes: !plan.defers_stores })?;
     for &(ty, variable) in &gathered {
         strip.require_bits(builder.build_load(ty, variable, "")?.into_int_value(), plan.speculation.bits)?;
     }
-    if plan.updates {
+    if plan.defers_stores {
         left = writer.iterations(&start, count, Traversal { measured: &[], writes: true })?;
     }
     phis.iter().zip(left).for_each(|(phi, value)| phi.add_incoming(&[(&value, writer.block())]));
