@@ -69,6 +69,8 @@ optimisations! {
     LoopUnrolling = "loop-unrolling",
     /// Splits a loop's range so that its middle needs no bounds checks.
     RangeSplitting = "range-splitting",
+    /// Gives each arm of a big `match` in a loop its own jump to the next arm.
+    Threading = "threading",
 }
 
 /// A set of optimisations.

@@ -128,3 +128,24 @@ fn a_slice_that_is_only_read_is_not_copied() {
     assert!(!copies("var total = 0; for run in items.windows(2) { total += first(run) }; total"));
     assert!(copies("let rest = items[1..]; items[1] = 0; first(rest)"));
 }
+
+#[test]
+#[cfg(feature = "llvm")]
+fn each_arm_of_an_interpreter_has_a_dispatch_of_its_own() {
+    let arms: String = (0..10).map(|n| format!("{n} => total = (total * {} + at) % 100{n}\n", n + 2)).collect();
+    let source = format!(
+        "import std.os
+        fn main() {{
+            let code = os.args()[0].bytes()
+            var (at, total) = (0, 0)
+            loop {{
+                match code[at] {{\n{arms}_ => break\n}}
+                at += 1
+            }}
+            print(total)
+        }}"
+    );
+    let dispatches = |stage| emit(&source, stage).matches("    i8 9, label").count();
+    let (threaded, plain) = (dispatches("llvm-ir"), dispatches("llvm-ir --without=threading"));
+    assert!(threaded >= plain + 9, "{threaded} against {plain}");
+}

@@ -289,11 +289,14 @@ pub(crate) fn mark_cold(branch: InstructionValue, cold: &[bool]) -> Built {
     if !cold.contains(&true) || !cold.contains(&false) {
         return Ok(());
     }
+    weigh(branch, cold.iter().map(|&cold| if cold { 1 } else { HOT_WEIGHT }))
+}
+
+/// Says how often a branch goes to each of its successors, relative to the others.
+pub(crate) fn weigh(branch: InstructionValue, weights: impl Iterator<Item = u64>) -> Built {
     let context = branch.get_parent().expect("a branch is in a block").get_context();
     let mut node: Vec<BasicMetadataValueEnum> = vec![context.metadata_string("branch_weights").into()];
-    for &cold in cold {
-        node.push(context.i32_type().const_int(if cold { 1 } else { HOT_WEIGHT }, false).into());
-    }
+    node.extend(weights.map(|weight| BasicMetadataValueEnum::from(context.i32_type().const_int(weight, false))));
     Ok(branch.set_metadata(context.metadata_node(&node), context.get_kind_id("prof"))?)
 }
 

@@ -10,7 +10,7 @@ mod partition;
 mod pipeline;
 mod symbols;
 
-use std::ffi::CStr;
+use std::ffi::{CStr, CString};
 use std::sync::Once;
 
 use bide_support::{Optimisations, activity};
@@ -25,6 +25,10 @@ use target_lexicon::{Architecture, Triple};
 use crate::debug::DebugInfo;
 use crate::partition::{Item, Part, Role};
 use crate::symbols::Symbols;
+
+/// A `switch` with fewer cases becomes comparisons. A processor learns far longer patterns of those than of the targets
+/// of one jump.
+const FEWEST_JUMP_TABLE_CASES: usize = 8;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Output {
@@ -122,8 +126,9 @@ fn target_machine(options: &Options, optimises: bool) -> Result<TargetMachine, S
         let tracking = c"-experimental-debug-variable-locations=false";
         // By default only a call in two nested loops counts as hot, but the outer one is often in another function.
         let hotness = c"-hot-callsite-rel-freq=16";
-        let words = [c"bide", alignment, tracking, hotness].map(CStr::as_ptr);
-        // SAFETY: the strings are static, and no other thread uses LLVM before this `Once` is over.
+        let tables = CString::new(format!("-min-jump-table-entries={FEWEST_JUMP_TABLE_CASES}")).expect("it has no NUL");
+        let words = [c"bide", alignment, tracking, hotness, &tables].map(CStr::as_ptr);
+        // SAFETY: the strings outlive the call, and no other thread uses LLVM before this `Once` is over.
         unsafe { LLVMParseCommandLineOptions(words.len() as i32, words.as_ptr(), c"".as_ptr()) }
     });
     // The second level of x86-64 counts bits and rounds floats in one instruction. Outlined atomics use those of

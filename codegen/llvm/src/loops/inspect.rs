@@ -6,6 +6,7 @@ use inkwell::basic_block::BasicBlock;
 use inkwell::values::{
     BasicValue, BasicValueEnum, CallSiteValue, FunctionValue, InstructionOpcode as Opcode, InstructionValue,
 };
+use rustc_hash::FxHashMap;
 
 use crate::abi::{PANICS, STOPS};
 
@@ -33,6 +34,17 @@ pub(crate) fn successors(block: BasicBlock) -> Vec<BasicBlock> {
     let mut successors: Vec<_> = operands.filter_map(|operand| operand.block()).collect();
     successors.reverse();
     successors
+}
+
+/// The blocks that branch to each block, once for each branch.
+pub(super) type Predecessors<'c> = FxHashMap<BasicBlock<'c>, Vec<BasicBlock<'c>>>;
+
+pub(super) fn predecessors(function: FunctionValue) -> Predecessors {
+    let mut predecessors = Predecessors::default();
+    for block in function.get_basic_block_iter() {
+        successors(block).into_iter().for_each(|next| predecessors.entry(next).or_default().push(block));
+    }
+    predecessors
 }
 
 /// Where a branch out of a loop leads.

@@ -13,6 +13,9 @@ use super::uses::UseKind;
 use super::{Builder, scalar_type};
 use crate::ir::*;
 
+/// A `match` on fewer variants is left as a chain of comparisons.
+const FEWEST_SWITCHED_VARIANTS: usize = 8;
+
 /// The code for which a pattern's variables are bound.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Viewer {
@@ -29,9 +32,11 @@ impl Builder<'_> {
         let arms = self.open_scope();
         consumed.into_iter().for_each(|local| self.schedule_drop(local));
         let (after, pending) = (self.new_block(), self.pending());
+        let starts: Vec<BlockId> = (0..=choice.arms.len()).map(|_| self.new_block()).collect();
+        self.enter_arms(&choice.arms, &subject, &starts);
         for (index, arm) in choice.arms.iter().enumerate() {
             self.restore(pending);
-            let next = self.new_block();
+            let next = starts[index + 1];
             // The arms are exhaustive, so the last needs no test.
             let is_last = index + 1 == choice.arms.len() && arm.guard.is_none() && !has_choice(&arm.pattern);
             let retry = if is_last { next } else { self.test_pattern(&arm.pattern, &subject, next) };
@@ -46,6 +51,24 @@ impl Builder<'_> {
         }
         self.close_scope(arms, dest);
         head.into_iter().for_each(|head| self.close_scope(head, dest));
+    }
+
+    /// Goes to the first of `starts`, which has a block for each arm and then one that is never reached. If there are
+    /// many arms and each names a variant, it goes straight to the first arm for the subject's tag. A back end then
+    /// knows all the tags that there can be, so its jump table needs no test of the range.
+    fn enter_arms(&mut self, arms: &[Arm], subject: &Place, starts: &[BlockId]) {
+        let case = |(arm, &start): (&Arm, &BlockId)| match arm.pattern.kind {
+            PatternKind::Parts { variant: Some(variant), .. } => Some((u64::from(variant), start)),
+            _ => None,
+        };
+        let mut cases: Vec<_> = arms.iter().zip(starts).map(case).collect::<Option<_>>().unwrap_or_default();
+        cases.sort_by_key(|case| case.0);
+        cases.dedup_by_key(|case| case.0);
+        if cases.len() < FEWEST_SWITCHED_VARIANTS {
+            return self.goto(starts[0]);
+        }
+        let (tag, never) = (self.compute(Ty::int(), Rvalue::Tag(subject.clone())), self.new_block());
+        self.end(End::Switch(Operand::Read(tag), cases, never), starts[0]);
     }
 
     /// The place to test, and the temporary that it is if the `match` consumes it.
