@@ -84,7 +84,8 @@ fn compare(program: &Program, path: &Path, must_reach: bool) -> Result<(), Faile
     for mode in MODES {
         let agrees = Executable::build(path, mode, &["--check-leaks"]).and_then(|executable| {
             same(&reference, &behaviour(&executable, program)?)?;
-            let needs_kernels = must_reach && mode.backend == "--release";
+            let needs_kernels =
+                must_reach && mode.backend == "--release" && (!program.recovers || mode.architecture == "x86_64");
             if needs_kernels { has_kernels(&executable) } else { Ok(()) }
         });
         agrees.map_err(|failure| blame(mode.name, failure))?;

@@ -25,6 +25,8 @@ pub struct Program {
     /// The arguments that make it run one sweep of a long loop, which may end in a panic. Without arguments it runs
     /// all its other parts, and must reach the end of `main`.
     pub sweeps: Vec<Vec<String>>,
+    /// Whether it uses `recover`. On AArch64, where few loops get kernels, it may then have none.
+    pub recovers: bool,
 }
 
 pub struct Generator {
@@ -102,7 +104,7 @@ pub fn generate(seed: u64) -> Program {
     text += &format!("\nfn main() {{\nmatch os.args().first() {{\n{arms}_ => {{\n{main}print(\"end\")\n}}\n}}\n}}\n");
     let fixed = [include_str!("prelude.bide"), include_str!("subjects.bide"), include_str!("traits.bide")];
     let source = [fixed.join("\n"), indented(&text)].join("\n");
-    Program { source, sweeps }
+    Program { source, sweeps, recovers: generator.recovers }
 }
 
 impl Generator {

@@ -52,14 +52,21 @@ fn a_loop_with_a_kernel_fails_in_its_own_iteration() {
 /// Puts `VALUE` at `AT` among small numbers, and prints what each loop has done by the time that it panics.
 const RECOVERED_LOOPS: &str = "import std.os
 fn attempt(work: fn()) { try { recover(|| work()) } catch _: Panic { print(\"panic\") } }
+fn fill(a: List[int], mut out: List[int]) { for i in 0..a.len() { out[i] = a[i] * 3 } }
+fn update(a: List[int], mut out: List[int]) { for i in 0..a.len() { out[i] += a[i] } }
+fn add_up(a: List[int], mut result: int) {
+    var total = 0
+    defer { result = total }
+    for x in a { total += x }
+}
 fn main() {
     let numbers = os.args().map(|text| text.parse_int().unwrap())
     var a = List.filled(3000, 1)
     a[numbers[0]] = numbers[1]
     var (filled, updated, total) = (List.filled(3000, 0), List.filled(3000, 1), 0)
-    attempt(|| { for i in 0..a.len() { filled[i] = a[i] * 3 } })
-    attempt(|| { for i in 0..a.len() { updated[i] += a[i] } })
-    attempt(|| { for x in a { total += x } })
+    attempt(|| fill(a, mut filled))
+    attempt(|| update(a, mut updated))
+    attempt(|| add_up(a, mut total))
     print((filled.filter(|x| x != 0).len(), updated.filter(|x| x != 1).len(), total))
 }";
 
