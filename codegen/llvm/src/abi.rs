@@ -20,6 +20,8 @@ pub(crate) const STOPS: &str = "bide-stops";
 /// The same for `Hint::Panics`.
 pub(crate) const PANICS: &str = "bide-panics";
 
+pub(crate) const PLAIN: u32 = LLVMCallConv::LLVMFastCallConv as u32;
+
 // The C API takes the arguments of these attributes as bare numbers.
 const PRESERVE_NONE: u32 = 21;
 const ASYNCHRONOUS_TABLES: u64 = 2;
@@ -66,10 +68,12 @@ pub(crate) fn function_type<'c>(context: &'c Context, signature: &Signature) -> 
     }
 }
 
-pub(crate) fn convention(convention: Convention) -> u32 {
-    match convention {
+pub(crate) fn convention(signature: &Signature) -> u32 {
+    match signature.convention {
         Convention::C | Convention::Variadic { .. } => LLVMCallConv::LLVMCCallConv as u32,
-        Convention::Plain => LLVMCallConv::LLVMFastCallConv as u32,
+        // On x86-64 only this returns four words in registers, as a function does that gives a text or unwinds.
+        Convention::Plain if signature.results.len() == 4 => LLVMCallConv::LLVMSwiftCallConv as u32,
+        Convention::Plain => PLAIN,
         // A fragment then saves no registers, and its arguments sit in those that its own calls preserve.
         Convention::Fragment => PRESERVE_NONE,
     }
@@ -156,7 +160,7 @@ impl<'c> Set<'c> {
 
     fn hint(&mut self, hint: Hint) {
         match hint {
-            Hint::None | Hint::Once | Hint::Frees => {}
+            Hint::None | Hint::Apart | Hint::Once | Hint::Frees => {}
             Hint::Cold | Hint::Panics | Hint::Reports => self.flags(AttributeLoc::Function, &["cold"]),
             Hint::Stops => self.flags(AttributeLoc::Function, &["cold", "noreturn"]),
             Hint::Piece { has_loop: true } => self.flags(AttributeLoc::Function, &["noinline"]),
@@ -178,7 +182,7 @@ impl<'c> Set<'c> {
                 self.flags(AttributeLoc::Param(0), &["allocptr"]);
                 (KIND_FREE, INACCESSIBLE_MEMORY | ARGUMENT_MEMORY)
             }
-            Hint::None | Hint::Once | Hint::Cold | Hint::Panics | Hint::Reports | Hint::Stops => return,
+            Hint::None | Hint::Once | Hint::Apart | Hint::Cold | Hint::Panics | Hint::Reports | Hint::Stops => return,
         };
         self.flags(AttributeLoc::Function, &["willreturn"]);
         self.number(AttributeLoc::Function, "allockind", kind);
