@@ -25,7 +25,7 @@ pub struct Program {
     /// The arguments that make it run one sweep of a long loop, which may end in a panic. Without arguments it runs
     /// all its other parts, and must reach the end of `main`.
     pub sweeps: Vec<Vec<String>>,
-    /// Whether it uses `recover`. Few of its loops then get kernels, since a failed bounds check may return.
+    /// Whether it uses `recover`. On AArch64, where few loops get kernels, it may then have none.
     pub recovers: bool,
 }
 

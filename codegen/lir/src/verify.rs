@@ -75,7 +75,7 @@ fn check_function(module: &Module, function: &Function) -> Outcome {
         Hint::Piece { .. } => function.linkage == Linkage::Local,
         Hint::Allocates => first == Some(Type::I64) && signature.results == [Type::Ptr],
         Hint::Frees => first == Some(Type::Ptr),
-        Hint::None | Hint::Once | Hint::Apart | Hint::Cold | Hint::Reports | Hint::Stops => true,
+        Hint::None | Hint::Once | Hint::Apart | Hint::Cold | Hint::Panics | Hint::Reports | Hint::Stops => true,
     };
     require(suits_hint, "its signature does not suit its hint")?;
     let has_right_body =
@@ -224,6 +224,7 @@ fn accepts(op: &Op, args: &[Type], results: &[Type]) -> bool {
             Conversion::FloatToInt { .. } => a.is_float() && r.is_integer(),
             Conversion::Float => a.is_float() && r.is_float(),
         },
+        (Op::Unlikely, &[I8], &[I8]) => true,
         (Op::BytesWithin, &[I64, I64, I8, I8], &[Type::I16]) => true,
         (Op::Select, &[I8, a, b], &[r]) => a == b && a == r,
         (Op::Offset | Op::Element(_), [Ptr, I64], [Ptr])

@@ -17,6 +17,8 @@ pub(crate) const ALIGNMENT: u32 = 8;
 
 /// An attribute of our own, which marks what `Hint::Stops` does but LLVM never infers.
 pub(crate) const STOPS: &str = "bide-stops";
+/// The same for `Hint::Panics`.
+pub(crate) const PANICS: &str = "bide-panics";
 
 pub(crate) const PLAIN: u32 = LLVMCallConv::LLVMFastCallConv as u32;
 
@@ -108,8 +110,10 @@ pub(crate) fn definition_attributes(
     if is_huge && function.signature.convention == Convention::Fragment {
         set.flags(AttributeLoc::Function, &["noimplicitfloat"]);
     }
-    if function.hint == Hint::Stops {
-        set.text(STOPS, "");
+    match function.hint {
+        Hint::Stops => set.text(STOPS, ""),
+        Hint::Panics => set.text(PANICS, ""),
+        _ => {}
     }
     set.hint(function.hint);
     set.attributes
@@ -157,7 +161,7 @@ impl<'c> Set<'c> {
     fn hint(&mut self, hint: Hint) {
         match hint {
             Hint::None | Hint::Apart | Hint::Once | Hint::Frees => {}
-            Hint::Cold | Hint::Reports => self.flags(AttributeLoc::Function, &["cold"]),
+            Hint::Cold | Hint::Panics | Hint::Reports => self.flags(AttributeLoc::Function, &["cold"]),
             Hint::Stops => self.flags(AttributeLoc::Function, &["cold", "noreturn"]),
             Hint::Piece { has_loop: true } => self.flags(AttributeLoc::Function, &["noinline"]),
             Hint::Piece { has_loop: false } => self.flags(AttributeLoc::Function, &["noinline", "optsize"]),
@@ -178,7 +182,7 @@ impl<'c> Set<'c> {
                 self.flags(AttributeLoc::Param(0), &["allocptr"]);
                 (KIND_FREE, INACCESSIBLE_MEMORY | ARGUMENT_MEMORY)
             }
-            Hint::None | Hint::Once | Hint::Apart | Hint::Cold | Hint::Reports | Hint::Stops => return,
+            Hint::None | Hint::Once | Hint::Apart | Hint::Cold | Hint::Panics | Hint::Reports | Hint::Stops => return,
         };
         self.flags(AttributeLoc::Function, &["willreturn"]);
         self.number(AttributeLoc::Function, "allockind", kind);

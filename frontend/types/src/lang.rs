@@ -202,6 +202,9 @@ language_items! {
         Take = "take",
         Trace = "trace",
         View = "view",
+        Walk = "walk",
+        WalkNext = "walk_next",
+        WalkRef = "walk_ref",
         Watch = "watch",
         WithCapacity = "with_capacity",
     }
@@ -287,6 +290,7 @@ language_items! {
         SubWrapping = "sub_wrapping",
         SwitchOut = "switch_out",
         TypeId = "type_id",
+        Unlikely = "unlikely",
         Unreachable = "unreachable",
         Zeroed = "zeroed",
     }
