@@ -302,6 +302,23 @@ def test_a_connection_in_use_outlives_the_idle_timeout(build):
         assert read_all(peer) == b""
 
 
+def processor_seconds(server):
+    fields = Path(f"/proc/{server.process.pid}/stat").read_text().rsplit(") ", 1)[1].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+def test_a_handler_waits_for_free_under_an_idle_timeout_of_zero(build):
+    with serving(build, 0) as server:
+        before = processor_seconds(server)
+        with paused(server):
+            peer = server.connect(message("GET /nap/1000"))
+        with peer:
+            assert [status for status, _ in parse(read_all(peer))] == [200]
+        assert processor_seconds(server) - before < 0.1
+        server.process.terminate()
+        server.process.wait(PATIENCE_SECONDS)
+
+
 def test_connections_that_end_after_one_answer(server):
     unread = message("POST /ignore", "Content-Length: 300000", body="x" * 200_000)
     for sent in [b"GET /hello HTTP/1.0\r\n\r\n", message("GET /hello", "Connection: close"), unread]:
