@@ -10,12 +10,12 @@
 
 // Every descriptor and handle starts with its library's table, since the host may bring it to any library.
 typedef struct {
-    bide_task *(*create)(const bide_export *function, const bide_closure *closure);
+    bide_task *(*create)(const bide_export *function, const bide_closure *closure, bool lends);
     void (*cancel)(bide_task *call);
     void (*release)(bide_task *call);
 } Entries;
 
-typedef enum { CALL_TASK, CALL_PLAIN, CALL_SHIELDED } CallKind;
+typedef enum { CALL_TASK, CALL_PLAIN, CALL_SHIELDED, CALL_CONSUMING } CallKind;
 
 // The start of the library's `HostExport`.
 struct bide_export {
@@ -24,35 +24,51 @@ struct bide_export {
     const bide_export *next, *close;
 };
 
+// It starts with the library's `RawCall`.
 typedef struct bide_task {
     const Entries *entries;
     const bide_export *function;
+    const void *arguments; // the host's own, which the first turn decodes
+    size_t size;
+    void *loans;
+    bool lends, is_nested;
+    Lock lock;    // guards `frame`
+    Frame *frame; // while a cancellation may reach it
     bide_closure closure;
     _Atomic intptr_t owners; // the task, and the host's handle
-    Lock lock;               // guards the next two
-    bool is_cancelled;
-    Frame *frame; // while a cancellation may reach it
-    char arguments[];
 } Call;
+
+// The start of the library's `HostReply`.
+struct bide_reply {
+    const bide_export *receiver;
+    int64_t outcome;
+    const void *data;
+    size_t size;
+};
 
 static struct {
     pthread_once_t started;
-    char *failure; // why the globals could not be set, which every call then reports
+    const char *failure; // why no call can be served, which each then reports
     size_t failure_size;
+    bool is_forked;
 } host = {.started = PTHREAD_ONCE_INIT};
 
 // From generated code.
 Frame *bide_host_launch(Call *call);
-extern const bide_export bide_host_globals;
+extern const bide_export bide_host_globals, bide_host_receiver, bide_host_lender;
 
-static bide_task *create_call(const bide_export *function, const bide_closure *closure);
+static bide_task *create_call(const bide_export *function, const bide_closure *closure, bool lends);
 static void cancel_call(Call *call);
 static void release_call(Call *call);
 
 const Entries bide_host_entries = {create_call, cancel_call, release_call};
 
 bide_task *bide_task_create(const bide_export *function, const bide_closure *closure) {
-    return function->entries->create(function, closure);
+    return function->entries->create(function, closure, false);
+}
+
+bide_task *bide_task_create_lending(const bide_export *function, const bide_closure *closure) {
+    return function->entries->create(function, closure, true);
 }
 
 void bide_task_cancel(bide_task *task) {
@@ -67,7 +83,8 @@ const bide_export *bide_export_next(const bide_export *generator) { return gener
 
 const bide_export *bide_export_close(const bide_export *generator) { return generator->close; }
 
-// A plain call cannot wait, so it ends within its task's first turn. Frames that it detached go on in the pool.
+// A plain call cannot wait, so it ends within its task's first turn. Any other goes on in the pool, and so do detached
+// frames.
 static void run_here(Worker *guest, Task *task) {
     bound_guest_stack();
     if (take_turn(guest, task)) pool_inject(task);
@@ -81,23 +98,28 @@ static bool output_is_written(void) {
     return !output_is_pending() && !has_backlog(STDOUT_FILENO) && !has_backlog(STDERR_FILENO);
 }
 
-static Call *launch_call(const bide_export *function, const bide_closure *closure) {
-    bool is_plain = function->kind == CALL_PLAIN;
-    Call *call = untracked_alloc(sizeof *call + closure->size);
-    *call = (Call){.entries = &bide_host_entries, .function = function, .closure = *closure, .owners = 2 - is_plain};
-    if (closure->size) memcpy(call->arguments, closure->arguments, closure->size);
-    call->closure.arguments = call->arguments;
+static Call *launch_call(const bide_export *function, const bide_closure *closure, bool lends) {
+    Call *call = untracked_alloc(sizeof *call);
+    *call = (Call){.entries = &bide_host_entries, .function = function, .arguments = closure->arguments,
+                   .size = closure->size, .lends = lends, .is_nested = this_worker, .closure = *closure, .owners = 2};
     Worker *outer = guest_enter();
     Frame *root = bide_host_launch(call);
     bide_detach(root);
     bide_enqueue(root);
-    if (is_plain) {
-        run_here(this_worker, root->task);
-    } else {
-        pool_inject(root->task);
-    }
+    run_here(this_worker, root->task);
     guest_leave(outer);
-    return is_plain ? NULL : call;
+    if (function->kind != CALL_PLAIN || call->loans) return call;
+    untracked_free(call);
+    return NULL;
+}
+
+static void ignore_outcome(void *user, int32_t outcome, const uint8_t *data, size_t size) {
+    (void)user, (void)outcome, (void)data, (void)size;
+}
+
+// Makes one of the plain calls that the library has for the runtime.
+static void call_service(const bide_export *service, void *argument) {
+    bide_task_create(service, &(bide_closure){&argument, sizeof argument, .complete = ignore_outcome});
 }
 
 static void note_globals(void *user, int32_t outcome, const uint8_t *data, size_t size) {
@@ -107,12 +129,21 @@ static void note_globals(void *user, int32_t outcome, const uint8_t *data, size_
     host.failure_size = size;
 }
 
+// The child has none of the library's threads, and any of them may have held a lock.
+static void refuse_after_fork(void) {
+    static const char failure[] = "the library was in use when this process was forked, so it cannot run here";
+    host.is_forked = true;
+    host.failure = failure;
+    host.failure_size = sizeof failure - 1;
+}
+
 COLD static void start_library(void) {
+    pthread_atfork(NULL, NULL, refuse_after_fork);
     output_start();
     read_thread_setting();
     stack_size = USUAL_STACK_BYTES;
     pool_start_for_host();
-    launch_call(&bide_host_globals, &(bide_closure){.complete = note_globals});
+    launch_call(&bide_host_globals, &(bide_closure){.complete = note_globals}, false);
 }
 
 static void answer(const bide_closure *closure, int32_t outcome, const void *data, size_t size) {
@@ -120,39 +151,34 @@ static void answer(const bide_closure *closure, int32_t outcome, const void *dat
     if (closure->destroy) closure->destroy(closure->user);
 }
 
-static bide_task *create_call(const bide_export *function, const bide_closure *closure) {
+static bide_task *create_call(const bide_export *function, const bide_closure *closure, bool lends) {
     pthread_once(&host.started, start_library);
-    if (likely(!host.failure)) return launch_call(function, closure);
+    if (likely(!host.failure)) return launch_call(function, closure, lends);
     answer(closure, BIDE_ERROR, host.failure, host.failure_size);
     return NULL;
 }
 
 static void cancel_call(Call *call) {
-    if (call->function->kind == CALL_SHIELDED) return;
+    if (call->function->kind == CALL_SHIELDED || host.is_forked) return;
     Worker *outer = guest_enter();
     lock(&call->lock);
-    if (call->frame && !call->is_cancelled) bide_cancel(call->frame);
-    call->is_cancelled = true;
+    if (call->frame) bide_cancel(call->frame);
+    call->frame = NULL;
     unlock(&call->lock);
     guest_leave(outer);
 }
 
 static void release_call(Call *call) {
-    if (add(&call->owners, -1) != 1) return;
+    if (host.is_forked || add(&call->owners, -1) != 1) return;
+    if (call->loans) call_service(&bide_host_lender, call->loans);
     untracked_free(call);
     if (!this_worker) reclaim_in_pool();
 }
 
-// False if the call was cancelled before it started.
-bool bide_host_begin(Call *call) {
-    lock(&call->lock);
-    bool is_wanted = !call->is_cancelled;
-    call->frame = this_worker->current;
-    unlock(&call->lock);
-    return is_wanted;
-}
+// The host has no handle yet.
+void bide_host_begin(Call *call) { call->frame = this_worker->current; }
 
-void bide_host_finish(Call *call, int32_t outcome, const uint8_t *data, size_t size) {
+void bide_host_finish(Call *call, int64_t outcome, const uint8_t *data, size_t size) {
     Worker *worker = this_worker;
     lock(&call->lock);
     call->frame = NULL;
@@ -161,11 +187,34 @@ void bide_host_finish(Call *call, int32_t outcome, const uint8_t *data, size_t s
     if (!output_is_written()) bide_flush();
     // The poller has not seen the timers and I/O of frames that a plain call leaves behind.
     if (worker->is_outside && worker->task->frames > 1) pool_look_again();
-    answer(&call->closure, outcome, data, size);
+    answer(&call->closure, (int32_t)outcome, data, size);
     worker->has_answered = true;
     release_call(call);
 }
 
+// A host's functions.
+
+void bide_host_ask(const bide_function *function, bide_reply *reply, const uint8_t *data, size_t size) {
+    reply->receiver = &bide_host_receiver;
+    function->call(function->user, reply, size ? data : (const uint8_t *)"", size);
+}
+
+void bide_host_withdraw(const bide_function *function, bide_reply *reply) {
+    if (function->cancel) function->cancel(function->user, reply);
+}
+
+void bide_host_forget(const bide_function *function) {
+    if (function->destroy) function->destroy(function->user);
+}
+
+void bide_reply_send(bide_reply *reply, int32_t outcome, const void *data, size_t size) {
+    *reply = (bide_reply){reply->receiver, outcome, data, size};
+    call_service(reply->receiver, reply);
+}
+
+// One step of a wait that may not suspend.
+void bide_host_pause(int64_t attempt) { back_off((unsigned)smaller(attempt, 999)); }
+
 __attribute__((destructor)) static void flush_at_exit(void) {
-    if (!output_is_written()) bide_flush();
+    if (!host.is_forked && !output_is_written()) bide_flush();
 }

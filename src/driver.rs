@@ -158,7 +158,11 @@ impl<'a> Job<'a> {
         toolchain::check_cpu(settings)?;
         let goal = if self.library.is_some() { Goal::Library } else { Goal::Executable };
         let program = self.load();
-        self.check(program, goal, backend.optimisations).map(ManuallyDrop::into_inner)
+        let mut checked = ManuallyDrop::into_inner(self.check(program, goal, backend.optimisations)?);
+        if let Some(library) = &self.library {
+            bind::assign_symbols(library, &mut checked.interface);
+        }
+        Ok(checked)
     }
 
     fn generate(
@@ -176,7 +180,7 @@ impl<'a> Job<'a> {
             thorough: backend.optimises(),
             debug: settings.debug,
             describe: emit == Some(Stage::Fragments),
-            library: self.library.clone(),
+            library: self.library.as_ref().map(|_| bind::symbols(&checked.interface)),
             ..Options::default()
         };
         if emit.is_none() {

@@ -104,7 +104,7 @@ impl Build<'_> {
                 .extend(["-Bsymbolic", "-znodelete", "--version-script", SYMBOL_LIST, "-soname"].map(String::from));
             arguments.push(bind::shared_object(name));
             arguments.extend(self.settings.sanitize.is_none().then(|| "--no-undefined".to_owned()));
-            let list = format!("{{ global: {name}_*; bide_task_*; bide_export_*; bide_mailbox_*; local: *; }};");
+            let list = format!("{{ global: {name}_*; bide_task_*; bide_export_*; bide_mailbox_*; bide_reply_*; local: *; }};");
             objects.push((SYMBOL_LIST.to_owned(), list.into()));
         }
         bide_linker::link(&arguments, objects, crate::cache::stamp)

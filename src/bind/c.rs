@@ -1,8 +1,6 @@
 //! Writes a library's C header: the common entry points, and each export's descriptor under its signature in Bide.
 
-use std::fmt::Write;
-
-use bide_passes::{Export, ExportKind, HostType, Interface, NamedType, Shape};
+use bide_passes::{Export, Access, ExportKind, HostType, Interface, NamedType, Shape, Variant};
 
 const COMMON: &str = include_str!("../../runtime-c/host.h");
 
@@ -13,11 +11,22 @@ pub fn generate(library: &str, interface: &Interface) -> String {
     for named in &interface.types {
         text += &comment(&named.doc, &definition(named, interface));
     }
+    for (index, thrown) in interface.thrown.iter().enumerate() {
+        text += &comment("", &format!("BIDE_THROWN {index}: {}, with {}", thrown.name, spell(&thrown.value, interface)));
+    }
+    for object in &interface.objects {
+        text += &comment(&object.doc, &format!("Closes an object: fn(own self: {})", object.name));
+        text += &declaration(&object.symbol);
+    }
     for export in &interface.exports {
         text += &comment(&export.doc, &signature(export, interface));
-        writeln!(text, "extern const bide_export {library}_{};", export.name).expect("a string takes any text");
+        text += &declaration(&export.symbol);
     }
     text + "\n#ifdef __cplusplus\n}\n#endif\n"
+}
+
+fn declaration(symbol: &str) -> String {
+    format!("extern const bide_export {symbol};\n")
 }
 
 fn comment(doc: &str, declaration: &str) -> String {
@@ -33,9 +42,13 @@ fn definition(named: &NamedType, interface: &Interface) -> String {
     match &named.shape {
         Shape::Struct(fields) => format!("struct {} {{ {} }}", named.name, spell_fields(fields, interface)),
         Shape::Enum(variants) => {
-            let variant = |(tag, (name, fields)): (usize, &(String, Vec<HostType>))| match fields.as_slice() {
-                [] => format!("{tag}: {name}"),
-                fields => format!("{tag}: {name}({})", spell_all(fields, interface)),
+            let variant = |(tag, variant): (usize, &Variant)| {
+                let (name, fields) = (&variant.name, &variant.fields);
+                match fields.as_slice() {
+                    [] => format!("{tag}: {name}"),
+                    _ if variant.has_names() => format!("{tag}: {name} {{ {} }}", spell_fields(fields, interface)),
+                    _ => format!("{tag}: {name}({})", spell_all(fields.iter().map(|field| &field.1), interface)),
+                }
             };
             let variants: Vec<_> = variants.iter().enumerate().map(variant).collect();
             format!("enum {} {{ {} }}", named.name, variants.join(", "))
@@ -54,11 +67,16 @@ fn signature(export: &Export, interface: &Interface) -> String {
 }
 
 fn spell_fields(fields: &[(String, HostType)], interface: &Interface) -> String {
-    fields.iter().map(|(name, ty)| format!("{name}: {}", spell(ty, interface))).collect::<Vec<_>>().join(", ")
+    let mode = |ty: &HostType| match ty {
+        HostType::Object(_, Access::Exclusive) => "mut ",
+        HostType::Object(_, Access::Consumed) => "own ",
+        _ => "",
+    };
+    fields.iter().map(|(name, ty)| format!("{}{name}: {}", mode(ty), spell(ty, interface))).collect::<Vec<_>>().join(", ")
 }
 
-fn spell_all(types: &[HostType], interface: &Interface) -> String {
-    types.iter().map(|ty| spell(ty, interface)).collect::<Vec<_>>().join(", ")
+fn spell_all<'a>(types: impl IntoIterator<Item = &'a HostType>, interface: &Interface) -> String {
+    types.into_iter().map(|ty| spell(ty, interface)).collect::<Vec<_>>().join(", ")
 }
 
 fn spell(ty: &HostType, interface: &Interface) -> String {
@@ -73,5 +91,14 @@ fn spell(ty: &HostType, interface: &Interface) -> String {
         HostType::Tuple(parts) if parts.is_empty() => "void".into(),
         HostType::Tuple(parts) => format!("({})", spell_all(parts, interface)),
         HostType::Named(index) => interface.types[*index].name.clone(),
+        HostType::Duration => "Duration".into(),
+        HostType::Map(key, value) => format!("Map[{}, {}]", spell(key, interface), spell(value, interface)),
+        HostType::Set(item) => format!("Set[{}]", spell(item, interface)),
+        HostType::Object(index, _) => interface.objects[*index].name.clone(),
+        HostType::Function(params, result) => {
+            format!("fn({}) -> {}", spell_all(params, interface), spell(result, interface))
+        }
+        HostType::Stream(item) => format!("Gen[{}]", spell(item, interface)),
+        HostType::Task(value) => format!("Task[{}]", spell(value, interface)),
     }
 }

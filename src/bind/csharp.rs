@@ -199,6 +199,7 @@ impl Binding {
                 }]
             }
             Shape::Enum(variants) => {
+                let variants: &Vec<(String, Vec<HostType>)> = Box::leak(Box::new(variants.iter().map(|it| (it.name.clone(), it.fields.iter().map(|f| f.1.clone()).collect())).collect()));
                 let names = scope.claim(variants.iter().map(|(variant, _)| pascal(variant)));
                 // A variant inherits the names of all variants, so its fields must avoid them.
                 let widest = variants.iter().map(|(_, fields)| fields.len()).max().unwrap_or(0);
@@ -238,6 +239,7 @@ impl Binding {
                 _ => format!("({})", list(fields.iter().map(|ty| self.name(ty)))),
             },
             HostType::Named(index) => format!("global::{}.{}", self.class, self.types[*index]),
+            _ => todo!(),
         }
     }
 
@@ -271,6 +273,7 @@ impl Binding {
                 (1..).zip(fields).map(field).collect::<Vec<_>>().join(" ")
             }
             HostType::Named(index) => format!("global::BideSupport.Library.Write{index}(_w, {value});"),
+            _ => todo!(),
         }
     }
 
@@ -294,6 +297,7 @@ impl Binding {
                 format!("{constructor}({})", list(fields.iter().map(|ty| self.read(ty))))
             }
             HostType::Named(index) => format!("global::BideSupport.Library.Read{index}(_r)"),
+            _ => todo!(),
         }
     }
 }

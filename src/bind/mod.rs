@@ -1,14 +1,16 @@
-//! The source files through which hosts call a library. docs/embedding.md has the ABI that they share.
+//! The source files through which hosts call a library. docs/embedding-c.md has the ABI that they share.
 
 mod c;
 mod csharp;
 mod python;
 mod scope;
+mod symbols;
 
 use anyhow::{Error, Result, bail};
 use bide_passes::Interface;
 
 use crate::cli::Language;
+pub use symbols::{assign_symbols, symbols};
 
 /// The root file's stem or the package's name, as the identifier that starts the library's symbols: `my_svc` for `my-svc.bide`.
 pub fn library_name(stem: &str) -> Result<String> {
@@ -21,9 +23,9 @@ pub fn library_name(stem: &str) -> Result<String> {
              rename the file to an ASCII letter followed by letters, digits, `_` or `-`"
         );
     }
-    if name == "bide" || name.starts_with("bide_") {
+    if ["bide", "mi"].contains(&name.split('_').next().unwrap_or_default()) {
         bail!(
-            "a library cannot be named `{name}`, as symbols that start with `bide_` are the runtime's; rename the file"
+            "a library cannot be named `{name}`, as symbols that start with `bide_` or `mi_` are the runtime's; rename the file"
         );
     }
     Ok(name)

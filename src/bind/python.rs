@@ -62,6 +62,7 @@ impl Module {
         let class = |(named, name): (&NamedType, String)| match &named.shape {
             Shape::Struct(fields) => Class { name, members: locals(&reserved, fields), variants: Vec::new() },
             Shape::Enum(variants) => {
+                let variants: &Vec<(String, Vec<HostType>)> = &variants.iter().map(|it| (it.name.clone(), it.fields.iter().map(|f| f.1.clone()).collect())).collect();
                 let members = locals(&reserved, variants);
                 let variants = globals.claim(members.iter().map(|variant| format!("{name}_{variant}")));
                 Class { name, members, variants }
@@ -81,6 +82,7 @@ impl Module {
                 self.dataclass(name, doc, fields)
             }
             Shape::Enum(variants) => {
+                let variants: &Vec<(String, Vec<HostType>)> = &variants.iter().map(|it| (it.name.clone(), it.fields.iter().map(|f| f.1.clone()).collect())).collect();
                 let mut text = format!("class {name}:\n{doc}    __slots__ = ()");
                 for (member, global) in class.members.iter().zip(&class.variants) {
                     text += &format!("\n    {member}: _typing.TypeAlias = {}", quoted(global));
@@ -131,6 +133,7 @@ impl Module {
                 format!("_struct_of({}, [{}])", class.name, self.codecs(fields.iter().map(|(_, ty)| ty)))
             }
             Shape::Enum(variants) => {
+                let variants: &Vec<(String, Vec<HostType>)> = &variants.iter().map(|it| (it.name.clone(), it.fields.iter().map(|f| f.1.clone()).collect())).collect();
                 let variants = variants.iter().enumerate().map(|(tag, (_, fields))| {
                     format!("{}: ({}, [{}])", quoted(&class.members[tag]), class.variants[tag], self.codecs(fields))
                 });
@@ -157,6 +160,7 @@ impl Module {
             HostType::List(item) => format!("_list({})", self.codec(item)),
             HostType::Tuple(fields) => format!("_tuple([{}])", self.codecs(fields)),
             HostType::Named(index) => format!("_named[{}]", self.types[*index].name),
+            _ => todo!(),
         }
     }
 
@@ -176,6 +180,7 @@ impl Module {
             HostType::Tuple(fields) if fields.is_empty() => format!("{}[()]", builtin("tuple")),
             HostType::Tuple(fields) => format!("{}[{}]", builtin("tuple"), list(fields.iter().map(|ty| self.hint(ty)))),
             HostType::Named(index) => self.types[*index].name.clone(),
+            _ => todo!(),
         }
     }
 }

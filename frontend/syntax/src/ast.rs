@@ -160,6 +160,7 @@ pub struct Param {
 
 #[derive(Clone, Debug)]
 pub struct Struct {
+    pub export: Option<Span>,
     pub name: Ident,
     pub generics: Vec<Generic>,
     pub fields: Vec<Field>,

@@ -18,10 +18,17 @@ const ON_DEMAND: &[(&str, &[&str])] = &[
     ("core/data_scalars.bide", DATA_WORDS),
     ("core/data_text.bide", DATA_WORDS),
     ("core/data_tuples.bide", DATA_WORDS),
+    ("core/host.bide", HOST_WORDS),
+    ("core/host_decode.bide", HOST_WORDS),
+    ("core/host_encode.bide", HOST_WORDS),
+    ("core/host_function.bide", HOST_WORDS),
+    ("core/host_object.bide", HOST_WORDS),
+    ("core/host_shape.bide", HOST_WORDS),
     ("core/rw_lock.bide", &["RwLock", "ReadGuard"]),
     ("core/sorted_map.bide", &["SortedMap"]),
     ("core/weak.bide", &["Weak", "weak"]),
 ];
+const HOST_WORDS: &[&str] = &["export", "HostError"];
 const DATA_WORDS: &[&str] = &["@data", "Encode", "Decode", ".encode", ".decode", "_as_key", "_absent"];
 
 /// Where source text comes from.

@@ -53,7 +53,7 @@ impl Parser<'_> {
             Ident if !next.breaks => match self.text_of(self.token) {
                 "import" | "type" => next.kind == Ident,
                 "test" | "extern" => next.kind == Str,
-                "export" | "nothrow" => matches!(next.kind, Fn | NoSuspend | Ident),
+                "export" | "nothrow" => matches!(next.kind, Fn | NoSuspend | Struct | Ident),
                 _ => self.foreign_item_word().is_some(),
             },
             _ => false,
@@ -63,9 +63,10 @@ impl Parser<'_> {
     pub(super) fn item(&mut self) -> Item {
         let mark = self.mark();
         let header = self.header();
+        let export = (self.at_word("export") && self.ahead(1).kind == Kind::Struct).then(|| self.bump_as(Kind::Contextual));
         let word = if self.at(Kind::Ident) { self.text_of(self.token) } else { "" };
         let (node, kind) = match (self.item_keyword(), word) {
-            (Kind::Struct, _) => (Kind::StructItem, ItemKind::Struct(self.struct_item())),
+            (Kind::Struct, _) => (Kind::StructItem, ItemKind::Struct(self.struct_item(export))),
             (Kind::Enum, _) => (Kind::EnumItem, ItemKind::Enum(self.enum_item())),
             (Kind::Trait, _) => (Kind::TraitItem, ItemKind::Trait(self.trait_item())),
             (Kind::Impl, _) => (Kind::ImplItem, ItemKind::Impl(self.impl_item())),
@@ -242,7 +243,7 @@ impl Parser<'_> {
         ItemKind::Test(Test { name_span: self.here(), name: self.plain_string(), body: self.block() })
     }
 
-    fn struct_item(&mut self) -> Struct {
+    fn struct_item(&mut self, export: Option<Span>) -> Struct {
         self.bump();
         let name = self.name("a name for the struct");
         let generics = self.generics();
@@ -250,7 +251,7 @@ impl Parser<'_> {
             let help = format!("a struct has named fields in braces, even if none: `struct {} {{ … }}`", name.name);
             self.fail(self.expectation("`{`").help(help));
         }
-        Struct { name, generics, fields: self.fields() }
+        Struct { export, name, generics, fields: self.fields() }
     }
 
     fn fields(&mut self) -> Vec<Field> {

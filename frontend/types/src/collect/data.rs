@@ -29,6 +29,7 @@ impl Collector<'_> {
             span: name.span,
             attrs: attributes::names(header),
             is_enum,
+            export: false,
             generics: generic_names(generics),
             variants: Vec::new(),
             numbers: None,

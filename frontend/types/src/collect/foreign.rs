@@ -1,10 +1,11 @@
-//! What is shared with C: functions, callbacks and variables.
+//! What is shared with C and other hosts: functions, callbacks, variables and objects.
 
 use bide_syntax::{Diagnostic, ast};
 
 use super::Collector;
 use crate::Program;
-use crate::items::{FnId, FnKind};
+use crate::decls::Owner;
+use crate::items::{AdtId, FnId, FnKind};
 use crate::lang::LangType;
 use crate::ty::{Mode, Ty, TyKind};
 
@@ -40,6 +41,35 @@ impl Collector<'_> {
             let message = format!("a C variable cannot be `{}`", self.program.show(ty, &[]));
             self.errors.push(Diagnostic::error(syntax.ty.span, message).help("use a number, `bool` or `Ptr[T]`"));
         }
+    }
+
+    pub(super) fn mark_if_exported(&mut self, id: AdtId, syntax: &ast::Struct) {
+        self.program.adts[id].export = syntax.export.is_some();
+        if syntax.export.is_some() && !syntax.generics.is_empty() {
+            let error = Diagnostic::error(syntax.name.span, "an `export struct` cannot have type parameters");
+            self.errors.push(error.help("export a struct that holds it, with the type arguments given"));
+        }
+    }
+
+    /// Finds the object of an export that is in an `impl`. With any other `self`, a host could forge private fields.
+    pub(super) fn place_export(&mut self, id: FnId) {
+        let (owner, program) = (self.program.fn_info[id].owner, &mut *self.program);
+        if !program.functions[id].export || matches!(owner, Owner::Free) {
+            return;
+        }
+        let is_inherent = matches!(owner, Owner::Impl(block) if program.impls[block].of_trait.is_none());
+        let help = match program.self_ty(owner).map(Ty::kind) {
+            Some(TyKind::Adt(adt, _)) if is_inherent && program.adts[*adt].export => {
+                program.functions[id].object = Some(*adt);
+                return;
+            }
+            Some(TyKind::Adt(adt, _)) if is_inherent && !program.adts[*adt].is_enum => {
+                format!("write `export struct {}`, or export a function outside the `impl`", program.adts[*adt].name)
+            }
+            _ => "export a function outside it, which calls this one".to_owned(),
+        };
+        let message = "only the `impl` of an `export struct` can have an `export fn`";
+        self.errors.push(Diagnostic::error(program.functions[id].span, message).help(help));
     }
 
     pub(super) fn check_c_signature(&mut self, id: FnId, syntax: &ast::Function) {

@@ -43,6 +43,7 @@ impl Collector<'_> {
             nothrow: false,
             throws: Vec::new(),
             export: false,
+            object: None,
             is_variadic: false,
             is_callback: false,
             is_generator: false,
@@ -99,6 +100,7 @@ impl Collector<'_> {
         function.is_callback = syntax.modifiers.extern_c.is_some() && kind == FnKind::Defined;
         self.check_signature(id);
         self.check_c_signature(id, syntax);
+        self.place_export(id);
     }
 
     fn generics(&mut self, owner: Owner, own: &[ast::Generic]) -> (Vec<String>, Bounds) {

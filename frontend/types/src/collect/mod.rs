@@ -143,7 +143,11 @@ impl Collector<'_> {
                 &function.name,
                 Def::Function(self.declare_function(&function.name, &item.header, Owner::Free, position)),
             ),
-            ItemKind::Struct(it) => (&it.name, Def::Adt(self.declare_adt(&it.name, &it.generics, &item.header, false))),
+            ItemKind::Struct(it) => {
+                let id = self.declare_adt(&it.name, &it.generics, &item.header, false);
+                self.mark_if_exported(id, it);
+                (&it.name, Def::Adt(id))
+            }
             ItemKind::Enum(it) => (&it.name, Def::Adt(self.declare_adt(&it.name, &it.generics, &item.header, true))),
             ItemKind::Trait(it) => (&it.name, Def::Trait(self.declare_trait(it, item.header.public))),
             ItemKind::Alias(it) => {

@@ -7,6 +7,7 @@ mod calls;
 mod constants;
 mod debug_types;
 mod exports;
+mod export_shapes;
 mod foreign;
 mod fresh_stack;
 mod function;
@@ -58,8 +59,8 @@ pub struct Options {
     pub describe: bool,
     /// Whether to compile each of the user's functions by itself too, even if it is inlined or nothing calls it.
     pub keep_all: bool,
-    /// For a library, the name that its descriptors start with.
-    pub library: Option<String>,
+    /// For a library, the symbols of its descriptors: those of the exports, and then those of the objects.
+    pub library: Option<Vec<String>>,
 }
 
 /// Lowers the unit of `job`, or without one, the whole program.
