@@ -106,10 +106,11 @@ static void main_thread_start(Worker *worker) {
     catch_overflow();
 }
 
+// Gives an empty one if the C library cannot tell, as it cannot for the first thread while no descriptor is free.
 static stack_t find_stack(void) {
     pthread_attr_t attributes;
     stack_t stack = {0};
-    if (pthread_getattr_np(pthread_self(), &attributes)) out_of_memory();
+    if (pthread_getattr_np(pthread_self(), &attributes)) return stack;
     pthread_attr_getstack(&attributes, &stack.ss_sp, &stack.ss_size);
     pthread_attr_destroy(&attributes);
     return stack;

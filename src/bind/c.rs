@@ -1,6 +1,6 @@
 //! Writes a library's C header: the common entry points, and each export's descriptor under its signature in Bide.
 
-use bide_passes::{Export, Access, ExportKind, HostType, Interface, NamedType, Shape, Variant};
+use bide_passes::{Access, Export, ExportKind, HostType, Interface, NamedType, Shape, Variant};
 
 const COMMON: &str = include_str!("../../runtime-c/host.h");
 
@@ -12,7 +12,8 @@ pub fn generate(library: &str, interface: &Interface) -> String {
         text += &comment(&named.doc, &definition(named, interface));
     }
     for (index, thrown) in interface.thrown.iter().enumerate() {
-        text += &comment("", &format!("BIDE_THROWN {index}: {}, with {}", thrown.name, spell(&thrown.value, interface)));
+        text +=
+            &comment("", &format!("BIDE_THROWN {index}: {}, with {}", thrown.name, spell(&thrown.value, interface)));
     }
     for object in &interface.objects {
         text += &comment(&object.doc, &format!("Closes an object: fn(own self: {})", object.name));
@@ -72,7 +73,11 @@ fn spell_fields(fields: &[(String, HostType)], interface: &Interface) -> String 
         HostType::Object(_, Access::Consumed) => "own ",
         _ => "",
     };
-    fields.iter().map(|(name, ty)| format!("{}{name}: {}", mode(ty), spell(ty, interface))).collect::<Vec<_>>().join(", ")
+    fields
+        .iter()
+        .map(|(name, ty)| format!("{}{name}: {}", mode(ty), spell(ty, interface)))
+        .collect::<Vec<_>>()
+        .join(", ")
 }
 
 fn spell_all<'a>(types: impl IntoIterator<Item = &'a HostType>, interface: &Interface) -> String {

@@ -6,11 +6,16 @@ use std::process::Command;
 use crate::project::{Project, prints};
 
 const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/embedding");
+const NATIVE: &str = include_str!("native.bide");
 
 /// A project with `svc.bide` built into `out`.
 fn built(options: &str) -> Project {
+    built_from(include_str!("svc.bide"), options)
+}
+
+fn built_from(source: &str, options: &str) -> Project {
     let project = Project::new();
-    project.write("svc.bide", include_str!("svc.bide"));
+    project.write("svc.bide", source);
     prints(&mut project.bide(&format!("build svc.bide --lib -o out {options}")));
     project
 }
@@ -65,6 +70,24 @@ fn a_million_calls_race_their_cancellations_in_flat_memory() {
 }
 
 #[test]
+fn objects_callbacks_and_tasks_cross_and_race_in_flat_memory() {
+    let project = built_from(NATIVE, "--quick");
+    let mut host = host(&project, "native", &[], &[]);
+    for threads in ["1", "4"] {
+        assert_eq!(prints(host.env("BIDE_THREADS", threads)), "done\n");
+    }
+    let grown: i64 = prints(host.arg("1000000")).trim().parse().unwrap();
+    assert!(grown < 1 << 20, "the process grew by {grown} bytes");
+}
+
+#[test]
+#[cfg(target_arch = "x86_64")]
+fn objects_callbacks_and_tasks_cross_on_aarch64() {
+    let project = built_from(NATIVE, "--release --target aarch64-linux-gnu");
+    assert_eq!(prints(&mut host(&project, "native", &["--target=aarch64-linux-gnu"], &["qemu-aarch64"])), "done\n");
+}
+
+#[test]
 fn what_a_host_thread_frees_goes_back_to_the_kernel() {
     assert_eq!(prints(&mut host(&built("--quick"), "spike", &[], &[])), "done\n");
 }
@@ -73,6 +96,10 @@ fn is_clean_under(sanitizer: &str) {
     let (project, flag) = (built(&format!("--sanitize {sanitizer}")), format!("-fsanitize={sanitizer}"));
     assert_eq!(prints(&mut host(&project, "behaviour", &[&flag], &[])), "done\n");
     prints(host(&project, "race", &[&flag], &[]).arg("30000"));
+    let project = built_from(NATIVE, &format!("--sanitize {sanitizer}"));
+    let mut host = host(&project, "native", &[&flag], &[]);
+    assert_eq!(prints(&mut host), "done\n");
+    prints(host.arg("30000"));
 }
 
 #[test]
@@ -137,10 +164,20 @@ fn signals_are_left_to_the_host() {
 fn only_prefixed_symbols_are_exported() {
     let exported = symbols(&built("--quick"), &["-D", "out/libsvc.so"], "BDRTVW");
     assert!(exported.iter().any(|(name, _)| name == "svc_add"));
-    let prefixes = ["svc_", "bide_task_", "bide_export_", "bide_mailbox_"];
+    let prefixes = ["svc_", "bide_task_", "bide_export_", "bide_mailbox_", "bide_reply_"];
     for (name, _) in exported {
         assert!(prefixes.iter().any(|prefix| name.starts_with(prefix)), "`{name}` is exported");
     }
+}
+
+#[test]
+fn a_descriptor_replaces_no_symbol_of_the_c_library() {
+    let project = Project::new();
+    project.write("clock.bide", "export fn gettime() -> int { 1 }\nexport fn tick() {}\n");
+    prints(&mut project.bide("build clock.bide --lib --quick"));
+    let exported = symbols(&project, &["-D", "libclock.so"], "BDRTVW").into_iter().map(|(name, _)| name);
+    let own: Vec<_> = exported.filter(|name| name.starts_with("clock_")).collect();
+    assert_eq!(own, ["clock_gettime_", "clock_tick"]);
 }
 
 #[test]

@@ -12,7 +12,9 @@ pub use bide_effects::{Behaviour, Cause, Outcome, Wait};
 use bide_flow::Stage;
 pub use bide_flow::{Compiled, Options};
 use bide_mir::bodies::Bodies;
-pub use bide_mir::interface::{Access, Export, ExportKind, HostType, Interface, NamedType, ObjectType, Shape, ThrownType, Variant};
+pub use bide_mir::interface::{
+    Access, Export, ExportKind, HostType, Interface, NamedType, ObjectType, Shape, ThrownType, Variant,
+};
 use bide_support::Optimisation;
 pub use bide_support::Optimisations;
 use bide_syntax::{Diagnostic, Span};

@@ -63,7 +63,8 @@ impl Parser<'_> {
     pub(super) fn item(&mut self) -> Item {
         let mark = self.mark();
         let header = self.header();
-        let export = (self.at_word("export") && self.ahead(1).kind == Kind::Struct).then(|| self.bump_as(Kind::Contextual));
+        let export =
+            (self.at_word("export") && self.ahead(1).kind == Kind::Struct).then(|| self.bump_as(Kind::Contextual));
         let word = if self.at(Kind::Ident) { self.text_of(self.token) } else { "" };
         let (node, kind) = match (self.item_keyword(), word) {
             (Kind::Struct, _) => (Kind::StructItem, ItemKind::Struct(self.struct_item(export))),
