@@ -76,7 +76,11 @@ impl<'p> Lister<'p> {
                 self.generics(&alias.generics);
             }
             ItemKind::Struct(it) => {
-                let heading = self.heading("struct ", &it.name.name, &it.generics);
+                let heading = self.heading(
+                    if it.export.is_some() { "export struct " } else { "struct " },
+                    &it.name.name,
+                    &it.generics,
+                );
                 let is_library = self.program.is_library(item.span.file);
                 let shown = it.fields.iter().filter(|field| field.header.public || !is_library);
                 let signature = heading.clone() + &braced(shown.map(|field| self.field(field)).collect());
