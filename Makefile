@@ -9,7 +9,7 @@ PYTHON_SOURCES := $(shell grep -rlsIE '^.!/usr/bin/env python' bench scripts) $(
 BIDE_SOURCES := $(shell find std packages examples bench tests frontend/types -name '*.bide' -not -path '*/syntax/*')
 # It runs twice, since it refuses two scripts of one name.
 MYPY := $(TOOLS)/bin/mypy --strict --scripts-are-modules --cache-dir target/mypy
-C_CHECK := clang-22 -std=gnu11 -O2 -Wall -Wextra -Werror -c runtime-c/runtime.c -o /dev/null
+C_CHECK := clang-22 -std=gnu11 -O2 -Wall -Wextra -Werror -c -o /dev/null
 
 .PHONY: build demo install dist model test test-all lint bench
 
@@ -59,8 +59,9 @@ lint:
 	for target in x86_64-linux-gnu aarch64-linux-gnu; do \
 	    headers=$$(dirname "$$(clang-22 --target=$$target -print-file-name=libbacktrace.a)")/include; \
 	    for flags in "" "-DBIDE_CHECK_LEAKS -DBIDE_TESTING" -DBIDE_LIBRARY; do \
-	        $(C_CHECK) --target=$$target -iquote "$$headers" $$flags || exit; \
+	        $(C_CHECK) --target=$$target -iquote "$$headers" $$flags runtime-c/runtime.c || exit; \
 	    done; \
+	    $(C_CHECK) --target=$$target -Iruntime-c src/bind/python.c || exit; \
 	done
 	$(TOOLS)/bin/ruff check --no-cache $(PYTHON_SOURCES) tests/editor tests/peers
 	$(TOOLS)/bin/ruff format --no-cache --check $(PYTHON_SOURCES) tests/editor tests/peers

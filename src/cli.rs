@@ -42,6 +42,10 @@ pub enum Command {
         /// Write the library's bindings for these languages too
         #[arg(long, value_name = "LANGUAGES", value_delimiter = ',', requires = "lib", conflicts_with = "emit")]
         bind: Vec<Language>,
+        /// Write the Python bindings, and pack them as a wheel of this version too
+        #[arg(long, value_name = "VERSION", requires = "lib", conflicts_with = "emit", value_parser = wheel_version)]
+        #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "0.1.0")]
+        wheel: Option<String>,
     },
     /// Report a program's errors and warnings without compiling it
     Check {
@@ -218,6 +222,11 @@ pub struct Settings {
     /// Turn these optimisations off
     #[arg(long, value_name = "NAMES", value_delimiter = ',', value_parser = optimisation_names())]
     pub without: Vec<Optimisations>,
+}
+
+fn wheel_version(text: &str) -> Result<String, &'static str> {
+    let is_number = |part: &str| part.parse::<u64>().is_ok_and(|number| number.to_string() == part);
+    text.split('.').all(is_number).then(|| text.to_owned()).ok_or("a version is numbers with dots between, as 1.2.0 is")
 }
 
 fn pass_names() -> PossibleValuesParser {

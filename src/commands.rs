@@ -10,7 +10,7 @@ use bide_passes::{Goal, Optimisations};
 use clap::CommandFactory;
 
 use crate::backend::Backend;
-use crate::cli::{Command, Input, Stage};
+use crate::cli::{Command, Input, Language, Stage};
 use crate::driver::Job;
 use crate::launch::Launcher;
 use crate::output::Destination;
@@ -19,7 +19,7 @@ use crate::{bind, entry, explain, format, loader, lsp, packages, project, testin
 pub fn execute(command: Command) -> Result<()> {
     match command {
         Command::Check { input } => check(&input),
-        Command::Build { input, settings, output, emit, lib, bind } => {
+        Command::Build { input, settings, output, emit, lib, mut bind, wheel } => {
             let backend = Backend::choose(&settings, emit, true)?;
             let mut job = Job::new(&input, entry::root(input.file.as_deref(), !lib)?)?;
             let name: OsString = match entry::package(input.file.as_deref())? {
@@ -28,7 +28,8 @@ pub fn execute(command: Command) -> Result<()> {
             };
             job.library = lib.then(|| bind::library_name(&name.to_string_lossy())).transpose()?;
             if let (Some(name), None) = (job.library.clone(), emit) {
-                job.write_library(&name, &bind, &output.unwrap_or(".".into()), &settings, backend)?;
+                bind.extend(wheel.is_some().then_some(Language::Python));
+                job.write_library(&name, &bind, wheel.as_deref(), &output.unwrap_or(".".into()), &settings, backend)?;
                 job.finish();
                 return Ok(());
             }

@@ -130,6 +130,7 @@ impl<'a> Job<'a> {
         &mut self,
         name: &str,
         languages: &[Language],
+        wheel_version: Option<&str>,
         folder: &Path,
         settings: &Settings,
         backend: Backend,
@@ -139,6 +140,13 @@ impl<'a> Job<'a> {
         let mut files = bind::files(name, &checked.interface, languages)?;
         let objects = self.generate(checked, settings, backend, None)?;
         files.push((bind::shared_object(name), self.link(Product::Library(name), objects, settings)?.executable));
+        if languages.contains(&Language::Python) {
+            let extension = self.timings.time("extension", || link::python_extension(settings))?;
+            files.push((bind::extension_file(name), extension));
+        }
+        if let Some(version) = wheel_version {
+            files.push(bind::wheel(name, version, settings.target, &files)?);
+        }
         output::write_folder(folder, &files)
     }
 

@@ -37,6 +37,7 @@ const MIMALLOC_FLAGS: &[&str] = &[
     "-DMI_BUILD_RELEASE",
     "-DMI_NO_CXX_NEW_HANDLER",
 ];
+const EXTENSION_FLAGS: &[&str] = &["-std=gnu11", "-fno-plt"];
 const LINK_FLAGS: &[&str] = &["-pthread", "-Wl,--gc-sections,--build-id=none,--as-needed", "-lm"];
 /// Traces need these, and loading the shared unwinder would slow every start.
 const TRACE_FLAGS: &[&str] = &["-lbacktrace", "-static-libgcc"];
@@ -65,6 +66,28 @@ pub fn link(
     let (arguments, runtime) = timings.time("runtime", || anyhow::Ok((build.linker_arguments()?, build.runtime()?)))?;
     let linked = timings.time("link", || build.link(objects, runtime, arguments)).context("cannot link the program");
     linked.map_err(|error| native.explain(system_libraries::explain(error, system, settings), settings))
+}
+
+/// The extension that every library's Python module loads. Python's own symbols come from the interpreter.
+pub fn python_extension(settings: &Settings) -> Result<Vec<u8>> {
+    let (clang, cache) = (Clang::find(settings)?, Cache::open());
+    let key = (&clang, RUNTIME.digest, bind::EXTENSION_SOURCES, OBJECT_FLAGS, EXTENSION_FLAGS);
+    let object = cache.toolchain_entry("python", key).read_or_make(|| {
+        let scratch = tempfile::tempdir().context("cannot make a temporary folder")?;
+        RUNTIME.unpack(scratch.path())?;
+        for (name, text) in bind::EXTENSION_SOURCES {
+            std::fs::write(scratch.path().join(name), text)?;
+        }
+        let mut clang = clang.command();
+        clang.current_dir(scratch.path()).args(OBJECT_FLAGS).args(EXTENSION_FLAGS);
+        Ok(toolchain::run(clang.args(["-c", bind::EXTENSION_SOURCES[0].0, "-o", "-"]))?.stdout)
+    });
+    let object = object.with_context(|| format!("cannot compile the Python extension for {}", settings.target))?;
+    let (product, native, name) = (Product::Library("python"), &Native::default(), "/<runtime>/python.o");
+    let mut arguments = Build { settings, product, native, system: &[], clang, cache }.linker_arguments()?;
+    arguments.iter_mut().filter(|argument| *argument == INPUTS).for_each(|argument| *argument = name.to_owned());
+    let linked = bide_linker::link(&arguments, vec![(name.to_owned(), object)], crate::cache::stamp);
+    Ok(linked.context("cannot link the Python extension")?.executable)
 }
 
 struct Build<'a> {
@@ -104,7 +127,8 @@ impl Build<'_> {
                 .extend(["-Bsymbolic", "-znodelete", "--version-script", SYMBOL_LIST, "-soname"].map(String::from));
             arguments.push(bind::shared_object(name));
             arguments.extend(self.settings.sanitize.is_none().then(|| "--no-undefined".to_owned()));
-            let list = format!("{{ global: {name}_*; bide_task_*; bide_export_*; bide_mailbox_*; bide_reply_*; local: *; }};");
+            let list =
+                format!("{{ global: {name}_*; bide_task_*; bide_export_*; bide_mailbox_*; bide_reply_*; local: *; }};");
             objects.push((SYMBOL_LIST.to_owned(), list.into()));
         }
         bide_linker::link(&arguments, objects, crate::cache::stamp)

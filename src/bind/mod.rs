@@ -5,12 +5,18 @@ mod csharp;
 mod python;
 mod scope;
 mod symbols;
+mod wheel;
 
 use anyhow::{Error, Result, bail};
 use bide_passes::Interface;
 
 use crate::cli::Language;
+pub use python::{EXTENSION_SOURCES, extension_file};
 pub use symbols::{assign_symbols, symbols};
+pub use wheel::wheel;
+
+/// A name and its contents.
+pub type File = (String, Vec<u8>);
 
 /// The root file's stem or the package's name, as the identifier that starts the library's symbols: `my_svc` for `my-svc.bide`.
 pub fn library_name(stem: &str) -> Result<String> {
@@ -36,10 +42,10 @@ pub fn shared_object(library: &str) -> String {
 }
 
 /// The name and contents of the C header, and of the bindings for each of `languages`.
-pub fn files(library: &str, interface: &Interface, languages: &[Language]) -> Result<Vec<(String, Vec<u8>)>> {
+pub fn files(library: &str, interface: &Interface, languages: &[Language]) -> Result<Vec<File>> {
     let mut files = vec![(format!("{library}.h"), c::generate(library, interface))];
     if languages.contains(&Language::Python) {
-        files.push((format!("{library}.py"), python::generate(library, interface).map_err(Error::msg)?));
+        files.push((format!("{library}.py"), python::generate(library, interface)));
     }
     if languages.contains(&Language::Csharp) {
         let text = csharp::generate(library, interface).map_err(Error::msg)?;

@@ -1,28 +1,44 @@
 """The exports of a Bide library, for asyncio. `bide build --lib --bind python` writes this module.
 
-No Python code runs on the library's threads: they append outcomes to a mailbox, which the event loop empties.
+It ends with a table of the library's types and exports, which leads the generic extension beside this file.
 """
 
 # An export may be called `len` or `struct`, so every global that this code reads starts with an underscore.
 from __future__ import annotations
 
 import asyncio as _asyncio
+import atexit as _atexit
 import builtins as _py
+import collections as _collections
 import collections.abc as _abc
-import ctypes as _ctypes
+import contextlib as _contextlib
+import contextvars as _contextvars
 import dataclasses as _dataclasses
+import datetime as _datetime
 import functools as _functools
-import operator as _operator
+import importlib.machinery as _machinery
+import inspect as _inspect
 import os as _os
+import select as _select
 import struct as _struct
 import typing as _typing
 import weakref as _weakref
 
 _T = _typing.TypeVar("_T")
-_PENDING, _VALUE, _ERROR = -1, 0, 1
-_COUNT = _struct.Struct("<Q")
-_TAG = _struct.Struct("<I")
-_OUTCOME = _struct.Struct("<QIQ")
+_Self = _typing.TypeVar("_Self", bound="_Object")
+_Any: _typing.TypeAlias = _typing.Any
+# A kind, a detail, the positions of other rows, and their names. The extension's source explains each kind.
+_Row: _typing.TypeAlias = _py.tuple[_py.str, _py.object, _py.list[_py.int], _py.list[_py.str]]
+# Unlike a `WeakSet`, it can be copied while another thread changes it.
+_Peers: _typing.TypeAlias = "_py.set[_weakref.ref[_Peer]]"
+_PENDING, _NO_MEMORY, _VALUE, _ERROR, _CANCELLED, _THROWN = _py.range(-2, 4)
+_THROWN_HEAD = _struct.Struct("<IQ")
+_MICROSECOND = _datetime.timedelta(microseconds=1)
+
+# The extension, its capsule for each row, and the exception class and row of each thrown type. `_load` sets them.
+_bide: _Any = None
+_table: _py.list[_py.object] = []
+_thrown: _py.list[_py.tuple[_py.type[BideError], _py.int]] = []
 
 
 class BideError(Exception):
@@ -36,354 +52,486 @@ class Some(_typing.Generic[_T]):
     value: _T
 
 
-class _Library:
-    """The shared library beside this file."""
+def _load(library: _py.str, extension: _py.str, rows: _py.list[_Row]) -> None:
+    global _bide
+    folder = _os.path.dirname(_os.path.abspath(__file__))
+    loader = _machinery.ExtensionFileLoader("_bide", _os.path.join(folder, extension))
+    _bide = loader.create_module(_machinery.ModuleSpec("_bide", loader, origin=loader.path))
+    _table.extend(_bide.define(_os.fsencode(_os.path.join(folder, library)), rows, _raise_failure))
+    _atexit.register(_bide.before_exit)
+    _os.register_at_fork(after_in_child=_after_fork)
 
-    def __init__(self, file: _py.str) -> None:
-        path = _os.path.join(_os.path.dirname(_os.path.abspath(__file__)), file)
-        # What never blocks keeps the interpreter's lock, which is cheaper than handing it over.
-        self.brief, self.slow = _ctypes.PyDLL(path, use_errno=True), _ctypes.CDLL(path)
-        pointer, number = _ctypes.c_void_p, _ctypes.c_uint64
-        call = (pointer, pointer, pointer, _ctypes.c_char_p, number, number)
-        self.start = self.entry(self.brief, "bide_mailbox_call", *call)
-        self.run = self.entry(self.slow, "bide_mailbox_call", *call)
-        self.cancel = self.entry(self.brief, "bide_task_cancel", None, pointer)
-        self.release = self.entry(self.brief, "bide_task_release", None, pointer)
-        self.next = self.entry(self.brief, "bide_export_next", pointer, pointer)
-        self.close = self.entry(self.brief, "bide_export_close", pointer, pointer)
-        self.new_mailbox = self.entry(self.brief, "bide_mailbox_new", pointer)
-        self.descriptor = self.entry(self.brief, "bide_mailbox_descriptor", _ctypes.c_int, pointer)
-        self.take = self.entry(self.brief, "bide_mailbox_take", _ctypes.POINTER(_ctypes.c_char), pointer)
-        self.release_mailbox = self.entry(self.brief, "bide_mailbox_release", None, pointer)
-        # By the id of the loop, whose reader is what keeps a mailbox alive.
-        self.mailboxes: _weakref.WeakValueDictionary[_py.int, _Mailbox] = _weakref.WeakValueDictionary()
-        self.spare_mailboxes: _py.list[_Mailbox] = []
 
-    @staticmethod
-    def entry(library: _ctypes.CDLL, name: _py.str, result: _typing.Any, *parameters: _typing.Any) -> _typing.Any:
-        function = library[name]
-        function.restype, function.argtypes = result, parameters
-        return function
+def _after_fork() -> None:
+    _bide.after_fork()
+    _Mailbox.is_inherited = _Mailbox.is_inherited or _py.bool(_Mailbox.by_loop)
+    _Mailbox.by_loop.clear()
 
-    def mailbox(self) -> _Mailbox:
-        loop = _asyncio.get_running_loop()
-        mailbox = self.mailboxes.get(_py.id(loop))
-        if mailbox is None:
-            mailbox = _Mailbox(self)
-            mailbox.loop = loop
-            loop.add_reader(self.descriptor(mailbox.address), mailbox.deliver)
-            self.mailboxes[_py.id(loop)] = mailbox
-        return mailbox
+
+def _failure(outcome: _py.int, data: _py.bytes, peers: _py.list[_Peer] | None) -> _py.BaseException:
+    """Gives the exception for an outcome that is no value. That of a callback is given as itself."""
+    if outcome in (_CANCELLED, _NO_MEMORY):
+        return _asyncio.CancelledError() if outcome == _CANCELLED else _py.MemoryError()
+    if outcome == _THROWN:
+        number, size = _THROWN_HEAD.unpack_from(data)
+        (kind, row), end = _thrown[number], _THROWN_HEAD.size + size
+        error: BideError = kind(data[_THROWN_HEAD.size : end].decode())
+        _py.vars(error)["value"] = _bide.decode(_table[row], data, end)
+    else:
+        error = BideError(data.decode(errors="replace"))
+    text = _py.str(error)
+    # A function that the library keeps can fail in any call.
+    suspects: _py.list[_Peer] = [*(peers or ()), *_living(_Peer.failed)]
+    for peer in suspects:
+        for failure in _py.reversed(peer.failures.copy()):
+            if failure[0] == text:
+                with _contextlib.suppress(_py.ValueError):
+                    peer.failures.remove(failure)
+                return failure[1]
+            if failure[0] in text and peer in (peers or ()):
+                error.__cause__ = failure[1]
+    return error
+
+
+def _raise_failure(outcome: _py.int, data: _py.bytes, peers: _py.list[_Peer] | None) -> _typing.NoReturn:
+    raise _failure(outcome, data, peers)
 
 
 class _Mailbox:
-    """Collects the outcomes of one event loop's calls, or of one plain call at a time."""
+    """Collects the outcomes of one event loop's calls, or of one call that blocks."""
 
-    loop: _asyncio.AbstractEventLoop
+    # By the id of the loop, whose reader is what keeps a mailbox alive.
+    by_loop: _typing.ClassVar[_weakref.WeakValueDictionary[_py.int, _Mailbox]] = _weakref.WeakValueDictionary()
+    is_inherited = False
 
-    def __init__(self, library: _Library) -> None:
-        self.library = library
+    def __init__(self, loop: _asyncio.AbstractEventLoop | None) -> None:
+        if self.is_inherited:
+            # The loop may be the parent's too, and a new reader would disturb it there.
+            raise BideError("the library was in use when this process was forked, so it cannot run here")
+        self.loop = loop
         self.calls: _py.dict[_py.int, _Call] = {}
-        self.queued: _py.list[_py.tuple[_Call, _py.int, _py.bytes]] = []
-        self.address = library.new_mailbox()
-        if not self.address:
-            raise _py.OSError(_ctypes.get_errno(), _os.strerror(_ctypes.get_errno()))
-        # A daemon thread may still be using it at exit.
-        _weakref.finalize(self, library.release_mailbox, self.address).atexit = False
+        self.capsule, self.descriptor = _bide.new_mailbox()
 
-    def start_queued(self) -> None:
-        queued, self.queued = self.queued, []
-        start, address = self.library.start, self.address
-        for call, descriptor, arguments in queued:
-            call.handle = start(address, descriptor, arguments, _py.len(arguments), _py.id(call))
-
-    def take(self) -> _py.bytes:
-        taken = self.library.take(self.address)
-        outcomes: _py.bytes = taken[_COUNT.size : _COUNT.size + _COUNT.unpack(taken[: _COUNT.size])[0]]
-        return outcomes
+    @staticmethod
+    def current() -> _Mailbox:
+        loop = _asyncio.get_running_loop()
+        mailbox = _Mailbox.by_loop.get(_py.id(loop))
+        if mailbox is None:
+            mailbox = _Mailbox(loop)
+            loop.add_reader(mailbox.descriptor, mailbox.deliver)
+            _Mailbox.by_loop[_py.id(loop)] = mailbox
+        return mailbox
 
     def deliver(self) -> None:
-        outcomes, at = self.take(), 0
-        while at < _py.len(outcomes):
-            token, outcome, size = _OUTCOME.unpack_from(outcomes, at)
-            at += _OUTCOME.size + size
-            call = self.calls.pop(token)
-            call.outcome, call.data = outcome, outcomes[at - size : at]
-            if call.woken is not None and not call.woken.done():
-                call.woken.set_result(None)
+        for token, outcome, data in _py.reversed(_bide.take(self.capsule)):
+            self.calls.pop(token).end(outcome, data)
+
+    def block(self) -> None:
+        poll = _select.poll()
+        poll.register(self.descriptor, _select.POLLIN)
+        while self.calls:
+            poll.poll()
+            self.deliver()
+
+
+class _Owed:
+    """A cancellation that a result has beaten, and that its task is still to be given.
+
+    It is an attribute of the task, where every library finds it. Cancelling the task again at once would not do, since
+    asyncio discards the result of a task that returns with a cancellation pending.
+    """
+
+    def __init__(self, task: _Any, before: _py.int, cancellation: _asyncio.CancelledError) -> None:
+        self.task, self.message = task, cancellation.args[:1]
+        self.before: _py.int = _py.min(before, _cancelling(task) - 1)
+        task._bide_owed = self
+        task.get_loop().call_soon(self.deliver)
+
+    def claim(self) -> _py.bool:
+        """Says, at most once, that it is due. It is not if, say, `asyncio.timeout` has taken it back."""
+        if self.task._bide_owed is not self:
+            return False
+        self.task._bide_owed = None
+        return _py.bool(_cancelling(self.task) > self.before)
+
+    def deliver(self) -> None:
+        if self.claim() and self.task.cancel(*self.message) and _py.hasattr(self.task, "uncancel"):
+            self.task.uncancel()
+
+
+def _cancelling(task: _Any) -> _py.int:
+    """Python 3.10 does not count cancellations, and cannot take one back."""
+    return task.cancelling() if _py.hasattr(task, "cancelling") else 0
+
+
+def _checkpoint() -> None:
+    """Raises a cancellation that is owed, so that one quick call after another cannot put it off for ever."""
+    owed = _py.getattr(_asyncio.current_task(), "_bide_owed", None)
+    if owed is not None and owed.claim():
+        raise _asyncio.CancelledError(*owed.message)
 
 
 class _Call:
-    """Keeps an outcome apart from the future that announces it, which a cancellation uses up."""
+    """Keeps an outcome apart from the futures that announce it, which a cancellation uses up."""
 
-    __slots__ = ("data", "handle", "outcome", "woken")
-    data: _py.bytes
+    __slots__ = ("export", "handle", "outcome", "peers", "value", "waiters")
+
+    def __init__(self, mailbox: _Mailbox, export: _py.int, encoded: _Any, peers: _py.list[_Peer] | None) -> None:
+        self.export, self.peers, self.outcome = _table[export], peers, _PENDING
+        self.value: _Any = None
+        self.waiters: _py.list[_asyncio.Future[None]] = []
+        self.handle = None
+        mailbox.calls[_py.id(self)] = self
+        self.handle = _bide.start(mailbox.capsule, self.export, encoded, _py.id(self))
+
+    @staticmethod
+    def start(mailbox: _Mailbox, export: _py.int, *arguments: _py.object) -> _Call:
+        return _Call(mailbox, export, *_bide.encode(_table[export], False, *arguments))
+
+    def end(self, outcome: _py.int, data: _py.bytes) -> None:
+        """Decodes at once, so that an object is collected even if nothing is left to wait for it."""
+        try:
+            is_value = outcome == _VALUE
+            self.value = _bide.decode(self.export, data, 0) if is_value else _failure(outcome, data, self.peers)
+        except _py.Exception as error:  # noqa: BLE001 - whoever waits raises it
+            outcome, self.value = _ERROR, error
+        self.outcome, self.handle, self.peers = outcome, None, None
+        for waiter in self.waiters:
+            if not waiter.done():
+                waiter.set_result(None)
+
+    async def wait(self, mailbox: _Mailbox) -> _Any:
+        task, cancellation = _asyncio.current_task(), None
+        before = _cancelling(task)
+        # A lone call is often over once a worker has had a turn, and the loop then need not go to sleep.
+        is_lone = _py.len(mailbox.calls) == 1
+        while self.outcome == _PENDING:
+            try:
+                if is_lone:
+                    is_lone = False
+                    _os.sched_yield()
+                    mailbox.deliver()
+                    await _asyncio.sleep(0)
+                else:
+                    self.waiters.append(_asyncio.get_running_loop().create_future())
+                    await self.waiters[-1]
+            except _py.BaseException as interruption:
+                _bide.cancel(self.handle)
+                if not _py.isinstance(interruption, _asyncio.CancelledError):
+                    raise
+                cancellation = cancellation or interruption
+        try:
+            if cancellation is not None:
+                if self.outcome == _CANCELLED:
+                    raise cancellation
+                _Owed(task, before, cancellation)
+            if self.outcome != _VALUE:
+                raise self.value
+            return self.value
+        finally:
+            # A traceback holds this frame, and a cycle would keep the caller's objects open until the next collection.
+            del self, task, cancellation
+
+
+def _call(export: _py.int, *arguments: _py.object) -> _abc.Awaitable[_Any]:
+    _checkpoint()
+    mailbox = _Mailbox.current()
+    return _Call.start(mailbox, export, *arguments).wait(mailbox)
+
+
+def _block(export: _py.int, *arguments: _py.object) -> _Any:
+    mailbox = _Mailbox(None)
+    call = _Call.start(mailbox, export, *arguments)
+    try:
+        mailbox.block()
+    except _py.BaseException:
+        _bide.cancel(call.handle)
+        mailbox.block()
+        raise
+    if call.outcome != _VALUE:
+        raise call.value
+    return call.value
+
+
+class _Handle:
+    """Something that the library holds until the export `_closer` is called. Collection calls it too."""
+
+    _handle = 0
+    _closer: _py.int
+
+    def _give_up(self) -> _py.int:
+        handle: _py.int = self.__dict__.pop("_handle", 0)
+        return handle
+
+    def __del__(self) -> None:
+        if self._handle:
+            _bide.abandon(_table[self._closer], self._give_up())
+
+    def __reduce__(self) -> _typing.NoReturn:
+        raise _py.TypeError(f"a {_py.type(self).__name__} lives in its library, and cannot be copied or pickled")
+
+
+def _adopt(kind: _Any, closer: _py.int, handle: _py.int) -> _Any:
+    adopted = _py.object.__new__(kind)
+    adopted._closer, adopted._handle = closer, handle
+    return adopted
+
+
+class _Object(_Handle):
+    """An `export struct`."""
+
+    _closing: _Call | None = None
 
     def __init__(self) -> None:
-        self.outcome = _PENDING
-        self.handle: _py.int | None = None
-        self.woken: _asyncio.Future[None] | None = None
+        raise _py.TypeError(f"{_py.type(self).__name__} has no constructor")
 
-    async def run(self, library: _Library, descriptor: _py.int, arguments: _py.bytes, result: _Codec) -> _typing.Any:
-        mailbox = library.mailbox()
-        mailbox.calls[_py.id(self)] = self
-        mailbox.queued.append((self, descriptor, arguments))
+    def _become(self, made: _Object) -> None:
+        self._closer, self._handle = made._closer, made._give_up()
+
+    def _finish_closing(self, error: BideError) -> None:
+        # A call that took it as `own` has closed it already.
+        if _py.str(error) != "the object is closed":
+            raise error
+
+    async def aclose(self) -> None:
+        """Waits for the calls that were made before, and then for the drop. Closing again does no harm."""
+        mailbox = _Mailbox.current()
+        if handle := self._give_up():
+            self._closing = _Call.start(mailbox, self._closer, handle)
+        elif self._closing is None or _py.id(self._closing) not in mailbox.calls:
+            return
         try:
-            if _py.len(mailbox.calls) == 1:
-                # A lone call is often over once a worker has had a turn, and the loop then need not go to sleep.
-                mailbox.start_queued()
-                _os.sched_yield()
-                mailbox.deliver()
-                await _asyncio.sleep(0)
-            elif _py.len(mailbox.queued) == 1:
-                # The calls of one turn start together, so that a worker is not woken for each.
-                mailbox.loop.call_soon(mailbox.start_queued)
-            if self.outcome == _PENDING:
-                self.woken = mailbox.loop.create_future()
-                await self.woken
-        except _py.BaseException as interruption:
-            mailbox.start_queued()
-            library.cancel(self.handle)
-            if _py.isinstance(interruption, _asyncio.CancelledError):
-                await self.wait_for_cleanup(mailbox.loop)
-                if self.outcome == _ERROR:
-                    raise BideError(self.data.decode(errors="replace")) from interruption
-            raise
-        finally:
-            library.release(self.handle)
-        if self.outcome == _VALUE:
-            return result.read(self.data, 0)[0]
-        raise BideError(self.data.decode(errors="replace")) if self.outcome == _ERROR else _asyncio.CancelledError()
+            await self._closing.wait(mailbox)
+        except BideError as error:
+            self._finish_closing(error)
 
-    async def wait_for_cleanup(self, loop: _asyncio.AbstractEventLoop) -> None:
-        while self.outcome == _PENDING:
-            self.woken = loop.create_future()
+    def close(self) -> None:
+        """Works like `aclose`, but blocks. Where a callback may need this very thread, it only starts the closing."""
+        loop = _running_loop()
+        if _bide.is_in_plain_call() or (loop and _py.any(peer.loop is loop for peer in _living(_Peer.made))):
+            self.__del__()
+        elif self._handle:
             try:
-                await self.woken
-            except _asyncio.CancelledError:
-                continue  # the caller raises the first one
+                _block(self._closer, self._handle)
+            except BideError as error:
+                self._finish_closing(error)
+            self._give_up()
+
+    async def __aenter__(self: _Self) -> _Self:  # noqa: PYI019 - Python 3.10 has no `Self`
+        return self
+
+    async def __aexit__(self, *_: _py.object) -> None:
+        await self.aclose()
+
+    def __enter__(self: _Self) -> _Self:  # noqa: PYI019
+        return self
+
+    def __exit__(self, *_: _py.object) -> None:
+        self.close()
 
 
-class _Export:
-    """One exported function: `plain`, `call` or `stream` serves it, according to its kind."""
+class _Task(_Handle, _typing.Generic[_T]):
+    """A task that runs in the library. Await it for its result. One that is collected first is cancelled."""
 
-    def __init__(
-        self, library: _Library, symbol: _py.str, parameters: _py.dict[_py.str, _Codec], result: _Codec
-    ) -> None:
-        self.library = library
-        self.descriptor = _ctypes.addressof(_ctypes.c_char.in_dll(library.brief, symbol))
-        self.parameters = _py.list(parameters.items())
-        self.result = result
+    _joining: _Call | None = None
 
-    def encode(self, *values: _py.object) -> _py.bytes:
-        out = _py.bytearray()
-        for index, value in _py.enumerate(values):
-            name, codec = self.parameters[index]
-            try:
-                codec.write(out, value)
-            except (_py.TypeError, _py.OverflowError) as error:
-                kind = _py.TypeError if _py.isinstance(error, _py.TypeError) else _py.OverflowError
-                raise kind(f"argument '{name}': {error}") from None
-        return _py.bytes(out)
+    def _join(self) -> _Call | None:
+        if self._handle:
+            # The row of `next` is the one before that of `close`.
+            self._joining = _Call.start(_Mailbox.current(), self._closer - 1, self._give_up())
+        return self._joining
 
-    def plain(self, arguments: _py.bytes) -> _typing.Any:
-        # Not a callback, in which ctypes would swallow a KeyboardInterrupt.
-        library = self.library
+    def cancel(self) -> None:
+        """Asks it to stop. Awaiting it then waits for its cleanup, and gives its result if it had one."""
+        if _running_loop() is None:
+            self.__del__()
+        if joining := self._join():
+            _bide.cancel(joining.handle)
+
+    def __await__(self) -> _abc.Generator[_Any, None, _T]:
+        _checkpoint()
+        joining = self._join()
+        if joining is None:
+            raise _asyncio.CancelledError
+        mailbox = _Mailbox.current()
+        if joining.outcome == _PENDING and _py.id(joining) not in mailbox.calls:
+            raise _py.RuntimeError("the task belongs to the event loop that first awaited or cancelled it")
+        result: _T = yield from joining.wait(mailbox).__await__()
+        return result
+
+
+def _stream(export: _py.int, *arguments: _py.object) -> _abc.AsyncGenerator[_Any, None]:
+    encoded, peers = _bide.encode(_table[export], True, *arguments)
+    return _items(export, encoded, peers, arguments)
+
+
+async def _items(
+    export: _py.int, encoded: _Any, peers: _py.list[_Peer] | None, arguments: _py.object
+) -> _abc.AsyncGenerator[_Any, None]:
+    """`arguments` keeps any object among them from being collected before the call is made."""
+    _checkpoint()
+    mailbox = _Mailbox.current()
+    latest = _Call(mailbox, export, encoded, peers)
+    stream = await latest.wait(mailbox)
+    del arguments
+    step = stream._closer - 1
+    try:
+        while True:
+            _checkpoint()
+            mailbox = _Mailbox.current()
+            latest = _Call(mailbox, step, _bide.encode(_table[step], False, stream._handle)[0], peers)
+            if not await latest.wait(mailbox):
+                return
+            # An object must not stay alive here once its taker has let go of it.
+            box, latest.value = _py.list(latest.value), None
+            yield box.pop()
+    finally:
+        # Only a loop's end leaves a call pending, and the stream then cannot be closed.
+        if latest.outcome == _PENDING:
+            stream._give_up()
+        elif _running_loop():
+            mailbox = _Mailbox.current()
+            await _Call.start(mailbox, stream._closer, stream._give_up()).wait(mailbox)
+
+
+def _running_loop() -> _asyncio.AbstractEventLoop | None:
+    loop: _asyncio.AbstractEventLoop | None = _asyncio._get_running_loop()
+    return loop
+
+
+def _living(peers: _Peers) -> _abc.Iterator[_Peer]:
+    return (peer for reference in peers.copy() if (peer := reference()))
+
+
+class _Peer:
+    """A function that the library may call. The extension calls `ask` and `withdraw`, on any thread."""
+
+    made: _typing.ClassVar[_Peers] = _py.set()
+    failed: _typing.ClassVar[_Peers] = _py.set()
+
+    def __init__(self, parameters: _py.int, result: _py.int, function: _Any) -> None:
+        if not _py.callable(function):
+            raise _mismatch("a function", function)
+        self.parameters, self.result, self.function = _table[parameters], _table[result], function
+        self.loop, self.context = _running_loop(), _contextvars.copy_context()
+        self.running: _py.dict[_py.int, _asyncio.Future[_Any]] = {}
+        # The latest exceptions, each with the text by which the library knows it.
+        self.failures: _collections.deque[_py.tuple[_py.str, _py.BaseException]] = _collections.deque(maxlen=16)
+        self.made.add(_weakref.ref(self, self.made.discard))
+
+    def ask(self, key: _py.int, reply: _py.object, data: _py.bytes) -> None:
+        if self.loop is None or _bide.is_in_plain_call():
+            self.begin(None, key, reply, data)
+        else:
+            self.post(self.begin, self.loop, key, reply, data)
+
+    def withdraw(self, key: _py.int) -> None:
+        self.post(lambda: key in self.running and self.running[key].cancel())
+
+    def post(self, *work: _Any) -> None:
+        # A closed loop refuses it, and the reply that is then let go of reports that.
+        if self.loop is not None:
+            with _contextlib.suppress(_py.RuntimeError):
+                self.loop.call_soon_threadsafe(*work, context=self.context)
+
+    def begin(self, loop: _asyncio.AbstractEventLoop | None, key: _py.int, reply: _py.object, data: _py.bytes) -> None:
         try:
-            mailbox = library.spare_mailboxes.pop()
-        except _py.IndexError:
-            mailbox = _Mailbox(library)
-        library.run(mailbox.address, self.descriptor, arguments, _py.len(arguments), 0)
-        taken = mailbox.take()
-        library.spare_mailboxes.append(mailbox)
-        if _OUTCOME.unpack_from(taken)[1] != _VALUE:
-            raise BideError(taken[_OUTCOME.size :].decode(errors="replace"))
-        return self.result.read(taken, _OUTCOME.size)[0]
+            result = self.function(*_bide.decode(self.parameters, data, 0))
+            if not _inspect.isawaitable(result):
+                _bide.reply(reply, _VALUE, self.result, result)
+            elif loop is not None:
+                self.running[key] = _asyncio.ensure_future(result)
+                self.running[key].add_done_callback(_functools.partial(self.end, key, reply))
+            else:
+                if _inspect.iscoroutine(result):
+                    result.close()
+                raise _py.TypeError("a callback cannot be asynchronous in a plain call, or with no event loop")
+        except _py.BaseException as error:
+            self.fail(reply, error)
+            if loop is not None and _py.isinstance(error, (_py.KeyboardInterrupt, _py.SystemExit)):
+                raise
 
-    def call(self, arguments: _py.bytes) -> _abc.Awaitable[_typing.Any]:
-        return _Call().run(self.library, self.descriptor, arguments, self.result)
-
-    async def stream(self, arguments: _py.bytes) -> _abc.AsyncGenerator[_typing.Any, None]:
-        library = self.library
-        opening = latest = _Call()
+    def end(self, key: _py.int, reply: _py.object, future: _asyncio.Future[_Any]) -> None:
+        del self.running[key]
         try:
-            await opening.run(library, self.descriptor, arguments, _nothing)
-            step, boxed = library.next(self.descriptor), _option(_tuple([self.result]))
-            while box := await (latest := _Call()).run(library, step, opening.data, boxed):
-                yield box[0]
-        finally:
-            # The opening may have won a race with a cancellation. Only a loop's end leaves a call pending.
-            if opening.outcome == _VALUE and latest.outcome != _PENDING:
-                await _Call().run(library, library.close(self.descriptor), opening.data, _nothing)
+            _bide.reply(reply, _VALUE, self.result, future.result())
+        except _py.BaseException as error:  # noqa: BLE001 - the library throws it
+            self.fail(reply, error)
+
+    def fail(self, reply: _py.object, error: _py.BaseException) -> None:
+        if _py.isinstance(error, _asyncio.CancelledError):
+            _bide.reply(reply, _CANCELLED, None, b"")
+            return
+        text = f"{_py.type(error).__name__}: {error}".encode(errors="replace")
+        self.failures.append((text.decode(), error))
+        self.failed.add(_weakref.ref(self, self.failed.discard))
+        _bide.reply(reply, _ERROR, None, text)
 
 
-@_dataclasses.dataclass(slots=True)
-class _Codec:
-    """Checks and appends a value, and reads one at an offset to give it and the offset after it."""
+def _source(parameters: _py.int, result: _py.int, items: _Any) -> _Peer:
+    """Makes a stream the function that the library asks for each item, and at the end, to close."""
+    iterator: _Any = _py.aiter(items) if _py.isinstance(items, _abc.AsyncIterable) else _py.iter(items)
 
-    write: _abc.Callable[[_py.bytearray, _typing.Any], None]
-    read: _abc.Callable[[_py.bytes, _py.int], _py.tuple[_typing.Any, _py.int]]
+    async def step_waiting(close: _py.bool) -> _py.object:
+        if not close:
+            with _contextlib.suppress(_py.StopAsyncIteration):
+                return (await _py.anext(iterator),)
+        elif _py.hasattr(iterator, "aclose"):
+            await iterator.aclose()
+        return None
+
+    def step(close: _py.bool) -> _py.object:
+        if not close:
+            with _contextlib.suppress(_py.StopIteration):
+                return (_py.next(iterator),)
+        elif _py.isinstance(iterator, _abc.Generator):
+            iterator.close()
+        return None
+
+    return _Peer(parameters, result, step_waiting if _py.isinstance(items, _abc.AsyncIterable) else step)
+
+
+# The conversions that the table names. Each is a function to what is encoded, and one from it.
 
 
 def _mismatch(expected: _py.str, value: _py.object) -> _py.TypeError:
     return _py.TypeError(f"expected {expected}, not {_py.type(value).__qualname__}")
 
 
-def _scalar(code: _py.str, check: _abc.Callable[[_typing.Any], _py.object]) -> _Codec:
-    layout = _struct.Struct("<" + code)
-    pack, unpack, size = layout.pack, layout.unpack_from, layout.size
-
-    def write(out: _py.bytearray, value: _py.object) -> None:
-        try:
-            out += pack(check(value))
-        except _struct.error:
-            raise _py.OverflowError(f"out of range for {'u' if code.isupper() else 'i'}{size * 8}") from None
-
-    return _Codec(write, lambda data, at: (unpack(data, at)[0], at + size))
-
-
-def _check_float(value: _py.object) -> _py.float:
-    if not _py.hasattr(value, "__float__"):
-        raise _mismatch("float", value)
-    return _py.float(value)
-
-
-def _check_bool(value: _py.object) -> _py.bool:
-    if not _py.isinstance(value, _py.bool):
-        raise _mismatch("bool", value)
-    return value
-
-
-def _write_bytes(out: _py.bytearray, value: _py.object) -> None:
-    if not _py.isinstance(value, (_py.bytes, _py.bytearray, _py.memoryview)):
-        raise _mismatch("bytes", value)
-    data = _py.bytes(value)
-    out += _COUNT.pack(_py.len(data))
-    out += data
-
-
-def _read_bytes(data: _py.bytes, at: _py.int) -> _py.tuple[_py.bytes, _py.int]:
-    start = at + _COUNT.size
-    end = start + _COUNT.unpack_from(data, at)[0]
-    return data[start:end], end
-
-
-def _write_str(out: _py.bytearray, value: _py.object) -> None:
-    if not _py.isinstance(value, _py.str):
-        raise _mismatch("str", value)
-    _write_bytes(out, value.encode())
-
-
-def _read_str(data: _py.bytes, at: _py.int) -> _py.tuple[_py.str, _py.int]:
-    text, at = _read_bytes(data, at)
-    return text.decode(), at
-
-
-_i8, _i16, _i32, _i64, _u8, _u16, _u32, _u64 = (_scalar(code, _operator.index) for code in "bhiqBHIQ")
-_f32, _f64 = (_scalar(code, _check_float) for code in "fd")
-_bool = _scalar("?", _check_bool)
-_bytes = _Codec(_write_bytes, _read_bytes)
-_str = _Codec(_write_str, _read_str)
-_nothing = _Codec(lambda out, value: None, lambda data, at: (None, at))
-
-
-def _option(inner: _Codec) -> _Codec:
-    def write(out: _py.bytearray, value: _py.object) -> None:
-        out.append(value is not None)
-        if value is not None:
-            inner.write(out, value)
-
-    return _Codec(write, lambda data, at: inner.read(data, at + 1) if data[at] else (None, at + 1))
-
-
-def _some(inner: _Codec) -> _Codec:
-    return _struct_of(Some, [inner])
-
-
-def _list(item: _Codec) -> _Codec:
-    def write(out: _py.bytearray, value: _py.object) -> None:
-        if not _py.isinstance(value, (_py.list, _py.tuple)):
-            raise _mismatch("list", value)
-        out += _COUNT.pack(_py.len(value))
-        for each in value:
-            item.write(out, each)
-
-    def read(data: _py.bytes, at: _py.int) -> _py.tuple[_py.object, _py.int]:
-        items, count = [], _COUNT.unpack_from(data, at)[0]
-        at += _COUNT.size
-        for _ in _py.range(count):
-            each, at = item.read(data, at)
-            items.append(each)
-        return items, at
-
-    return _Codec(write, read)
-
-
-def _read_fields(
-    fields: _py.list[_Codec], data: _py.bytes, at: _py.int
-) -> _py.tuple[_py.tuple[_py.object, ...], _py.int]:
-    values = []
-    for field in fields:
-        value, at = field.read(data, at)
-        values.append(value)
-    return _py.tuple(values), at
-
-
-def _tuple(fields: _py.list[_Codec]) -> _Codec:
-    def write(out: _py.bytearray, value: _py.object) -> None:
-        if not _py.isinstance(value, _py.tuple):
-            raise _mismatch("tuple", value)
-        if _py.len(value) != _py.len(fields):
-            raise _py.TypeError(f"expected a tuple of {_py.len(fields)}, not of {_py.len(value)}")
-        for field, each in _py.zip(fields, value):
-            field.write(out, each)
-
-    return _Codec(write, _functools.partial(_read_fields, fields))
-
-
-def _struct_of(kind: _typing.Any, fields: _py.list[_Codec]) -> _Codec:
-    def write(out: _py.bytearray, value: _py.object) -> None:
+def _conversion(kind: _Any, write: _abc.Callable[[_Any], _Any], read: _abc.Callable[[_Any], _Any]) -> _py.object:
+    def checked(value: _py.object) -> _Any:
         if not _py.isinstance(value, kind):
-            raise _mismatch(kind.__qualname__, value)
-        for field, name in _py.zip(fields, kind.__match_args__):
-            field.write(out, _py.getattr(value, name))
+            raise _mismatch(kind.__name__, value)
+        return write(value)
 
-    def read(data: _py.bytes, at: _py.int) -> _py.tuple[_py.object, _py.int]:
-        values, at = _read_fields(fields, data, at)
-        return kind(*values), at
-
-    return _Codec(write, read)
+    return checked, read
 
 
-def _enum_of(kind: _py.type, variants: _py.dict[_py.str, _py.tuple[_py.type, _py.list[_Codec]]]) -> _Codec:
-    """Also makes each variant's class an attribute of the enum's, which its own body cannot do."""
-    for name, (variant, _) in variants.items():
-        variant.__qualname__ = f"{kind.__name__}.{name}"
-        _py.setattr(kind, name, variant)
-    tags = {variant: tag for tag, (variant, _) in _py.enumerate(variants.values())}
-    codecs = [_struct_of(variant, fields) for variant, fields in variants.values()]
-
-    def write(out: _py.bytearray, value: _py.object) -> None:
-        tag = tags.get(_py.type(value))
-        if tag is None:
-            raise _mismatch(f"a variant of {kind.__name__}", value)
-        out += _TAG.pack(tag)
-        codecs[tag].write(out, value)
-
-    return _Codec(write, lambda data, at: codecs[_TAG.unpack_from(data, at)[0]].read(data, at + _TAG.size))
+def _handle_of(kind: _py.type, closer: _py.int) -> _py.object:
+    return _conversion(kind, lambda value: value._handle, _functools.partial(_adopt, kind, closer))
 
 
-class _Named:
-    """The codecs of structs and enums. These refer to each other in cycles, so one may be used before it is set."""
-
-    def __init__(self) -> None:
-        self.codecs: _py.dict[_py.type, _Codec] = {}
-
-    def __getitem__(self, kind: _py.type) -> _Codec:
-        return self.codecs.setdefault(kind, _Codec(_nothing.write, _nothing.read))
-
-    def __setitem__(self, kind: _py.type, codec: _Codec) -> None:
-        self[kind].write, self[kind].read = codec.write, codec.read
+_some = _conversion(Some, lambda some: some.value, Some)
+_map = _conversion(_abc.Mapping, lambda entries: _py.list(entries.items()), _py.dict)
+_set = _conversion(_abc.Set, _py.list, _py.set)
+_duration = _conversion(
+    _datetime.timedelta,
+    lambda length: length // _MICROSECOND * 1000,
+    lambda nanoseconds: _datetime.timedelta(microseconds=(nanoseconds + 500) // 1000),
+)
 
 
-_named = _Named()
+def _add_variant(enum: _py.type, name: _py.str, variant: _Any, aliases: _py.dict[_py.str, _py.str]) -> None:
+    """Makes a variant an attribute of its enum, and lets `value` or `item1` stand for a field that has a name."""
+    variant.__qualname__ = f"{enum.__name__}.{name}"
+    _py.setattr(enum, name, variant)
+    for alias, field in aliases.items():
+        _py.setattr(variant, alias, _py.getattr(variant, field))
+    initialise = variant.__init__
+
+    @_functools.wraps(initialise)
+    def initialise_by_alias(self: _py.object, /, *values: _py.object, **named: _py.object) -> None:
+        initialise(self, *values, **{aliases.get(key, key): value for key, value in named.items()})
+
+    if aliases:
+        variant.__init__ = initialise_by_alias

@@ -45,10 +45,12 @@ class Values(unittest.IsolatedAsyncioTestCase):
 
     def test_no_export_can_hide_what_the_module_uses(self):
         names = set(globals_read(compile(inspect.getsource(lib), "awkward", "exec")))
-        self.assertEqual({name for name in names if not name.startswith("_")}, {"BideError", "Some"})
+        self.assertEqual({name for name in names if not name.startswith("_")}, {"BideError"})
 
     def test_hints(self):
-        self.assertEqual(typing.get_type_hints(lib.list), {"bytes": bytes, "return": list[bytes]})
+        self.assertEqual(
+            typing.get_type_hints(lib.list), {"bytes": bytes | bytearray | memoryview, "return": list[bytes]}
+        )
 
     async def test_round_trips(self):
         tree = lib.Value.Nested(
