@@ -86,8 +86,8 @@ fn trials_for(name: &str, source: Source, expected: Result<Expectations, String>
         _ if name.contains("/tasks/") => &SANITIZED[1..],
         _ => &[],
     };
-    // Each back end meets each architecture in every run, on half of the programs, which keeps the usual run short.
-    let foreign_backend = if name.bytes().map(usize::from).sum::<usize>() % 2 == 0 { "--quick" } else { "--release" };
+    // Each back end meets each architecture in every run, on a share of the programs, which keeps the usual run short.
+    let foreign_backend = if name.bytes().map(usize::from).sum::<usize>() % 4 == 0 { "--release" } else { "--quick" };
     let is_full = std::env::var_os("BIDE_FULL_MATRIX").is_some();
     let runs_abroad = |mode: &Mode| !name.contains(".md:") && (is_full || mode.backend == foreign_backend);
     let modes = MODES.iter().filter(|mode| mode.architecture == ARCH || runs_abroad(mode));
