@@ -186,55 +186,62 @@ class Cancellation(Case):
             await (await self.beaten(work(wait)))
         self.assertEqual((taken, lib.queued()), ([1, 1, 1], 0))
 
-    async def test_no_item_of_a_stream_is_lost(self):
-        async def stubborn():
+    def late(self, interrupt):
+        """Gives a callback that has its caller interrupted, and answers once it is cancelled."""
+
+        async def stubborn(*_):
+            interrupt()
             with contextlib.suppress(asyncio.CancelledError):
                 await asyncio.sleep(60)
-            yield 4
+            return "late"
+
+        return stubborn
+
+    async def test_no_item_of_a_stream_is_lost(self):
+        async def source():
+            yield len(await self.late(task.cancel)())
             yield 5
 
         async def work():
-            async with contextlib.aclosing(lib.doubled(stubborn())) as numbers:
+            async with contextlib.aclosing(lib.doubled(source())) as numbers:
                 async for number in numbers:
                     taken.append(number)
 
         taken, task = [], asyncio.create_task(work())
-        await asyncio.sleep(0.1)
-        task.cancel()
         await asyncio.wait([task])
         self.assertEqual((taken, task.cancelled()), ([8], True))
 
-    async def stubborn(self, *_):
-        with contextlib.suppress(asyncio.CancelledError):
-            await asyncio.sleep(60)
-        return "late"
-
     async def test_wait_for_gives_a_late_result(self):
-        self.assertEqual(await asyncio.wait_for(lib.apply(self.stubborn, 0), 0.1), "late")
-        await asyncio.sleep(0.001)
+        started = asyncio.Event()
+        task = asyncio.create_task(lib.apply(self.late(started.set), 0))
+        await started.wait()
+        self.assertEqual(await asyncio.wait_for(task, 0.001), "late")
 
     @needs_timeout
     async def test_a_timeout_takes_its_cancellation_back(self):
-        async with asyncio.timeout(0.1):
-            result = await lib.apply(self.stubborn, 0)
+        expire = self.late(lambda: limit.reschedule(0))
+        async with asyncio.timeout(None) as limit:
+            result = await lib.apply(expire, 0)
         await asyncio.sleep(0.001)
         with self.assertRaises(TimeoutError):
-            async with asyncio.timeout(0.1):
-                result += await lib.apply(self.stubborn, 0)
+            async with asyncio.timeout(None) as limit:
+                result += await lib.apply(expire, 0)
                 await asyncio.sleep(60)
         self.assertEqual((result, asyncio.current_task().cancelling()), ("latelate", 0))
 
     @needs_timeout
     async def test_a_task_group(self):
         async def fail():
-            await asyncio.sleep(0.1)
+            await until(lambda: len(started) == 2)
             raise KeyError
 
+        started = []
+        stubborn = self.late(lambda: started.append(1))
         with self.assertRaises(ExceptionGroup):
             async with asyncio.TaskGroup() as group:
-                child = group.create_task(lib.apply(self.stubborn, 0))
+                child = group.create_task(lib.apply(stubborn, 0))
                 group.create_task(fail())
-                own = await lib.apply(self.stubborn, 0)
+                own = await lib.apply(stubborn, 0)
         await asyncio.sleep(0.001)
         self.assertEqual((child.result(), own), ("late", "late"))
 
@@ -278,14 +285,17 @@ class Callbacks(Case):
 
     async def test_the_library_cancels_one_and_waits(self):
         async def hang():
+            steps.append("start")
             try:
                 await asyncio.sleep(60)
             finally:
                 await asyncio.sleep(0.01)
-                ends.append(1)
+                steps.append("end")
 
-        ends = []
-        self.assertEqual((await lib.apply_within(hang, timedelta(seconds=0.1)), ends), (None, [1]))
+        steps = []
+        while not steps:
+            self.assertIsNone(await lib.apply_within(hang, 10 * SOON))
+        self.assertEqual(steps, ["start", "end"])
 
     async def test_a_kept_one_is_let_go_with_its_object(self):
         def observer(number):
