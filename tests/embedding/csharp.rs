@@ -1,4 +1,4 @@
-//! Drives two libraries from one .NET assembly, which must compile without a warning.
+//! Drives several libraries from one .NET assembly, which must compile without a warning.
 
 use std::path::Path;
 use std::process::Command;
@@ -9,6 +9,7 @@ use crate::project::{ends, prints};
 #[test]
 fn dotnet_drives_the_exports_and_may_exit_at_any_time() {
     let project = with_hosts("csharp");
+    prints(&mut project.bide("build overloads.bide --lib --bind csharp -o ."));
     let mut build = dotnet();
     let built =
         build.args(["build", "--disable-build-servers", "-o", "out"]).current_dir(project.path(".")).output().unwrap();

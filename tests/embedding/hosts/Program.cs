@@ -7,11 +7,15 @@ if (args is ["leave"])
     return 7;
 }
 
+await ProcessChecks.Signals();
 Func<Task>[] checks =
 [
     SvcChecks.Values, SvcChecks.Failures, SvcChecks.Streams, SvcChecks.ManyAtOnce,
     AwkwardChecks.Values, AwkwardChecks.Failures, AwkwardChecks.Cleanup, AwkwardChecks.Races,
     AwkwardChecks.Continuations,
+    NativeChecks.Objects, NativeChecks.Ownership, NativeChecks.Collection, NativeChecks.Tasks, NativeChecks.NothingIsLost,
+    NativeChecks.Callbacks, NativeChecks.CallbackFailures, NativeChecks.StreamsInward, NativeChecks.TypedErrors,
+    NativeChecks.Values, NativeChecks.LongBytes, ProcessChecks.Churn,
 ];
 foreach (var check in checks) await Task.Run(check);
 Console.WriteLine("passed");
@@ -41,6 +45,17 @@ static class Check
             return expected;
         }
         throw new Exception($"expected {typeof(T)}");
+    }
+
+    /// <summary>Collects garbage until the condition holds.</summary>
+    public static async Task Collected(Func<bool> condition)
+    {
+        for (int attempt = 0; !condition(); attempt++)
+        {
+            if (attempt == 2000) throw new Exception("something is never collected");
+            GC.Collect();
+            await Task.Delay(10);
+        }
     }
 
     public static async Task Fails(string text, Func<Task> action)
