@@ -462,7 +462,11 @@ class _Peer:
         if _py.isinstance(error, _asyncio.CancelledError):
             _bide.reply(reply, _CANCELLED, None, b"")
             return
-        text = f"{_py.type(error).__name__}: {error}".encode(errors="replace")
+        name = _py.type(error).__name__
+        text = name.encode()
+        # The library waits for the reply, even if the exception cannot be shown.
+        with _contextlib.suppress(_py.Exception):
+            text = f"{name}: {error}".encode(errors="replace")
         self.failures.append((text.decode(), error))
         self.failed.add(_weakref.ref(self, self.failed.discard))
         _bide.reply(reply, _ERROR, None, text)

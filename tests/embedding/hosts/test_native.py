@@ -87,6 +87,27 @@ class Objects(Case):
         self.assertEqual([number async for number in other.drain()], [7])
         self.assertEqual([number async for number in lib.Counter(5).upward(2)], [5, 6])
 
+    async def test_a_plain_call_is_not_failed_by_a_later_call_that_can_wait(self):
+        def slowly():
+            has_turn.set()
+            time.sleep(1.3)
+            return 1
+
+        counter, has_turn = lib.Counter(0), threading.Event()
+        first = asyncio.create_task(asyncio.to_thread(counter.add_from, slowly))
+        await until(has_turn.is_set)
+        second = asyncio.create_task(asyncio.to_thread(counter.add, 10))
+        # If this call gets ahead of the second after all, the second may rightly fail, so it is given ample time.
+        await asyncio.sleep(0.8)
+        self.assertEqual(await asyncio.gather(first, second, counter.announce()), [1, 11, None])
+
+    async def test_a_plain_call_behind_one_that_can_wait_fails(self):
+        async with await lib.Session.new(False) as session:
+            ahead = asyncio.create_task(session.push(1, NEVER))
+            await asyncio.sleep(0)
+            self.assertRaisesRegex(lib.BideError, "in use", session.count)
+            ahead.cancel()
+
     async def test_closing_collection_and_cancellation_race(self):
         choose, made = random.Random(1).randrange, 0
 
@@ -282,6 +303,17 @@ class Callbacks(Case):
                 await call
             self.assertIs(caught.exception, error)
         self.assertEqual(await lib.caught(fail), "caught KeyError: 'k'")
+
+    async def test_an_exception_that_cannot_be_shown_is_answered(self):
+        class UnshowableError(Exception):
+            def __str__(self):
+                raise ValueError
+
+        def fail(*_):
+            raise UnshowableError
+
+        self.assertEqual(await lib.caught(fail), "caught UnshowableError")
+        self.assertRaises(UnshowableError, lib.apply_plainly, fail, b"")
 
     async def test_the_library_cancels_one_and_waits(self):
         async def hang():
