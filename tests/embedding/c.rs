@@ -194,7 +194,12 @@ fn exports_add_no_bridge_code() {
         others.sort();
         others
     };
-    assert_eq!(others(1), others(100));
+    let (few, many) = (others(1), others(100));
+    assert_eq!(few.iter().map(|it| &it.0).collect::<Vec<_>>(), many.iter().map(|it| &it.0).collect::<Vec<_>>());
+    // The padding before a loop depends on where its function lies in a cache line.
+    for ((name, before), (_, after)) in few.iter().zip(&many) {
+        assert!(before.abs_diff(*after) < 64, "`{name}` went from {before} to {after} bytes");
+    }
 }
 
 #[test]
