@@ -8,31 +8,38 @@
 #include "bide.h"
 
 static struct {
+    _Atomic(Worker *) latest; // the last to become idle, which is taken without the lock
     Lock lock;
-    Worker *idle; // linked by `older`
+    Worker *idle; // the others, linked by `older`
 } guests;
+
+NOINLINE static Worker *other_guest(void) {
+    lock(&guests.lock);
+    Worker *guest = guests.idle;
+    if (guest) guests.idle = guest->older;
+    unlock(&guests.lock);
+    if (guest) return guest;
+    guest = worker_new();
+    guest->is_outside = true;
+    return guest;
+}
 
 // Gives the thread's worker until now, if it had one.
 static Worker *guest_enter(void) {
-    lock(&guests.lock);
-    Worker *guest = guests.idle, *outer = this_worker;
-    if (guest) guests.idle = guest->older;
-    unlock(&guests.lock);
-    if (unlikely(!guest)) {
-        guest = worker_new();
-        guest->is_outside = true;
-    }
-    this_worker = guest;
+    Worker *guest = atomic_exchange(&guests.latest, NULL), *outer = this_worker;
+    this_worker = likely(guest) ? guest : other_guest();
     return outer;
 }
 
 static void guest_leave(Worker *outer) {
-    Worker *guest = this_worker;
+    Worker *displaced = atomic_exchange(&guests.latest, this_worker);
     this_worker = outer;
-    lock(&guests.lock);
-    guest->older = guests.idle;
-    guests.idle = guest;
-    unlock(&guests.lock);
+    if (unlikely(displaced)) {
+        lock(&guests.lock);
+        displaced->older = guests.idle;
+        guests.idle = displaced;
+        unlock(&guests.lock);
+    }
     reclaim_in_pool();
 }
 

@@ -85,8 +85,11 @@ const bide_export *bide_export_close(const bide_export *generator) { return gene
 
 // A plain call cannot wait, so it ends within its task's first turn. Any other goes on in the pool, and so do detached
 // frames.
-static void run_here(Worker *guest, Task *task) {
+static void run_here(Worker *guest, Frame *root) {
+    Task *task = root->task;
     bound_guest_stack();
+    store_relaxed(&root->joiner, DETACHED);
+    list_append(&task->ready, root);
     if (take_turn(guest, task)) pool_inject(task);
     guest->current = &guest->outside;
     guest->task = &guest->outside_task;
@@ -99,18 +102,17 @@ static bool output_is_written(void) {
 }
 
 static Call *launch_call(const bide_export *function, const bide_closure *closure, bool lends) {
-    Call *call = untracked_alloc(sizeof *call);
+    // A plain call ends before this returns, and needs a handle only to keep what it has lent.
+    bool is_plain = function->kind == CALL_PLAIN;
+    Call plain, *call = is_plain ? &plain : untracked_alloc(sizeof *call);
     *call = (Call){.entries = &bide_host_entries, .function = function, .arguments = closure->arguments,
-                   .size = closure->size, .lends = lends, .is_nested = this_worker, .closure = *closure, .owners = 2};
+                   .size = closure->size, .lends = lends, .is_nested = this_worker, .closure = *closure,
+                   .owners = is_plain ? 1 : 2};
     Worker *outer = guest_enter();
-    Frame *root = bide_host_launch(call);
-    bide_detach(root);
-    bide_enqueue(root);
-    run_here(this_worker, root->task);
+    run_here(this_worker, bide_host_launch(call));
     guest_leave(outer);
-    if (function->kind != CALL_PLAIN || call->loans) return call;
-    untracked_free(call);
-    return NULL;
+    if (!is_plain) return call;
+    return plain.loans ? memcpy(untracked_alloc(sizeof plain), &plain, sizeof plain) : NULL;
 }
 
 static void ignore_outcome(void *user, int32_t outcome, const uint8_t *data, size_t size) {
@@ -176,20 +178,25 @@ static void release_call(Call *call) {
 }
 
 // The host has no handle yet.
-void bide_host_begin(Call *call) { call->frame = this_worker->current; }
+void bide_host_begin(Call *call) {
+    if (call->function->kind != CALL_PLAIN) call->frame = this_worker->current;
+}
 
 void bide_host_finish(Call *call, int64_t outcome, const uint8_t *data, size_t size) {
     Worker *worker = this_worker;
-    lock(&call->lock);
-    call->frame = NULL;
-    unlock(&call->lock);
+    bool has_handle = call->function->kind != CALL_PLAIN;
+    if (has_handle) {
+        lock(&call->lock);
+        call->frame = NULL;
+        unlock(&call->lock);
+    }
     // The host may exit as soon as it has its answer.
     if (!output_is_written()) bide_flush();
     // The poller has not seen the timers and I/O of frames that a plain call leaves behind.
     if (worker->is_outside && worker->task->frames > 1) pool_look_again();
     answer(&call->closure, (int32_t)outcome, data, size);
     worker->has_answered = true;
-    release_call(call);
+    if (has_handle) release_call(call);
 }
 
 // A host's functions.

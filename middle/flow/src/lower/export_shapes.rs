@@ -65,7 +65,7 @@ impl<'l, 'a, 'p> Shapes<'l, 'a, 'p> {
     pub fn call(&mut self, arguments: Ty, params: Vec<Role>, result: Ty) -> Start {
         let inner = self.cx.layout(arguments);
         let outer = self.cx.layout(exports::record(self.cx.types, arguments, result));
-        let params = self.record(inner.size, &inner.offsets[0], params);
+        let params = self.fields(&inner, params);
         let start = self.begin(ShapeKind::Record, outer.size);
         self.words.extend([2, outer.offsets[0][0].into()]);
         self.words.extend([params as i64 - self.words.len() as i64, outer.offsets[0][1].into()]);
@@ -123,7 +123,7 @@ impl<'l, 'a, 'p> Shapes<'l, 'a, 'p> {
                 start
             }
             _ if let Some(conversion) = exports::conversion(types, ty, false) => self.converted(ty, conversion),
-            _ if layout.tag == Tag::None => self.record(layout.size, &layout.offsets[0], values(types.fields(ty, 0))),
+            _ if layout.tag == Tag::None => self.fields(&layout, values(types.fields(ty, 0))),
             _ => self.choice(ty, &layout),
         }
     }
@@ -172,6 +172,20 @@ impl<'l, 'a, 'p> Shapes<'l, 'a, 'p> {
             self.words[at] = (record - at) as i64;
         }
         start
+    }
+
+    /// Numbers that lie in order with no padding are encoded just as they lie, so they cross as one long number.
+    fn fields(&mut self, layout: &Layout, fields: Vec<Role>) -> Start {
+        let end = fields.iter().zip(&layout.offsets[0]).try_fold(0, |end, (field, &offset)| match field {
+            &Role::Value(ty) if offset == end && matches!(ty.kind(), TyKind::Int(_) | TyKind::Float(_)) => {
+                Some(end + self.cx.layout(ty).size)
+            }
+            _ => None,
+        });
+        if end == Some(layout.size) {
+            return self.begin(ShapeKind::Number, layout.size);
+        }
+        self.record(layout.size, &layout.offsets[0], fields)
     }
 
     fn record(&mut self, size: u32, offsets: &[u32], fields: Vec<Role>) -> Start {
