@@ -4,6 +4,7 @@
 //! the arguments that clang would give one; once both are cached, a build never starts clang.
 
 use std::path::Path;
+use std::process::Command;
 
 use anyhow::{Context, Result, bail};
 use bide_passes::Timings;
@@ -11,7 +12,7 @@ use bide_passes::Timings;
 use crate::bind;
 use crate::cache::Cache;
 use crate::cli::Settings;
-use crate::embedded::{MIMALLOC, RUNTIME};
+use crate::embedded::{Bundle, MIMALLOC, RUNTIME};
 use crate::packages::c::Native;
 use crate::system_libraries::{self, SystemLibrary};
 use crate::target::Target;
@@ -73,14 +74,8 @@ pub fn python_extension(settings: &Settings) -> Result<Vec<u8>> {
     let (clang, cache) = (Clang::find(settings)?, Cache::open());
     let key = (&clang, RUNTIME.digest, bind::EXTENSION_SOURCES, OBJECT_FLAGS, EXTENSION_FLAGS);
     let object = cache.toolchain_entry("python", key).read_or_make(|| {
-        let scratch = tempfile::tempdir().context("cannot make a temporary folder")?;
-        RUNTIME.unpack(scratch.path())?;
-        for (name, text) in bind::EXTENSION_SOURCES {
-            std::fs::write(scratch.path().join(name), text)?;
-        }
-        let mut clang = clang.command();
-        clang.current_dir(scratch.path()).args(OBJECT_FLAGS).args(EXTENSION_FLAGS);
-        Ok(toolchain::run(clang.args(["-c", bind::EXTENSION_SOURCES[0].0, "-o", "-"]))?.stdout)
+        let sources = Bundle { digest: 0, files: &bind::EXTENSION_SOURCES };
+        compile_beside_runtime(clang.command().args(EXTENSION_FLAGS), &sources, "python.c")
     });
     let object = object.with_context(|| format!("cannot compile the Python extension for {}", settings.target))?;
     let (product, native, name) = (Product::Library("python"), &Native::default(), "/<runtime>/python.o");
@@ -88,6 +83,14 @@ pub fn python_extension(settings: &Settings) -> Result<Vec<u8>> {
     arguments.iter_mut().filter(|argument| *argument == INPUTS).for_each(|argument| *argument = name.to_owned());
     let linked = bide_linker::link(&arguments, vec![(name.to_owned(), object)], crate::cache::stamp);
     Ok(linked.context("cannot link the Python extension")?.executable)
+}
+
+/// Gives the object of `file`, which is compiled in a folder that holds the runtime's sources and the `others`.
+fn compile_beside_runtime(clang: &mut Command, others: &Bundle, file: &str) -> Result<Vec<u8>> {
+    let scratch = tempfile::tempdir().context("cannot make a temporary folder")?;
+    RUNTIME.unpack(scratch.path())?;
+    others.unpack(scratch.path())?;
+    Ok(toolchain::run(clang.current_dir(scratch.path()).args(OBJECT_FLAGS).args(["-c", file, "-o", "-"]))?.stdout)
 }
 
 struct Build<'a> {
@@ -171,15 +174,11 @@ impl Build<'_> {
         };
         let key = (&self.clang, RUNTIME.digest, MIMALLOC.digest, OBJECT_FLAGS, C_FLAGS, MIMALLOC_FLAGS, product, leaks);
         let object = self.cache.toolchain_entry("runtime", key).read_or_make(|| {
-            let scratch = tempfile::tempdir().context("cannot make a temporary folder")?;
-            RUNTIME.unpack(scratch.path())?;
-            MIMALLOC.unpack(scratch.path())?;
             let mut clang = self.clang.command();
-            clang.arg("-iquote").arg(self.clang.gcc_headers()?);
-            clang.current_dir(scratch.path()).args(OBJECT_FLAGS).args(C_FLAGS).args(product).args(leaks);
+            clang.arg("-iquote").arg(self.clang.gcc_headers()?).args(C_FLAGS).args(product).args(leaks);
             // A sanitizer brings its own allocator.
             clang.args(if self.settings.sanitize.is_some() { &["-g", "-D_GNU_SOURCE="] } else { MIMALLOC_FLAGS });
-            Ok(toolchain::run(clang.args(["-c", "runtime.c", "-o", "-"]))?.stdout)
+            compile_beside_runtime(&mut clang, &MIMALLOC, "runtime.c")
         });
         object.with_context(|| format!("cannot compile the runtime for {}", self.settings.target))
     }

@@ -3,6 +3,7 @@
 // Each library loads a copy of its own. Pointers reach Python as capsules.
 
 #include <dlfcn.h>
+#include <limits.h>
 #include <math.h>
 #include <sched.h>
 #include <stdatomic.h>
@@ -35,6 +36,15 @@ static void *pointer(PyObject *capsule) { return PyCapsule_GetPointer(capsule, N
 
 // The table.
 
+static bool find_slot(PyObject *class, Part *field) {
+    const char *name = PyUnicode_AsUTF8AndSize(field->name, NULL);
+    for (PyMemberDef *slot = PyType_GetSlot((PyTypeObject *)class, Py_tp_members); slot && slot->name; slot++) {
+        field->offset = slot->offset;
+        if (strcmp(slot->name, name) == 0) return true;
+    }
+    return PyErr_Format(PyExc_ImportError, "%S has no slot for %S", class, field->name);
+}
+
 static bool define_row(Row *rows, Row *row, PyObject *source, void *file) {
     const char *kind = PyUnicode_AsUTF8AndSize(PyTuple_GetItem(source, 0), NULL);
     PyObject *parts = PyTuple_GetItem(source, 2), *names = PyTuple_GetItem(source, 3);
@@ -44,10 +54,7 @@ static bool define_row(Row *rows, Row *row, PyObject *source, void *file) {
         Part *part = &row->parts[at];
         part->row = &rows[PyLong_AsLongLong(PyList_GetItem(parts, at))];
         if (at < PyList_Size(names)) part->name = PyList_GetItem(names, at);
-        if (row->kind != STRUCT) continue;
-        if (!(part->slot = PyObject_GetAttr(row->detail, part->name))) return false;
-        get_slot = PyType_GetSlot(part->slot->ob_type, Py_tp_descr_get);
-        set_slot = PyType_GetSlot(part->slot->ob_type, Py_tp_descr_set);
+        if (row->kind == STRUCT && !find_slot(row->detail, part)) return false;
     }
     if (row->kind != EXPORT && row->kind != NEXT && row->kind != CLOSE) return true;
     row->descriptor = dlsym(file, PyUnicode_AsUTF8AndSize(row->detail, NULL));
@@ -86,7 +93,7 @@ METHOD(define) {
 METHOD(decode_bytes) {
     const Row *row = pointer(arguments[0]);
     const uint8_t *at = (const uint8_t *)PyBytes_AsString(arguments[1]) + PyLong_AsLongLong(arguments[2]);
-    return decode(row->descriptor ? row->parts[row->count - 1].row : row, &at);
+    return decode_whole(row->descriptor ? row->parts[row->count - 1].row : row, at);
 }
 
 // Calls.
@@ -112,19 +119,17 @@ static void note_answer(void *user, int32_t outcome, const uint8_t *data, size_t
 
 static PyObject *read_answer(const Row *export, const Answer *answer, PyObject *peers) {
     const uint8_t *at = answer->data.data;
-    if (answer->outcome == BIDE_VALUE) return decode(export->parts[export->count - 1].row, &at);
+    if (answer->outcome == BIDE_VALUE) return decode_whole(export->parts[export->count - 1].row, at);
     if (answer->outcome == NO_MEMORY) return PyErr_NoMemory();
     PyObject *data = PyBytes_FromStringAndSize((const char *)at, answer->data.size);
     return PyObject_CallFunction(library.failure, "iNO", answer->outcome, data, peers ? peers : Py_None);
 }
 
-// plain(export, *arguments) makes a call that cannot wait.
-METHOD(plain) {
-    const Row *export = pointer(arguments[0]);
+static PyObject *call_plain(const Row *export, PyObject *const *arguments, Py_ssize_t count) {
     PyObject *result = NULL;
     Encoder encoder;
     start_encoder(&encoder, false);
-    if (encode_arguments(&encoder, export, arguments + 1, count - 1)) {
+    if (encode_arguments(&encoder, export, arguments, count)) {
         Answer answer;
         start_buffer(&answer.data);
         give_peers(&encoder);
@@ -140,6 +145,62 @@ METHOD(plain) {
     }
     free_encoder(&encoder);
     return result;
+}
+
+// plain(export, *arguments) makes a call that cannot wait.
+METHOD(plain) { return call_plain(pointer(arguments[0]), arguments + 1, count - 1); }
+
+// Stands in for a plain export's Python function, and so saves a call of that. It lives as long as the process.
+typedef struct Shortcut {
+    PyObject header;
+    PyObject *(*call)(struct Shortcut *shortcut, PyObject *const *arguments, size_t count, PyObject *names);
+    PyObject *attributes;
+    const Row *export;
+    PyObject *function; // takes the calls that name their arguments, or have the wrong number of them
+} Shortcut;
+
+static PyObject *call_shortcut(Shortcut *shortcut, PyObject *const *arguments, size_t flagged_count, PyObject *names) {
+    Py_ssize_t count = flagged_count & SSIZE_MAX;
+    if (!names && count == shortcut->export->count - 1) return call_plain(shortcut->export, arguments, count);
+    PyObject *unnamed = PyTuple_New(count), *named = unnamed ? PyDict_New() : NULL;
+    bool is_packed = named;
+    for (Py_ssize_t at = 0; is_packed && at < count + (names ? PyTuple_Size(names) : 0); at++) {
+        if (at < count) Py_IncRef(arguments[at]);
+        is_packed = 0 == (at < count ? PyTuple_SetItem(unnamed, at, arguments[at])
+                                     : PyDict_SetItem(named, PyTuple_GetItem(names, at - count), arguments[at]));
+    }
+    PyObject *result = is_packed ? PyObject_Call(shortcut->function, unnamed, named) : NULL;
+    Py_DecRef(unnamed);
+    Py_DecRef(named);
+    return result;
+}
+
+static PyObject *pickle_by_name(PyObject *shortcut, SPARE PyObject *nothing) {
+    return PyObject_GetAttrString(shortcut, "__qualname__");
+}
+
+static PyObject *shortcut_type(void) {
+    static PyMemberDef members[] = {
+        {"__vectorcalloffset__", T_PYSSIZET, offsetof(Shortcut, call), READONLY, NULL},
+        {"__dictoffset__", T_PYSSIZET, offsetof(Shortcut, attributes), READONLY, NULL},
+        {"__dict__", T_OBJECT, offsetof(Shortcut, attributes), READONLY, NULL},
+        {0},
+    };
+    static PyMethodDef methods[] = {{"__reduce__", pickle_by_name, METH_NOARGS, NULL}, {0}};
+    PyType_Slot slots[] = {{Py_tp_call, PyVectorcall_Call}, {Py_tp_members, members}, {Py_tp_methods, methods}, {0}};
+    unsigned flags = HAS_VECTORCALL | Py_TPFLAGS_DISALLOW_INSTANTIATION;
+    return PyType_FromSpec(&(PyType_Spec){"_bide.function", sizeof(Shortcut), 0, flags, slots});
+}
+
+// shortcut(export, function)
+METHOD(shortcut) {
+    static PyObject *type;
+    if (!type && !(type = shortcut_type())) return NULL;
+    Shortcut *shortcut = (Shortcut *)PyType_GenericAlloc((PyTypeObject *)type, 0);
+    if (!shortcut) return NULL;
+    Py_IncRef(arguments[1]);
+    *shortcut = (Shortcut){shortcut->header, call_shortcut, PyDict_New(), pointer(arguments[0]), arguments[1]};
+    return &shortcut->header;
 }
 
 METHOD(is_in_plain_call) { return PyBool_FromLong(plain_calls); }
@@ -383,6 +444,7 @@ static PyMethodDef methods[] = {
     ENTRY("new_mailbox", new_mailbox),
     ENTRY("plain", plain),
     ENTRY("reply", reply),
+    ENTRY("shortcut", shortcut),
     ENTRY("start", start),
     ENTRY("take", take),
     {0},

@@ -15,7 +15,7 @@ const SUPPORT: &str = include_str!("support.py");
 const KEYWORDS: &str = "False None True and as assert async await break class continue def del elif else except \
     finally for from global if import in is lambda nonlocal not or pass raise return try while with yield \
     BideError Some _result";
-/// The files of the extension, which is the same for every library. The first includes the others.
+/// The files of the extension, which is the same for every library. `python.c` includes the others.
 pub const EXTENSION_SOURCES: [(&str, &str); 3] = [
     ("python.c", include_str!("python.c")),
     ("python_abi.h", include_str!("python_abi.h")),
@@ -60,9 +60,11 @@ pub fn generate(library: &str, interface: &Interface) -> String {
             end += &format!("_py.setattr({}, \"Error\", {exception})\n", class.name);
         }
     }
+    let plain = module.exports_of(None).zip(&module.functions).filter(|(it, _)| it.kind == ExportKind::Plain);
+    let shortcuts: String = plain.map(|(it, name)| format!("_shorten({name}, {})\n", table.export(it))).collect();
     let rows: String = table.rows.iter().enumerate().map(|(at, row)| format!("    {row},  # {at}\n")).collect();
     let (file, extension) = (quoted(&shared_object(library)), quoted(&extension_file(library)));
-    parts.push(format!("{end}_load({file}, {extension}, [\n{rows}])\n"));
+    parts.push(format!("{end}_load({file}, {extension}, [\n{rows}])\n{shortcuts}"));
     parts.join("\n\n\n")
 }
 

@@ -32,10 +32,33 @@ typedef struct {
     PyMethodDef *m_methods;
     void *m_slots, *m_traverse, *m_clear, *m_free;
 } PyModuleDef;
+typedef struct {
+    const char *name;
+    int type;
+    Py_ssize_t offset;
+    int flags;
+    const char *doc;
+} PyMemberDef;
+typedef struct {
+    int slot;
+    void *pfunc;
+} PyType_Slot;
+typedef struct {
+    const char *name;
+    int basicsize, itemsize;
+    unsigned flags;
+    PyType_Slot *slots;
+} PyType_Spec;
 #define PyModuleDef_HEAD_INIT {(PyObject *)1}
 #define METH_FASTCALL 0x80
-#define Py_tp_descr_get 54
-#define Py_tp_descr_set 55
+#define METH_NOARGS 4
+#define Py_tp_call 50
+#define Py_tp_methods 64
+#define Py_tp_members 72
+#define Py_TPFLAGS_DISALLOW_INSTANTIATION (1 << 7)
+#define T_OBJECT 6
+#define T_PYSSIZET 19
+#define READONLY 1
 #define Py_None (&_Py_NoneStruct)
 #define Py_True ((PyObject *)&_Py_TrueStruct)
 #endif
@@ -44,7 +67,12 @@ _Static_assert(sizeof(PyObject) == 16 && offsetof(PyObject, ob_type) == 8, "an o
 _Static_assert(sizeof(PyMethodDef) == 32 && offsetof(PyMethodDef, ml_flags) == 16, "a method");
 _Static_assert(sizeof(PyModuleDef) == 104 && offsetof(PyModuleDef, m_name) == 40, "a module");
 _Static_assert(offsetof(PyModuleDef, m_methods) == 64, "a module's methods");
-_Static_assert(METH_FASTCALL == 0x80 && Py_tp_descr_get == 54 && Py_tp_descr_set == 55, "the constants");
+_Static_assert(sizeof(PyMemberDef) == 40 && offsetof(PyMemberDef, offset) == 16, "a slot");
+_Static_assert(T_OBJECT == 6 && T_PYSSIZET == 19 && READONLY == 1, "the kinds of a slot");
+_Static_assert(METH_FASTCALL == 0x80 && METH_NOARGS == 4, "the flags of a method");
+_Static_assert(sizeof(PyType_Spec) == 32 && offsetof(PyType_Spec, flags) == 16 && sizeof(PyType_Slot) == 16, "a type");
+_Static_assert(Py_tp_call == 50 && Py_tp_methods == 64 && Py_tp_members == 72, "the parts of a type");
+_Static_assert(Py_TPFLAGS_DISALLOW_INSTANTIATION == 1 << 7, "the flags of a type");
 
 extern PyObject _Py_NoneStruct;
 extern PyLongObject _Py_TrueStruct;
@@ -62,6 +90,8 @@ PyObject *PyBytes_FromObject(PyObject *);
 PyObject *PyBytes_FromStringAndSize(const char *, Py_ssize_t);
 void *PyCapsule_GetPointer(PyObject *, const char *);
 PyObject *PyCapsule_New(void *, const char *, void (*)(PyObject *));
+PyObject *PyDict_New(void);
+int PyDict_SetItem(PyObject *, PyObject *, PyObject *);
 void PyErr_Clear(void);
 void PyErr_Fetch(PyObject **, PyObject **, PyObject **);
 PyObject *PyErr_Format(PyObject *, const char *, ...);
@@ -73,6 +103,8 @@ void PyEval_RestoreThread(PyThreadState *);
 PyThreadState *PyEval_SaveThread(void);
 double PyFloat_AsDouble(PyObject *);
 PyObject *PyFloat_FromDouble(double);
+int PyGC_Disable(void);
+int PyGC_Enable(void);
 PyGILState_STATE PyGILState_Ensure(void);
 void PyGILState_Release(PyGILState_STATE);
 int PyList_Append(PyObject *, PyObject *);
@@ -87,6 +119,7 @@ PyObject *PyLong_FromUnsignedLongLong(unsigned long long);
 PyObject *PyMemoryView_FromObject(PyObject *);
 PyObject *PyModuleDef_Init(PyModuleDef *);
 PyObject *PyNumber_Index(PyObject *);
+PyObject *PyObject_Call(PyObject *, PyObject *, PyObject *);
 PyObject *PyObject_CallFunction(PyObject *, const char *, ...);
 PyObject *PyObject_CallFunctionObjArgs(PyObject *, ...);
 PyObject *PyObject_CallMethod(PyObject *, const char *, const char *, ...);
@@ -98,6 +131,7 @@ PyObject *PyTuple_GetItem(PyObject *, Py_ssize_t);
 PyObject *PyTuple_New(Py_ssize_t);
 int PyTuple_SetItem(PyObject *, Py_ssize_t, PyObject *);
 Py_ssize_t PyTuple_Size(PyObject *);
+PyObject *PyType_FromSpec(PyType_Spec *);
 PyObject *PyType_GenericAlloc(PyTypeObject *, Py_ssize_t);
 void *PyType_GetSlot(PyTypeObject *, int);
 int PyType_IsSubtype(PyTypeObject *, PyTypeObject *);
@@ -108,3 +142,7 @@ PyObject *PyUnicode_DecodeUTF8(const char *, Py_ssize_t, const char *);
 
 // The stable ABI of 3.10 has no other way to read a buffer. It keeps this for good, though later headers omit it.
 int PyObject_AsReadBuffer(PyObject *, const void **, Py_ssize_t *);
+
+// Vector calls joined the stable ABI in 3.12, just as 3.10 and 3.11 already had them.
+enum { HAS_VECTORCALL = 1 << 11 };
+PyObject *PyVectorcall_Call(PyObject *, PyObject *, PyObject *);

@@ -25,7 +25,8 @@ typedef struct Row Row;
 
 typedef struct {
     const Row *row;
-    PyObject *name, *slot; // of a field or parameter; a field's descriptor saves looking the name up
+    PyObject *name;    // of a field or parameter
+    Py_ssize_t offset; // of a field's slot in its object
 } Part;
 
 struct Row {
@@ -41,8 +42,7 @@ struct Row {
 
 enum { DEEPEST = 2000, SHORTEST_LOAN = 4096 };
 
-static PyObject *(*get_slot)(PyObject *slot, PyObject *object, PyObject *type);
-static int (*set_slot)(PyObject *slot, PyObject *object, PyObject *value);
+INLINE PyObject **slot_of(PyObject *object, const Part *field) { return (PyObject **)((char *)object + field->offset); }
 
 static void ask_peer(void *peer, bide_reply *reply, const uint8_t *data, size_t size);
 static void cancel_peer(void *peer, bide_reply *reply);
@@ -218,8 +218,9 @@ static bool put_fields(Encoder *encoder, const Row *row, PyObject *value, int de
     bool is_exact = (PyObject *)value->ob_type == row->detail;
     if (!is_exact && !is_a(value, row->detail)) return mismatch("", row->detail, value);
     for (const Part *part = row->parts; part < row->parts + row->count; part++) {
-        PyObject *field = is_exact ? get_slot(part->slot, value, NULL) : PyObject_GetAttr(value, part->name);
-        if (!encode_new(encoder, part->row, field, depth)) return false;
+        PyObject *field = is_exact ? *slot_of(value, part) : NULL;
+        if (field) Py_IncRef(field);
+        if (!encode_new(encoder, part->row, field ? field : PyObject_GetAttr(value, part->name), depth)) return false;
     }
     return true;
 }
@@ -309,6 +310,19 @@ static inline uint64_t take_number(const uint8_t **at, size_t size) {
 
 static PyObject *decode_compound(const Row *row, const uint8_t **at);
 
+// The cycle collector would find no garbage in a list that is being made, and yet walk it again and again. No Python
+// code runs while it is paused, so none can tell.
+static bool collector_is_paused;
+
+static void pause_collector(bool is_paused) {
+    if (is_paused && !collector_is_paused) {
+        collector_is_paused = PyGC_Disable();
+    } else if (!is_paused && collector_is_paused) {
+        collector_is_paused = false;
+        PyGC_Enable();
+    }
+}
+
 INLINE PyObject *decode(const Row *row, const uint8_t **at) {
     switch (row->kind) {
     case SIGNED: {
@@ -332,40 +346,50 @@ INLINE PyObject *decode(const Row *row, const uint8_t **at) {
     }
 }
 
+static PyObject *abandon_decoding(PyObject *unfinished) {
+    pause_collector(false);
+    Py_DecRef(unfinished);
+    return NULL;
+}
+
+static PyObject *decode_items(const Row *row, const uint8_t **at, Py_ssize_t count) {
+    bool is_list = row->kind == LIST;
+    PyObject *whole = is_list ? PyList_New(count) : PyTuple_New(count);
+    for (Py_ssize_t index = 0; whole && index < count; index++) {
+        if (is_list) pause_collector(true);
+        PyObject *item = decode(row->parts[is_list ? 0 : index].row, at);
+        if (!item) return abandon_decoding(whole);
+        (is_list ? PyList_SetItem : PyTuple_SetItem)(whole, index, item);
+    }
+    return whole;
+}
+
 static PyObject *decode_compound(const Row *row, const uint8_t **at) {
     switch (row->kind) {
     case OPTION: return take_number(at, 1) ? decode(row->parts->row, at) : none();
-    case LIST:
-    case TUPLE:
+    case LIST: return decode_items(row, at, take_number(at, 8));
+    case TUPLE: return decode_items(row, at, row->count);
     case STRUCT: {
-        Py_ssize_t count = row->kind == LIST ? (Py_ssize_t)take_number(at, 8) : row->count;
-        bool is_list = row->kind == LIST;
-        PyObject *whole = row->kind == STRUCT ? PyType_GenericAlloc((PyTypeObject *)row->detail, 0)
-                          : is_list           ? PyList_New(count)
-                                              : PyTuple_New(count);
-        for (Py_ssize_t index = 0; whole && index < count; index++) {
-            const Part *part = &row->parts[row->kind == LIST ? 0 : index];
-            PyObject *item = decode(part->row, at);
-            if (!item) {
-                Py_DecRef(whole);
-                return NULL;
-            }
-            if (row->kind == STRUCT) {
-                set_slot(part->slot, whole, item);
-                Py_DecRef(item);
-            } else {
-                (is_list ? PyList_SetItem : PyTuple_SetItem)(whole, index, item);
-            }
+        PyObject *whole = PyType_GenericAlloc((PyTypeObject *)row->detail, 0);
+        for (const Part *part = row->parts; whole && part < row->parts + row->count; part++) {
+            if (!(*slot_of(whole, part) = decode(part->row, at))) return abandon_decoding(whole);
         }
         return whole;
     }
     case ENUM: return decode(row->parts[take_number(at, 4)].row, at);
     case CONVERTED: {
         PyObject *part = decode(row->parts->row, at);
+        pause_collector(false);
         PyObject *value = part ? PyObject_CallFunctionObjArgs(PyTuple_GetItem(row->detail, 1), part, NULL) : NULL;
         Py_DecRef(part);
         return value;
     }
     default: return none();
     }
+}
+
+static PyObject *decode_whole(const Row *row, const uint8_t *at) {
+    PyObject *value = decode(row, &at);
+    pause_collector(false);
+    return value;
 }

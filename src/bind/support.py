@@ -62,6 +62,11 @@ def _load(library: _py.str, extension: _py.str, rows: _py.list[_Row]) -> None:
     _os.register_at_fork(after_in_child=_after_fork)
 
 
+def _shorten(function: _Any, export: _py.int) -> None:
+    """Puts the extension's own function, which is quicker to call, in the place of a plain export's."""
+    _py.globals()[function.__name__] = _functools.update_wrapper(_bide.shortcut(_table[export], function), function)
+
+
 def _after_fork() -> None:
     _bide.after_fork()
     _Mailbox.is_inherited = _Mailbox.is_inherited or _py.bool(_Mailbox.by_loop)

@@ -61,7 +61,16 @@ fn the_extension_agrees_with_the_stable_abi() {
     for ours in ["-UBIDE_PYTHON_ABI_H", "-DBIDE_PYTHON_ABI_H"] {
         let mut clang = Command::new("clang-22");
         clang.current_dir(ROOT).args(["-std=gnu11", "-fsyntax-only", "-Wall", "-Werror", "-Wno-deprecated"]);
-        clang.args(["-DPy_LIMITED_API=0x030A0000", "-include", "Python.h", "-isystem", headers.trim(), ours]);
+        clang.args([
+            "-DPy_LIMITED_API=0x030A0000",
+            "-include",
+            "Python.h",
+            "-include",
+            "structmember.h",
+            "-isystem",
+            headers.trim(),
+            ours,
+        ]);
         prints(clang.args(["-Iruntime-c", "src/bind/python.c"]));
     }
 }

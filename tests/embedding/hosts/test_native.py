@@ -5,7 +5,9 @@ import contextlib
 import contextvars
 import copy
 import gc
+import inspect
 import os
+import pickle
 import random
 import resource
 import subprocess
@@ -361,6 +363,31 @@ class Callbacks(Case):
 
 
 class Values(Case):
+    def test_numbers_cross_with_and_without_padding(self):
+        packed = [lib.Packed(-index, index / 2, 2**32 - 1 - index) for index in range(2000)]
+        padded = [lib.Padded(index % 256, 2**40 + index) for index in range(2000)]
+        self.assertEqual(lib.mirror(packed, padded), (packed[::-1], padded[::-1]))
+        self.assertEqual(lib.weigh(1, -2, 3.0), 281.0)
+
+    def test_a_list_leaves_the_collector_as_it_was(self):
+        self.addCleanup(gc.enable)
+        for switch in (gc.enable, gc.disable):
+            switch()
+            lib.mirror([lib.Packed(1, 2, 3)], [])
+            self.assertEqual(gc.isenabled(), switch is gc.enable)
+
+    def test_a_deleted_field_is_named(self):
+        broken = lib.Padded(1, 2)
+        del broken.wide
+        self.assertRaisesRegex(AttributeError, "wide", lib.mirror, [], [broken])
+
+    def test_a_plain_export_acts_as_a_function(self):
+        self.assertEqual(lib.weigh(1, third=3.0, second=-2), 281.0)
+        self.assertRaisesRegex(TypeError, "missing 1 required .* 'third'", lib.weigh, 1, 2)
+        self.assertEqual(list(inspect.signature(lib.weigh).parameters), ["first", "second", "third"])
+        self.assertEqual(lib.mirror.__doc__, "Gives both lists in reverse.")
+        self.assertIs(pickle.loads(pickle.dumps(lib.weigh)), lib.weigh)
+
     async def test_typed_errors(self):
         for how, kind, value in [
             (0, lib.MissingError, lib.Missing("a key that is not short", [1, 2])),
