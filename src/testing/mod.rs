@@ -1,5 +1,6 @@
 //! `bide test`: finds the tests, builds them, and reports on them.
 
+mod plan;
 mod trial;
 
 use std::collections::HashSet;
@@ -12,13 +13,14 @@ use clap::builder::styling::AnsiColor;
 use rayon::prelude::*;
 
 use crate::backend::Backend;
-use crate::cli::{Input, MessageFormat, Settings, TestPlan};
+use crate::cli::{Input, MessageFormat, Settings};
 use crate::driver::Job;
 use crate::launch::Launcher;
 use crate::loader::identity;
 use crate::output::quoted;
 use crate::report::{self, Message, Refused};
 use crate::{entry, packages, toolchain};
+pub use plan::TestPlan;
 use trial::Failure;
 
 pub fn run(plan: &TestPlan, settings: Settings) -> Result<()> {

@@ -12,7 +12,7 @@ use std::{fs, thread};
 use anyhow::{Context, Result};
 use rustix::process::{Pid, Signal, kill_process};
 
-use crate::cli::TestPlan;
+use super::TestPlan;
 use crate::launch::Held;
 
 const MOST_CANCEL_POINTS: u64 = 1000;
