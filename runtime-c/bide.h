@@ -563,13 +563,16 @@ int64_t bide_medium_of(int32_t descriptor);
 int64_t bide_write(int32_t descriptor, int64_t medium, const char *from, size_t length);
 static void reserve_standard_descriptors(void);
 
-// testing.c, which only a test holds.
+// testing.c, interleaving.c and faults.c, which only a test holds.
 #ifdef BIDE_TESTING
 int64_t bide_test_index(void);
 void bide_test_lost_an_error(void);
 void bide_test_interleave(void);
 void bide_test_wait(void);
 uint64_t bide_test_random(void);
+bool bide_test_has_faults(void);
+int64_t bide_test_delay(void);
+int64_t bide_test_portion(int32_t descriptor, int64_t length, bool is_write);
 static void testing_start(void);
 static int testing_finish(int status);
 static void testing_watch(Frame *root);
@@ -578,7 +581,8 @@ static int64_t virtual_time(void);
 static int64_t virtual_clock(void);
 static void note_io(void);
 static void simulate_wait(int64_t due, bool wants_io);
-static Task *simulate_choice(Worker *worker, Task *unfinished);
+static void simulate_block(void);
+static bool simulate_turn(Worker *worker, Task *unfinished);
 #else
 #define testing_start() ((void)0)
 #define testing_finish(status) (status)
@@ -588,7 +592,8 @@ static Task *simulate_choice(Worker *worker, Task *unfinished);
 #define virtual_clock() 0
 #define note_io() ((void)0)
 #define simulate_wait(due, wants_io) ((void)0)
-#define simulate_choice(worker, unfinished) (unfinished)
+#define simulate_block() ((void)0)
+#define simulate_turn(worker, unfinished) false
 #endif
 
 // timer.c

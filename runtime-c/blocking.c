@@ -72,6 +72,7 @@ COLD static void blocking_submit(Frame *frame) {
     blocking.queued++;
     find_thread();
     pthread_mutex_unlock(&blocking.mutex);
+    simulate_block();
 }
 
 // With the mutex, for a thread that counts as coming. It still does afterwards.

@@ -48,6 +48,8 @@
 #include "dump.c"
 
 #ifdef BIDE_TESTING
+#include "faults.c"
+#include "interleaving.c"
 #include "testing.c"
 #endif
 

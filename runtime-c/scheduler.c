@@ -97,10 +97,7 @@ static inline Task *end_turn(Worker *worker) {
 }
 
 NOINLINE static Frame *begin_with_lock(Worker *worker, Task *unfinished) {
-    if (is_simulated()) {
-        worker->task = NULL;
-        unfinished = simulate_choice(worker, unfinished);
-    }
+    if (is_simulated() && simulate_turn(worker, unfinished)) return NULL;
     return begin_turn(worker, queue_rotate(&worker->queue, unfinished));
 }
 

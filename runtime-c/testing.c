@@ -1,14 +1,11 @@
-// What `bide test` adds: a virtual clock, seeded interleavings, and cancellation at a chosen wait.
-//
-// There is one worker, running the ordinary scheduler. A seed picks which task has the next turn. Wherever a task is
-// about to touch shared state, the seed may also give other tasks turns on top of its native stack. To them it is a
-// task whose thread has paused, and they reach it through its inbox.
+// What `bide test` adds: a virtual clock, and cancellation at a chosen wait. There is one worker, running the ordinary
+// scheduler. With a seed, interleaving.c picks the tasks, and faults.c may disturb reads and writes.
 
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "bide.h"
+#include "testing.h"
 
 enum {
     STEPS_PER_ADVANCE = 1000,         // turns and readings of the clock; without this, a busy wait would never end
@@ -16,18 +13,7 @@ enum {
     IO_PATIENCE_NS = 10000000,        // of real time, after the last input or output, before the clock jumps
     BLOCKING_PATIENCE_NS = 100000000, // a block that takes longer runs beside the test, in real time
     POLL_NS = 1000000,
-    MOST_PAUSED = 8,
 };
-
-static struct {
-    int64_t index, cancel_at, waits;
-    bool is_virtual, lost_an_error;
-    uint64_t seed, random; // the seed is zero for the ordinary order
-    unsigned rarity, run_length, paused, steps;
-    _Atomic int64_t now;
-    int64_t io_at, held_since;
-    Frame *root;
-} testing = {.now = 1000000000};
 
 static unsigned random_below(size_t bound) { return random_step(&testing.random) % bound; }
 
@@ -35,31 +21,42 @@ static unsigned random_below(size_t bound) { return random_step(&testing.random)
 static void testing_start(void) {
     const char *setting = getenv("BIDE_TEST");
     int is_virtual;
-    if (!setting || sscanf(setting, "%" SCNd64 " %" SCNu64 " %" SCNd64 " %d", &testing.index, &testing.seed, &testing.cancel_at, &is_virtual) != 4) {
+    if (!setting || sscanf(setting, "%" SCNd64 " %" SCNu64 " %" SCNd64 " %d %u %" SCNd64 " %" SCNd64, &testing.index,
+                           &testing.seed, &testing.cancel_at, &is_virtual, &testing.faults, &testing.error_at[RESET],
+                           &testing.error_at[FULL]) != 7) {
         STOP("error: only `bide test` can run this program\n");
     }
     testing.is_virtual = is_virtual;
     testing.random = testing.seed;
     // Some faults need a pause at every step, and others one long pause.
-    testing.rarity = 1 << (1 + random_below(4));
-    testing.run_length = 1 << random_below(5);
+    testing.rarity = 1 << random_below(4);
+    testing.pause_length = 2 << random_below(4);
+    faults_start();
 }
 
-// Tells `bide test` that the test reached its end, and how many waits it had.
+// Tells `bide test` that the test reached its end, with the counts of `Report` in src/testing/trial.rs. After an injected
+// error, the test may throw.
 static int testing_finish(int status) {
+    int64_t injected = atomic_load(&testing.injected_errors);
     FILE *report = fopen(getenv("BIDE_TEST_REPORT"), "w");
-    if (!report || fprintf(report, "%" PRId64, testing.waits) < 0 || fclose(report)) STOP("error: cannot report to `bide test`\n");
-    return status ? status : testing.lost_an_error;
+    int64_t counts[] = {testing.waits, testing.chances[RESET], testing.chances[FULL], injected};
+    if (!report || !fwrite(counts, sizeof counts, 1, report) || fclose(report)) STOP("error: cannot report to `bide test`\n");
+    return status > 1 || (status == 1 && !injected) ? status : testing.lost_an_error;
 }
 
 int64_t bide_test_index(void) { return testing.index; }
 
-// In place of `bide_random`. It leaves the scheduler's numbers alone, and a `blocking` block may call it too.
-uint64_t bide_test_random(void) {
-    static _Atomic uint64_t draws;
-    uint64_t seed = testing.seed, state = random_step(&seed) + atomic_fetch_add(&draws, 1);
+// The next number of a sequence that any thread may draw from.
+static uint64_t seeded_number(uint64_t seed, _Atomic uint64_t *draws) {
+    uint64_t state = random_step(&seed) + atomic_fetch_add(draws, 1);
     state = random_step(&state); // One step is too little to hide that the states are consecutive.
     return random_step(&state);
+}
+
+// In place of `bide_random`. It leaves the scheduler's numbers alone.
+uint64_t bide_test_random(void) {
+    static _Atomic uint64_t draws;
+    return seeded_number(testing.seed, &draws);
 }
 
 void bide_test_lost_an_error(void) { testing.lost_an_error = true; }
@@ -91,7 +88,10 @@ static void simulate_wait(int64_t due, bool wants_io) {
     testing.steps = 0;
     int64_t began = real_clock();
     bool is_held = load_relaxed(&workforce.holds);
-    bool may_jump = due != NEVER && !is_held && !signal_is_pending() && (!wants_io || began - testing.io_at > IO_PATIENCE_NS);
+    // An injected delay is too short to matter to a peer, and there are too many for each to cost real time.
+    bool is_delay = testing.faults && due - virtual_time() <= LONGEST_FAULT_DELAY_NS;
+    bool is_quiet = !wants_io || is_delay || began - testing.io_at > IO_PATIENCE_NS;
+    bool may_jump = due != NEVER && !is_held && !signal_is_pending() && is_quiet;
     if (wants_io) {
         reactor_poll(may_jump ? 0 : POLL_NS);
     } else if (!may_jump) {
@@ -101,57 +101,39 @@ static void simulate_wait(int64_t due, bool wants_io) {
     if (may_jump && queue_is_empty(&this_worker->queue) && queue_is_empty(&workforce.injected)) advance_clock(due);
 }
 
-// Interleavings.
+// Turns.
 
 // A short block seems to take no time, so that it always ends at the same point of a run.
-static void await_blocks(Worker *worker) {
+static void simulate_block(void) {
+    if (!is_simulated()) return;
     if (!testing.held_since) testing.held_since = real_clock();
     for (unsigned attempt = 0; load_relaxed(&workforce.holds); attempt++) {
         if (real_clock() - testing.held_since > BLOCKING_PATIENCE_NS) return;
         back_off(attempt);
     }
     testing.held_since = 0;
+}
+
+// Comes before each turn. It queues the tasks whose blocks have ended.
+static void begin_step(Worker *worker) {
+    virtual_clock();
+    if (!bide_shared) return;
+    simulate_block();
     pool_lock();
     take_injected(worker);
     pool_unlock();
 }
 
-// Comes before each turn. With a seed, it queues the unfinished task, and moves any task to the front.
-static Task *simulate_choice(Worker *worker, Task *unfinished) {
-    if (bide_shared) await_blocks(worker);
-    virtual_clock();
-    if (!testing.seed) return unfinished;
-    Queue *queue = &worker->queue;
-    if (unfinished) queue_push(queue, unfinished, false);
-    while (!ring_is_empty(&queue->events)) queue_push(queue, ring_pop_oldest(&queue->events), false);
-    queue_end_slice(queue);
-    if (ring_is_empty(&queue->line)) return NULL;
-    size_t front = load_relaxed(&queue->line.front);
-    Task **first = ring_slot(&queue->line, front), *task = *first;
-    Task **chosen = ring_slot(&queue->line, front + random_below(ring_length(&queue->line)));
-    *first = *chosen;
-    *chosen = task;
-    return NULL;
-}
-
-// The caller holds no lock, unless it is inside `Cell.update`.
-void bide_test_interleave(void) {
-    Worker *worker = this_worker;
-    if (!testing.seed || worker->is_outside || worker->current == &worker->outside) return;
-    if (worker->current->bits & IN_CELL || testing.paused == MOST_PAUSED || random_below(testing.rarity)) return;
-    Frame *current = worker->current, *callers = worker->callers;
-    Task *paused = worker->task, *task = NULL;
-    Nesting *nesting = worker->nesting;
-    uint32_t unyielding = worker->unyielding;
-    worker->task = NULL, worker->callers = NULL, worker->nesting = NULL, worker->unyielding = 0;
-    testing.paused++;
-    do {
-        if ((task = queue_rotate(&worker->queue, simulate_choice(worker, task)))) task = take_turn(worker, task);
-    } while (random_below(testing.run_length));
-    if (task) queue_push(&worker->queue, task, false);
-    testing.paused--;
-    worker->current = current, worker->task = paused, worker->callers = callers;
-    worker->nesting = nesting, worker->unyielding = unyielding;
+// With a seed this gives the next turn itself, and returns true.
+static bool simulate_turn(Worker *worker, Task *unfinished) {
+    worker->task = NULL;
+    if (testing.seed) {
+        if (unfinished) queue_push(&worker->queue, unfinished, false);
+        run_chosen_task(worker);
+    } else {
+        begin_step(worker);
+    }
+    return testing.seed;
 }
 
 // At the start of every wait, in any frame.

@@ -1,13 +1,14 @@
 //! `bide test`: finds the tests, builds them, and reports on them.
 
 mod plan;
+mod replay;
 mod trial;
 
 use std::collections::HashSet;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use bide_types::Program;
 use clap::builder::styling::AnsiColor;
 use rayon::prelude::*;
@@ -17,11 +18,10 @@ use crate::cli::{Input, MessageFormat, Settings};
 use crate::driver::Job;
 use crate::launch::Launcher;
 use crate::loader::identity;
-use crate::output::quoted;
 use crate::report::{self, Message, Refused};
 use crate::{entry, packages, toolchain};
 pub use plan::TestPlan;
-use trial::Failure;
+use trial::{Coverage, Failure};
 
 pub fn run(plan: &TestPlan, settings: Settings) -> Result<()> {
     let settings = Settings { check_leaks: true, ..settings };
@@ -50,7 +50,7 @@ pub fn run(plan: &TestPlan, settings: Settings) -> Result<()> {
             broken_packages.extend(error.is::<packages::Fault>().then_some(package));
         }
     }
-    session.tally.finish()
+    session.tally.finish(plan)
 }
 
 struct Session<'a> {
@@ -70,6 +70,8 @@ struct Tally {
     passed: usize,
     filtered: usize,
     unbuilt: usize,
+    /// Of the tests that passed. Each has had the same seeds.
+    coverage: Coverage,
     /// A report on each test that failed.
     failures: Vec<String>,
 }
@@ -130,28 +132,44 @@ impl Session<'_> {
 }
 
 impl Tally {
-    fn add(&mut self, test: &Test, root: &Path, failure: Option<Failure>) {
-        let (word, colour) = if failure.is_some() { ("FAIL", AnsiColor::Red) } else { ("ok", AnsiColor::Green) };
+    fn add(&mut self, test: &Test, root: &Path, outcome: Result<Coverage, Failure>) {
+        let (word, colour) = if outcome.is_err() { ("FAIL", AnsiColor::Red) } else { ("ok", AnsiColor::Green) };
         let style = colour.on_default().bold();
         let _ = writeln!(anstream::stdout(), "{style}{word:<4}{style:#}  {}: {}", test.file, test.name);
-        let Some(Failure { what, flags, output }) = failure else { return self.passed += 1 };
-        let operands = format!("{} {}", quoted(root.display()), quoted(test.name));
-        let looks_like_option = root.to_string_lossy().starts_with('-') || test.name.starts_with('-');
-        let replay = match &*flags {
-            "" => String::new(),
-            _ if looks_like_option => format!("replay: bide test{flags} -- {operands}\n"),
-            _ => format!("replay: bide test {operands}{flags}\n"),
-        };
-        let end = if output.is_empty() || output.ends_with('\n') { "" } else { "\n" };
-        self.failures.push(format!("\n--- {}: {}: {what}\n{output}{end}{replay}", test.file, test.name));
+        match outcome {
+            Ok(Coverage { seeds, cancel_points, injected_errors }) => {
+                self.passed += 1;
+                self.coverage.seeds = seeds;
+                self.coverage.cancel_points += cancel_points;
+                self.coverage.injected_errors += injected_errors;
+            }
+            Err(Failure { what, flags, output }) => {
+                let end = if output.is_empty() || output.ends_with('\n') { "" } else { "\n" };
+                let (file, name, replay) = (test.file, test.name, replay::command(root, test.name, &flags));
+                self.failures.push(format!("\n--- {file}: {name}: {what}\n{output}{end}replay: {replay}\n"));
+            }
+        }
     }
 
-    fn finish(self) -> Result<()> {
+    fn finish(self, plan: &TestPlan) -> Result<()> {
+        let is_sound = self.failures.is_empty() && self.unbuilt == 0;
+        if let Some(filter) = plan.filter.as_ref().filter(|_| is_sound && self.passed == 0) {
+            bail!("no test has `{filter}` in its name; {} filtered out", self.filtered);
+        }
         let mut summary = format!("{} passed, {} failed", self.passed, self.failures.len());
         for (count, what) in [(self.filtered, "filtered out"), (self.unbuilt, "of the programs did not build")] {
             summary.extend((count > 0).then(|| format!(", {count} {what}")));
         }
+        let Coverage { seeds, cancel_points, injected_errors } = self.coverage;
+        let counted = |count, noun| format!("{count} {noun}{}", if count == 1 { "" } else { "s" });
+        let tried = [
+            (seeds > 0).then(|| counted(seeds, "seed") + " for each test"),
+            (plan.cancel_points || plan.cancel_at.is_some()).then(|| counted(cancel_points, "cancellation point")),
+            plan.io_faults.as_ref().map(|_| counted(injected_errors, "injected error")),
+        ];
+        let tried: Vec<String> = tried.into_iter().flatten().collect();
+        summary.extend((is_sound && !tried.is_empty()).then(|| format!("; tried {}", tried.join(", "))));
         let _ = writeln!(std::io::stdout(), "{}\n{summary}", self.failures.concat());
-        if self.failures.is_empty() && self.unbuilt == 0 { Ok(()) } else { Err(anyhow::Error::msg(Refused)) }
+        if is_sound { Ok(()) } else { Err(anyhow::Error::msg(Refused)) }
     }
 }

@@ -24,56 +24,100 @@ const DUMP_ALLOWANCE: Duration = Duration::from_secs(5);
 
 pub struct Failure {
     pub what: String,
-    /// Those that replay the run, each after a space.
+    /// Those that choose the run, each after a space.
     pub flags: String,
     pub output: String,
 }
 
-/// Zero means the ordinary order, and no cancellation.
+/// What the runs of a test that has passed have covered.
+#[derive(Clone, Copy, Default)]
+pub struct Coverage {
+    pub seeds: u64,
+    pub cancel_points: u64,
+    /// The resets and full disks.
+    pub injected_errors: u64,
+}
+
+/// What a run says when it reaches its end.
+struct Report {
+    waits: u64,
+    /// How many calls could have met a reset, and how many a full disk.
+    chances: [u64; 2],
+    injected_errors: u64,
+}
+
+/// Zero means the ordinary order, no cancellation, and no error.
 #[derive(Clone, Copy)]
 struct Run {
     seed: u64,
     cancel_at: u64,
+    /// Which of the chances is to meet a reset, and which a full disk.
+    error_at: [u64; 2],
     limit: Duration,
 }
 
-pub fn run(program: &Held, index: usize, plan: &TestPlan) -> Result<Option<Failure>> {
+pub fn run(program: &Held, index: usize, plan: &TestPlan) -> Result<Result<Coverage, Failure>> {
     let limit = Duration::from_secs(plan.timeout.into());
-    let chosen = plan.seed.unwrap_or(0);
-    for seed in plan.seeds.map_or(chosen..=chosen, |count| 1..=count) {
-        let (whole, start) = (Run { seed, cancel_at: plan.cancel_at.unwrap_or(0).into(), limit }, Instant::now());
-        let waits = match once(program, index, plan, whole)? {
-            Ok(waits) => waits,
-            Err(failure) => return Ok(Some(failure)),
+    let mut coverage = Coverage::default();
+    for seed in plan.seeds_to_try() {
+        let whole = Run { seed, cancel_at: plan.cancel_at.unwrap_or(0).into(), error_at: [0; 2], limit };
+        let start = Instant::now();
+        let report = match once(program, index, plan, whole)? {
+            Ok(report) => report,
+            Err(failure) => return Ok(Err(failure)),
         };
-        let limit = limit.min(CLEANUP_ALLOWANCE + 10 * start.elapsed());
-        // Of many waits, it takes some at even steps.
-        let count = if plan.cancel_points { waits.min(MOST_CANCEL_POINTS) } else { 0 };
-        for cancel_at in (0..count).map(|step| 1 + step * waits / count) {
-            if let Err(failure) = once(program, index, plan, Run { seed, cancel_at, limit })? {
-                return Ok(Some(failure));
+        coverage.seeds += u64::from(seed > 0);
+        coverage.cancel_points += u64::from((1..=report.waits).contains(&whole.cancel_at));
+        for run in variations(plan, whole, &report, start.elapsed()) {
+            match once(program, index, plan, run)? {
+                Ok(report) => coverage.injected_errors += report.injected_errors,
+                Err(failure) => return Ok(Err(failure)),
             }
+            coverage.cancel_points += u64::from(run.cancel_at > 0);
         }
     }
-    Ok(None)
+    Ok(Ok(coverage))
 }
 
-/// Gives how many waits the test had. runtime-c/testing.c reads the variables.
-fn once(program: &Held, index: usize, plan: &TestPlan, run: Run) -> Result<Result<u64, Failure>> {
+/// The runs that follow a whole one, each with an error or a cancellation at a point that the whole one has passed.
+fn variations(plan: &TestPlan, whole: Run, report: &Report, took: Duration) -> Vec<Run> {
+    let mut runs = Vec::new();
+    for (kind, &chances) in report.chances.iter().enumerate().filter(|it| *it.1 > 0 && whole.cancel_at == 0) {
+        // Multiples of the golden ratio spread consecutive seeds evenly over the chances.
+        let fraction = u128::from(whole.seed.wrapping_mul(0x9E37_79B9_7F4A_7C15));
+        let mut run = whole;
+        run.error_at[kind] = 1 + ((fraction * u128::from(chances)) >> 64) as u64;
+        runs.push(run);
+    }
+    let limit = whole.limit.min(CLEANUP_ALLOWANCE + 10 * took);
+    // Of many waits, it takes some at even steps.
+    let count = if plan.cancel_points { report.waits.min(MOST_CANCEL_POINTS) } else { 0 };
+    runs.extend((0..count).map(|step| Run { cancel_at: 1 + step * report.waits / count, limit, ..whole }));
+    runs
+}
+
+/// runtime-c/testing.c reads the variables, and writes the report.
+fn once(program: &Held, index: usize, plan: &TestPlan, run: Run) -> Result<Result<Report, Failure>> {
+    let (is_virtual, faults, [reset_at, full_at]) = (u8::from(!plan.real_time), plan.fault_bits(), run.error_at);
     let report = tempfile::NamedTempFile::new().context("cannot make a temporary file")?;
     let (reader, writer) = io::pipe().context("cannot make a pipe")?;
     let child = program
         .command()
-        .env("BIDE_TEST", format!("{index} {} {} {}", run.seed, run.cancel_at, u8::from(!plan.real_time)))
+        .env("BIDE_TEST", format!("{index} {} {} {is_virtual} {faults} {reset_at} {full_at}", run.seed, run.cancel_at))
         .env("BIDE_TEST_REPORT", report.path())
         .stdin(Stdio::null())
         .stdout(writer.try_clone()?)
         .stderr(writer)
         .spawn();
     let (status, output) = finish(child.context("cannot start a test")?, reader, run.limit)?;
-    let waits = fs::read_to_string(report.path())?.parse().ok();
-    let mut what = match (status.map(|status| (status.code(), status.signal())), waits) {
-        (Some((Some(0), _)), Some(waits)) => return Ok(Ok(waits)),
+    let counts: Vec<u64> = fs::read(report.path())?.as_chunks().0.iter().copied().map(u64::from_le_bytes).collect();
+    let report = <[u64; 4]>::try_from(counts).ok().map(|[waits, resets, writes, injected_errors]| Report {
+        waits,
+        chances: [resets, writes],
+        injected_errors,
+    });
+    let mut what = match (status.map(|status| (status.code(), status.signal())), report) {
+        (Some((Some(0), _)), Some(report)) => return Ok(Ok(report)),
         (None, _) => format!("still running after {} s", run.limit.as_secs()),
         (Some((Some(1), _)), Some(_)) => "an error was not caught".to_owned(),
         (Some((Some(101), _)), _) => "it panicked".to_owned(),
@@ -82,8 +126,9 @@ fn once(program: &Held, index: usize, plan: &TestPlan, run: Run) -> Result<Resul
         (Some((None, signal)), _) => format!("signal {} ended it", signal.unwrap_or_default()),
     };
     what.extend((run.cancel_at > 0).then(|| format!(", when cancelled at wait {}", run.cancel_at)));
-    let flag = |name, value: u64| if value > 0 { format!(" --{name} {value}") } else { String::new() };
-    Ok(Err(Failure { what, flags: flag("seed", run.seed) + &flag("cancel-at", run.cancel_at), output }))
+    let seed = (run.seed > 0 || faults != 0).then(|| format!(" --seed {}", run.seed));
+    let cancel_at = (run.cancel_at > 0).then(|| format!(" --cancel-at {}", run.cancel_at));
+    Ok(Err(Failure { what, flags: seed.into_iter().chain(cancel_at).collect(), output }))
 }
 
 /// Gives no status if the time ran out.

@@ -1,10 +1,23 @@
 //! `bide test`: what it finds, what it reports, and that its replays are exact.
 
+use std::collections::HashSet;
+
 use crate::project::{Project, ends, prints};
 
 #[track_caller]
 fn assert_has(text: &str, parts: &[&str]) {
     assert!(parts.iter().all(|part| text.contains(part)), "not all of {parts:?} are in:\n{text}");
+}
+
+/// Runs the `replay:` line of each failure in a report, checks that it fails in the same words, and gives the lines.
+fn replayed<'a>(project: &Project, report: &'a str) -> Vec<&'a str> {
+    let replay = |failure: &'a str| {
+        let (shown, rest) = failure.split_once("replay: bide test ").unwrap();
+        let command = rest.lines().next().unwrap();
+        assert_has(&ends(project.bide("test").args(shlex::split(command).unwrap()), 1).0, &[shown, command]);
+        command
+    };
+    report.split("\n--- ").skip(1).map(replay).collect()
 }
 
 #[test]
@@ -14,13 +27,53 @@ fn seeds_find_planted_races_and_replay_them() {
     assert_has(&prints(&mut project.bide("test races.bide")), &["3 passed, 0 failed"]);
     let (report, _) = ends(&mut project.bide("test races.bide --seeds 200"), 1);
     assert_has(&report, &["left: 1\n right: 2", "deadlock", "is suspended\n  in sleeper", "0 passed, 3 failed"]);
-    let failures: Vec<&str> = report.split("\n--- ").skip(1).collect();
-    assert_eq!(failures.len(), 3);
-    for failure in failures {
-        let (shown, command) = failure.split_once("replay: bide test ").unwrap();
-        let words = shlex::split(command.lines().next().unwrap()).unwrap();
-        assert_has(&ends(project.bide("test").args(words), 1).0, &[shown, "2 filtered out"]);
+    assert_eq!(replayed(&project, &report).len(), 3);
+}
+
+#[test]
+fn seeds_reach_every_interleaving() {
+    let project = Project::new();
+    project.write("orders.bide", include_str!("programs/orders.bide"));
+    assert_has(&prints(&mut project.bide("test orders.bide --seeds 800")), &["tried 800 seeds"]);
+    let orders = std::fs::read_to_string(project.path("orders")).unwrap();
+    // There are twenty ways to merge two runs of three steps.
+    assert_eq!(orders.lines().collect::<HashSet<_>>().len(), 20);
+}
+
+#[test]
+fn each_kind_of_io_fault_finds_what_was_planted_for_it() {
+    let project = Project::new();
+    project.write("faults.bide", include_str!("programs/faults.bide"));
+    prints(&mut project.bide("test faults.bide --seeds 5"));
+    for kind in ["split", "delay", "reset", "full"] {
+        let (report, _) = ends(&mut project.bide(&format!("test faults.bide --io-faults={kind}")), 1);
+        assert_has(&report, &[&format!("FAIL  faults.bide: {kind}:"), "4 passed, 1 failed"]);
+        replayed(&project, &report);
     }
+    let report = prints(&mut project.bide("test faults.bide sound --io-faults --cancel-points --seeds 4"));
+    assert_has(&report, &["tried 4 seeds for each test, ", " cancellation points, ", " injected errors"]);
+    assert!(!report.contains(" 0 cancellation") && !report.contains(" 0 injected"), "{report}");
+}
+
+/// The program prints each piece that its tasks read, and when, and then fails.
+#[test]
+fn a_run_with_faults_repeats_exactly() {
+    let project = Project::new();
+    project.write("traced.bide", include_str!("programs/traced.bide"));
+    let run = |seed| ends(&mut project.bide(&format!("test traced.bide --io-faults --seed {seed}")), 1).0;
+    let reports: HashSet<String> = [1, 2, 3, 4].repeat(3).into_iter().map(run).collect();
+    assert_eq!(reports.len(), 4, "{reports:#?}");
+}
+
+#[test]
+fn a_replay_carries_every_option() {
+    let project = Project::new();
+    project.write("a.bide", "test \"-odd one\" { sleep(ms(1)); assert(false) }");
+    let options = "--quick -l m -l z --timeout=9 --without inlining,fusion --io-faults=split --seeds 3 --cancel-points";
+    let (report, _) = ends(&mut project.bide(&format!("test a.bide {options}")), 1);
+    let flags = "--io-faults=split --timeout 9 --quick -l m -l z --without 'inlining,fusion' --seed 1";
+    assert_eq!(replayed(&project, &report), [format!("{flags} -- a.bide '-odd one'")]);
+    project.refuses(&mut project.bide("test a.bide even"), 1, &["no test has `even` in its name"]);
 }
 
 #[test]
@@ -136,5 +189,6 @@ fn the_core_passes_its_own_tests() {
 /// These make system calls, so each run takes far longer than one of the core's.
 #[test]
 fn the_modules_pass_their_own_tests() {
-    passes_library_tests("modules", ["test --seeds 3", "test --cancel-points"]);
+    let seeds = if std::env::var_os("BIDE_FULL_MATRIX").is_some() { 20 } else { 2 };
+    passes_library_tests("modules", [&format!("test --io-faults --seeds {seeds}"), "test --cancel-points"]);
 }
