@@ -157,6 +157,16 @@ def test_cancelling_at_every_wait(server):
     assert server.sql("select count(*) from pg_stat_activity where state like 'idle in%'") == "0"
 
 
+@pytest.mark.parametrize("mode", ["disable", "require"])
+def test_split_and_reset_connections(server, mode):
+    server.sql(f"create table pairs_{mode} (run int, round int)")
+    seeds = "60" if "BIDE_FULL_MATRIX" in os.environ else "4"
+    command = [BIDE, "test", HERE / "programs/postgres/failing.bide", "--real-time", "--io-faults", "--seeds", seeds]
+    environment = os.environ | {"POSTGRES_URL": server.url(sslmode=mode), "TABLE": f"pairs_{mode}"}
+    subprocess.run(command, env=environment, check=True, timeout=PATIENCE_SECONDS)
+    assert server.sql(f"select distinct count(*) from pairs_{mode} group by run, round") == "2"
+
+
 def test_cancelling_is_bounded_when_the_server_is_frozen(shell, server):
     session = shell.ask("select pg_backend_pid()::text")
     os.kill(int(session), signal.SIGSTOP)

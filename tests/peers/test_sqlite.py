@@ -12,7 +12,7 @@ PROGRAM = "sqlite/main.bide"
 VALUES = [None, 0, -(2**63), 2**63 - 1, 0.1, float("inf"), "", "é\0'; --", b"", b"\0\xff"] * 60 + ["x" * 2_000_000]
 
 
-@pytest.mark.parametrize("flags", [["--seeds", "3"], ["--cancel-points"]], ids=["seeds", "cancel-points"])
+@pytest.mark.parametrize("flags", [["--seeds", "3", "--io-faults"], ["--cancel-points"]], ids=["faults", "cancelling"])
 def test_package(flags):
     command = [BIDE, "test", HERE.parents[1] / "packages/sqlite", "--deny-warnings", *flags]
     subprocess.run(command, check=True, timeout=PATIENCE_SECONDS)
