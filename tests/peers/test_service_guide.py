@@ -126,7 +126,7 @@ def test_systemd_accepts_the_unit(tmp_path):
     output_of(["systemd-analyze", "verify", unit])
 
 
-@pytest.mark.skipif("BIDE_FULL_MATRIX" not in os.environ, reason="each optimised build takes over ten seconds")
+@pytest.mark.skipif("BIDE_FULL_MATRIX" not in os.environ, reason="optimised builds are slow")
 @pytest.mark.parametrize("command", commands("build"), ids=lambda command: command[-1])
 def test_its_release_builds_answer_alike(package, tmp_path, command):
     subprocess.run(command, cwd=package, check=True, timeout=PATIENCE_SECONDS)
