@@ -581,6 +581,8 @@ static int64_t virtual_time(void);
 static int64_t virtual_clock(void);
 static void note_io(void);
 static void simulate_wait(int64_t due, bool wants_io);
+static void simulate_socket(int descriptor);
+static int64_t simulate_delivery(int descriptor, int64_t moved);
 static void simulate_block(void);
 static bool simulate_turn(Worker *worker, Task *unfinished);
 #else
@@ -592,6 +594,8 @@ static bool simulate_turn(Worker *worker, Task *unfinished);
 #define virtual_clock() 0
 #define note_io() ((void)0)
 #define simulate_wait(due, wants_io) ((void)0)
+#define simulate_socket(descriptor) ((void)0)
+#define simulate_delivery(descriptor, moved) (moved)
 #define simulate_block() ((void)0)
 #define simulate_turn(worker, unfinished) false
 #endif

@@ -62,7 +62,7 @@ static int64_t write_sparing_host(int32_t descriptor, int64_t medium, const char
 }
 
 int64_t bide_write(int32_t descriptor, int64_t medium, const char *from, size_t length) {
-    if (medium == MEDIUM_SOCKET) return RETRIED(send(descriptor, from, length, MSG_DONTWAIT | MSG_NOSIGNAL));
+    if (medium == MEDIUM_SOCKET) return simulate_delivery(descriptor, RETRIED(send(descriptor, from, length, MSG_DONTWAIT | MSG_NOSIGNAL)));
     return (IS_LIBRARY ? write_sparing_host : write_or_signal)(descriptor, medium, from, length);
 }
 

@@ -4,7 +4,6 @@
 // for those, and `bide test` then names the chance at which a further run is to have one.
 
 #include <netinet/in.h>
-#include <netinet/tcp.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 

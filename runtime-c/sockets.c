@@ -1,7 +1,7 @@
 // The system calls of TCP, and the look-up of hosts.
 
+#include <linux/tcp.h>
 #include <netdb.h>
-#include <netinet/tcp.h>
 #include <string.h>
 #include <sys/socket.h>
 
@@ -58,6 +58,7 @@ static bool set_option(int descriptor, int level, int option, int value) {
 static int64_t new_socket(const struct Address *address) {
     int descriptor = socket(address->any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     if (descriptor < 0) return -errno;
+    simulate_socket(descriptor);
     return set_option(descriptor, IPPROTO_TCP, TCP_NODELAY, 1) ? descriptor : abandon(descriptor);
 }
 

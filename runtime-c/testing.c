@@ -2,8 +2,10 @@
 // scheduler. With a seed, interleaving.c picks the tasks, and faults.c may disturb reads and writes.
 
 #include <inttypes.h>
+#include <linux/tcp.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "testing.h"
 
@@ -99,6 +101,28 @@ static void simulate_wait(int64_t due, bool wants_io) {
     }
     if (is_held) advance_clock(load_relaxed(&testing.now) + real_clock() - began);
     if (may_jump && queue_is_empty(&this_worker->queue) && queue_is_empty(&workforce.injected)) advance_clock(due);
+}
+
+// TCP. The kernel may hold a send back by the real clock, which would make a replay differ from its run.
+
+// Unlike some other kinds of congestion control, this does not pace what it sends.
+static void simulate_socket(int descriptor) {
+    if (!is_simulated()) return;
+    setsockopt(descriptor, IPPROTO_TCP, TCP_CONGESTION, "reno", strlen("reno"));
+}
+
+// Takes the outcome of a send, and gives it back once the kernel has sent all that the peer has room for.
+static int64_t simulate_delivery(int descriptor, int64_t moved) {
+    if (!is_simulated()) return moved;
+    int64_t began = real_clock();
+    for (unsigned attempt = 0; real_clock() - began < BLOCKING_PATIENCE_NS; attempt++) {
+        struct tcp_info state = {0};
+        getsockopt(descriptor, IPPROTO_TCP, TCP_INFO, &state, &(socklen_t){sizeof state});
+        uint64_t in_flight = state.tcpi_bytes_sent - state.tcpi_bytes_acked;
+        if (!state.tcpi_notsent_bytes || in_flight + state.tcpi_notsent_bytes > state.tcpi_snd_wnd) break;
+        back_off(attempt);
+    }
+    return moved;
 }
 
 // Turns.
