@@ -28,16 +28,17 @@ install:
 dist: build
 	scripts/package dist target/release/bide target/dist
 
-test: lint model
+test: lint
 	cargo test --locked --workspace -- $$(test ! -e $(NO_DOTNET) || echo --skip csharp::)
 	target/debug/bide fmt --check $(BIDE_SOURCES)
 	BIDE=target/debug/bide $(TOOLS)/bin/python -B -m pytest tests/editor
 	BIDE=target/debug/bide BIDE_CACHE=$(CURDIR)/target/tmp/cache $(TOOLS)/bin/python -B -m pytest tests/peers
 	@test ! -e $(NO_DOTNET) || cat $(NO_DOTNET)
 
-# Every program in every mode and under both sanitizers, the concurrent ones many times over, and fresh random programs and edits.
+# Every program in every mode and under both sanitizers, the concurrent ones many times over, fresh random programs and
+# edits, and the models of the runtime.
 test-all: export BIDE_FULL_MATRIX = 1
-test-all: test
+test-all: test model
 	BIDE_SANITIZE_ALL=1 cargo test --locked --test programs -- '[address]'
 	BIDE_SANITIZE_ALL=1 cargo test --locked --test programs -- '[thread]'
 	BIDE_RUNS=$(RUNS) cargo test --locked --test programs -- tasks/ --skip quick --skip arm
