@@ -40,6 +40,7 @@
 #include "system.c"
 #include "text.c"
 #include "timer.c"
+#include "unwinder.c"
 #include "wake.c"
 #include "watcher.c"
 
