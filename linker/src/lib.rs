@@ -11,6 +11,7 @@ use std::sync::{Arc, Mutex, mpsc};
 use anyhow::{Context, Result, anyhow};
 use libwild::error::Result as Outcome;
 use libwild::{Args, FileSystem, FileType, InputFileData, Linker, OsFileSystem, OutputFileData, OutputOptions};
+use object::{LittleEndian as LE, elf, pod};
 
 /// Changes whenever a file is made, written, replaced or removed.
 pub type Stamp = u128;
@@ -41,7 +42,25 @@ pub fn link(arguments: &[String], objects: Vec<(String, Vec<u8>)>, stamp: fn(&Pa
     inputs.retain(|(path, _)| output.is_none_or(|output| path != Path::new(output)));
     inputs.sort_unstable();
     inputs.dedup();
-    Ok(Linked { executable: outputs.try_recv().context("the linker made nothing")?, inputs })
+    let mut executable = outputs.try_recv().context("the linker made nothing")?;
+    detach_loaded_relocations(&mut executable).context("the linker made a malformed file")?;
+    Ok(Linked { executable, inputs })
+}
+
+/// In a static executable, Wild says that the relocations which run at start-up use `.symtab`, though they name no
+/// symbol. `llvm-strip` refuses such a file, since a loaded section may refer only to `.dynsym`.
+fn detach_loaded_relocations(file: &mut [u8]) -> Option<()> {
+    let (header, _) = pod::from_bytes::<elf::FileHeader64<LE>>(file).ok()?;
+    let (start, count) = (header.e_shoff.get(LE) as usize, header.e_shnum.get(LE).into());
+    let (sections, _) = pod::slice_from_bytes_mut::<elf::SectionHeader64<LE>>(file.get_mut(start..)?, count).ok()?;
+    let symbols = sections.iter().position(|section| section.sh_type.get(LE) == elf::SHT_SYMTAB);
+    for section in sections {
+        let is_loaded = section.sh_flags.get(LE) & u64::from(elf::SHF_ALLOC) != 0;
+        if is_loaded && section.sh_type.get(LE) == elf::SHT_RELA && Some(section.sh_link.get(LE) as usize) == symbols {
+            section.sh_link.set(LE, 0);
+        }
+    }
+    Some(())
 }
 
 /// The real files, read-only, with the objects laid over them.
