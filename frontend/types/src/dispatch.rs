@@ -4,6 +4,7 @@
 //! second prints it by a format such as `{value:.2}`.
 
 use crate::Program;
+use crate::decls::Owner;
 use crate::items::{Callee, FnId, Structural, TraitId};
 use crate::lang::{LangFn, LangTrait, TraitMethod};
 use crate::ty::{Mode, TraitRef, Ty};
@@ -44,6 +45,17 @@ impl Program {
         self.traits[of].implied.iter().any(is_closed)
     }
 
+    /// Type arguments that stand for all that the function can be given. They are its own parameters, except that one
+    /// which only a number or a character can fill is such a type.
+    pub fn general_arguments(&self, function: FnId) -> Vec<Ty> {
+        let argument = |(index, bounds): (usize, &Vec<TraitRef>)| {
+            let is_closed = bounds.iter().any(|bound| self.is_closed(bound.id()));
+            let fits = |&ty: &Ty| is_closed && bounds.iter().all(|&bound| self.implements(ty, bound, &[]).is_ok());
+            [Ty::int(), Ty::float(), Ty::u8()].into_iter().find(fits).unwrap_or(Ty::param(index))
+        };
+        self.fn_info[function].bounds.iter().enumerate().map(argument).collect()
+    }
+
     /// A method of the trait or of one that it requires which keeps a `dyn` from meeting the trait as a bound.
     pub(crate) fn first_undispatchable(&self, of: TraitId) -> Option<(FnId, &'static str)> {
         let required = self.traits[of].implied.iter().filter(|above| !self.is_show(above.id()));
@@ -53,6 +65,11 @@ impl Program {
             let reason = |&method| Some((method, names_self.or(self.why_undispatchable(above.id(), method))?));
             self.traits[above.id()].methods.iter().find_map(reason)
         })
+    }
+
+    /// Whether this is a method of `Eq`, `Ord`, `Hash` or `Show`, which no `impl` may let suspend.
+    pub fn is_structural_member(&self, function: FnId) -> bool {
+        matches!(self.fn_info[function].owner, Owner::Trait(id) if self.traits[id].structural.is_some())
     }
 
     pub(crate) fn is_show(&self, id: TraitId) -> bool {

@@ -64,6 +64,11 @@ impl Program {
         self.record()?.mentions.iter().rfind(|(span, _)| span.contains(place)).copied()
     }
 
+    /// Every use of a name so far, the earliest first.
+    pub fn mentions(&self) -> Vec<(Span, Symbol)> {
+        self.record().map_or_else(Vec::new, |record| record.mentions.clone())
+    }
+
     /// `None` if no lookup has met `CURSOR`.
     pub fn choices(&self) -> Option<Choices> {
         self.record()?.choices.clone()

@@ -156,7 +156,7 @@ impl<'a> Proof<'a> {
             _ if structural == Some(Structural::Show) => return true,
             TyKind::Infer(_) | TyKind::Error => return true,
             TyKind::Param(index) => {
-                let bounds = &self.bounds[*index as usize];
+                let bounds = self.bounds.get(*index as usize).map_or(&[][..], Vec::as_slice);
                 let is_number = |bound: &TraitRef| program.lang_trait(LangTrait::Number) == Some(bound.id());
                 if bounds.iter().copied().any(is_wanted) || structural.is_some() && bounds.iter().any(is_number) {
                     return true;

@@ -126,7 +126,9 @@ fn needs_of(types: &Types, bodies: &Bodies, own: DefId) -> Needs {
             }
             tasks.push(Task::Statement(id, index));
         }
-        let mut calls = |def: &Def| called.push((id, bodies.templated(types, def)));
+        let mut calls = |def: &Def| {
+            called.push((id, bodies.templated(types, summary::past_trait(types, def).as_ref().unwrap_or(def))))
+        };
         let (kind, carriers) = match &block.end {
             End::Call(call) if !matches!(call.target, Target::Extern(_) | Target::Entry(..)) => {
                 if let Target::Destructor(ty) = call.target {

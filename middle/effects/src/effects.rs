@@ -94,7 +94,13 @@ impl Analysis<'_> {
     /// Propagates effects from callees to their users until nothing changes. Each round takes callees before their
     /// users, so an instance is visited again only if it is in a cycle, or if it calls a value of unknown origin.
     pub(crate) fn solve(&mut self) {
+        self.solve_among(|_| true);
+    }
+
+    /// Like `solve`, but leaves the effects of the instances that are not wanted as they are.
+    pub(crate) fn solve_among(&mut self, is_wanted: impl Fn(&InstanceId) -> bool) {
         while !self.unsolved.is_empty() {
+            self.unsolved.retain(&is_wanted);
             for level in self.unsolved_by_height() {
                 level.iter().for_each(|id| _ = self.unsolved.remove(id));
                 let found = parallel::map(&level, |&id| self.walk_entries(id));

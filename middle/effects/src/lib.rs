@@ -13,6 +13,7 @@ mod causes;
 mod contracts;
 mod effects;
 mod instances;
+mod isolation;
 mod kept_functions;
 mod mistakes;
 mod objects;
@@ -20,6 +21,7 @@ mod origin_sources;
 mod origins;
 mod promises;
 mod reach;
+mod summary;
 mod uncaught;
 
 use std::sync::Arc;
@@ -39,6 +41,7 @@ use bide_mir::types::Types;
 pub use causes::Cause;
 pub use effects::Effects;
 pub use mistakes::find_mistakes;
+pub use summary::{Summary, summarise};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct InstanceId(u32);

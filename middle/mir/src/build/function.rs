@@ -2,7 +2,7 @@
 
 use bide_syntax::Diagnostic;
 use bide_types::hir::LocalId;
-use bide_types::items::Callee;
+use bide_types::items::{Callee, FnKind};
 use bide_types::lang::Attribute;
 use bide_types::ty::Ty;
 
@@ -44,6 +44,9 @@ impl Builder<'_> {
         let result = self.returns.value;
         if self.types.program.functions[callee.func].is_generator {
             self.make_machine(result, callee, params);
+        } else if self.types.program.functions[callee.func].kind == FnKind::Required {
+            // No program runs this, but a summary of generic code may reach it.
+            self.diverge(End::Unreachable);
         } else {
             self.hir().params.iter().for_each(|&variable| self.copy_if_written(variable));
             self.scoped(result, |this| this.into(result, this.hir().value));
