@@ -66,7 +66,12 @@ pub enum Command {
         input: Input,
         /// A name such as `f`, `Point.shift` or `shapes.area` [default: all in the root file]
         function: Option<String>,
+        /// Show what lies at each offset of a context, and what each fragment keeps
+        #[arg(long)]
+        offsets: bool,
     },
+    /// Write the reference of a package, with its dependencies and the library
+    Doc(DocPlan),
     /// Format source files in place
     Fmt {
         /// Files, and folders to search [default: the current folder]
@@ -139,6 +144,32 @@ pub struct Addition {
 }
 
 #[derive(Args)]
+pub struct DocPlan {
+    /// A folder or file of the package [default: the current package, or outside one, the library alone]
+    pub path: Option<PathBuf>,
+    /// Describe the library alone
+    #[arg(long, conflicts_with = "path")]
+    pub std: bool,
+    /// Where to write [default: the folder `bide-doc`, beside the manifest if there is one; standard output for Markdown]
+    #[arg(short, long, value_name = "OUT")]
+    pub output: Option<PathBuf>,
+    /// What to write
+    #[arg(long, default_value = "html")]
+    pub format: DocFormat,
+    /// Fail if a public item of the package has no doc comment
+    #[arg(long)]
+    pub require_docs: bool,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum DocFormat {
+    /// A folder of pages that can be searched
+    Html,
+    /// One page, about the package alone
+    Markdown,
+}
+
+#[derive(Args)]
 pub struct Input {
     /// The program's root file, or a folder of its package [default: the package's `main.bide`]
     pub file: Option<PathBuf>,
@@ -179,9 +210,12 @@ pub struct Settings {
     /// Link a C library
     #[arg(short = 'l', value_name = "LIB")]
     pub libraries: Vec<String>,
-    /// Look for C libraries in this folder too
+    /// Look for C libraries in this folder too; with `run` and `test`, also when the program starts
     #[arg(short = 'L', value_name = "DIR")]
     pub library_folders: Vec<String>,
+    /// Have the program look for shared libraries in this folder when it starts; `$ORIGIN` is its own folder
+    #[arg(long, value_name = "DIR", conflicts_with = "is_static")]
+    pub rpath: Vec<String>,
     /// Keep what a debugger needs: lines, and with `--release`, variables
     #[arg(short = 'g')]
     pub debug: bool,

@@ -12,9 +12,9 @@ use clap::CommandFactory;
 use crate::backend::Backend;
 use crate::cli::{Command, Input, Language, Stage};
 use crate::driver::Job;
-use crate::launch::Launcher;
+use crate::launch::{self, Launcher};
 use crate::output::Destination;
-use crate::{bind, entry, explain, format, loader, lsp, packages, project, testing};
+use crate::{bind, doc, entry, explain, format, loader, lsp, packages, project, testing};
 
 pub fn execute(command: Command) -> Result<()> {
     match command {
@@ -45,6 +45,7 @@ pub fn execute(command: Command) -> Result<()> {
             Ok(())
         }
         Command::Run { input, settings, args } => {
+            let settings = launch::finding_libraries(settings)?;
             let backend = Backend::choose(&settings, None, false)?;
             let mut job = Job::new(&input, entry::root(input.file.as_deref(), true)?)?;
             let launcher = Launcher::new(&settings)?;
@@ -52,8 +53,8 @@ pub fn execute(command: Command) -> Result<()> {
             job.finish();
             match launcher.hold(&executable, &job.root)?.become_program(&args)? {}
         }
-        Command::Test { plan, settings } => testing::run(&plan, settings),
-        Command::Explain { input, function } => {
+        Command::Test { plan, settings } => testing::run(&plan, launch::finding_libraries(settings)?),
+        Command::Explain { input, function, offsets } => {
             // In a package, a lone word that names no file is a function.
             let is_function = |word: &PathBuf| {
                 let is_path = word.exists() || word.extension().is_some_and(|extension| extension == "bide");
@@ -66,10 +67,11 @@ pub fn execute(command: Command) -> Result<()> {
             let mut job = Job::new(&input, entry::root(file, false)?)?;
             let program = job.load();
             let checked = ManuallyDrop::into_inner(job.check(program, Goal::Check, Optimisations::ALL)?);
-            let text = explain::text(program, checked, function.as_deref(), &mut job.timings)?;
+            let text = explain::text(program, checked, function.as_deref(), offsets, &mut job.timings)?;
             job.finish();
             Destination::Stdout.write(text.as_bytes(), false)
         }
+        Command::Doc(plan) => doc::write(&plan),
         Command::Fmt { stdin: true, check, .. } => format::standard_input(check),
         Command::Fmt { paths, check, .. } if paths.is_empty() => format::files(&[".".into()], check),
         Command::Fmt { paths, check, .. } => format::files(&paths, check),

@@ -8,8 +8,14 @@ use bide_syntax::Sources;
 use bide_types::Program;
 use bide_types::items::{FnId, FnKind, Function};
 
-/// Without a name, it takes the functions of the root file.
-pub fn text(program: &Program, checked: Checked, name: Option<&str>, timings: &mut Timings) -> Result<String> {
+/// Without a name, it takes the functions of the root file. With `offsets`, it shows the inside of each context.
+pub fn text(
+    program: &Program,
+    checked: Checked,
+    name: Option<&str>,
+    offsets: bool,
+    timings: &mut Timings,
+) -> Result<String> {
     let written = || program.functions.iter().filter(|(_, it)| !it.in_std && it.kind == FnKind::Defined);
     let is_wanted = |function: &Function| match name {
         Some(name) => function.path == name || function.name == name,
@@ -34,7 +40,7 @@ pub fn text(program: &Program, checked: Checked, name: Option<&str>, timings: &m
     compiled.sort_by(|a, b| a.name.cmp(&b.name));
     compiled.dedup();
 
-    let mut page = Page { sources: &program.sources, compiled: &compiled, text: String::new() };
+    let mut page = Page { sources: &program.sources, compiled: &compiled, offsets, text: String::new() };
     for (func, function) in wanted {
         let own = &behaviours[behaviours.partition_point(|it| it.function < func)..];
         let own = &own[..own.partition_point(|it| it.function == func)];
@@ -51,6 +57,7 @@ struct Page<'a> {
     sources: &'a Sources,
     /// Sorted by name.
     compiled: &'a [Compiled],
+    offsets: bool,
     text: String,
 }
 
@@ -100,7 +107,11 @@ impl<'a> Page<'a> {
             writeln!(self.text, "  machine of {bytes} bytes, where it is not fused")?;
         }
         match &running.context {
-            Some(context) => context.lines().try_for_each(|line| writeln!(self.text, "  {line}"))?,
+            Some(context) => {
+                // The first line gives the size.
+                let mut lines = context.lines().take(if self.offsets { usize::MAX } else { 1 });
+                lines.try_for_each(|line| writeln!(self.text, "  {line}"))?
+            }
             None => writeln!(self.text, "  no context: it is plain code")?,
         }
         for (title, names) in [("fused generators", &own.fused), ("generators that keep a machine", &running.unfused)] {

@@ -2,19 +2,36 @@
 
 use std::convert::Infallible;
 use std::ffi::OsString;
-use std::fs::File;
+use std::fs::{self, DirEntry, File};
 use std::io::Write;
 use std::os::fd::AsRawFd;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use rustix::fs::{MemfdFlags, memfd_create};
 
 use crate::cli::Settings;
 use crate::target::Target;
 use crate::toolchain;
+
+/// Has a program that is about to run look for shared libraries in the folders where the linker does. Unlike
+/// `LD_LIBRARY_PATH`, this leaves its child processes alone.
+pub fn finding_libraries(mut settings: Settings) -> Result<Settings> {
+    let is_shared = |file: DirEntry| file.path().extension().is_some_and(|extension| extension == "so");
+    for folder in settings.library_folders.iter().filter(|_| !settings.is_static) {
+        if !fs::read_dir(folder).is_ok_and(|files| files.flatten().any(is_shared)) {
+            continue;
+        }
+        let whole = fs::canonicalize(folder).with_context(|| format!("cannot open the folder `{folder}`"))?;
+        let Some(whole) = whole.to_str().filter(|whole| !whole.contains(':')) else {
+            bail!("a program cannot load libraries from `{}`, as the path has a `:` or is not UTF-8", whole.display());
+        };
+        settings.rpath.push(whole.to_owned());
+    }
+    Ok(settings)
+}
 
 pub enum Launcher {
     Native,

@@ -120,6 +120,9 @@ impl Build<'_> {
                 arguments.push(argument);
             }
         }
+        // The older tag, DT_RPATH, also serves the libraries that those libraries need.
+        arguments.extend((!self.settings.rpath.is_empty()).then(|| "--disable-new-dtags".to_owned()));
+        arguments.extend(self.settings.rpath.iter().map(|folder| format!("--rpath={folder}")));
         // Debian keeps the packages of a foreign architecture here, and clang looks only among its cross packages.
         if self.settings.sysroot.is_none() && self.settings.target != Target::host() {
             arguments.push(format!("-L/usr/lib/{}", self.settings.target));

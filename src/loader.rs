@@ -89,7 +89,7 @@ pub fn identity(file: &Path) -> PathBuf {
     fs::canonicalize(file).unwrap_or_else(|_| file.to_owned())
 }
 
-struct Files<'a>(&'a mut Imports);
+pub struct Files<'a>(pub &'a mut Imports);
 
 impl Loader for Files<'_> {
     fn library(&self) -> &[(&'static str, &'static str)] {

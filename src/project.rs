@@ -5,8 +5,8 @@ use std::path::Path;
 
 use anyhow::{Result, bail};
 
-use crate::output;
 use crate::packages::{MANIFEST, package_name};
+use crate::{doc, output};
 
 const MAIN: &str = r#"fn greeting(name: str) -> str {
     sleep(ms(10))
@@ -32,7 +32,7 @@ pub fn new(folder: &Path) -> Result<()> {
     let files = [
         (MANIFEST, format!("[package]\nname = \"{name}\"\n")),
         ("main.bide", MAIN.to_owned()),
-        (".gitignore", format!("/{name}\n/main\n")),
+        (".gitignore", format!("/{name}\n/main\n/{}\n", doc::FOLDER)),
     ];
     output::write_folder(folder, &files.map(|(name, text)| (name.to_owned(), text.into_bytes())))?;
     let word = output::quoted(folder.display());

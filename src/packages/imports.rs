@@ -40,7 +40,11 @@ impl Imports {
 
     /// Finds the file that `import a.b` reads in the file named `importer`.
     pub fn locate(&mut self, importer: &str, path: &[&str]) -> Result<ModuleFile, Unresolved> {
-        let from = self.files.get(importer).map_or(OWN, |&(_, package)| package);
+        self.locate_in(self.files.get(importer).map_or(OWN, |&(_, package)| package), path)
+    }
+
+    /// Does the same for a file of the package that has this position in `Packages::all`.
+    pub fn locate_in(&mut self, from: usize, path: &[&str]) -> Result<ModuleFile, Unresolved> {
         let (dotted, own) = (path.join("."), &self.packages.list[from]);
         let (start, names, help) = match (own.dependencies.get(path[0]), &path[1..]) {
             (Some(&dependency), rest) => {

@@ -133,6 +133,11 @@ impl Packages {
         self.read.iter().map(|(path, _)| path.clone()).chain(self.pins.lock_path())
     }
 
+    /// The name and the folder of every package, the user's own first.
+    pub fn all(&self) -> impl Iterator<Item = (&str, &Path)> {
+        self.list.iter().map(|package| (package.manifest.name.as_str(), package.folder.as_path()))
+    }
+
     /// The name and the folder of each dependency of the user's own package.
     pub fn dependencies(&self) -> impl Iterator<Item = (&str, &Path)> {
         self.list[OWN].dependencies.iter().map(|(name, &index)| (name.as_str(), self.list[index].folder.as_path()))

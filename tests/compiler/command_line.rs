@@ -10,7 +10,7 @@ use std::process::Command;
 use crate::project::{HELLO, Project, ends, prints};
 
 const WRONG: &str = "fn main() {\n    print(missing)\n}\n";
-const FOREIGN: &str = if cfg!(target_arch = "aarch64") { "x86_64-linux-gnu" } else { "aarch64-linux-gnu" };
+pub const FOREIGN: &str = if cfg!(target_arch = "aarch64") { "x86_64-linux-gnu" } else { "aarch64-linux-gnu" };
 
 #[test]
 fn build_leaves_one_executable_named_after_the_program() {

@@ -5,6 +5,7 @@ mod bad_source;
 mod cache;
 mod command_line;
 mod debugging;
+mod deployment;
 mod emitted;
 mod growth;
 #[cfg(feature = "llvm")]
@@ -15,6 +16,7 @@ mod packages;
 mod passes;
 mod project;
 mod rebuilds;
+mod reference;
 mod round_trips;
 mod sanitizers;
 #[path = "../support/seeded.rs"]

@@ -30,7 +30,9 @@ fn serve(limit: int) -> int {
     assert_eq!(lines("throws Refusal"), ["10", "5"], "{text}");
     assert_eq!(lines("cancellation points"), ["9"], "{text}");
     assert!(lines("hold cancellation off").contains(&"8") && text.contains("dropping `session`"), "{text}");
-    assert!(section("context of").any(|line| line.contains("limit (8)")), "{text}");
+    assert!(text.contains("  context of ") && !text.contains("limit (8)") && !text.contains("fragment"), "{text}");
+    let inside = prints(&mut project.bide("explain a.bide serve --offsets"));
+    assert!(["  context of ", "limit (8)", "fragment serve#1"].iter().all(|part| inside.contains(part)), "{inside}");
     assert!(text.contains("fused generators: numbers") && !text.contains("fn check"), "{text}");
     assert!(prints(&mut project.bide("explain a.bide")).contains("fn check (a.bide:5:4)\n  does not suspend"));
     project.refuses(&mut project.bide("explain a.bide absent"), 1, &["no function `absent`", "serve"]);
