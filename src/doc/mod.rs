@@ -9,7 +9,6 @@ use std::mem::ManuallyDrop;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use bide_passes::{Goal, Inspection, Optimisations, Timings};
 use bide_syntax::Diagnostic;
 
 use crate::cli::{DocFormat, DocPlan, MessageFormat};
@@ -23,13 +22,11 @@ pub const FOLDER: &str = "bide-doc";
 pub fn write(plan: &DocPlan) -> Result<()> {
     let package = package(plan)?;
     backend::start_workers()?;
-    // The process is about to end, and that frees these faster.
+    // The process is about to end, and that frees this faster.
     let loaded = ManuallyDrop::new(modules::load(package.as_deref())?);
     let program = &loaded.program;
     let refuse = |errors: Vec<Diagnostic>| report::diagnostics(&errors, &program.sources, MessageFormat::Human);
-    let checked =
-        bide_passes::check(program, Goal::Check, Optimisations::NONE, Inspection::default(), &mut Timings::default());
-    let _checked = ManuallyDrop::new(checked.map_err(refuse)?);
+    bide_passes::check_bodies(program).map_err(refuse)?;
     let reference = bide_doc::extract(program, &loaded.packages, &loaded.modules).map_err(refuse)?;
     if plan.require_docs && !reference.undocumented.is_empty() {
         let error = |&name| {

@@ -12,6 +12,15 @@ const HOST: &str = if cfg!(target_arch = "aarch64") { "aarch64-linux-gnu" } else
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 const LIBRARY: &str = "export fn length(x: float, y: float) -> float { x.hypot(y) }\n";
 
+/// The other architecture is checked only in the full matrix.
+fn targets() -> impl Iterator<Item = &'static str> {
+    [HOST].into_iter().chain(is_full_matrix().then_some(FOREIGN))
+}
+
+fn is_full_matrix() -> bool {
+    std::env::var_os("BIDE_FULL_MATRIX").is_some()
+}
+
 fn tool(project: &Project, words: &str) -> Command {
     let mut words = words.split(' ');
     let mut command = Command::new(words.next().unwrap());
@@ -36,7 +45,7 @@ fn glibc_of_c(project: &Project, target: &str) -> Vec<u32> {
 fn an_executable_or_library_needs_no_newer_glibc_than_c_does() {
     let project = Project::new();
     project.write("geometry.bide", LIBRARY);
-    for target in [HOST, FOREIGN] {
+    for target in targets() {
         let limit = glibc_of_c(&project, target);
         for (words, file) in [("hello.bide", "hello"), ("geometry.bide --lib", "libgeometry.so")] {
             prints(&mut project.bide(&format!("build {words} --quick --target {target}")));
@@ -56,7 +65,7 @@ fn nothing_in_the_library_or_the_runtime_needs_a_newer_glibc_than_c_does() {
     let uses = declared.enumerate().map(|(at, name)| format!("void {name}(void), (*use{at})(void) = {name};\n"));
     project.write("library.c", uses.collect::<String>());
     let runtime = format!("{ROOT}/runtime-c/runtime.c");
-    for target in [HOST, FOREIGN] {
+    for target in targets() {
         let archive =
             prints(&mut tool(&project, &format!("clang-22 --target={target} -print-file-name=libbacktrace.a")));
         let words = format!("clang-22 --target={target} -fuse-ld=lld -shared -fPIC -w library.c -lm -o all.so -iquote");
@@ -120,6 +129,9 @@ test \"calls C\" { assert_eq(unsafe { outer() }, 21) }
 
 #[test]
 fn an_installed_compiler_has_the_database_packages() {
+    if !is_full_matrix() {
+        return;
+    }
     let project = Project::new();
     prints(Command::new(format!("{ROOT}/scripts/package")).args(["install", BIDE]).arg(project.path("prefix")));
     project.write("app/bide.toml", "[package]\nname = \"app\"\n");

@@ -22,14 +22,18 @@ pub struct ModuleSource {
     pub derived: Vec<FileId>,
 }
 
-/// The program must have no errors, and must have been loaded by `load_recording`. The reference is about the first of
+/// The program must have no errors of types or ownership, and must have been loaded by `load_recording`. The reference is about the first of
 /// `packages`, and `sources` must include the library's core.
 pub fn extract(program: &Program, packages: &[String], sources: &[ModuleSource]) -> Result<Reference, Vec<Diagnostic>> {
+    let module = |ModuleSource { name, files, .. }: &ModuleSource| {
+        let is_core = name == CORE && files.iter().any(|&file| program.is_library(file));
+        Module { name: name.clone(), is_core, ..Module::default() }
+    };
     let mut reader = Reader {
         program,
         sources,
         speller: Speller::new(program),
-        modules: sources.iter().map(|source| Module { name: source.name.clone(), ..Module::default() }).collect(),
+        modules: sources.iter().map(module).collect(),
         drafts: FxHashMap::default(),
         aliases: FxHashMap::default(),
         globals: program.globals.iter().map(|(id, global)| (global.span, program.global_ty(id))).collect(),
@@ -208,16 +212,12 @@ impl<'p> Reader<'p> {
             Target::Declared(span) if let Some(&aliased) = self.aliases.get(span) => return self.section_of(aliased),
             Target::Declared(_) => {}
             Target::BuiltIn(name) => {
-                let module = self.sources.iter().position(|source| self.is_core(source))?;
+                let module = self.modules.iter().position(|module| module.is_core)?;
                 let section = section(Kind::BuiltIn, name, target.clone());
                 self.drafts.entry(target.clone()).or_insert(Draft { module, is_private: false, section });
             }
         }
         self.drafts.contains_key(&target).then_some(target)
-    }
-
-    fn is_core(&self, source: &ModuleSource) -> bool {
-        source.name == CORE && source.files.iter().any(|&file| self.program.is_library(file))
     }
 
     fn function(&self, kind: Kind, header: &Header, function: &Function) -> Entry {

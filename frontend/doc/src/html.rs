@@ -107,7 +107,7 @@ impl<'r> Site<'r> {
             for module in &package.modules {
                 let file = files.fresh(&module.name, ".html");
                 site.searchable.push(json!([module.name, "module", encode(&file), ""]));
-                let prefix = if module.name == CORE { String::new() } else { format!("{}.", module.name) };
+                let prefix = if module.is_core { String::new() } else { format!("{}.", module.name) };
                 site.place_entries(&prefix, &file, module.entries.iter());
                 for section in &module.sections {
                     let path = format!("{prefix}{}", section.name);
@@ -134,7 +134,10 @@ impl<'r> Site<'r> {
     fn place(&mut self, path: &str, kind: Kind, target: Target, place: Place<'r>) {
         // No program writes the name of the method behind an operator.
         if kind != Kind::Syntax {
-            let summary: String = prose::text(prose::summary(place.doc)).chars().take(LONGEST_SUMMARY).collect();
+            let mut summary = prose::text(prose::summary(place.doc));
+            if let Some((end, _)) = summary.char_indices().nth(LONGEST_SUMMARY) {
+                summary.replace_range(end.., "…");
+            }
             self.searchable.push(json!([path, noun(kind), place.href(), summary]));
         }
         self.places.insert(target, place);
@@ -146,11 +149,9 @@ impl<'r> Site<'r> {
         for (index, (package, modules)) in self.reference.packages.iter().zip(&self.modules).enumerate() {
             page.heading(&format!("-{index}"), if index == 0 { "Modules" } else { &package.name });
             let row = |(module, file): &(&Module, String)| {
-                let sections = module.sections.iter().map(|it| self.code(&Code::link(&it.name, it.target.clone())));
-                let sections = sections.collect::<Vec<_>>().join(", ");
-                let functions = module.entries.iter().filter(|_| sections.is_empty());
-                let functions = functions.map(|it| self.code(&Code::link(&it.name, Target::Declared(it.span))));
-                let names = functions.collect::<Vec<_>>().join(", ") + &sections;
+                let sections = module.sections.iter().map(|it| Code::link(&it.name, it.target.clone()));
+                let entries = module.entries.iter().map(|it| Code::link(&it.name, Target::Declared(it.span)));
+                let names = self.code(&Code::join(sections.chain(entries), ", "));
                 format!("<dt>{}</dt><dd class=\"names\">{names}</dd>\n", link(&encode(file), &module.name))
             };
             page.main += &match &modules[..] {
@@ -166,9 +167,9 @@ impl<'r> Site<'r> {
     fn module_page(&self, module: &Module) -> String {
         let mut page = Page::default();
         page.main += &format!("<h1><span class=\"kind\">module</span> {}</h1>\n", escape(&module.name));
-        page.main += &match module.name.as_str() {
-            CORE => "<p>The names of the core are always in scope.</p>\n".to_owned(),
-            name => format!("<pre><code>import {}</code></pre>\n", escape(name)),
+        page.main += &match module.is_core {
+            true => "<p>The names of the core are always in scope.</p>\n".to_owned(),
+            false => format!("<pre><code>import {}</code></pre>\n", escape(&module.name)),
         };
         self.groups(&mut page, &module.sections, &module.entries.iter().collect::<Vec<_>>());
         self.document(&module.name, page)

@@ -8,7 +8,7 @@ pub fn markdown(reference: &Reference) -> String {
     let package = &reference.packages[0];
     let (mut contents, mut body) = ("| module | types and traits |\n|---|---|".to_owned(), Vec::new());
     for module in &package.modules {
-        let (title, prefix) = (if module.name == CORE { "Core" } else { &module.name }, module.prefix());
+        let (title, prefix) = (if module.is_core { "Core" } else { &module.name }, module.prefix());
         body.push(format!("## {title}"));
         body.extend(table(&module.entries));
         let links = join(module.sections.iter().map(|section| link(&format!("{prefix}{}", section.name))), ", ");

@@ -26,6 +26,8 @@ pub(crate) struct Package {
 pub(crate) struct Module {
     /// As an `import` spells it, or `CORE`.
     pub name: String,
+    /// Whether it is the library's core. A package may have the same name.
+    pub is_core: bool,
     /// Functions, globals, aliases and the names that it passes on, in source order.
     pub entries: Vec<Entry>,
     /// Types and traits, by name.
@@ -35,7 +37,7 @@ pub(crate) struct Module {
 impl Module {
     /// What a program writes before the module's names.
     pub fn prefix(&self) -> String {
-        if self.name == CORE { String::new() } else { format!("{}.", self.name.rsplit('.').next().unwrap_or_default()) }
+        if self.is_core { String::new() } else { format!("{}.", self.name.rsplit('.').next().unwrap_or_default()) }
     }
 }
 

@@ -12,9 +12,11 @@ function rank(path, words) {
   if (!words.every((word) => lower.includes(word))) return -1;
   const last = words[words.length - 1];
   const name = lower.slice(lower.lastIndexOf(".") + 1);
-  if (name === last) return 0;
-  if (name.startsWith(last)) return 1;
-  return name.includes(last) ? 2 : 3;
+  const joined = words.join("_");
+  if (name === joined || name === last) return 0;
+  if (name.startsWith(joined)) return 1;
+  if (name.startsWith(last)) return 2;
+  return name.includes(last) ? 3 : 4;
 }
 
 // Items that match by their paths come first, and then those that match by their summaries.
@@ -24,7 +26,7 @@ function find(query) {
   const found = [];
   for (const row of searchIndex) {
     let score = rank(row[0], words);
-    if (score < 0 && words.every((word) => `${row[0]} ${row[3]}`.toLowerCase().includes(word))) score = 4;
+    if (score < 0 && words.every((word) => `${row[0]} ${row[3]}`.toLowerCase().includes(word))) score = 5;
     if (score >= 0) found.push({ score, depth: row[0].split(".").length, row });
   }
   // The sort is stable, so among equals the package's own items stay first.

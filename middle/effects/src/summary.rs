@@ -29,7 +29,8 @@ pub struct Summary {
     pub arguments_throw: bool,
 }
 
-/// Summarises each of `functions`, in a program that has no errors. It fails if they outgrow a limit on instances.
+/// Summarises each of `functions`, in a program whose types and ownership are sound. It fails if they outgrow a limit
+/// on instances.
 pub fn summarise(program: &Program, functions: &[FnId]) -> Result<Vec<Summary>, Vec<Diagnostic>> {
     let mut types = Types::new(program);
     (types.elides, types.verifies) = (false, false);

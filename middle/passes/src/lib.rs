@@ -67,6 +67,14 @@ pub fn check<'p>(
     run_checks(Compilation::new(program, goal, optimisations, inspection), timings)
 }
 
+/// Finds only the errors in types and ownership. Unlike later ones, these do not depend on which modules share a program.
+pub fn check_bodies(program: &Program) -> Result<(), Vec<Diagnostic>> {
+    let compilation = Compilation::new(program, Goal::Check, Optimisations::NONE, Inspection::default());
+    let count = table::CHECKING.iter().take_while(|pass| pass.name != "effects").count();
+    // Freeing the bodies would only delay the caller.
+    runner::check(&table::CHECKING[..count], &mut ManuallyDrop::new(compilation), &mut Timings::default())
+}
+
 /// Checks a program for an editor. If it has reused the typed bodies of an earlier version, `earlier` is what this
 /// function gave for that one.
 pub fn check_edited<'p>(program: &'p Program, earlier: Option<&Checked>) -> Result<Checked<'p>, Vec<Diagnostic>> {

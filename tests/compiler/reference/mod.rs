@@ -12,7 +12,7 @@ use crate::project::{Project, prints};
 const COMMAND: &str = "BIDE_BLESS=1 cargo test --test compiler library_page";
 
 /// Each function's doc comment is the list of effects that its page must show.
-const EFFECTS: &str = include_str!("effects.txt");
+const EFFECTS: &str = include_str!("effects.bide");
 
 const KIT: &str = "/// A thing.
 pub struct Part { pub size: int = 3, secret_field: int = 0 }

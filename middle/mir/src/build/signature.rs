@@ -120,7 +120,8 @@ impl Signature {
 
 /// The callee with concrete type arguments, and past any trait if it can be.
 pub(super) fn resolved(types: &Types, callee: &Callee, args: &[Ty]) -> Callee {
-    let callee = Callee { func: callee.func, args: callee.args.iter().map(|arg| arg.subst(args)).collect() };
+    let concrete = |&arg: &Ty| if args.is_empty() { arg } else { arg.subst(args) };
+    let callee = Callee { func: callee.func, args: callee.args.iter().map(concrete).collect() };
     if callee.args.is_empty() || callee.args.iter().any(|arg| arg.has_params()) {
         return callee;
     }
