@@ -51,20 +51,21 @@ pub fn diagnostics(diagnostics: &[Diagnostic], sources: &Sources, format: Messag
 }
 
 fn to_json(diagnostic: &Diagnostic, sources: &Sources) -> Value {
-    let place = |span: Span, label: &str| {
+    let place = |span: Span, key: &str, text: &str| {
         let (line, column) = sources.line_and_column(span);
         let (end_line, end_column) = sources.line_and_column(Span { start: span.end, ..span });
         let file = sources.name(span.file);
         json!({
-            "file": file, "line": line, "column": column, "end_line": end_line, "end_column": end_column, "label": label
+            "file": file, "line": line, "column": column, "end_line": end_line, "end_column": end_column, key: text
         })
     };
-    let mut object = place(diagnostic.span, &diagnostic.label);
+    let mut object = place(diagnostic.span, "label", &diagnostic.label);
     object["severity"] = json!(if diagnostic.is_error() { "error" } else { "warning" });
     object["message"] = json!(diagnostic.message);
-    object["related"] = diagnostic.related.iter().map(|(span, label)| place(*span, label)).collect();
+    object["related"] = diagnostic.related.iter().map(|(span, label)| place(*span, "label", label)).collect();
     object["notes"] = json!(diagnostic.notes);
     object["help"] = json!(diagnostic.help);
+    object["fix"] = diagnostic.fix.iter().map(|edit| place(edit.span, "text", &edit.text)).collect();
     object["rendered"] = json!(render(diagnostic, sources, false));
     object
 }

@@ -7,7 +7,7 @@ use bide_syntax::{Diagnostic, FileId, Span};
 use rustc_hash::FxHashMap;
 
 use crate::decls::{CORE, Def, Module, ModuleId};
-use crate::suggest::{OrHelp, did_you_mean};
+use crate::suggest::did_you_mean;
 use crate::{Program, collect};
 
 /// The files of the core that few programs need, each with words of which any program that does need it holds one.
@@ -100,7 +100,7 @@ fn load_into(program: Program, root_name: String, root_text: String, loader: &mu
     if !program.has_syntax_errors {
         program.diagnostics.extend(errors);
     }
-    (program.syntax, program.file_order) = (files.syntax, files.order);
+    (program.syntax, program.file_order, program.imports) = (files.syntax, files.order, files.imports);
     program
 }
 
@@ -204,16 +204,21 @@ impl Loading<'_> {
         if names.contains(&"") {
             return Ok(Def::Error);
         }
-        let module = if names[0] == "std" { self.library_module(&names, span) } else { self.user_module(&names, span) };
+        let written = path[0].span.to(path[path.len() - 1].span);
+        let module = if names[0] == "std" {
+            self.library_module(&names, span, written)
+        } else {
+            self.user_module(&names, span, written)
+        };
         module.map(Def::Module)
     }
 
-    fn library_module(&mut self, names: &[&str], span: Span) -> Result<ModuleId, Box<Diagnostic>> {
+    fn library_module(&mut self, names: &[&str], span: Span, written: Span) -> Result<ModuleId, Box<Diagnostic>> {
         let key = ModuleKey::Library(names.join("."));
         if let Some(&module) = self.seen.get(&key) {
             return Ok(module);
         }
-        let (name, text) = self.library_file(names, span)?;
+        let (name, text) = self.library_file(names, span, written)?;
         let module = self.add_module(format!("{}.", names[names.len() - 1]), true);
         self.seen.insert(key, module);
         self.file(module, name, text);
@@ -221,7 +226,7 @@ impl Loading<'_> {
         Ok(module)
     }
 
-    fn library_file(&self, names: &[&str], span: Span) -> Result<(String, String), Box<Diagnostic>> {
+    fn library_file(&self, names: &[&str], span: Span, written: Span) -> Result<(String, String), Box<Diagnostic>> {
         let modules = self.library.iter().filter(|(name, _)| !name.contains('/'));
         let wanted = format!("{}.bide", names[1..].join("/"));
         if let Some((name, text)) = modules.clone().find(|(name, _)| *name == wanted) {
@@ -231,10 +236,10 @@ impl Loading<'_> {
         let dotted = names.join(".");
         let error = Diagnostic::error(span, format!("the library has no module `{dotted}`"))
             .note(format!("its modules are {}; the rest of it is always in scope", all.join(", ")));
-        Err(error.or_help(did_you_mean(&dotted, all.iter().map(String::as_str))).into())
+        Err(error.or_help(did_you_mean(&dotted, written, all.iter().map(String::as_str))).into())
     }
 
-    fn user_module(&mut self, names: &[&str], span: Span) -> Result<ModuleId, Box<Diagnostic>> {
+    fn user_module(&mut self, names: &[&str], span: Span, written: Span) -> Result<ModuleId, Box<Diagnostic>> {
         let dotted = names.join(".");
         let refuse = |cause, help| Diagnostic::error(span, format!("cannot import `{dotted}`: {cause}")).help(help);
         let located = self.loader.locate(self.program.sources.name(span.file), names);
@@ -246,10 +251,9 @@ impl Loading<'_> {
         }
         let text = self.loader.read(&name).map_err(|cause| {
             let in_library = self.library.iter().any(|(name, _)| name.strip_suffix(".bide") == Some(&dotted));
-            refuse(
-                cause,
-                if in_library { format!("for the library's module, write `import std.{dotted}`") } else { help },
-            )
+            let error = refuse(cause, help);
+            let text = format!("for the library's module, write `import std.{dotted}`");
+            if in_library { error.help(text).edit(written.before(), "std.") } else { error }
         })?;
         let module = self.add_module(format!("{title}."), false);
         self.seen.insert(key, module);

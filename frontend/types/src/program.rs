@@ -5,13 +5,13 @@
 use std::sync::atomic::AtomicU32;
 use std::sync::{Arc, Mutex};
 
-use bide_syntax::{Diagnostic, FileId, Sources, ast};
+use bide_syntax::{Diagnostic, FileId, Sources, Span, ast};
 use cranelift_entity::{EntityRef, PrimaryMap};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::check;
 use crate::decls::{
-    AdtInfo, Alias, AliasId, CVariable, FnInfo, GlobalInfo, Impl, ImplId, Index, Module, ModuleId, Owner, Trait,
+    AdtInfo, Alias, AliasId, CVariable, Def, FnInfo, GlobalInfo, Impl, ImplId, Index, Module, ModuleId, Owner, Trait,
 };
 use crate::hir::Body;
 use crate::items::{Adt, AdtId, FnId, Function, Global, GlobalId, TraitId};
@@ -42,6 +42,8 @@ pub struct Program {
     /// For each file that the compiler has written, the one from which it is derived.
     pub(crate) origins: FxHashMap<FileId, FileId>,
     pub(crate) c_variables: Vec<CVariable>,
+    /// What each `import` item names.
+    pub(crate) imports: FxHashMap<Span, Def>,
     /// The names that imports select, each with its file.
     pub(crate) selected: FxHashSet<(FileId, ast::Name)>,
     pub(crate) has_syntax_errors: bool,

@@ -2,21 +2,9 @@
 
 use std::sync::atomic::Ordering;
 
-use bide_syntax::Diagnostic;
+use bide_syntax::{Help, Span};
 
 use crate::Program;
-
-pub(crate) trait OrHelp {
-    /// Adds `help`, unless there is some already.
-    fn or_help(self, help: Option<impl Into<String>>) -> Self;
-}
-
-impl OrHelp for Diagnostic {
-    fn or_help(mut self, help: Option<impl Into<String>>) -> Self {
-        self.help = self.help.or(help.map(Into::into));
-        self
-    }
-}
 
 /// A suggestion may search the whole program, so only the first errors get one, and the time stays linear.
 const MAX_SUGGESTIONS: u32 = 100;
@@ -29,7 +17,12 @@ impl Program {
 
 const MAX_CANDIDATES: usize = 5000;
 
-pub(crate) fn did_you_mean<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<String> {
+/// Offers to replace `name`, which is written at `span`, with the candidate that is spelt most like it.
+pub(crate) fn did_you_mean<'a>(name: &str, span: Span, candidates: impl IntoIterator<Item = &'a str>) -> Option<Help> {
+    nearest(name, candidates).map(|best| Help::replace(format!("did you mean `{best}`?"), span, best))
+}
+
+pub(crate) fn nearest<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let allowed = (name.len() / 3).min(4);
     let lower = name.to_lowercase();
     let near = candidates.into_iter().take(MAX_CANDIDATES);
@@ -37,7 +30,7 @@ pub(crate) fn did_you_mean<'a>(name: &str, candidates: impl IntoIterator<Item = 
     let distances =
         |other: &str| (strsim::osa_distance(&lower, &other.to_lowercase()), strsim::osa_distance(name, other));
     let ((distance, _), best) = near.map(|other| (distances(other), other)).min()?;
-    (distance <= allowed).then(|| format!("did you mean `{best}`?"))
+    (distance <= allowed).then_some(best)
 }
 
 const CLOCKS: &str = "`now()`, `sleep` and `Duration` need no import; for the date, write `import std.time`";

@@ -9,7 +9,7 @@ use crate::decls::{AliasId, Bounds, Def, Head, ModuleId};
 use crate::items::FnId;
 use crate::lang::LangType;
 use crate::record::Symbol;
-use crate::suggest::{OrHelp, by_synonym, count, did_you_mean, name_habit};
+use crate::suggest::{by_synonym, count, did_you_mean, name_habit};
 use crate::ty::{MAX_DEPTH, MAX_NODES, Mode, Promises, TraitRef, Ty, TyKind};
 
 /// The place in which a type is written. The file is that of each name's span.
@@ -281,7 +281,7 @@ impl TypeScope<'_> {
                 let public: Vec<_> = public.map(|(name, _)| name.as_str()).collect();
                 Diagnostic::error(name.span, format!("cannot find `{path}`"))
                     .or_help(by_synonym(&name.name, &public).filter(|_| module.in_std))
-                    .or_help(did_you_mean(&name.name, public))
+                    .or_help(did_you_mean(&name.name, name.span, public))
             }
         };
         self.fail(error);
@@ -323,7 +323,7 @@ impl Program {
         error
             .or_help(qualified)
             .or_help(name_habit(name))
-            .or_help(did_you_mean(name, nearer.chain(in_scope)))
+            .or_help(did_you_mean(name, ident.span, nearer.chain(in_scope)))
             .or_help(looks_generic.then(|| format!("declare it first: `fn f[{name}](…)` or `impl[{name}] …`")))
     }
 }

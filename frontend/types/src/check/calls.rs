@@ -14,7 +14,7 @@ use crate::hir::{Call, ClosureKind, ExprId, ExprKind, Target};
 use crate::items::{Callee, FnKind, Param};
 use crate::lang::{Attribute, LangFn, LangTrait, LangType};
 use crate::show::mode_prefix;
-use crate::suggest::{OrHelp, call_habit, count};
+use crate::suggest::{call_habit, count};
 use crate::ty::{IntTy, Mode, Ty, TyKind};
 
 /// Who makes a call.

@@ -10,7 +10,6 @@ use super::needs::Need;
 use super::table::Class;
 use crate::hir::{ClosureKind, ExprId, ExprKind, StartKind};
 use crate::lang::{FormatField, LangFn, LangType};
-use crate::suggest::OrHelp;
 use crate::ty::{Ty, TyKind};
 
 pub(super) fn unparenthesised(mut expr: &ast::Expr) -> &ast::Expr {

@@ -12,7 +12,6 @@ use super::places::Access;
 use crate::hir::{Call, ClosureKind, ExprId, ExprKind, For, ForSource, Pattern, PatternKind, Target};
 use crate::items::Callee;
 use crate::lang::{Hook, LangType};
-use crate::suggest::OrHelp;
 use crate::ty::{IntTy, Mode, Ty, TyKind};
 
 impl Checker<'_> {

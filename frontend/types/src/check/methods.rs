@@ -8,7 +8,7 @@ use super::table::Class;
 use crate::decls::{Head, Owner};
 use crate::items::{Callee, FnId};
 use crate::lang::{Hook, LangType};
-use crate::suggest::{OrHelp, by_synonym, did_you_mean, library_member_habit, member_habit, synonym};
+use crate::suggest::{by_synonym, did_you_mean, library_member_habit, member_habit, synonym};
 use crate::traits::are_the_parameters;
 use crate::ty::{Ty, TyKind};
 
@@ -254,7 +254,7 @@ impl Checker<'_> {
             .or_help(library_type.and_then(|adt| library_member_habit(&adt.name, name)))
             .or_help(member_habit(name))
             .or_help(converted)
-            .or_help(did_you_mean(name, fields.into_iter().chain(methods)))
+            .or_help(did_you_mean(name, ident.span, fields.into_iter().chain(methods)))
             .or_help(by_trait)
     }
 

@@ -10,7 +10,7 @@ use crate::hir::{ExprId, ExprKind};
 use crate::items::{AdtId, Callee, Field, GlobalId, TraitId};
 use crate::lang::LangType;
 use crate::record::Symbol;
-use crate::suggest::{OrHelp, did_you_mean};
+use crate::suggest::did_you_mean;
 use crate::ty::{FloatTy, Ty, TyKind};
 
 pub(super) enum Named {
@@ -359,7 +359,7 @@ impl<'p> Checker<'p> {
         let found = names.map(|name| {
             let Some(&index) = self.program.adt_info[it.adt].fields[it.variant as usize].get(&name.name) else {
                 self.program.offer(name, false, || self.field_choices(it));
-                let similar = did_you_mean(&name.name, fields.iter().map(|field| field.name.as_str()));
+                let similar = did_you_mean(&name.name, name.span, fields.iter().map(|field| field.name.as_str()));
                 misspelt |= similar.is_some();
                 let message = format!("`{}` has no field `{}`", self.constructor_name(it), name.name);
                 self.errors.push(Diagnostic::error(name.span, message).or_help(similar));

@@ -7,7 +7,6 @@ use super::table::Class;
 use crate::Program;
 use crate::items::Callee;
 use crate::lang::{Attribute, Hook, LangTrait};
-use crate::suggest::OrHelp;
 use crate::ty::{TraitRef, Ty, TyKind};
 
 #[derive(Clone, Copy)]

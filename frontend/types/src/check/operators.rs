@@ -10,7 +10,6 @@ use crate::decls::Head;
 use crate::hir::{BinaryOp, ClosureKind, ExprId, ExprKind, Stmt, UnaryOp};
 use crate::items::{Callee, FnId};
 use crate::lang::{LangTrait, LangType};
-use crate::suggest::OrHelp;
 use crate::ty::{TraitRef, Ty, TyKind};
 
 /// One use of an operator that is not `&&`, `||` or `??`.

@@ -10,7 +10,7 @@ use super::places::Access;
 use crate::decls::Def;
 use crate::hir::{ExprId, ExprKind, ListPattern, LocalId, Pattern, PatternKind};
 use crate::lang::LangType;
-use crate::suggest::{OrHelp, count, did_you_mean, listed};
+use crate::suggest::{count, did_you_mean, listed};
 use crate::ty::{Ty, TyKind};
 
 /// The locals of one whole pattern.
@@ -126,7 +126,7 @@ impl Checker<'_> {
         error
             .or_help(is_local.then(|| format!("only a global is a constant; compare in a guard: `x if x == {text}`")))
             .or_help(modules.next().map(|prefix| format!("write `{prefix}.{text}`")))
-            .or_help(did_you_mean(text, globals.map(|(name, _)| name)))
+            .or_help(did_you_mean(text, name.span, globals.map(|(name, _)| name)))
             .or_help(Some("declare the constant with a top-level `let`, or write a variable's name in lower case"))
     }
 

@@ -9,7 +9,7 @@ use crate::decls::Head;
 use crate::hir::{BinaryOp, Call, ClosureKind, ExprId, ExprKind, LocalId, Pattern, PatternKind, Stmt, Target};
 use crate::items::{AdtId, Field};
 use crate::lang::{Hook, LangType};
-use crate::suggest::{OrHelp, count};
+use crate::suggest::count;
 use crate::ty::{Ty, TyKind};
 
 /// Whether a local may be written, and if not, why.

@@ -7,7 +7,6 @@ use super::Collector;
 use crate::decls::{Def, Head};
 use crate::items::{AdtId, Attrs, FnId};
 use crate::lang::Attribute;
-use crate::suggest::OrHelp;
 use crate::ty::{Mode, Ty};
 
 /// What a header stands before.

@@ -8,7 +8,7 @@ use crate::decls::{Head, Impl, ImplId, Owner, Position};
 use crate::items::{FnId, FnKind, TraitId};
 use crate::lang::{LangTrait, LangType, TraitMethod};
 use crate::show::mode_prefix;
-use crate::suggest::{OrHelp, did_you_mean, listed};
+use crate::suggest::{did_you_mean, listed};
 use crate::traits::overlap;
 use crate::ty::{TraitRef, Ty, TyKind};
 use crate::written::generic_names;
@@ -114,7 +114,7 @@ impl Collector<'_> {
             let error =
                 Diagnostic::error(span, format!("the trait `{}` has no method `{name}`", program.traits[of].name));
             self.errors.push(
-                error.or_help(did_you_mean(name, names)).or_help(Some("move it to an `impl` of the type itself")),
+                error.or_help(did_you_mean(name, span, names)).or_help(Some("move it to an `impl` of the type itself")),
             );
             return;
         };

@@ -2,7 +2,7 @@
 
 use bide_support::parallel;
 use bide_syntax::ast::{Ident, ItemKind};
-use bide_syntax::{Diagnostic, FileId};
+use bide_syntax::{Diagnostic, FileId, Help};
 use cranelift_entity::EntitySet;
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -94,25 +94,31 @@ fn unused_imports(
     for file in program.files().filter(|&file| subject.includes(program.in_std(file))) {
         for item in &program.syntax(file).items {
             let ItemKind::Import(import) = &item.kind else { continue };
-            let selected = import.selected.iter().map(|it| it.alias.as_ref().unwrap_or(&it.name));
+            let Some(&Def::Module(module)) = program.imports.get(&item.span) else { continue };
+            let mut is_needed = || needed.get_or_insert_with(|| needed_modules(program, has_effect)).contains(&module);
+            let whole = item.span.with_blanks(program.sources.text(file));
+            let never_used = |span, name: &str| Diagnostic::warning(span, format!("the import `{name}` is never used"));
+            let removal = |span, name: &str| Help::replace(format!("remove the import of `{name}`"), span, "");
             let is_unused = |it: &&Ident| !it.name.starts_with('_') && !program.is_import_named(file, &it.name);
             // A trait that is only imported still shows where the methods that the file calls come from.
             let is_trait = |it: &&Ident| matches!(program.meanings(file, &it.name).next(), Some(Def::Trait(_)));
-            for name in selected.filter(|it| !item.header.public && is_unused(it) && !is_trait(it)) {
-                let warning = Diagnostic::warning(name.span, format!("the import `{}` is never used", name.name));
-                warnings.push(warning.help("remove it"));
+            for (index, selected) in import.selected.iter().enumerate() {
+                let name = selected.alias.as_ref().unwrap_or(&selected.name);
+                if item.header.public || !is_unused(&name) || is_trait(&name) {
+                    continue;
+                }
+                let span = match (&import.selected[..index], import.selected.get(index + 1)) {
+                    (_, Some(next)) => selected.name.span.until(next.name.span),
+                    ([.., last], None) => last.alias.as_ref().unwrap_or(&last.name).span.after().to(name.span),
+                    // The module must still be loaded, so only the braces go.
+                    ([], None) if is_needed() => import.path[import.path.len() - 1].span.after().to(item.span),
+                    ([], None) => whole,
+                };
+                warnings.push(never_used(name.span, &name.name).help(removal(span, &name.name)));
             }
-            if !import.selected.is_empty() {
-                continue;
-            }
-            let Some(name) = import.alias.as_ref().or(import.path.last()).map(|ident| &ident.name) else { continue };
-            let Some(Def::Module(module)) = program.meanings(file, name).next() else { continue };
-            if name.starts_with('_') || program.is_import_named(file, name) {
-                continue;
-            }
-            if !needed.get_or_insert_with(|| needed_modules(program, has_effect)).contains(&module) {
-                let warning = Diagnostic::warning(item.span, format!("the import `{name}` is never used"));
-                warnings.push(warning.help("remove it"));
+            let name = import.alias.as_ref().or(import.path.last()).filter(|_| import.selected.is_empty());
+            if let Some(name) = name.filter(|name| is_unused(name) && !is_needed()) {
+                warnings.push(never_used(item.span, &name.name).help(removal(whole, &name.name)));
             }
         }
     }

@@ -7,7 +7,6 @@ use crate::Program;
 use crate::decls::{CORE, Head, Impl};
 use crate::items::{AdtId, TraitId};
 use crate::lang::{LangTrait, LangType};
-use crate::suggest::OrHelp;
 use crate::ty::{TraitRef, Ty, TyKind};
 
 pub(super) fn check(program: &Program, id: AdtId, schema: &Schema, errors: &mut Vec<Diagnostic>) {
