@@ -7,6 +7,7 @@ mod command_line;
 mod debugging;
 mod emitted;
 mod growth;
+mod hints;
 #[cfg(feature = "llvm")]
 mod kernels;
 mod long_functions;

@@ -95,7 +95,8 @@ fn load_into(program: Program, root_name: String, root_text: String, loader: &mu
     state.file(root, root_name, root_text);
     state.load_demanded(deferred);
 
-    let Loading { mut program, mut files, .. } = state;
+    let Loading { mut program, mut files, library, .. } = state;
+    program.library = library;
     let errors = collect::collect(&mut program, &mut files, root);
     if !program.has_syntax_errors {
         program.diagnostics.extend(errors);

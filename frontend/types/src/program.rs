@@ -42,6 +42,8 @@ pub struct Program {
     /// For each file that the compiler has written, the one from which it is derived.
     pub(crate) origins: FxHashMap<FileId, FileId>,
     pub(crate) c_variables: Vec<CVariable>,
+    /// The names and texts of all the library's files, loaded or not.
+    pub(crate) library: Vec<(&'static str, &'static str)>,
     /// What each `import` item names.
     pub(crate) imports: FxHashMap<Span, Def>,
     /// The names that imports select, each with its file.

@@ -15,29 +15,112 @@ impl Program {
     }
 }
 
-const MAX_CANDIDATES: usize = 5000;
+pub(crate) const MAX_CANDIDATES: usize = 5000;
 
 /// Offers to replace `name`, which is written at `span`, with the candidate that is spelt most like it.
 pub(crate) fn did_you_mean<'a>(name: &str, span: Span, candidates: impl IntoIterator<Item = &'a str>) -> Option<Help> {
-    nearest(name, candidates).map(|best| Help::replace(format!("did you mean `{best}`?"), span, best))
+    match nearest(name, candidates)[..] {
+        [] => None,
+        [best] => Some(Help::replace(format!("did you mean `{best}`?"), span, best)),
+        // A program must not choose between equals.
+        [first, second, ..] => Some(format!("did you mean `{first}` or `{second}`?").into()),
+    }
 }
 
-pub(crate) fn nearest<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    let allowed = (name.len() / 3).min(4);
-    let lower = name.to_lowercase();
+/// The candidates that are nearest to `name`, if any is near. Case and underscores count only among equals.
+pub(crate) fn nearest<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) -> Vec<&'a str> {
+    let plain = |text: &str| text.to_lowercase().replace('_', "");
+    let (allowed, plain_name) = ((name.len() / 3).min(4), plain(name));
     let near = candidates.into_iter().take(MAX_CANDIDATES);
     let near = near.filter(|other| *other != name && other.len() < 100 && other.len().abs_diff(name.len()) <= allowed);
-    let distances =
-        |other: &str| (strsim::osa_distance(&lower, &other.to_lowercase()), strsim::osa_distance(name, other));
-    let ((distance, _), best) = near.map(|other| (distances(other), other)).min()?;
-    (distance <= allowed).then_some(best)
+    let distances = |other: &str| (strsim::osa_distance(&plain_name, &plain(other)), strsim::osa_distance(name, other));
+    let mut near: Vec<_> = near.map(|other| (distances(other), other)).filter(|(far, _)| far.0 <= allowed).collect();
+    near.sort_unstable();
+    near.dedup();
+    near.iter().take_while(|(far, _)| *far == near[0].0).map(|&(_, other)| other).collect()
 }
 
+/// What takes the place of a name of another language, for those that have an exact counterpart.
+fn counterpart(name: &str, is_type: bool) -> Option<&'static str> {
+    Some(match name {
+        "Vec" | "Array" | "ArrayList" => "List",
+        "String" | "string" | "Str" if is_type => "str",
+        "HashMap" | "Dictionary" | "Dict" => "Map",
+        "dict" if is_type => "Map",
+        "HashSet" => "Set",
+        "VecDeque" => "Deque",
+        "usize" | "isize" | "Int" | "long" | "uint" | "int64" => "int",
+        "double" | "Double" | "float64" => "float",
+        "float32" => "f32",
+        "int32" => "i32",
+        "uint32" => "u32",
+        "uint64" => "u64",
+        "byte" | "uint8" if is_type => "u8",
+        "rune" if is_type => "char",
+        "Bool" | "boolean" if is_type => "bool",
+        "Void" | "unit" | "Unit" if is_type => "void",
+        "null" | "nil" | "undefined" | "none" if !is_type => "None",
+        "True" => "true",
+        "False" => "false",
+        "PartialEq" | "Equatable" => "Eq",
+        "PartialOrd" | "Comparable" => "Ord",
+        "Hashable" => "Hash",
+        "Display" | "Debug" | "ToString" => "Show",
+        _ => return None,
+    })
+}
+
+/// For a name that is not in scope. `after` is the text that follows it.
+pub(crate) fn name_habit(name: &str, span: Span, is_type: bool, after: &str) -> Option<Help> {
+    let advice = match after.chars().next() {
+        _ if is_type => None,
+        Some('(') => function_habit(name),
+        Some('.') => module_habit(name),
+        _ => None,
+    };
+    match (advice.or_else(|| word_habit(name, is_type)), counterpart(name, is_type)) {
+        (Some(advice), Some(text)) => Some(Help::replace(advice, span, text)),
+        (None, Some(text)) => Some(Help::write(span, text)),
+        (advice, None) => advice.map(Help::from),
+    }
+}
+
+/// For a name that is called.
+fn function_habit(name: &str) -> Option<&'static str> {
+    Some(match name {
+        "println" | "printf" | "puts" => PRINTING,
+        "eprintln" => "write `eprint(\"x is {x}\")`, which ends the line",
+        "format" => "any string literal interpolates: `\"x is {x}\"`",
+        "len" => "write `value.len()`",
+        "append" => "write `list.push(item)`",
+        "range" => "a range is written `a..b`",
+        "todo" | "unreachable" | "unimplemented" | "fatalError" => "write `panic(\"…\")`, which fits any type",
+        _ => return None,
+    })
+}
+
+/// For a name before a `.`.
+fn module_habit(name: &str) -> Option<&'static str> {
+    Some(match name {
+        "console" | "fmt" => PRINTING,
+        "Math" | "math" => "these are methods of numbers, as in `x.sqrt()` and `a.max(b)`",
+        "strings" => "these are methods of `str`, as in `text.to_upper()`",
+        "time" => CLOCKS,
+        "std" => "after `import std.os`, write `os.args()`",
+        _ => return None,
+    })
+}
+
+const PRINTING: &str = "write `print(\"x is {x}\")`, which ends the line";
 const CLOCKS: &str = "`now()`, `sleep` and `Duration` need no import; for the date, write `import std.time`";
 
-/// For a name that is not in scope.
-pub(crate) fn name_habit(name: &str) -> Option<&'static str> {
+fn word_habit(name: &str, is_type: bool) -> Option<&'static str> {
     Some(match name {
+        // In an expression these are more likely misspelt variables.
+        "vec" | "string" | "byte" | "unit" | "number" | "any" | "boolean" if !is_type => return None,
+        "number" => "a number is an `int` or a `float`",
+        "any" | "Any" => "use a type parameter, an `enum`, or `dyn` and a trait",
+        "pass" if !is_type => "a block that does nothing is `{}`",
         "Vec" | "Array" | "ArrayList" | "vec" => "a growable array is a `List`, written `[1, 2]`",
         "String" | "string" | "Str" => "the string type is `str`, and the empty string is `\"\"`",
         "HashMap" | "BTreeMap" | "Dictionary" | "Dict" => "the map type is `Map`",
@@ -58,16 +141,9 @@ pub(crate) fn name_habit(name: &str) -> Option<&'static str> {
         }
         "Iterator" | "Iter" | "Sequence" => "a lazy sequence is a `Gen[T]`, made by a function that contains `yield`",
         "Future" | "Promise" | "JoinHandle" => "`spawn f()` and `async f()` give a `Task[T]`",
-        "println" | "printf" | "puts" | "console" => "write `print(\"x is {x}\")`, which ends the line",
-        "eprintln" => "write `eprint(\"x is {x}\")`, which ends the line",
-        "format" => "any string literal interpolates: `\"x is {x}\"`",
         "null" | "nil" | "undefined" | "none" => "the absent value of a `T?` is `None`",
-        "True" | "False" => "write `true` or `false`",
-        "this" => "the receiver is `self`",
-        "self" => "only a method whose first parameter is `self` has a receiver",
+        "self" | "this" => "only a method whose first parameter is `self` has a receiver",
         "Self" => "`Self` exists only inside an `impl` or a trait",
-        "len" => "write `value.len()`",
-        "range" => "a range is written `a..b`",
         "Display" | "Debug" | "ToString" => "printing is the trait `Show`, which every type has",
         "PartialEq" | "Equatable" => "`==` is the trait `Eq`",
         "PartialOrd" | "Comparable" => "`<` is the trait `Ord`",
@@ -77,13 +153,7 @@ pub(crate) fn name_habit(name: &str) -> Option<&'static str> {
         "Add" | "Sub" | "Mul" | "Div" | "Numeric" => {
             "generic arithmetic needs the bound `Number`; a type of your own marks a method `@operator(\"+\")`"
         }
-        "os" => "add `import std.os`",
-        "io" => "add `import std.io`",
-        "fs" => "add `import std.fs`",
-        "net" => "add `import std.net`",
-        "todo" | "unreachable" | "unimplemented" | "fatalError" => "write `panic(\"…\")`, which fits any type",
-        "time" | "SystemTime" | "Date" => CLOCKS,
-        "std" => "after `import std.os`, write `os.args()`",
+        "SystemTime" | "Date" => CLOCKS,
         _ => return None,
     })
 }
@@ -91,16 +161,9 @@ pub(crate) fn name_habit(name: &str) -> Option<&'static str> {
 /// For a method or field that a type lacks.
 pub(crate) fn member_habit(name: &str) -> Option<&'static str> {
     Some(match name {
-        "clone" | "copy" | "to_owned" | "cloned" | "to_vec" => "assigning or passing a value makes an independent copy",
         "to_string" | "toString" | "description" => "write `\"{value}\"`",
         "as_str" | "as_ref" | "as_mut" | "borrow" | "as_slice" => "there are no references: use the value itself",
-        "iter_mut" => "write `for item in mut list`",
-        "into_iter" => "`for` takes the collection itself, and `iter()` gives a `Gen`",
-        "await" => "write `await task`",
         "drop" => "write `drop(value)`",
-        "unwrap_or" | "unwrap_or_else" => "write `option ?? fallback`",
-        "then" | "then_some" => "write `if condition { Some(value) } else { None }`",
-        "parse" => "write `parse_int()` or `parse_float()`",
         _ => return None,
     })
 }
@@ -108,7 +171,17 @@ pub(crate) fn member_habit(name: &str) -> Option<&'static str> {
 /// For a member that this type of the library lacks.
 pub(crate) fn library_member_habit(ty: &str, name: &str) -> Option<&'static str> {
     Some(match (ty, name) {
-        ("Task", "join" | "wait" | "value" | "result") => "write `await task`",
+        ("Task", "join" | "wait" | "value" | "result" | "await" | "then") => "write `await task`",
+        ("List" | "Deque" | "Map", "iter_mut") => "write `for item in mut list`",
+        ("List" | "Deque" | "Map" | "Set", "into_iter") => {
+            "`for` takes the collection itself, and `iter()` gives a `Gen`"
+        }
+        ("Map", "items" | "entries") => "write `for (key, value) in map`, or `iter()` for a `Gen` of the pairs",
+        ("Option", "unwrap_or" | "unwrap_or_else") => "write `option ?? fallback`",
+        ("bool", "then" | "then_some") => "write `if condition { Some(value) } else { None }`",
+        ("str", "parse") => "write `parse_int()` or `parse_float()`",
+        ("str", "join") => "the list comes first: `parts.join(\", \")`",
+        ("str", "format") => "any string literal interpolates: `\"x is {x}\"`",
         ("Map", "entry" | "get_mut") => {
             "write `map.update(key, initial, |mut value| …)`, or change `map[key]` in place"
         }
@@ -118,58 +191,65 @@ pub(crate) fn library_member_habit(ty: &str, name: &str) -> Option<&'static str>
     })
 }
 
-/// For a call of the library whose arguments do not fit.
-pub(crate) fn call_habit(path: &str) -> Option<&'static str> {
-    Some(match path {
-        "assert" => "it takes a condition, which one message may follow",
-        "print" | "eprint" => "it takes one value; put several in a string: `\"{a} {b}\"`",
-        "sleep" | "timeout" => "a `Duration` is written `secs(n)`, `ms(n)` or `us(n)`",
-        "Channel.new" => "give it a capacity of 1 or more: no channel is unbounded",
-        "List.sort_by" | "List.sorted_by" | "List.min_by" | "List.max_by" => {
-            "its closure gives the key of one item, as in `|item| item.name`, and does not compare two"
-        }
+/// For a call of the library that has `given` arguments, which is the wrong number.
+pub(crate) fn call_habit(path: &str, given: usize) -> Option<&'static str> {
+    Some(match (path, given) {
+        ("assert", _) => "it takes a condition, which one message may follow",
+        ("print" | "eprint", 0) => "for an empty line, give it `\"\"`",
+        ("print" | "eprint", _) => "it takes one value; put several in a string: `\"{a} {b}\"`",
+        ("Channel.new", 0) => "give it a capacity of 1 or more: no channel is unbounded",
         _ => return None,
     })
 }
 
-/// Points to the one of `known` that does what `name` does in another language.
-pub(crate) fn by_synonym(name: &str, known: &[&str]) -> Option<String> {
-    synonym(name).filter(|it| known.contains(it)).map(|it| format!("write `{it}(…)`"))
+/// For a function of the library that is given a closure of two parameters.
+pub(crate) fn comparator_habit(path: &str) -> Option<&'static str> {
+    matches!(path, "List.sort_by" | "List.sorted_by" | "List.min_by" | "List.max_by")
+        .then_some("its closure gives the key of one item, as in `|item| item.name`, and does not compare two")
+}
+
+/// The one of `known` that does what `name` does in another language.
+pub(crate) fn synonym(name: &str, known: &[&str]) -> Option<&'static str> {
+    SYNONYMS.iter().find(|(others, ours)| others.contains(&name) && known.contains(ours)).map(|it| it.1)
+}
+
+/// Like `synonym`, for a name that is also misspelt.
+pub(crate) fn near_synonym(name: &str, known: &[&str]) -> Option<&'static str> {
+    let others = SYNONYMS.iter().filter(|it| known.contains(&it.1)).flat_map(|it| it.0);
+    // A short word is near to too many others.
+    synonym(nearest(name, others.copied().filter(|other| other.len() > 5)).first()?, known)
 }
 
 /// What the library calls a function that has another name elsewhere.
-pub(crate) fn synonym(name: &str) -> Option<&'static str> {
-    Some(match name {
-        "length" | "size" | "count" => "len",
-        "append" | "add" | "push_back" => "push",
-        "contains_key" | "has" | "includes" => "contains",
-        "to_uppercase" | "upper" | "uppercased" => "to_upper",
-        "to_lowercase" | "lower" | "lowercased" => "to_lower",
-        "sort_by_key" => "sort_by",
-        "index_of" | "position" => "find",
-        "as_bytes" => "bytes",
-        "strip" => "trim",
-        "receive" => "recv",
-        "powi" | "powf" => "pow",
-        "abort" => "cancel",
-        "rev" => "reversed",
-        "min_by_key" => "min_by",
-        "max_by_key" => "max_by",
-        "read_to_string" | "read_file" => "read_text",
-        "read" => "read_bytes",
-        "write" | "write_file" => "write_text",
-        "write_all" => "write_bytes",
-        "sync_all" | "sync_data" | "fsync" => "sync",
-        "read_dir" | "listdir" => "list_dir",
-        "remove_file" | "unlink" => "remove",
-        "mkdir" => "create_dir",
-        "var" | "getenv" => "env",
-        "cpu_count" | "available_parallelism" => "thread_count",
-        "basename" => "file_name",
-        "dirname" => "parent",
-        _ => return None,
-    })
-}
+const SYNONYMS: &[(&[&str], &str)] = &[
+    (&["length", "size", "count"], "len"),
+    (&["append", "add", "push_back"], "push"),
+    (&["contains_key", "has", "includes"], "contains"),
+    (&["to_uppercase", "upper", "uppercased"], "to_upper"),
+    (&["to_lowercase", "lower", "lowercased"], "to_lower"),
+    (&["sort_by_key"], "sort_by"),
+    (&["index_of", "position"], "find"),
+    (&["as_bytes"], "bytes"),
+    (&["strip"], "trim"),
+    (&["receive"], "recv"),
+    (&["powi", "powf"], "pow"),
+    (&["abort"], "cancel"),
+    (&["rev"], "reversed"),
+    (&["min_by_key"], "min_by"),
+    (&["max_by_key"], "max_by"),
+    (&["read_to_string", "read_file"], "read_text"),
+    (&["read"], "read_bytes"),
+    (&["write", "write_file"], "write_text"),
+    (&["write_all"], "write_bytes"),
+    (&["sync_all", "sync_data", "fsync"], "sync"),
+    (&["read_dir", "listdir"], "list_dir"),
+    (&["remove_file", "unlink"], "remove"),
+    (&["mkdir"], "create_dir"),
+    (&["var", "getenv"], "env"),
+    (&["cpu_count", "available_parallelism"], "thread_count"),
+    (&["basename"], "file_name"),
+    (&["dirname"], "parent"),
+];
 
 /// `1 field`, `2 fields`.
 pub(crate) fn count(n: usize, noun: &str) -> String {

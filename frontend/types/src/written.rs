@@ -1,7 +1,7 @@
 //! Resolves what is written in type position: types, bounds and the paths in them.
 
 use bide_syntax::ast::{self, Ident, Name, TypeKind};
-use bide_syntax::{Diagnostic, FileId, Span};
+use bide_syntax::{Diagnostic, FileId, Help, Span};
 
 use crate::Program;
 use crate::collect::C_TYPES;
@@ -9,7 +9,7 @@ use crate::decls::{AliasId, Bounds, Def, Head, ModuleId};
 use crate::items::FnId;
 use crate::lang::LangType;
 use crate::record::Symbol;
-use crate::suggest::{by_synonym, count, did_you_mean, name_habit};
+use crate::suggest::{count, did_you_mean, name_habit, synonym};
 use crate::ty::{MAX_DEPTH, MAX_NODES, Mode, Promises, TraitRef, Ty, TyKind};
 
 /// The place in which a type is written. The file is that of each name's span.
@@ -145,7 +145,7 @@ impl TypeScope<'_> {
             return types;
         }
         let message = format!("`{name}` takes {}, but has {} here", count(wanted, "type argument"), args.len());
-        let help = (wanted > 0).then(|| format!("write them in square brackets: `{name}[…]`"));
+        let help = (wanted > 0 && args.is_empty()).then(|| format!("write them in square brackets: `{name}[…]`"));
         vec![self.fail(Diagnostic::error(span, message).or_help(help)); wanted]
     }
 
@@ -243,7 +243,9 @@ impl TypeScope<'_> {
         if def == Def::Error || wanted(def) {
             return def;
         }
-        self.fail(Diagnostic::error(last.span, format!("expected a {noun}, but `{}` is {}", last.name, def.noun())));
+        let error = Diagnostic::error(last.span, format!("expected a {noun}, but `{}` is {}", last.name, def.noun()));
+        let void = Help::replace("the type with one value is `void`", last.span, "void");
+        self.fail(error.or_help((noun == "type" && last.name == "None").then_some(void)));
         Def::Error
     }
 
@@ -270,8 +272,8 @@ impl TypeScope<'_> {
             Some(entry) if !module.in_std => Diagnostic::error(name.span, format!("`{path}` is private to its file"))
                 .related(entry.span, "declared here")
                 .help(match self.program.selected.contains(&(entry.span.file, name.name.clone())) {
-                    true => "pass it on with `pub import`",
-                    false => "declare it with `pub`",
+                    true => "pass it on with `pub import`".into(),
+                    false => self.program.make_public("declare it with `pub`", entry.span),
                 }),
             _ => {
                 let public = module.names.iter().filter(|(_, entry)| entry.public);
@@ -279,8 +281,9 @@ impl TypeScope<'_> {
                     public.clone().filter_map(|(name, entry)| self.program.choice(name, entry.def)).collect()
                 });
                 let public: Vec<_> = public.map(|(name, _)| name.as_str()).collect();
+                let ours = synonym(&name.name, &public).filter(|_| module.in_std);
                 Diagnostic::error(name.span, format!("cannot find `{path}`"))
-                    .or_help(by_synonym(&name.name, &public).filter(|_| module.in_std))
+                    .or_help(ours.map(|ours| Help::replace(format!("write `{ours}(…)`"), name.span, ours)))
                     .or_help(did_you_mean(&name.name, name.span, public))
             }
         };
@@ -308,22 +311,32 @@ impl Program {
         if !self.may_suggest() {
             return error;
         }
-        let qualified = self.names_in_scope(file).find_map(|(owner, def)| {
-            let has = match def {
-                Def::Module(id) => self.modules[id].names.get(name).is_some_and(|entry| entry.public),
-                Def::Adt(id) => {
-                    noun != "type" && self.adts[id].is_enum && self.adt_info[id].variants.contains_key(name)
-                }
-                _ => false,
-            };
-            has.then(|| format!("write `{owner}.{name}`"))
-        });
-        let in_scope = self.names_in_scope(file).filter(|&(_, def)| wanted(def)).map(|(name, _)| name);
-        let looks_generic = noun == "type" && name.len() == 1;
+        let has = |&(_, def): &(&str, Def)| match def {
+            Def::Module(id) => self.modules[id].names.get(name).is_some_and(|it| it.public && wanted(it.def)),
+            Def::Adt(id) => {
+                let variant = self.adt_info[id].variants.get(name).filter(|_| self.adts[id].is_enum);
+                variant.is_some_and(|&variant| wanted(Def::Variant(id, variant)))
+            }
+            _ => false,
+        };
+        let mut owners: Vec<_> = self.names_in_scope(file).filter(has).map(|(owner, _)| owner).collect();
+        owners.sort_unstable();
+        let qualified = match owners[..] {
+            [] => None,
+            [owner] => Some(Help::write(ident.span, format!("{owner}.{name}"))),
+            [first, second, ..] => Some(format!("write `{first}.{name}` or `{second}.{name}`").into()),
+        };
+        let (is_type, after) = (noun == "type", self.text_after(ident.span));
+        let fits = |def| wanted(def) && !(is_type && matches!(def, Def::Trait(_)));
+        let in_scope = self.names_in_scope(file).filter(|&(_, def)| fits(def)).map(|(name, _)| name);
+        let looks_generic = is_type && name.len() == 1;
+        let may_be_module = after.starts_with('.') && self.is_library_module(name);
         error
+            .or_help(self.import_for(ident))
             .or_help(qualified)
-            .or_help(name_habit(name))
+            .or_help(name_habit(name, ident.span, is_type, after))
             .or_help(did_you_mean(name, ident.span, nearer.chain(in_scope)))
+            .or_help(may_be_module.then(|| format!("for the library's module, add `import std.{name}`")))
             .or_help(looks_generic.then(|| format!("declare it first: `fn f[{name}](…)` or `impl[{name}] …`")))
     }
 }

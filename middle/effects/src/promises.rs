@@ -64,8 +64,8 @@ impl Analysis<'_> {
         let choice =
             self.ancestors(instance.parent).find(|(caller, span)| !is_generic(caller) && !self.types.is_in_std(*span));
         let Some((_, span)) = choice.filter(|_| is_generic(instance)) else { return error };
-        let refuse = |culprit: &Instance| {
-            let name = culprit.built.def.name(&self.types);
+        let refuse = |culprit: &Instance, call: Span| {
+            let name = self.written_name(culprit, call);
             Diagnostic::error(span, format!("`{name}` cannot be used with this type"))
                 .label(format!("it would copy {}", self.uncopyable(culprit)))
         };
@@ -74,15 +74,29 @@ impl Analysis<'_> {
             if !args.iter().any(|&ty| self.types.moves(ty)) {
                 return error.related(span, "it is used here");
             }
-            let blamed = refuse(instance).related(error.span, error.message);
+            let blamed = refuse(instance, span).related(error.span, error.message);
             return blamed.help("make the generic code lend the value, or take it as `own` and use it only once");
         }
         // The user knows the library by the function that the program calls, and not by what that calls in turn.
         let outward = || self.ancestors(instance.parent);
         let mut calls = [instance].into_iter().chain(outward().map(|(caller, _)| caller)).zip(outward());
         let Some((entry, (_, call))) = calls.find(|(_, (_, at))| !self.types.is_in_std(*at)) else { return error };
-        let blamed = refuse(entry).help(instead_of_copying(&entry.built.def.name(&self.types)));
+        let blamed = refuse(entry, call).help(instead_of_copying(&entry.built.def.name(&self.types)));
         if call == span { blamed } else { blamed.related(call, "the generic code calls it here") }
+    }
+
+    /// Names an instance as its author knows it: by the function that it is a part of. If the program reaches a function
+    /// of the library without naming it, as `list[a..b]` does, this quotes the `call` instead.
+    fn written_name(&self, instance: &Instance, call: Span) -> String {
+        let program = self.types.program;
+        let is_named = |func| {
+            let function = &program.functions[func];
+            !function.in_std || !program.is_internal(func) && program.sources.snippet(call).contains(&function.name)
+        };
+        match instance.built.def.owner() {
+            Some(Owner::Function(callee)) if is_named(callee.func) => Def::Function(callee).name(&self.types),
+            _ => program.snippet(call).to_owned(),
+        }
     }
 
     fn uncopyable(&self, instance: &Instance) -> String {

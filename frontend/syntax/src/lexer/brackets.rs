@@ -4,7 +4,7 @@
 //! kind of bracket of which the file has too few or too many, so that unusual layout elsewhere is not blamed.
 
 use super::{Lexed, Token};
-use crate::{Diagnostic, FileId, Kind, MAX_ERRORS, Span};
+use crate::{Diagnostic, FileId, Help, Kind, MAX_ERRORS, Span};
 
 pub(super) fn balance(file: FileId, text: &str, lexed: &mut Lexed) {
     if mark_breaks(&mut lexed.tokens) {
@@ -118,7 +118,7 @@ impl Repair<'_> {
                 let closer = CLOSERS[open.shape];
                 let message = format!("expected `{}`, found `{}`", closer.text(), token.kind.text());
                 let error = self.error(token, message).related(self.span(open.token), "to close this");
-                self.report(error.help(format!("write `{}`", closer.text())));
+                self.report(error.help(Help::write(self.span(token), closer.text())));
                 self.lacking[shape] += 1;
                 self.lacking[open.shape] -= 1;
                 token.kind = closer;

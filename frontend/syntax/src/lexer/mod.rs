@@ -5,7 +5,7 @@
 mod brackets;
 mod quoted;
 
-use crate::{Diagnostic, FileId, Kind, MAX_ERRORS, Span};
+use crate::{Diagnostic, FileId, Help, Kind, MAX_ERRORS, Span};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Token {
@@ -44,6 +44,7 @@ pub(crate) fn lex(file: FileId, text: &str) -> Lexed {
         }
     }
     lexer.push(Kind::Eof, text.len());
+    lexer.check_line_ends();
     brackets::balance(file, text, &mut lexer.out);
     lexer.out
 }
@@ -85,13 +86,31 @@ impl<'a> Lexer<'a> {
     fn skip_space(&mut self) -> bool {
         while let Some(&byte) = self.text.as_bytes().get(self.at) {
             match byte {
-                b' ' | b'\t' | b'\r' | b'\x0c' => {}
-                b'\n' => self.starts_line = true,
+                b' ' | b'\t' | b'\x0c' => {}
+                b'\n' | b'\r' => self.starts_line = true,
                 _ => return true,
             }
             self.at += 1;
         }
         false
+    }
+
+    /// Reports, once, the CRs that end a line by themselves. Other tools do not agree on whether they do.
+    fn check_line_ends(&mut self) {
+        let tokens = &self.out.tokens;
+        let is_in_token = |at: usize| (tokens[tokens.partition_point(|it| it.end as usize <= at)].start as usize) <= at;
+        let (mut lone, mut at) = (Vec::new(), 0);
+        while let Some(start) = self.text[at..].find('\r').map(|found| at + found) {
+            at = self.text.len() - self.text[start..].trim_start_matches('\r').len();
+            if self.text.as_bytes().get(at).is_some_and(|&next| next != b'\n') && !is_in_token(start) {
+                lone.push(self.span(start, at));
+            }
+        }
+        let Some(&first) = lone.first() else { return };
+        let error = Diagnostic::error(first.before(), "this line ends in a lone CR (carriage return)")
+            .help("end each line with LF or CRLF");
+        let mend = |error: Diagnostic, &span: &Span| error.edit(span, "\n".repeat((span.end - span.start) as usize));
+        self.out.diagnostics.push(lone.iter().fold(error, mend));
     }
 
     fn word(&mut self) -> Kind {
@@ -194,7 +213,17 @@ impl<'a> Lexer<'a> {
         self.at = self.text[start + 2..].find("*/").map_or(self.text.len(), |at| start + at + 4);
         self.starts_line |= self.text[start..self.at].contains('\n');
         let error = self.error(start, start + 2, "Bide has no `/* */` comments");
-        self.discard(start, error.help("start each line of the comment with `//`"));
+        let mut error = error.help("start each line of the comment with `//`");
+        // Code after the comment would become a part of it.
+        if let Some(inside) = self.text[start + 2..self.at].strip_suffix("*/")
+            && self.rest_of_line().trim().is_empty()
+        {
+            let before = &self.text[..start];
+            let indent = &before[before.trim_end_matches([' ', '\t']).len()..];
+            let lines = inside.trim().lines().map(|line| format!("// {}", line.trim_start_matches([' ', '\t', '*'])));
+            error = error.edit(self.span(start, self.at), lines.collect::<Vec<_>>().join(&format!("\n{indent}")));
+        }
+        self.discard(start, error);
     }
 
     fn hash(&mut self) {
@@ -202,14 +231,21 @@ impl<'a> Lexer<'a> {
         let is_attribute = line.starts_with("#[") || line.starts_with("#![");
         self.at += line.find(']').filter(|_| is_attribute).map_or(line.len(), |at| at + 1);
         let error = if line.starts_with("#[derive") {
-            self.error(start, self.at, "Bide has no `#[derive]`")
-                .help("remove it: copying, `==`, `<`, hashing and printing work on every type whose parts have them")
+            let help = "remove it: copying, `==`, `<`, hashing and printing work on every type whose parts have them";
+            let error = self.error(start, self.at, "Bide has no `#[derive]`");
+            if line.contains("erialize") {
+                error.help("write `@data` to encode and decode; copying, `==`, `<`, hashing and printing need nothing")
+            } else {
+                error.help(Help::replace(help, self.span(start, self.at).with_blanks(self.text), ""))
+            }
         } else if line.starts_with("#[test]") {
             self.error(start, self.at, "Bide has no `#[test]`").help("write `test \"name\" { … }`")
         } else if is_attribute {
             self.error(start, self.at, "Bide has no `#[…]` attributes").help("remove it")
         } else {
-            self.error(start, start + 1, "unexpected `#`").help("a comment starts with `//`")
+            let is_comment = line.trim_start_matches('#').chars().next().is_none_or(char::is_whitespace);
+            let help = Help::replace("a comment starts with `//`", self.span(start, start + 1), "//");
+            self.error(start, start + 1, "unexpected `#`").or_help(is_comment.then_some(help))
         };
         self.discard(start, error);
     }
@@ -232,14 +268,18 @@ impl<'a> Lexer<'a> {
         let shown = if is_invisible { format!("U+{:04X}", u32::from(found)) } else { format!("`{found}`") };
         let error = self.error(start, start + found.len_utf8(), format!("unexpected character {shown}"));
         if is_invisible {
-            return self.discard(start, error.help("remove it, or write an ordinary space"));
+            let (help, text) = if found.is_whitespace() { ("write an ordinary space", " ") } else { ("remove it", "") };
+            return self.discard(start, error.help(Help::replace(help, self.span(start, self.at), text)));
         }
+        let is_continuation = self.rest_of_line().trim().is_empty();
         self.reject(
             start,
             error.help(match found {
                 '“' | '”' | '‘' | '’' | '`' => "a string is written between plain `\"` quotes",
                 '~' => "`!` inverts the bits of an integer",
-                '\\' => "to continue on the next line, end this one with an operator or use parentheses",
+                '\\' if is_continuation => {
+                    "to continue on the next line, end this one with an operator or use parentheses"
+                }
                 _ => "remove it, or put it in a string",
             }),
         );
@@ -255,7 +295,7 @@ impl<'a> Lexer<'a> {
     }
 
     fn rest_of_line(&self) -> &'a str {
-        self.rest().lines().next().unwrap_or("")
+        self.rest().split(['\n', '\r']).next().unwrap_or("")
     }
 
     fn skip_while(&mut self, wanted: impl Fn(u8) -> bool) {

@@ -4,7 +4,7 @@
 //! again as an invalid token that ends on its first line.
 
 use super::Lexer;
-use crate::{Diagnostic, Kind, MAX_NESTING, too_deep};
+use crate::{Diagnostic, Help, Kind, MAX_NESTING, too_deep};
 
 /// Why a string could not be read.
 enum Broken {
@@ -194,7 +194,7 @@ impl Lexer<'_> {
             || (after_word.starts_with(':') && closing.is_none());
         if is_label && !word.is_empty() {
             let error = self.error(start, self.at + word.len(), "a label has no `'`");
-            return self.discard(start, error.help(format!("write `{word}`")));
+            return self.discard(start, error.help(format!("write `{word}`")).edit(self.span(start, start + 1), ""));
         }
         if matches!(self.previous(), Kind::Amp | Kind::Lt) && !after_word.starts_with('\'') {
             self.at += word.len();
@@ -204,9 +204,17 @@ impl Lexer<'_> {
         self.at += closing.map_or(word.len(), |at| at + 1);
         let error = match closing {
             Some(0) => self.error(start, self.at, "empty character literal").help("the empty string is `\"\"`"),
-            Some(at) => self
-                .error(start, self.at, "single quotes hold exactly one character")
-                .help(format!("a string has double quotes: `\"{}\"`", &line[..at])),
+            Some(at) => {
+                let string = format!("\"{}\"", &line[..at]);
+                let help = match line[..at].contains(['"', '{', '}', '\\']) {
+                    true => "a string has double quotes".into(),
+                    false => {
+                        let quotes = self.span(self.at - at - 2, self.at);
+                        Help::replace(format!("a string has double quotes: `{string}`"), quotes, string)
+                    }
+                };
+                self.error(start, self.at, "single quotes hold exactly one character").help(help)
+            }
             None => self.error(start, self.at, "this character literal is never closed").help("end it with `'`"),
         };
         self.reject(start, error);

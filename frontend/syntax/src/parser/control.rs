@@ -2,7 +2,7 @@
 
 use super::{Context, Mark, Parser};
 use crate::ast::*;
-use crate::{Diagnostic, Kind, Span};
+use crate::{Diagnostic, Help, Kind, Span};
 
 impl Parser<'_> {
     pub(super) fn block(&mut self) -> Block {
@@ -47,7 +47,8 @@ impl Parser<'_> {
         let mut mutable = self.at(Kind::Var);
         self.bump();
         if self.eat(Kind::Mut) {
-            self.mistake(self.span_from(mark), "a variable that changes is declared with `var`", "write `var` here");
+            let span = self.span_from(mark);
+            self.mistake(span, "a variable that changes is declared with `var`", Help::write(span, "var"));
             mutable = true;
         }
         let (pattern, ty) = (self.pattern(), self.annotation());
@@ -64,7 +65,7 @@ impl Parser<'_> {
         if self.eat(Kind::Eq) {
             return self.expr();
         }
-        self.fail(self.expectation("`=`").help("a variable gets its first value where it is declared: `let x = 1`"));
+        self.missing_initialiser();
         self.error_expr(self.mark())
     }
 
@@ -85,7 +86,7 @@ impl Parser<'_> {
     pub(super) fn block_like(&mut self) -> Expr {
         let mark = self.mark();
         let wrap = match self.token.kind {
-            Kind::LBrace => return self.block_expr(),
+            Kind::LBrace => return self.braced_data().unwrap_or_else(|| self.block_expr()),
             Kind::If => return self.if_expr(),
             Kind::Match => return self.match_expr(),
             Kind::Try => return self.try_expr(),
@@ -170,9 +171,9 @@ impl Parser<'_> {
 
     fn for_loop(&mut self, label: Option<Ident>) -> ExprKind {
         self.for_habits();
-        let pattern = self.pattern();
+        let (mark, pattern) = (self.mark(), self.pattern());
         if !self.eat(Kind::In) {
-            self.fail(self.expectation("`in`").help("write `for x in list` or `for (key, value) in map`"));
+            self.missing_in(mark);
             self.skip_until(|parser| parser.at(Kind::LBrace) || parser.token.breaks);
             self.block();
             return ExprKind::Error;
@@ -208,8 +209,7 @@ impl Parser<'_> {
 
     /// From the `=>`. Also says whether the arm needs no separator.
     fn arm_body(&mut self) -> (Expr, bool) {
-        if !self.eat(Kind::FatArrow) {
-            self.fail(self.expectation("`=>`").help("an arm is written `pattern => value`"));
+        if !self.eat(Kind::FatArrow) && !self.missing_arrow() {
             return (self.error_expr(self.mark()), false);
         }
         let (body, is_complete) = self.statement_expr();
@@ -221,7 +221,7 @@ impl Parser<'_> {
         let keyword = self.bump();
         let body = self.block();
         let mut catches = Vec::new();
-        while self.at(Kind::Catch) {
+        while self.at_catch() {
             catches.push(self.catch());
         }
         let finally = self.eat(Kind::Finally).then(|| self.block());
@@ -235,10 +235,7 @@ impl Parser<'_> {
     fn catch(&mut self) -> Catch {
         let mark = self.mark();
         self.bump();
-        if self.at(Kind::LParen) {
-            self.mistake(self.here(), "`catch` takes no parentheses", "write `catch e { … }` or `catch e: Type { … }`");
-            self.skip_group();
-        }
+        self.catch_habits();
         let binding =
             (!self.at(Kind::LBrace) && !self.eat(Kind::Underscore)).then(|| self.name("a name for the error"));
         let mut types: Vec<Type> = self.annotation().into_iter().collect();

@@ -148,6 +148,7 @@ impl Parser<'_> {
             if matches!(parser.token.kind, Kind::Amp | Kind::AmpAmp) {
                 parser.reference_operator();
             }
+            parser.move_habit();
             let mark = parser.mark();
             let wrap: fn(Box<Expr>) -> ExprKind = match parser.token.kind {
                 Kind::Minus => |operand| ExprKind::Unary(UnaryOp::Neg, operand),
@@ -253,7 +254,12 @@ impl Parser<'_> {
     fn index(&mut self, mark: Mark, base: Expr) -> Expr {
         let list = self.mark();
         let context = Context { in_index: true, in_head: false };
-        let args = self.list(Kind::LBracket, |parser| parser.within(context, Self::expr));
+        let args = self.list(Kind::LBracket, |parser| {
+            parser.slice_habit();
+            let index = parser.within(context, Self::expr);
+            parser.slice_habit();
+            index
+        });
         let span = self.finish(list, Kind::Args);
         if args.is_empty() {
             self.mistake(span, "expected an index or a type between the brackets", "write `list[i]` or `List[int]`");
@@ -278,6 +284,7 @@ impl Parser<'_> {
     }
 
     pub(super) fn expr_node(&mut self, mark: Mark, node: Kind, kind: ExprKind) -> Expr {
+        self.expr_end = self.mark();
         Expr { kind, span: self.finish(mark, node) }
     }
 

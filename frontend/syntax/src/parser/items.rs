@@ -2,7 +2,7 @@
 
 use super::{Mark, Parser};
 use crate::ast::*;
-use crate::{Diagnostic, Kind, Span};
+use crate::{Diagnostic, Help, Kind, Span};
 
 impl Parser<'_> {
     pub(super) fn file(&mut self) -> File {
@@ -98,13 +98,15 @@ impl Parser<'_> {
 
     fn header(&mut self) -> Header {
         let mut header = self.annotations();
+        self.foreign_prefixes();
         // A field may itself be called `pub`.
         header.public = self.ahead(1).kind != Kind::Colon && self.eat(Kind::Pub);
         if header.public && self.at(Kind::LParen) {
             let mark = self.mark();
             self.skip_group();
             let span = self.finish(mark, Kind::Error);
-            self.mistake(span, "`pub` takes no argument", "write `pub`, or leave it out to keep this within the file");
+            let help = Help::replace("write `pub`, or leave it out to keep this within the file", span, "");
+            self.mistake(span, "`pub` takes no argument", help);
         }
         header
     }
@@ -228,9 +230,11 @@ impl Parser<'_> {
     }
 
     fn alias(&mut self) -> Alias {
+        let mark = self.mark();
         self.bump_as(Kind::Contextual);
         let name = self.name("a name for the type");
         let generics = self.generics();
+        self.alias_habits(mark, &name);
         self.expect(Kind::Eq);
         Alias { name, generics, ty: self.ty() }
     }
@@ -249,8 +253,7 @@ impl Parser<'_> {
         let name = self.name("a name for the struct");
         let generics = self.generics();
         if !self.at(Kind::LBrace) {
-            let help = format!("a struct has named fields in braces, even if none: `struct {} {{ … }}`", name.name);
-            self.fail(self.expectation("`{`").help(help));
+            self.missing_fields(&name);
         }
         Struct { export, name, generics, fields: self.fields() }
     }
@@ -357,7 +360,12 @@ impl Parser<'_> {
         let header = self.header();
         if !self.at_function() {
             let message = format!("expected `fn`, found {}", self.describe(self.token));
-            self.fail(Diagnostic::error(self.here(), message).help("an `impl` or `trait` holds only functions"));
+            let lacks_keyword = self.at(Kind::Ident) && self.ahead(1).kind == Kind::LParen;
+            let help = match lacks_keyword {
+                true => Help::replace("write `fn` before the name", self.here().before(), "fn "),
+                false => "an `impl` or `trait` holds only functions".into(),
+            };
+            self.fail(Diagnostic::error(self.here(), message).help(help));
             return None;
         }
         let function = self.function(true, header.public);
@@ -385,7 +393,7 @@ impl Parser<'_> {
         self.signature_habits();
         let body = self.at(Kind::LBrace).then(|| self.block());
         if body.is_none() && !self.token.breaks && !self.at_closer() && !self.at(Kind::Semicolon) {
-            self.fail(self.expectation("`{`").help("a function is written `fn name(x: int) -> int { … }`"));
+            self.missing_body();
         }
         Function { name, modifiers, generics, receiver, params, ellipsis, result, throws, body }
     }
@@ -423,7 +431,7 @@ impl Parser<'_> {
                 _ => return modifiers,
             };
             if slot.replace(span).is_some() {
-                self.mistake(span, "this word is written twice", "remove it");
+                self.mistake(span, "this word is written twice", self.removal("remove it", span));
             }
         }
     }
@@ -457,7 +465,7 @@ impl Parser<'_> {
                 parser.finish(mark, Kind::Param);
             } else {
                 let name = if parser.at(Kind::Underscore) { parser.take_name() } else { parser.name("a parameter") };
-                let ty = parser.required_annotation(&name);
+                let ty = parser.parameter_type(&name, mode);
                 params.push(Param { mode, name, ty, span: parser.finish(mark, Kind::Param) });
             }
         });

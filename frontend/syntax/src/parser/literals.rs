@@ -173,6 +173,7 @@ fn escape(chars: &mut std::str::Chars, quoted: Quoted) -> Result<Option<char>, P
                 .ok_or(("there is no such character", help))?
         }
         Some('{' | '}') => return Err(("a brace is not escaped with `\\`", "write it twice: `{{` or `}}`")),
+        Some('(') => return Err(("unknown escape", "a value goes in braces, as in `{x}`; a backslash is `\\\\`")),
         _ => return Err(("unknown escape", "write `\\\\` for a backslash, or use a raw string: `r\"…\"`")),
     }))
 }
@@ -209,10 +210,9 @@ fn number(text: &str, kind: Kind, span: Span) -> Result<Literal, Box<Diagnostic>
         let suffix = body.trim_start_matches(is_digit);
         let plain = text[..text.len() - suffix.len()].trim_end_matches('_');
         if ["i8", "i16", "i32", "i64", "u8", "u16", "u32", "u64", "f32", "f64"].contains(&suffix) {
-            error(
-                "a number has no suffix".into(),
-                format!("write `{suffix}({plain})`, or let the context give the type"),
-            )
+            let call = format!("{suffix}({plain})");
+            let help = format!("write `{call}`, or let the context give the type");
+            Box::new(error("a number has no suffix".into(), help).edit(span, call))
         } else if !suffix.is_empty() || digits.is_empty() {
             error(format!("`{text}` is not a number"), "write it as in `1_000`, `0xFF`, `0b101` or `1.5e3`".into())
         } else if kind == Kind::Int {

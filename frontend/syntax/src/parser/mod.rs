@@ -18,8 +18,8 @@ use crate::ast::{Ident, Name};
 use crate::lexer::{Lexed, Token};
 use crate::tree::Node;
 use crate::{
-    Diagnostic, FileId, Kind, MAX_CHAIN, MAX_ELEMENTS, MAX_ERRORS, MAX_NESTING, MAX_STATEMENTS, Parse, Span, Tree,
-    too_deep,
+    Diagnostic, FileId, Help, Kind, MAX_CHAIN, MAX_ELEMENTS, MAX_ERRORS, MAX_NESTING, MAX_STATEMENTS, Parse, Span,
+    Tree, too_deep,
 };
 
 pub(crate) fn parse(file: FileId, text: &str, lexed: Lexed) -> Parse {
@@ -32,6 +32,7 @@ pub(crate) fn parse(file: FileId, text: &str, lexed: Lexed) -> Parse {
         tokens,
         position: 0,
         element: Mark(0),
+        expr_end: Mark(usize::MAX),
         repairs,
         diagnostics: Vec::new(),
         recovering: false,
@@ -39,6 +40,7 @@ pub(crate) fn parse(file: FileId, text: &str, lexed: Lexed) -> Parse {
         context: Context::default(),
         labels: Vec::new(),
         await_field: OnceCell::new(),
+        move_variable: OnceCell::new(),
         nesting: 0,
         left_links: 0,
         right_links: 0,
@@ -58,6 +60,8 @@ struct Parser<'a> {
     token: Token,
     /// Where the latest statement or list element starts.
     element: Mark,
+    /// The position after the latest expression.
+    expr_end: Mark,
     nodes: Vec<Node>,
     repairs: Vec<u32>,
     diagnostics: Vec<Diagnostic>,
@@ -68,6 +72,7 @@ struct Parser<'a> {
     /// Those of the enclosing loops.
     labels: Vec<Name>,
     await_field: OnceCell<bool>,
+    move_variable: OnceCell<bool>,
     nesting: u32,
     /// The height that loops, which build the tree without recursion, have added to the current expression.
     left_links: u32,
@@ -232,6 +237,7 @@ impl Parser<'_> {
             let mark = self.mark();
             self.element = mark;
             let (value, is_complete) = element(self);
+            self.element = mark;
             elements.push(value);
             self.check_length(elements.len(), separator);
             let is_separated = is_complete || self.token.breaks || self.at_closer();
@@ -287,7 +293,7 @@ impl Parser<'_> {
     }
 
     #[cold]
-    fn mistake(&mut self, span: Span, message: impl Into<String>, help: impl Into<String>) {
+    fn mistake(&mut self, span: Span, message: impl Into<String>, help: impl Into<Help>) {
         self.report(Diagnostic::error(span, message).help(help));
     }
 

@@ -1,8 +1,8 @@
 //! What operators apply to: names, groups, struct literals, closures and jumps.
 
 use super::{Mark, Parser};
-use crate::Kind;
 use crate::ast::*;
+use crate::{Help, Kind};
 
 impl Parser<'_> {
     pub(super) fn operand(&mut self) -> Expr {
@@ -91,7 +91,7 @@ impl Parser<'_> {
     }
 
     /// The path of the struct literal that the `{` after `expr` opens, if it opens one.
-    pub(super) fn struct_path(&mut self, expr: &Expr) -> Option<Path> {
+    pub(super) fn struct_path(&self, expr: &Expr) -> Option<Path> {
         if !self.context.in_head {
             return expr.to_path();
         }
@@ -100,11 +100,7 @@ impl Parser<'_> {
             return None;
         }
         // `match x { a, …` and `if x { a: …` are not valid either, but only a type has a capital.
-        let path = expr.to_path()?;
-        path.names.last().filter(|last| last.name.starts_with(char::is_uppercase))?;
-        let message = "a struct literal in the head of `if`, `while`, `for` or `match` needs parentheses";
-        self.mistake(expr.span, message, "put `(` before it and `)` after its `}`");
-        Some(path)
+        expr.to_path().filter(|path| path.names.last().is_some_and(|last| last.name.starts_with(char::is_uppercase)))
     }
 
     pub(super) fn struct_literal(&mut self, mark: Mark, path: Path) -> Expr {
@@ -122,7 +118,8 @@ impl Parser<'_> {
             }
             let name = parser.member_name("the name of a field");
             if parser.at(Kind::Eq) {
-                parser.mistake(parser.here(), "a field's value follows `:`", format!("write `{}: …`", name.name));
+                let help = Help::replace(format!("write `{}: …`", name.name), name.span.after().to(parser.here()), ":");
+                parser.mistake(parser.here(), "a field's value follows `:`", help);
             }
             let value = if parser.eat(Kind::Colon) || parser.eat(Kind::Eq) {
                 parser.expr()
@@ -134,6 +131,14 @@ impl Parser<'_> {
         });
         fields.shrink_to_fit();
         self.finish(list, Kind::FieldValues);
+        if self.context.in_head {
+            let (whole, message) = (
+                self.span_from(mark),
+                "a struct literal in the head of `if`, `while`, `for` or `match` needs parentheses",
+            );
+            let help = Help::replace("put `(` before it and `)` after its `}`", whole.before(), "(");
+            self.mistake(path.span, message, help.edit(whole.after(), ")"));
+        }
         self.expr_node(mark, Kind::StructExpr, ExprKind::Struct { path, fields, base })
     }
 

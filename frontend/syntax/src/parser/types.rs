@@ -2,7 +2,7 @@
 
 use super::{Mark, Parser};
 use crate::ast::*;
-use crate::{Diagnostic, Kind};
+use crate::{Diagnostic, Help, Kind};
 
 impl Parser<'_> {
     pub(super) fn ty(&mut self) -> Type {
@@ -98,7 +98,8 @@ impl Parser<'_> {
         if self.at(Kind::Ident) && self.ahead(1).kind == Kind::Colon {
             let name = self.bump();
             self.bump();
-            self.mistake(name, "the parameters of a function type have no names", "write only the type: `fn(int)`");
+            let help = Help::replace("write only the type: `fn(int)`", name.until(self.here()), "");
+            self.mistake(name, "the parameters of a function type have no names", help);
         }
         (mode, self.ty())
     }
@@ -125,7 +126,7 @@ impl Parser<'_> {
         let args = self.list(Kind::LBracket, Self::ty);
         let span = self.finish(mark, Kind::TypeArgs);
         if args.is_empty() {
-            self.mistake(span, "expected a type between the brackets", "a list of `T` is written `List[T]`");
+            self.mistake(span, "expected a type between the brackets", self.empty_brackets_help());
         }
         args
     }
@@ -191,7 +192,7 @@ impl Parser<'_> {
     pub(super) fn required_annotation(&mut self, of: &Ident) -> Type {
         self.annotation().unwrap_or_else(|| {
             let error = Diagnostic::error(of.span, format!("expected `:` and a type after `{}`", of.name));
-            self.fail(error.help("write the name, a colon and the type, as in `count: int`"));
+            self.fail(error.help(self.annotation_help(of)));
             Type { kind: TypeKind::Error, span: of.span }
         })
     }

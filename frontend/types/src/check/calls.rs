@@ -1,10 +1,11 @@
 //! Calls of functions, methods, values, variants and conversions, and their arguments.
 
 use bide_syntax::ast::{self, Arg, Ident};
-use bide_syntax::{Diagnostic, Span};
+use bide_syntax::{Diagnostic, Help, Span};
 
 use super::Checker;
 use super::exprs::unparenthesised;
+use super::members::Member;
 use super::methods::Lookup;
 use super::names::{Constructor, Named};
 use super::needs::Need;
@@ -14,7 +15,7 @@ use crate::hir::{Call, ClosureKind, ExprId, ExprKind, Target};
 use crate::items::{Callee, FnKind, Param};
 use crate::lang::{Attribute, LangFn, LangTrait, LangType};
 use crate::show::mode_prefix;
-use crate::suggest::{call_habit, count};
+use crate::suggest::{call_habit, comparator_habit, count};
 use crate::ty::{IntTy, Mode, Ty, TyKind};
 
 /// Who makes a call.
@@ -152,7 +153,7 @@ impl Checker<'_> {
                 }
                 return self.call_value(value, site);
             }
-            Lookup::Missing => self.no_member(ty, name, "method"),
+            Lookup::Missing => self.no_member(ty, name, Member::Method),
             Lookup::Stuck => return self.skip_call(receiver, site),
             Lookup::Refused => return self.abandon_call(site),
         };
@@ -197,14 +198,16 @@ impl Checker<'_> {
         } else {
             let earlier = self.errors.len();
             args.extend(self.arguments(&function.path, Some(function.span), &slots, site));
-            // Any value fits a parameter whose type is a type parameter, so an error there is the argument's own.
-            let is_typed = |param: &Param| !matches!(param.ty.kind(), TyKind::Param(_));
-            let typed = site.args.iter().rev().zip(function.params.iter().rev()).filter(|(_, param)| is_typed(param));
-            for error in &mut self.errors[earlier..] {
-                let is_misfit = error.span == site.name_span || typed.clone().any(|(arg, _)| arg.span == error.span);
-                if function.in_std && is_misfit && error.help.is_none() {
-                    error.help = call_habit(&function.path).map(str::to_owned);
+            let (span, habit) = match site.args {
+                args if args.len() != slots.len() => (site.name_span, call_habit(&function.path, args.len())),
+                [Arg { value: ast::Expr { kind: ast::ExprKind::Closure(it), span }, .. }] if it.params.len() == 2 => {
+                    (*span, comparator_habit(&function.path))
                 }
+                _ => (site.span, None),
+            };
+            let misfit = self.errors[earlier..].iter_mut().find(|error| error.span == span && error.help.is_none());
+            if let Some(error) = misfit.filter(|_| function.in_std) {
+                error.help = habit.map(str::to_owned);
             }
         }
         self.alloc(ExprKind::Call(Call { target: Target::Function(callee), args }), result, site.span)
@@ -389,13 +392,18 @@ impl Checker<'_> {
                     return self.fail(error);
                 }
             }
-            (false, true) => self.errors.push(
-                Diagnostic::error(arg.span, "this argument is written in place, so it must be marked `mut`")
-                    .help(format!("write `mut {}`", self.snippet(arg.span))),
-            ),
+            (false, true) => {
+                let help = match self.is_place(value) {
+                    true => Help::replace(format!("write `mut {}`", self.snippet(arg.span)), arg.span.before(), "mut "),
+                    false => "put the value in a `var`, and write `mut` before that".into(),
+                };
+                let message = "this argument is written in place, so it must be marked `mut`";
+                self.errors.push(Diagnostic::error(arg.span, message).help(help));
+            }
             (true, false) => self.errors.push(
                 Diagnostic::error(arg.span, "this argument is marked `mut`, but its parameter is not")
-                    .help("remove `mut` here, or add it to the parameter"),
+                    .help("remove `mut` here, or add it to the parameter")
+                    .edit(arg.span.until(arg.value.span), ""),
             ),
             (false, false) => {}
         }

@@ -1,7 +1,7 @@
 //! Blocks, statements, branches, `try` and `return`.
 
 use bide_syntax::ast::{self, Condition, Name, StmtKind};
-use bide_syntax::{Diagnostic, Span};
+use bide_syntax::{Diagnostic, Help, Span};
 
 use super::exprs::unparenthesised;
 use super::needs::Need;
@@ -130,7 +130,8 @@ impl Checker<'_> {
                 }
                 // Otherwise a distant use could turn `let half = 7 / 2` into a division of floats.
                 self.table.settle_integers(ty);
-                let access = if *mutable { Access::Writable } else { Access::Let };
+                let keyword = Span { end: stmt.span.start + "let".len() as u32, ..stmt.span };
+                let access = if *mutable { Access::Writable } else { Access::Let(keyword) };
                 Stmt::Let(self.bind_pattern(pattern, ty, access, false), value)
             }
         }
@@ -358,9 +359,13 @@ impl Checker<'_> {
         }
         match self.context.subject {
             Subject::Function(id) if !self.program.functions[id].is_generator => Ok(self.program.functions[id].result),
-            Subject::Function(_) => Err(Diagnostic::error(span, "a generator cannot use a plain `return`")
-                .help("to end it, write `yield return`")
-                .into()),
+            Subject::Function(_) => {
+                let help = match self.snippet(span) {
+                    "return" => Help::replace("to end it, write `yield return`", span.before(), "yield "),
+                    _ => "`yield` gives a value; to end it, write `yield return`".into(),
+                };
+                Err(Diagnostic::error(span, "a generator cannot use a plain `return`").help(help).into())
+            }
             Subject::Global(_) | Subject::Default => {
                 Err(Diagnostic::error(span, "`return` is outside any function").into())
             }

@@ -112,67 +112,6 @@ impl Checker<'_> {
         })
     }
 
-    pub(super) fn mismatch(&mut self, value: ExprId, want: Ty) -> Diagnostic {
-        let (found, want, span) = (self.ty(value), self.table.shallow(want), self.exprs[value].span);
-        if self.table.open(want) == Some(Class::Any) || self.table.open(found) == Some(Class::Any) {
-            return Diagnostic::error(span, "the type of this value would have to contain itself")
-                .help("only a struct or an enum may be recursive");
-        }
-        let (wanted, shown) = (self.show(want), self.show(found));
-        let mut error = Diagnostic::error(span, format!("mismatched types: expected `{wanted}`, found `{shown}`"));
-        if wanted == shown {
-            error = error.note("these are two different types with one name");
-            if let (TyKind::Adt(wanted, _), TyKind::Adt(given, _)) = (want.kind(), self.table.shallow(found).kind())
-                && wanted != given
-            {
-                let adts = &self.program.adts;
-                error = error.related(adts[*wanted].span, "expected").related(adts[*given].span, "found");
-            }
-        }
-        let help = match self.exprs[value].kind {
-            ExprKind::Block(_, None) => {
-                Some("a block's value is its last expression, and this one has none".to_owned())
-            }
-            ExprKind::For(_) | ExprKind::While(..) => {
-                Some("a loop that can end has no value: add one after it".to_owned())
-            }
-            ExprKind::Assign(..) if want == Ty::bool() => Some("to compare, write `==`".to_owned()),
-            _ => self.conversion_help(found, want, span),
-        };
-        error.label(format!("this is `{shown}`")).or_help(help)
-    }
-
-    /// How to get a `want` from the `found` at `span`.
-    pub(super) fn conversion_help(&mut self, found: Ty, want: Ty, span: Span) -> Option<String> {
-        let (text, wanted) = (self.snippet(span), self.show(want));
-        let mut holds = |outer: LangType, a: Ty, b: Ty| {
-            self.program.lang_args(outer, a).is_some_and(|args| self.table.can_unify(args[0], b))
-        };
-        Some(if holds(LangType::Option, want, found) {
-            format!("write `Some({text})`")
-        } else if holds(LangType::Option, found, want) {
-            format!("it may be `None`: write `{text} ?? fallback`, or use `if let` or `unwrap()`")
-        } else if holds(LangType::Task, found, want) || holds(LangType::Frame, found, want) {
-            format!("for its result, write `await {text}`")
-        } else if matches!(found.kind(), TyKind::Fn(..)) && found.promises() != want.promises() {
-            "only a named function, or a closure that is written here, can be checked for the promise".to_owned()
-        } else if matches!(found.kind(), TyKind::Fn(_, result, _) if self.table.can_unify(*result, want)) {
-            format!("call it: `{text}(…)`")
-        } else if self.table.class(found) != Class::Any && self.table.class(want) != Class::Any {
-            format!("nothing converts implicitly: write `{wanted}({text})`")
-        } else if want == self.str_ty() && found != Ty::void() {
-            format!("for its text, write `\"{{{text}}}\"`")
-        } else if want == Ty::bool() && self.table.class(found) != Class::Any {
-            format!("compare it: `{text} != 0`")
-        } else if let (Some(given), Some(asked)) =
-            (self.program.lang_args(LangType::Gen, found), self.program.lang_args(LangType::List, want))
-        {
-            self.table.can_unify(given[0], asked[0]).then(|| format!("write `{text}.collect()`"))?
-        } else {
-            return None;
-        })
-    }
-
     pub(super) fn str_ty(&self) -> Ty {
         self.program.lang_ty(LangType::Str, Vec::new())
     }

@@ -1,7 +1,7 @@
 //! Ends inference: gives every unknown its default, and makes the checks that need final types.
 
-use bide_syntax::{Diagnostic, Span};
-use rustc_hash::FxHashMap;
+use bide_syntax::{Diagnostic, Help, Span};
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::coverage::{Coverage, coverage, domain};
 use super::needs::{Need, Requirement};
@@ -9,7 +9,9 @@ use super::table::{Class, Table};
 use super::{Checker, Stuck};
 use crate::Program;
 use crate::hir::{Body, Expr, ExprId, ExprKind, For, ForSource, LocalId, Pattern, PatternKind, Stmt, Target};
-use crate::items::Callee;
+use crate::items::{Callee, Variant};
+use crate::lang::LangType;
+use crate::suggest::listed;
 use crate::ty::{FloatTy, TraitRef, Ty, TyKind};
 
 impl Checker<'_> {
@@ -167,11 +169,53 @@ impl Checker<'_> {
                     if patterns.len() < it.arms.len() {
                         error = error.note("an arm with an `if` does not count, since its guard may be false");
                     }
-                    errors.push(error.help("add an arm for it, or a last arm `_ => …`"));
+                    errors.push(error.help(self.missing_arms(&patterns, subject.ty, expr.span)));
                 }
             }
             _ => {}
         }
+    }
+
+    /// The help for the `match` at `span`, whose `patterns` miss some value.
+    fn missing_arms(&self, patterns: &[&Pattern], ty: Ty, span: Span) -> Help {
+        const HELP: &str = "add an arm for it, or a last arm `_ => …`";
+        if !self.program.may_suggest() || !self.program.sources.snippet(span).ends_with('}') {
+            return HELP.into();
+        }
+        match self.absent_variants(patterns, ty) {
+            Some(arms) => {
+                self.program.add_arms(format!("add an arm for {}", listed(arms.iter().map(|it| &**it))), span, &arms)
+            }
+            None => self.program.add_arms(HELP, span, &["_".to_owned()]),
+        }
+    }
+
+    /// Patterns for the variants that no arm names, if those are all that is missing.
+    fn absent_variants(&self, patterns: &[&Pattern], ty: Ty) -> Option<Vec<String>> {
+        let (program, TyKind::Adt(id, _)) = (self.program, ty.kind()) else { return None };
+        let owner = match program.lang_args(LangType::Option, ty) {
+            Some(_) => String::new(),
+            None => program.name_in(self.context.file, *id).filter(|_| program.adts[*id].is_enum)? + ".",
+        };
+        let alternatives = patterns.iter().flat_map(|&pattern| match &pattern.kind {
+            PatternKind::Or(alternatives) => alternatives,
+            _ => std::slice::from_ref(pattern),
+        });
+        let variant_of = |it: &Pattern| if let PatternKind::Parts { variant, .. } = it.kind { variant } else { None };
+        let named: FxHashSet<u32> = alternatives.filter_map(variant_of).collect();
+        let absent: Vec<_> = (0..).zip(&program.adts[*id].variants).filter(|it| !named.contains(&it.0)).collect();
+        let any = |variant| PatternKind::Parts { variant: Some(variant), fields: Vec::new() };
+        let added: Vec<_> = absent.iter().map(|it| Pattern { kind: any(it.0), ty, span: Span::default() }).collect();
+        let all: Vec<_> = patterns.iter().copied().chain(&added).collect();
+        let write = |&(_, variant): &(u32, &Variant)| match &variant.fields[..] {
+            [] => format!("{owner}{}", variant.name),
+            fields if fields[0].name == "0" => {
+                format!("{owner}{}({})", variant.name, vec!["_"; fields.len()].join(", "))
+            }
+            _ => format!("{owner}{} {{ .. }}", variant.name),
+        };
+        matches!(coverage(program, &self.exprs, &all, ty), Coverage::Complete)
+            .then(|| absent.iter().map(write).collect())
     }
 
     fn uncovered(

@@ -94,9 +94,10 @@ impl Checker<'_> {
         );
         let help = match &operand.kind {
             ast::ExprKind::Call { callee, .. } => {
-                format!("a call waits by itself: remove `await` before `{}`", self.snippet(callee.span))
+                let help = format!("a call waits by itself: remove `await` before `{}`", self.snippet(callee.span));
+                self.program.remove_before(help, "await", operand.span)
             }
-            _ => "start one with `async f()` or `spawn f()`".to_owned(),
+            _ => "start one with `async f()` or `spawn f()`".into(),
         };
         (self.fail(error.help(help)), None)
     }

@@ -70,9 +70,13 @@ impl Checker<'_> {
             return self.error(span);
         };
         self.expect_constructed(it, want, path.span);
+        let earlier = self.errors.len();
         let (found, left_out) = self.named_fields(it, fields.iter().map(|(name, _)| name));
         let values = found.into_iter().zip(fields).map(|((index, ty), (_, value))| (index, self.check(value, ty)));
         let mut values: Vec<_> = values.collect();
+        for (name, _) in fields.iter().filter(|(name, value)| name.span == value.span) {
+            self.drop_edits(earlier, name.span);
+        }
         if let Some(base) = base {
             return self.update(it, values, &left_out, base, span);
         }

@@ -109,8 +109,10 @@ impl Checker<'_> {
     /// What a `for` goes over, unless that is unknown or in error, and the type of its items.
     fn for_source(&mut self, syntax: &ast::For) -> (Option<ForSource>, Ty) {
         let span = syntax.source.span;
+        let program = self.program;
         let cannot_write = |what: &str| {
-            Diagnostic::error(span, format!("the items of {what} cannot be bound for writing")).help("remove `mut`")
+            Diagnostic::error(span, format!("the items of {what} cannot be bound for writing"))
+                .help(program.remove_before("remove `mut`", "mut", span))
         };
         if let ast::ExprKind::Range { start, end, inclusive } = &unparenthesised(&syntax.source).kind {
             self.errors.extend(syntax.mutable.then(|| cannot_write("a range")));

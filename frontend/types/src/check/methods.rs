@@ -7,8 +7,7 @@ use super::Checker;
 use super::table::Class;
 use crate::decls::{Head, Owner};
 use crate::items::{Callee, FnId};
-use crate::lang::{Hook, LangType};
-use crate::suggest::{by_synonym, did_you_mean, library_member_habit, member_habit, synonym};
+use crate::lang::Hook;
 use crate::traits::are_the_parameters;
 use crate::ty::{Ty, TyKind};
 
@@ -87,10 +86,13 @@ impl Checker<'_> {
                     .help(format!("call it through its trait: `{first}(value)`"))
             }
             ([], Some(func)) if !program.functions[func].in_std => {
-                let is_of_trait = matches!(program.fn_info[func].owner, Owner::Trait(_));
+                let help = match program.fn_info[func].owner {
+                    Owner::Trait(of) => program.make_public("declare its trait with `pub`", program.traits[of].span),
+                    _ => program.make_public("declare it with `pub`", program.functions[func].span),
+                };
                 Diagnostic::error(name.span, format!("`{}` is private to its file", program.functions[func].path))
                     .related(program.functions[func].span, "declared here")
-                    .help(if is_of_trait { "declare its trait with `pub`" } else { "declare it with `pub`" })
+                    .help(help)
             }
             ([], _) => return Lookup::Missing,
         };
@@ -201,74 +203,6 @@ impl Checker<'_> {
 
     pub(super) fn has_member(&self, ty: Ty, name: &str) -> bool {
         self.struct_field(ty, name).is_some() || self.has_method(ty, name)
-    }
-
-    /// The error for `value.name`, where `ty` has no such `noun`.
-    pub(super) fn no_member(&mut self, ty: Ty, ident: &Ident, noun: &str) -> Diagnostic {
-        let (program, name, shown) = (self.program, ident.name.as_str(), self.show(ty));
-        let error = Diagnostic::error(ident.span, format!("`{shown}` has no {noun} `{name}`"));
-        if !program.may_suggest() {
-            return error;
-        }
-        let methods: Vec<_> = self.visible_methods(ty).map(|func| program.functions[func].name.as_str()).collect();
-        let fields: Vec<_> = match ty.kind() {
-            TyKind::Adt(id, _) if program.adts[*id].is_enum => {
-                program.adts[*id].variants.iter().map(|it| it.name.as_str()).collect()
-            }
-            TyKind::Adt(id, _) => {
-                let visible = program.adts[*id].variants[0].fields.iter().filter(|field| self.sees_field(*id, field));
-                visible.map(|field| field.name.as_str()).collect()
-            }
-            _ => Vec::new(),
-        };
-        let mut others = program.index.inherent(Head::of(ty), name).iter().filter(|&&func| self.sees_method(func));
-        let elsewhere = others.next().filter(|_| noun != "field").and_then(|&func| {
-            let owner = program.self_ty(program.fn_info[func].owner)?;
-            Some(format!("`{name}` is a method only of `{}`", program.show(owner, &program.functions[func].generics)))
-        });
-        let inner = |outer| program.lang_args(outer, ty).map(|args| args[0]);
-        let (optional, guarded) = (inner(LangType::Option), inner(LangType::Guard));
-        let mut inside =
-            |inner: Option<Ty>| inner.map(|ty| self.table.shallow(ty)).is_some_and(|ty| self.has_member(ty, name));
-        let (in_optional, in_guard) = (inside(optional), inside(guarded));
-        let declaring = program.traits.keys().find(|&of| {
-            (program.traits[of].public || !program.in_std(program.traits[of].span.file))
-                && program.trait_member(of, name).is_some()
-        });
-        let by_trait = declaring.filter(|_| noun != "field").map(|of| match (ty.kind(), &program.traits[of].name) {
-            (TyKind::Param(_), of) => format!("`{name}` is a method of `{of}`: add the bound `{shown}: {of}`"),
-            (_, of) => format!("`{name}` is a method of `{of}`, which `{shown}` does not implement"),
-        });
-        let library_type = match ty.kind() {
-            TyKind::Adt(id, _) => Some(&program.adts[*id]).filter(|adt| program.in_std(adt.span.file)),
-            _ => None,
-        };
-        let converted = self.after_conversion(ty, name).filter(|_| noun == "method");
-        error
-            .or_help(elsewhere)
-            .or_help((noun == "field" && methods.contains(&name)).then(|| format!("it is a method: write `{name}()`")))
-            .or_help((noun == "method" && fields.contains(&name)).then_some("it is a field: leave out the parentheses"))
-            .or_help(in_optional.then_some("it may be `None`: first use `if let`, `??` or `unwrap()`"))
-            .or_help(in_guard.then(|| format!("write `.value.{name}`")))
-            .or_help(by_synonym(name, &methods))
-            .or_help(library_type.and_then(|adt| library_member_habit(&adt.name, name)))
-            .or_help(member_habit(name))
-            .or_help(converted)
-            .or_help(did_you_mean(name, ident.span, fields.into_iter().chain(methods)))
-            .or_help(by_trait)
-    }
-
-    /// Lists and generators each have methods that the other lacks.
-    fn after_conversion(&self, ty: Ty, name: &str) -> Option<String> {
-        [(LangType::Gen, LangType::List, "collect"), (LangType::List, LangType::Gen, "iter")].into_iter().find_map(
-            |(from, to, conversion)| {
-                let other = self.program.lang_ty(to, self.program.lang_args(from, ty)?.to_vec());
-                let methods: Vec<_> =
-                    self.visible_methods(other).map(|func| &*self.program.functions[func].name).collect();
-                let found = [name].into_iter().chain(synonym(name)).find(|it| methods.contains(it))?;
-                Some(format!("a `{}` can do that: write `.{conversion}().{found}(…)`", to.name()))
-            },
-        )
     }
 
     pub(super) fn visible_methods(&self, ty: Ty) -> impl Iterator<Item = FnId> {

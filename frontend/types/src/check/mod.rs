@@ -16,7 +16,9 @@ mod generators;
 mod indexing;
 mod literals;
 mod loops;
+mod members;
 mod methods;
+mod mismatches;
 mod names;
 mod needs;
 mod objects;
@@ -28,7 +30,7 @@ mod places;
 pub(crate) mod table;
 
 use bide_syntax::ast::{self, ItemKind, Name};
-use bide_syntax::{Diagnostic, FileId, Span};
+use bide_syntax::{Diagnostic, FileId, Help, Span};
 use cranelift_entity::PrimaryMap;
 use rustc_hash::FxHashMap;
 
@@ -50,12 +52,11 @@ use crate::written::{TypeScope, too_large};
 const MAX_WALKS: usize = 32;
 
 pub(crate) fn body_syntax(program: &Program, id: FnId) -> Option<&ast::Block> {
+    if let Some(function) = program.function_syntax(id) {
+        return function.body.as_ref();
+    }
     let Position { item, method } = program.fn_info[id].position;
     match &program.syntax(program.functions[id].span.file).items[item].kind {
-        ItemKind::Function(function) => function.body.as_ref(),
-        ItemKind::Impl(ast::Impl { methods, .. }) | ItemKind::Trait(ast::Trait { methods, .. }) => {
-            methods[method].function.body.as_ref()
-        }
         ItemKind::Test(test) => Some(&test.body),
         kind => kind.named_fields().get(method)?.default.as_ref(),
     }
@@ -317,6 +318,17 @@ impl<'p> Checker<'p> {
 
     fn snippet(&self, span: Span) -> &'p str {
         self.program.snippet(span)
+    }
+
+    /// Takes the edits from the errors at `span` since the first `earlier`. The text there stands for more than one
+    /// thing, as `x` does in `Point { x }`, so an edit for one of them would break the other.
+    fn drop_edits(&mut self, earlier: usize, span: Span) {
+        self.errors[earlier..].iter_mut().filter(|error| error.span == span).for_each(|error| error.fix.clear());
+    }
+
+    fn add_bound(&self, parameter: &str, bound: &str) -> Help {
+        let function = if let Subject::Function(id) = self.context.subject { Some(id) } else { None };
+        self.program.add_bound(function, parameter, bound)
     }
 
     fn with_types<R>(&mut self, resolve: impl FnOnce(&mut TypeScope) -> R) -> R {

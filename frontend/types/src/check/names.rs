@@ -1,16 +1,18 @@
 //! What a name or a dotted path means in an expression or a pattern.
 
 use bide_syntax::ast::{self, Ident};
-use bide_syntax::{Diagnostic, Span};
+use bide_syntax::{Diagnostic, Help, Span};
 
+use super::members::Member;
 use super::methods::Lookup;
+use super::places::Access;
 use super::{Checker, Subject};
 use crate::decls::{Def, Head, ModuleId};
 use crate::hir::{ExprId, ExprKind};
 use crate::items::{AdtId, Callee, Field, GlobalId, TraitId};
 use crate::lang::LangType;
 use crate::record::Symbol;
-use crate::suggest::did_you_mean;
+use crate::suggest::{MAX_CANDIDATES, did_you_mean};
 use crate::ty::{FloatTy, Ty, TyKind};
 
 pub(super) enum Named {
@@ -118,15 +120,40 @@ impl<'p> Checker<'p> {
             None => {
                 self.offer_scope(name);
                 let locals = self.shadowed.iter().rev().map(|(name, _)| name.as_str());
-                let member = self.context.self_ty.is_some_and(|ty| self.has_member(ty, &name.name));
                 let mut error = self.program.unknown_name(name, noun, locals, &|_| true);
-                if member {
-                    let owner = if self.in_scope.contains_key("self") { "self" } else { "Self" };
-                    error = error.help(format!("write `{owner}.{}`", name.name));
+                if let Some(help) = self.own_member(name) {
+                    error = error.help(help);
+                }
+                let starts_statement = self.program.text_before(name.span).ends_with(['\n', '{', ';']);
+                let is_assigned = starts_statement && self.program.text_after(name.span).starts_with(" = ");
+                let declaration = Help::replace("declare it with `let` or `var`", name.span.before(), "let ");
+                let error = error.or_help(is_assigned.then_some(declaration));
+                if is_assigned {
+                    // Its later uses are the same mistake.
+                    self.declare(name.name.clone(), name.span, Ty::error(), Access::Writable);
                 }
                 self.refuse_name(error)
             }
         }
+    }
+
+    /// The help for a name that is not in scope, but means the receiver or one of its members.
+    fn own_member(&self, name: &Ident) -> Option<Help> {
+        let (ty, has_self) = (self.context.self_ty?, self.in_scope.contains_key("self"));
+        if name.name == "this" && has_self {
+            return Some(Help::replace("the receiver is `self`", name.span, "self"));
+        }
+        let is_called = self.program.text_after(name.span).starts_with('(');
+        let method = self.visible_methods(ty).find(|&func| is_called && self.program.functions[func].name == name.name);
+        let needs_self = match method {
+            Some(func) => self.program.fn_info[func].has_self,
+            None => self.struct_field(ty, &name.name).map(|_| true)?,
+        };
+        Some(match (needs_self, has_self) {
+            (false, _) => Help::write(name.span, format!("Self.{}", name.name)),
+            (true, true) => Help::write(name.span, format!("self.{}", name.name)),
+            (true, false) => format!("make `self` the first parameter, and write `self.{}`", name.name).into(),
+        })
     }
 
     fn meaning(&mut self, def: Def, name: &Ident) -> Named {
@@ -195,7 +222,7 @@ impl<'p> Checker<'p> {
             Lookup::Stuck | Lookup::Refused => Named::Error,
             Lookup::Missing => {
                 let is_enum = matches!(ty.kind(), TyKind::Adt(id, _) if self.program.adts[*id].is_enum);
-                let error = self.no_member(ty, name, if is_enum { "variant or function" } else { "function" });
+                let error = self.no_member(ty, name, if is_enum { Member::Variant } else { Member::Function });
                 self.refuse_name(error)
             }
         }
@@ -280,7 +307,13 @@ impl<'p> Checker<'p> {
         } else if !self.program.index.inherent(Head::Adt(*id), "new").is_empty() {
             format!("write `{name}.new(…)`")
         } else {
-            format!("write `{name} {{ {}}}`", if adt.variants[0].fields.is_empty() { "" } else { "field: value " })
+            let fields = &adt.variants[0].fields;
+            if !fields.iter().all(|field| self.sees_field(*id, field)) {
+                return None;
+            }
+            let first =
+                fields.first().map(|it| format!(" {}: …{} ", it.name, if fields.len() > 1 { ", …" } else { "" }));
+            format!("write `{name} {{{}}}`", first.unwrap_or_default())
         })
     }
 
@@ -351,15 +384,18 @@ impl<'p> Checker<'p> {
     pub(super) fn named_fields<'a>(
         &mut self,
         it: Constructor,
-        names: impl Iterator<Item = &'a Ident>,
+        names: impl Iterator<Item = &'a Ident> + Clone,
     ) -> (Vec<(u32, Ty)>, Vec<u32>) {
         let fields = self.fields_of(it);
         let mut given = vec![false; fields.len()];
         let mut misspelt = false;
+        let written = names.clone();
         let found = names.map(|name| {
             let Some(&index) = self.program.adt_info[it.adt].fields[it.variant as usize].get(&name.name) else {
                 self.program.offer(name, false, || self.field_choices(it));
-                let similar = did_you_mean(&name.name, name.span, fields.iter().map(|field| field.name.as_str()));
+                let others = fields.iter().take(MAX_CANDIDATES).map(|field| field.name.as_str());
+                let others = others.filter(|other| written.clone().take(MAX_CANDIDATES).all(|it| it.name != *other));
+                let similar = self.program.may_suggest().then(|| did_you_mean(&name.name, name.span, others)).flatten();
                 misspelt |= similar.is_some();
                 let message = format!("`{}` has no field `{}`", self.constructor_name(it), name.name);
                 self.errors.push(Diagnostic::error(name.span, message).or_help(similar));
@@ -386,7 +422,8 @@ impl<'p> Checker<'p> {
                 Diagnostic::error(span, format!("the field `{}` of `{}` is private to its file", field.name, adt.name));
             self.errors.push(
                 error.or_help(
-                    (!self.program.in_std(adt.span.file)).then(|| format!("declare it as `pub {}`", field.name)),
+                    (!self.program.in_std(adt.span.file))
+                        .then(|| self.program.make_public(format!("declare it as `pub {}`", field.name), field.span)),
                 ),
             );
         }

@@ -115,8 +115,8 @@ impl Checker<'_> {
         };
         let shown = self.show(ty);
         let help = match ty.kind() {
-            TyKind::Param(_) => Some(format!("add the bound `{shown}: {}`", bound.name())),
-            TyKind::Char | TyKind::Bool => Some("convert it first, with `int(…)`".to_owned()),
+            TyKind::Param(_) => Some(self.add_bound(&shown, bound.name())),
+            TyKind::Char | TyKind::Bool => Some("convert it first, with `int(…)`".into()),
             _ => None,
         };
         Some(Diagnostic::error(span, format!("{user} needs {wanted}, not `{shown}`")).or_help(help))
@@ -157,14 +157,19 @@ impl Checker<'_> {
         }
         error = match by {
             Some(by) if program.in_std(by.file) => {
-                error.label(format!("required by `{}`", program.sources.snippet(by)))
+                // A form such as `map[key]` calls a function that the program has not named.
+                let name = program.sources.snippet(by);
+                let is_hidden = program.functions.iter().any(|(id, it)| it.span == by && program.is_internal(id));
+                error.label(if is_hidden { "required by this".to_owned() } else { format!("required by `{name}`") })
             }
             Some(by) => error.related(by, "required by a bound of this"),
             None => error.label("required by this comparison"),
         };
+        if matches!(part.kind(), TyKind::Param(_)) {
+            return Some(error.help(self.add_bound(&part_shown, &lacked_name)));
+        }
         Some(
             error.or_help(match part.kind() {
-                TyKind::Param(_) => Some(format!("add the bound `{part_shown}: {lacked_name}`")),
                 TyKind::Fn(..) if lacked.structural.is_some() => {
                     Some("functions cannot be compared or hashed".to_owned())
                 }

@@ -1,7 +1,7 @@
 //! Unary and binary operators: built in on numbers, and calls on structs and enums.
 
 use bide_syntax::ast::{self, Literal};
-use bide_syntax::{Diagnostic, Span};
+use bide_syntax::{Diagnostic, Help, Span};
 
 use super::Checker;
 use super::needs::Need;
@@ -156,7 +156,9 @@ impl Checker<'_> {
         let mut stmts = Vec::new();
         let old = self.duplicate_place(it.left, &mut stmts);
         let new = self.declared_operator(Operation { left: old, ..it });
+        let earlier = self.errors.len();
         let new = self.coerce(new, ty, ClosureKind::Stored);
+        self.drop_edits(earlier, span);
         stmts.push(Stmt::Expr(self.alloc(ExprKind::Assign(it.left, new), Ty::void(), span)));
         self.alloc(ExprKind::Block(stmts, None), Ty::void(), span)
     }
@@ -231,18 +233,32 @@ impl Checker<'_> {
         let (left, right) = (self.ty(it.left), self.ty(it.right));
         let (left_span, right_span) = (self.exprs[it.left].span, self.exprs[it.right].span);
         let is_optional = self.program.lang_args(LangType::Option, left).is_some();
-        let is_comparison = matches!(it.op, BinaryOp::Eq | BinaryOp::Ne);
-        let help = if self.table.can_unify(left, right) {
-            self.operator_help(left, it.symbol).filter(|_| matches!(it.symbol, "+" | "-" | "*" | "/" | "%"))
-        } else if !self.program.index.operators(Head::of(right), it.symbol).is_empty() && it.op == BinaryOp::Mul {
-            Some("write the number second".to_owned())
-        } else if is_optional && !is_comparison
-            || self.table.class(right) == Class::Float
+        let is_equality = matches!(it.op, BinaryOp::Eq | BinaryOp::Ne);
+        let is_order = matches!(it.op, BinaryOp::Lt | BinaryOp::Le | BinaryOp::Gt | BinaryOp::Ge);
+        let is_number = self.table.class(left) != Class::Any;
+        // A conversion helps only if the operator applies to the type that it gives.
+        let applies = |this: &Self, ty| {
+            is_equality || is_order || ty != Ty::bool() && (ty != this.str_ty() || it.op == BinaryOp::Add)
+        };
+        let help: Option<Help> = if self.table.can_unify(left, right) {
+            let is_definable = matches!(it.symbol, "+" | "-" | "*" | "/" | "%");
+            self.operator_help(left, it.symbol).filter(|_| is_definable).map(Help::from)
+        } else if it.op == BinaryOp::Mul && is_number && self.has_operator(right, "*") {
+            Some("write the number second".into())
+        } else if it.op == BinaryOp::Mul && self.has_method(left, "repeat") {
+            Some("to repeat it, write `.repeat(n)`".into())
+        } else if it.op == BinaryOp::Lt && self.program.text_after(it.op_span).starts_with('-') {
+            self.has_method(left, "send").then(|| "to send a value, write `channel.send(value)`".into())
+        } else if is_optional && !is_equality
+            || is_number && self.table.class(right) == Class::Float
             || right == self.str_ty() && left != Ty::char()
         {
-            self.conversion_help(left, right, left_span)
+            // The left side of `+=` is a place, which cannot be converted.
+            let is_assigned = self.snippet(it.op_span) != it.symbol && !is_optional;
+            let (value, want) = if is_assigned { (it.right, left) } else { (it.left, right) };
+            applies(self, want).then(|| self.conversion_help(value, want)).flatten()
         } else {
-            self.conversion_help(right, left, right_span)
+            applies(self, left).then(|| self.conversion_help(it.right, left)).flatten()
         };
         let (left, right) = (self.show(left), self.show(right));
         let error = Diagnostic::error(

@@ -1,6 +1,6 @@
 //! `??` and `?.`, which both become a `match` on an option.
 
-use bide_syntax::{Diagnostic, Span, ast};
+use bide_syntax::{Diagnostic, Help, Span, ast};
 
 use super::Checker;
 use super::exprs::unparenthesised;
@@ -13,7 +13,8 @@ use crate::ty::{Ty, TyKind};
 impl Checker<'_> {
     /// `left ?? right`. If `right` is optional too, so is the result.
     pub(super) fn coalesce(&mut self, left: &ast::Expr, right: &ast::Expr, span: Span) -> ExprId {
-        let Some((subject, inner)) = self.option(left, "??", "remove the `??`") else {
+        let removal = || Help::replace("it always has a value: remove the `??`", left.span.after().to(span), "");
+        let Some((subject, inner)) = self.option(left, "??", removal) else {
             self.check(right, Ty::error());
             return self.error(span);
         };
@@ -35,7 +36,12 @@ impl Checker<'_> {
 
     /// `option?.a.b()`.
     pub(super) fn optional_chain(&mut self, option: &ast::Expr, chain: &ast::Expr, span: Span) -> ExprId {
-        let Some((subject, inner)) = self.option(option, "?.", "write `.`") else { return self.error(span) };
+        let after = self.program.text_after(option.span);
+        let mark = || {
+            let start = option.span.end + after.find('?').unwrap_or(0) as u32;
+            Help::replace("it always has a value: write `.`", Span { start, end: start + 1, ..span }, "")
+        };
+        let Some((subject, inner)) = self.option(option, "?.", mark) else { return self.error(span) };
         let (binding, value) = self.unnamed(inner, option.span);
         let PatternKind::Bind(local) = binding.kind else { unreachable!("it binds a new local") };
         self.bindings[local].access = Access::InOption { option: subject, is_written: false };
@@ -71,7 +77,7 @@ impl Checker<'_> {
     }
 
     /// The left side of `symbol`, and the type of what it may hold.
-    fn option(&mut self, left: &ast::Expr, symbol: &str, fix: &str) -> Option<(ExprId, Ty)> {
+    fn option(&mut self, left: &ast::Expr, symbol: &str, help: impl FnOnce() -> Help) -> Option<(ExprId, Ty)> {
         let subject = self.infer(left, None);
         let (found, inner) = (self.ty(subject), self.fresh());
         let optional = self.program.lang_ty(LangType::Option, vec![inner]);
@@ -82,7 +88,7 @@ impl Checker<'_> {
             return Some((subject, inner));
         }
         let message = format!("the left side of `{symbol}` must be optional, but this is `{}`", self.show(found));
-        self.errors.push(Diagnostic::error(left.span, message).help(format!("it always has a value: {fix}")));
+        self.errors.push(Diagnostic::error(left.span, message).help(help()));
         None
     }
 

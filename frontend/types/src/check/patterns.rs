@@ -1,7 +1,7 @@
 //! Patterns, and the locals that they bind.
 
 use bide_syntax::ast::{self, Ident, Name};
-use bide_syntax::{Diagnostic, Span};
+use bide_syntax::{Diagnostic, Help, Span};
 
 use super::Checker;
 use super::names::{Constructor, Named};
@@ -66,7 +66,7 @@ impl Checker<'_> {
         }
         if name.name.starts_with(char::is_uppercase) {
             if let TyKind::Adt(id, _) = self.table.shallow(ty).kind()
-                && self.program.adt_info[*id].variants.contains_key(&name.name)
+                && let Some(&variant) = self.program.adt_info[*id].variants.get(&name.name)
                 && *id != self.program.lang_adt(LangType::Option)
                 && binder.refutable
             {
@@ -74,9 +74,11 @@ impl Checker<'_> {
                     name.span,
                     format!("`{}` alone is a new variable, which would match anything", name.name),
                 );
-                self.errors.push(
-                    error.help(format!("for the variant, write `{}.{}`", self.program.adts[*id].name, name.name)),
-                );
+                let has_fields = !self.program.adts[*id].variants[variant as usize].fields.is_empty();
+                let owner = self.program.name_in(self.context.file, *id);
+                let text = format!("{}.{}", owner.as_ref().unwrap_or(&self.program.adts[*id].name), name.name);
+                let error = error.help(format!("for the variant, write `{text}`"));
+                self.errors.push(if owner.is_some() && !has_fields { error.edit(name.span, text) } else { error });
                 return PatternKind::Wild;
             }
             let meaning = self.program.meanings(self.context.file, &name.name).next();
@@ -125,7 +127,7 @@ impl Checker<'_> {
         let globals = program.names_in_scope(self.context.file).filter(|(_, def)| matches!(def, Def::Global(_)));
         error
             .or_help(is_local.then(|| format!("only a global is a constant; compare in a guard: `x if x == {text}`")))
-            .or_help(modules.next().map(|prefix| format!("write `{prefix}.{text}`")))
+            .or_help(modules.next().map(|prefix| Help::write(name.span, format!("{prefix}.{text}"))))
             .or_help(did_you_mean(text, name.span, globals.map(|(name, _)| name)))
             .or_help(Some("declare the constant with a top-level `let`, or write a variable's name in lower case"))
     }
@@ -142,7 +144,9 @@ impl Checker<'_> {
                 self.show(own),
                 self.show(ty)
             );
-            self.errors.push(Diagnostic::error(span, message));
+            let inner = self.program.lang_args(LangType::Option, ty).filter(|args| self.table.can_unify(args[0], own));
+            let help = inner.map(|_| "the value is optional: put the pattern in `Some(…)`");
+            self.errors.push(Diagnostic::error(span, message).or_help(help));
         }
         agrees
     }
@@ -306,11 +310,19 @@ impl Checker<'_> {
             fields.iter().for_each(|(_, part)| _ = self.pattern(part, Ty::error(), binder));
             return PatternKind::Wild;
         };
+        let earlier = self.errors.len();
         let (found, missing) = self.named_fields(it, fields.iter().map(|(name, _)| name));
+        for (name, _) in fields.iter().filter(|(name, part)| name.span == part.span) {
+            self.drop_edits(earlier, name.span);
+        }
         if !rest && !missing.is_empty() {
             let names = listed(missing.iter().map(|&index| self.fields_of(it)[index as usize].name.as_str()));
             let error = Diagnostic::error(path.span, format!("this pattern does not mention {names}"));
-            self.errors.push(error.help("to ignore the other fields, end it with `..`"));
+            let error = error.help("to ignore the other fields, end it with `..`");
+            self.errors.push(match fields.last() {
+                Some((_, last)) => error.edit(last.span.after(), ", .."),
+                None => error,
+            });
         }
         let fields = found
             .into_iter()

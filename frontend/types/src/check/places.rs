@@ -1,11 +1,12 @@
 //! Fields, elements and pointers' targets: reading them, assigning to them, and who may write what.
 
 use bide_syntax::ast::{self, Ident};
-use bide_syntax::{Diagnostic, Span};
+use bide_syntax::{Diagnostic, Help, Span};
 
-use super::Checker;
 use super::control::Region;
-use crate::decls::Head;
+use super::members::Member;
+use super::{Checker, Subject};
+use crate::decls::{Head, Owner};
 use crate::hir::{BinaryOp, Call, ClosureKind, ExprId, ExprKind, LocalId, Pattern, PatternKind, Stmt, Target};
 use crate::items::{AdtId, Field};
 use crate::lang::{Hook, LangType};
@@ -18,7 +19,8 @@ pub(super) enum Access {
     Writable,
     /// Writable, and a part of another place, as under `match mut`.
     InPlace,
-    Let,
+    /// With its keyword.
+    Let(Span),
     Parameter,
     ClosureParameter,
     Matched,
@@ -54,7 +56,7 @@ impl<'p> Checker<'p> {
             self.sees_field(adt, field) || !self.program.in_std(self.program.adts[adt].span.file)
         });
         let (Some((adt, index, field)), TyKind::Adt(_, args)) = (field, ty.kind()) else {
-            let error = self.no_member(ty, name, "field");
+            let error = self.no_member(ty, name, Member::Field);
             return self.fail(error);
         };
         let ty = self.field_ty(adt, field, args, name.span);
@@ -110,14 +112,9 @@ impl<'p> Checker<'p> {
         }
         let is_pointer = Head::of(ty) == Head::Ptr;
         let Some(callee) = self.hook(ty, if is_pointer { Hook::Offset } else { Hook::IndexRef }, span) else {
-            let help = match ty.kind() {
-                TyKind::Tuple(_) => Some("a tuple's parts are `t.0`, `t.1` and so on"),
-                _ => {
-                    (ty == self.str_ty()).then_some("a string is UTF-8: use `chars()`, `bytes()` or a slice `s[a..b]`")
-                }
-            };
             let error = Diagnostic::error(span, format!("`{}` cannot be indexed", self.show(ty)));
-            return self.fail(error.or_help(help.map(str::to_owned).or_else(|| self.operator_help(ty, "[]"))));
+            let brackets = self.exprs[base].span.after().to(span);
+            return self.fail(error.or_help(self.instead_of_index(ty, index, brackets)));
         };
         let index = self.check(index, self.program.functions[callee.func].params[1].ty.subst(&callee.args));
         if is_pointer {
@@ -131,6 +128,30 @@ impl<'p> Checker<'p> {
             .next()
             .map_or_else(Ty::error, |ty| ty.subst(&callee.args));
         self.alloc(ExprKind::Index(base, index), element, span)
+    }
+
+    /// The help for indexing a type that cannot be indexed.
+    fn instead_of_index(&self, ty: Ty, index: &ast::Expr, brackets: Span) -> Option<Help> {
+        const PARTS: &str = "a tuple's parts are `t.0`, `t.1` and so on";
+        let has_brackets = self.snippet(brackets).starts_with('[');
+        Some(match (ty.kind(), &index.kind) {
+            (TyKind::Tuple(parts), &ast::ExprKind::Literal(ast::Literal::Int(at)))
+                if at < parts.len() as u64 && has_brackets =>
+            {
+                Help::replace(PARTS, brackets, format!(".{at}"))
+            }
+            (TyKind::Tuple(parts), _) if !parts.is_empty() => PARTS.into(),
+            _ if ty == self.str_ty() => "a string is UTF-8: use `chars()`, `bytes()` or a slice `s[a..b]`".into(),
+            (_, ast::ExprKind::Literal(ast::Literal::Str(name)))
+                if self.struct_field(ty, name).is_some() && has_brackets =>
+            {
+                Help::write(brackets, format!(".{name}"))
+            }
+            (TyKind::Adt(id, _), _) if !self.program.adts[*id].is_enum => {
+                format!("read a field by its name, or {}", self.operator_help(ty, "[]")?).into()
+            }
+            _ => self.operator_help(ty, "[]")?.into(),
+        })
     }
 
     /// A range as the library takes it: `from: int, to: int?`.
@@ -157,7 +178,12 @@ impl<'p> Checker<'p> {
         let Some(ty) = self.known(pointer, None) else { return self.skipped(pointer, span) };
         let TyKind::Ptr(target) = ty.kind() else {
             let error = Diagnostic::error(span, format!("`*` applies to a `Ptr`, not to `{}`", self.show(ty)));
-            return self.fail(error.help("there are no references: use the value itself"));
+            let star = Span { end: span.start + 1, ..span };
+            let help = match self.program.sources.text(span.file)[..span.start as usize].ends_with('*') {
+                true => "for a power, write `x.pow(n)`".into(),
+                false => Help::replace("there are no references: use the value itself", star, ""),
+            };
+            return self.fail(error.help(help));
         };
         self.require_unsafe("using a `Ptr`", span);
         self.alloc(ExprKind::Deref(pointer), *target, span)
@@ -301,7 +327,7 @@ impl<'p> Checker<'p> {
                 (
                     &global.name,
                     global.span,
-                    ("a global", "for shared state that changes, keep a `Cell` or `Mutex` in the global".to_owned()),
+                    ("a global", "for shared state that changes, keep a `Cell` or `Mutex` in the global".into()),
                 )
             }
             ExprKind::Local(id) => match self.why_read_only(id) {
@@ -314,13 +340,19 @@ impl<'p> Checker<'p> {
         self.errors.push(error.related(declared, "declared here").help(help));
     }
 
-    fn why_read_only(&self, local: LocalId) -> Option<(&'static str, String)> {
+    /// Whether this is a method whose signature no trait has fixed.
+    fn is_in_own_method(&self) -> bool {
+        let Subject::Function(id) = self.context.subject else { return false };
+        matches!(self.program.fn_info[id].owner, Owner::Impl(block) if self.program.impls[block].of_trait.is_none())
+    }
+
+    fn why_read_only(&self, local: LocalId) -> Option<(&'static str, Help)> {
         let (Binding { access, depth }, name) = (&self.bindings[local], &self.locals[local].name);
         for region in self.regions.iter().skip(*depth).rev() {
             match region {
                 Region::Closure { kind: ClosureKind::Stored, .. } => {
                     let help = "share it through a `Cell`, or write the closure as the argument of an `f: fn(…)`";
-                    return Some(("captured by value, because this closure may be kept", help.to_owned()));
+                    return Some(("captured by value, because this closure may be kept", help.into()));
                 }
                 // Such a block owns what it captures; whether it may write it depends on its being a move type.
                 Region::Closure { kind: ClosureKind::Block, .. } => return None,
@@ -329,27 +361,34 @@ impl<'p> Checker<'p> {
         }
         Some(match access {
             Access::Writable | Access::InPlace | Access::InOption { .. } => return None,
-            Access::Let => ("declared with `let`", format!("declare it with `var {name}`")),
+            Access::Let(keyword) => {
+                ("declared with `let`", Help::replace(format!("declare it with `var {name}`"), *keyword, "var"))
+            }
+            Access::Parameter if name == "self" && self.is_in_own_method() => (
+                "a read-only parameter",
+                Help::replace("declare it as `mut self`", self.locals[local].span.before(), "mut "),
+            ),
             Access::Parameter => (
                 "a read-only parameter",
-                format!("declare it as `mut {name}` to write the caller's value, or `own {name}` to take it"),
+                format!("declare it as `mut {name}` to write the caller's value, or `own {name}` to take it").into(),
             ),
             Access::ClosureParameter => (
                 "a read-only parameter",
-                format!("write `|mut {name}|` if the closure is given a `mut` value, or else copy it into a `var`"),
+                format!("write `|mut {name}|` if the closure is given a `mut` value, or else copy it into a `var`")
+                    .into(),
             ),
-            Access::Matched => (
-                "bound by a pattern, for reading",
-                "bind for writing with `match mut`, or copy it into a `var`".to_owned(),
-            ),
-            Access::InGuard => ("read-only in the arm's guard", "write it in the arm's body".to_owned()),
-            Access::LoopItem => {
-                ("a loop's item, bound for reading", format!("write `for {name} in mut …`, or copy it into a `var`"))
+            Access::Matched => {
+                ("bound by a pattern, for reading", "bind for writing with `match mut`, or copy it into a `var`".into())
             }
+            Access::InGuard => ("read-only in the arm's guard", "write it in the arm's body".into()),
+            Access::LoopItem => (
+                "a loop's item, bound for reading",
+                format!("write `for {name} in mut …`, or copy it into a `var`").into(),
+            ),
             Access::MapKey => {
-                ("or holds a key of a map", "write `for (key, value) in mut map`, and change only the value".to_owned())
+                ("or holds a key of a map", "write `for (key, value) in mut map`, and change only the value".into())
             }
-            Access::Received => ("bound for reading", format!("first write `var {name} = {name}`")),
+            Access::Received => ("bound for reading", format!("first write `var {name} = {name}`").into()),
         })
     }
 }

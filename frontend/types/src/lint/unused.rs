@@ -43,8 +43,12 @@ fn unused_functions(program: &Program, subject: Subject) -> Vec<Diagnostic> {
     }
     let warn = |id: FnId| {
         let function = &program.functions[id];
-        Diagnostic::warning(function.span, format!("the function `{}` is never used", function.name))
-            .help("remove it, declare it with `pub`, or start its name with `_`")
+        let warning = Diagnostic::warning(function.span, format!("the function `{}` is never used", function.name))
+            .help("start its name with `_`, declare it with `pub`, or remove it");
+        // Another mention may be a call in a function that is unused too, which a new name would break.
+        let text = program.sources.text(function.span.file);
+        let is_alone = program.may_suggest() && text.matches(&function.name).nth(1).is_none();
+        if is_alone { warning.edit(function.span.before(), "_") } else { warning }
     };
     written().filter(|&id| !used.contains(id)).map(warn).collect()
 }

@@ -1,6 +1,6 @@
 //! Finds the variables that nothing reads, and the calls whose only product is thrown away.
 
-use bide_syntax::Diagnostic;
+use bide_syntax::{Diagnostic, Help, Span};
 use bide_types::hir::{ExprId, ExprKind, ForSource, LocalId, Pattern, PatternKind, Stmt};
 use bide_types::ty::Ty;
 use cranelift_entity::{EntitySet, SecondaryMap};
@@ -21,38 +21,53 @@ struct Variable {
     is_owner: bool,
     /// Whether it is named after the field that it binds, as in `Point { x }`.
     is_field: bool,
+    /// Whether its name is written once in its pattern, and not in each alternative of a `|`.
+    is_bound_once: bool,
 }
 
 fn unused_variables(source: &Source) -> Vec<Diagnostic> {
     let (mut variables, mut assigned_places) = (Vec::new(), EntitySet::<ExprId>::new());
-    let (mut is_read, mut is_assigned) = (SecondaryMap::<LocalId, bool>::new(), SecondaryMap::<LocalId, bool>::new());
+    let mut is_read = SecondaryMap::<LocalId, bool>::new();
+    let mut assignments = SecondaryMap::<LocalId, Vec<Span>>::new();
     for &expr in &source.exprs {
         declared_by(source, expr, &mut variables);
         match source.expr(expr).kind {
             ExprKind::Assign(place, _) | ExprKind::AssignOp(_, place, _) => {
                 assigned_places.insert(source.body.root(place));
             }
-            ExprKind::Local(local) if assigned_places.contains(expr) => is_assigned[local] = true,
+            ExprKind::Local(local) if assigned_places.contains(expr) => assignments[local].push(source.expr(expr).span),
             ExprKind::Local(local) => is_read[local] = true,
             _ => {}
         }
     }
-    let warn = |Variable { local: id, is_alias, is_owner, is_field }| {
-        let local = &source.body.locals[id];
-        if is_read[id] || is_alias && is_assigned[id] || local.is_generated || local.name.starts_with('_') {
+    let warn = |Variable { local: id, is_alias, is_owner, is_field, is_bound_once }| {
+        let (local, is_assigned) = (&source.body.locals[id], !assignments[id].is_empty());
+        if is_read[id] || is_alias && is_assigned || local.is_generated || local.name.starts_with('_') {
             return None;
         }
         let facts = source.types.facts(local.ty);
-        let is_idle = || !is_assigned[id] && source.initial_values.get(&id).is_some_and(|&it| source.drop_is_idle(it));
+        let is_idle = || !is_assigned && source.initial_values.get(&id).is_some_and(|&it| source.drop_is_idle(it));
         if facts.moves || is_owner && facts.observable && !is_idle() {
             return None;
         }
-        let fault = if is_assigned[id] { "is assigned, but never read" } else { "is never used" };
+        let fault = if is_assigned { "is assigned, but never read" } else { "is never used" };
         let warning = Diagnostic::warning(local.span, format!("the variable `{}` {fault}", local.name));
-        let help = if is_field {
-            format!("write `{}: _`", local.name)
+        let (name, span) = (&local.name, local.span);
+        let before = source.program.sources.text(span.file)[..span.start as usize].trim_end();
+        let after = source.program.sources.text(span.file)[span.end as usize..].trim_start();
+        let (text, edit) = if is_field && !before.ends_with(':') {
+            (format!("write `{name}: _`"), (!is_assigned).then(|| format!("{name}: _")))
+        } else if before.ends_with("catch") && after.starts_with('{') && name.starts_with(char::is_uppercase) {
+            (format!("this names any error; to catch only that type, write `catch _: {name}`"), None)
         } else {
-            "remove it, or start its name with `_`".into()
+            ("start its name with `_`, or remove it".to_owned(), Some(format!("_{name}")))
+        };
+        let mut places = [&[span], &assignments[id][..]].concat();
+        places.dedup();
+        let is_plain = is_bound_once && places.iter().all(|&place| source.program.sources.snippet(place) == name);
+        let help = match edit.filter(|_| is_plain) {
+            Some(edit) => places.into_iter().fold(Help::from(text), |help, place| help.edit(place, &edit)),
+            None => text.into(),
         };
         Some(warning.help(help))
     };
@@ -68,6 +83,7 @@ fn declared_by(source: &Source, expr: ExprId, variables: &mut Vec<Variable>) {
             is_alias,
             is_owner: true,
             is_field: binds_field(source, pattern, local),
+            is_bound_once: !source.program.sources.snippet(pattern.span).contains('|'),
         }));
     };
     match &source.expr(expr).kind {
@@ -89,6 +105,7 @@ fn declared_by(source: &Source, expr: ExprId, variables: &mut Vec<Variable>) {
                 is_alias: false,
                 is_owner: false,
                 is_field: false,
+                is_bound_once: true,
             }));
         }
         _ => {}
@@ -113,7 +130,13 @@ fn discarded_result(source: &Source, expr: ExprId) -> Option<Diagnostic> {
     if !has_result || !source.written_places(expr).is_empty() || !source.drop_is_idle(expr) {
         return None;
     }
-    let name = source.callee(call).map_or("this call".to_owned(), |function| format!("`{}`", function.path));
+    // An operator or a slice is a call of a function that the program has not named.
+    let text = source.program.sources.snippet(value.span);
+    let name = match source.callee(call) {
+        Some(function) if text.contains(&function.name) => format!("`{}`", function.path),
+        Some(_) => format!("`{}`", source.program.snippet(value.span)),
+        None => "this call".to_owned(),
+    };
     source.is_pure(expr, call).then(|| {
         Diagnostic::warning(value.span, format!("the result of {name} is discarded, and the call has no effect"))
             .label("this gives a new value, and changes nothing")
