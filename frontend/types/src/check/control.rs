@@ -340,12 +340,29 @@ impl Checker<'_> {
             self.errors.push(*error);
             Ty::error()
         });
-        let value = value.map(|value| self.check(value, result));
+        let value = value.map(|value| self.returned(value, result));
         if value.is_none() && !self.table.unify(result, Ty::void()) {
             let message = format!("this `return` needs a value of type `{}`", self.show(result));
             self.errors.push(Diagnostic::error(span, message));
         }
         self.alloc(ExprKind::Return(value), Ty::never(), span)
+    }
+
+    fn returned(&mut self, value: &ast::Expr, result: Ty) -> ExprId {
+        let value = self.infer(value, Some(result));
+        let (found, earlier) = (self.ty(value), self.errors.len());
+        let value = self.coerce(value, result, ClosureKind::Stored);
+        let is_in_closure = self.regions.iter().any(|region| matches!(region, Region::Closure { .. }));
+        if let Subject::Function(id) = self.context.subject
+            && self.errors.len() > earlier
+            && !is_in_closure
+            && self.program.main != Some(id)
+            && self.program.function_syntax(id).is_some_and(|function| function.result.is_none())
+        {
+            let help = format!("declare the function's result: `-> {}`", self.show(found));
+            self.errors[earlier].help.get_or_insert(help);
+        }
+        value
     }
 
     /// The result type of what a `return` here would leave.

@@ -75,7 +75,9 @@ impl Checker<'_> {
         };
         self.looping(syntax.label.as_ref(), None, span, |it, _| {
             it.scoped(|it| {
-                let access = if syntax.mutable { Access::InPlace } else { Access::LoopItem };
+                let is_collection = matches!(source, Some(ForSource::Collection { .. }));
+                let collection = is_collection.then_some(syntax.source.span);
+                let access = if syntax.mutable { Access::InPlace } else { Access::LoopItem { collection } };
                 let pattern = it.bind_pattern(&syntax.pattern, item, access, false);
                 if is_map && syntax.mutable {
                     it.protect_key(&pattern, true);

@@ -250,6 +250,7 @@ impl Checker<'_> {
         } else if it.op == BinaryOp::Lt && self.program.text_after(it.op_span).starts_with('-') {
             self.has_method(left, "send").then(|| "to send a value, write `channel.send(value)`".into())
         } else if is_optional && !is_equality
+            || self.program.lang_args(LangType::Task, left).is_some()
             || is_number && self.table.class(right) == Class::Float
             || right == self.str_ty() && left != Ty::char()
         {

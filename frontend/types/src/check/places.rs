@@ -25,7 +25,10 @@ pub(super) enum Access {
     ClosureParameter,
     Matched,
     InGuard,
-    LoopItem,
+    /// With the collection, if the loop is over one.
+    LoopItem {
+        collection: Option<Span>,
+    },
     MapKey,
     /// By `catch` or `select`.
     Received,
@@ -381,10 +384,13 @@ impl<'p> Checker<'p> {
                 ("bound by a pattern, for reading", "bind for writing with `match mut`, or copy it into a `var`".into())
             }
             Access::InGuard => ("read-only in the arm's guard", "write it in the arm's body".into()),
-            Access::LoopItem => (
-                "a loop's item, bound for reading",
-                format!("write `for {name} in mut …`, or copy it into a `var`").into(),
-            ),
+            Access::LoopItem { collection } => {
+                let help = match *collection {
+                    Some(it) => format!("write `for … in mut {}`, or copy it into a `var`", self.snippet(it)),
+                    None => format!("first write `var {name} = {name}`"),
+                };
+                ("a loop's item, bound for reading", help.into())
+            }
             Access::MapKey => {
                 ("or holds a key of a map", "write `for (key, value) in mut map`, and change only the value".into())
             }

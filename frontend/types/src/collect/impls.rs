@@ -8,7 +8,7 @@ use crate::decls::{Head, Impl, ImplId, Owner, Position};
 use crate::items::{FnId, FnKind, TraitId};
 use crate::lang::{LangTrait, LangType, TraitMethod};
 use crate::show::mode_prefix;
-use crate::suggest::{did_you_mean, listed};
+use crate::suggest::{did_you_mean, listed, nearest};
 use crate::traits::overlap;
 use crate::ty::{TraitRef, Ty, TyKind};
 use crate::written::generic_names;
@@ -111,6 +111,12 @@ impl Collector<'_> {
         let (name, span) = (&program.functions[function].name, program.functions[function].span);
         let Some(declared) = program.trait_member(of, name) else {
             let names = program.traits[of].methods.iter().map(|&method| program.functions[method].name.as_str());
+            // The method that was meant is not also reported as missing.
+            if let [meant] = nearest(name, names.clone())[..]
+                && let Some(declared) = program.trait_member(of, meant)
+            {
+                program.impls[id].methods.entry(declared).or_insert(function);
+            }
             let error =
                 Diagnostic::error(span, format!("the trait `{}` has no method `{name}`", program.traits[of].name));
             self.errors.push(

@@ -84,6 +84,7 @@ impl Parser<'_> {
             }
             Semicolon if opener != LBracket => return Some(Help::write(self.here(), ",")),
             Eq if follows_expr => "an assignment has no value, and is a statement of its own; `==` compares",
+            Colon if follows_word && self.previous().kind == Str => "a map is written `[key: value]`",
             Comma if follows_expr => "several values make a tuple, which needs parentheses: `(a, b)`",
             For if follows_expr && separator == Comma => {
                 "Bide has no comprehensions: write `list.map(|x| …)` or `list.filter(|x| …)`"
@@ -120,7 +121,9 @@ impl Parser<'_> {
             Kind::Ident if self.previous().kind == Kind::Try => {
                 Some("a call that throws needs no `try`; to catch, write `try { … }`".into())
             }
-            Kind::Colon => Some("the body goes in braces, with no `:` before it".into()),
+            Kind::Colon if self.ahead(1).kind != Kind::Eq => {
+                Some("the body goes in braces, with no `:` before it".into())
+            }
             _ => self.at_statement().then(|| "the body goes in braces, even if it is one statement".into()),
         };
         self.fail(self.expectation("`{`").or_help(self.foreign_continuation()).or_help(help));
@@ -202,6 +205,10 @@ impl Parser<'_> {
                 "write `catch e { … }` or `catch e: Type { … }`".into()
             };
             self.mistake(opener, "`catch` takes no parentheses", help);
+        } else if self.at_type_name() && self.text_of(self.ahead(1)) == "as" && self.ahead(2).kind == Kind::Ident {
+            let (ty, _, name) = (self.bump(), self.bump(), self.bump());
+            let help = Help::write(ty.to(name), format!("{}: {}", self.snippet(name), self.snippet(ty)));
+            self.mistake(ty.to(name), "`catch` takes the name before the type", help);
         } else if is_pattern {
             let mark = self.mark();
             self.skip_until(|parser| parser.at(Kind::LBrace) || parser.token.breaks);
