@@ -8,6 +8,7 @@ mod debugging;
 mod deployment;
 mod emitted;
 mod growth;
+mod hints;
 #[cfg(feature = "llvm")]
 mod kernels;
 mod long_functions;

@@ -12,7 +12,6 @@ use super::places::Access;
 use crate::hir::{Call, ClosureKind, ExprId, ExprKind, For, ForSource, Pattern, PatternKind, Target};
 use crate::items::Callee;
 use crate::lang::{Hook, LangType};
-use crate::suggest::OrHelp;
 use crate::ty::{IntTy, Mode, Ty, TyKind};
 
 impl Checker<'_> {
@@ -76,7 +75,9 @@ impl Checker<'_> {
         };
         self.looping(syntax.label.as_ref(), None, span, |it, _| {
             it.scoped(|it| {
-                let access = if syntax.mutable { Access::InPlace } else { Access::LoopItem };
+                let is_collection = matches!(source, Some(ForSource::Collection { .. }));
+                let collection = is_collection.then_some(syntax.source.span);
+                let access = if syntax.mutable { Access::InPlace } else { Access::LoopItem { collection } };
                 let pattern = it.bind_pattern(&syntax.pattern, item, access, false);
                 if is_map && syntax.mutable {
                     it.protect_key(&pattern, true);
@@ -110,8 +111,10 @@ impl Checker<'_> {
     /// What a `for` goes over, unless that is unknown or in error, and the type of its items.
     fn for_source(&mut self, syntax: &ast::For) -> (Option<ForSource>, Ty) {
         let span = syntax.source.span;
+        let program = self.program;
         let cannot_write = |what: &str| {
-            Diagnostic::error(span, format!("the items of {what} cannot be bound for writing")).help("remove `mut`")
+            Diagnostic::error(span, format!("the items of {what} cannot be bound for writing"))
+                .help(program.remove_before("remove `mut`", "mut", span))
         };
         if let ast::ExprKind::Range { start, end, inclusive } = &unparenthesised(&syntax.source).kind {
             self.errors.extend(syntax.mutable.then(|| cannot_write("a range")));
