@@ -1,6 +1,6 @@
 //! Puts the compiler's errors and warnings in the protocol's form, and keeps the editor's lists of them up to date.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashSet};
 use std::mem;
 use std::path::PathBuf;
 
@@ -10,7 +10,7 @@ use gen_lsp_types as lsp;
 use lsp_server::Notification;
 
 use super::files::Files;
-use super::position::Lines;
+use super::position::{Lines, Ranges};
 use super::transport::send;
 use super::workspace::Workspace;
 use crate::loader;
@@ -18,13 +18,8 @@ use crate::packages::{Fault, Imports};
 
 /// Each comes with the path of its file. Those of manifests are included, and the warnings of dependencies are not.
 pub fn convert(files: &Files, snapshot: &Snapshot, imports: &Imports) -> Vec<(PathBuf, lsp::Diagnostic)> {
-    let (program, mut lines) = (snapshot.program(), HashMap::new());
-    let mut range = |span: Span| {
-        lines
-            .entry(span.file)
-            .or_insert_with(|| Lines::new(program.sources.text(span.file)))
-            .range(span.start, span.end)
-    };
+    let program = snapshot.program();
+    let mut ranges = Ranges::new(&program.sources);
     let convert = |error: &Diagnostic| {
         // Nobody can mend the library or a generated file, so an error there goes to the start of a file of the user's.
         let original = loader::derived_from(program.sources.name(error.span.file));
@@ -33,11 +28,11 @@ pub fn convert(files: &Files, snapshot: &Snapshot, imports: &Imports) -> Vec<(Pa
         let span = if is_moved { Span { file: home.unwrap_or(program.root), start: 0, end: 0 } } else { error.span };
         let moved = is_moved.then(|| (error.span, "found here".to_owned()));
         let related = moved.iter().chain(&error.related).filter_map(|(span, message)| {
-            let location = lsp::Location { uri: files.uri(program, span.file)?, range: range(*span) };
+            let location = lsp::Location { uri: files.uri(program, span.file)?, range: ranges.of(*span) };
             Some(lsp::DiagnosticRelatedInformation { location, message: message.clone() })
         });
         let related_information = Some(related.collect());
-        let diagnostic = lsp::Diagnostic { range: range(span), related_information, ..unplaced(error) };
+        let diagnostic = lsp::Diagnostic { range: ranges.of(span), related_information, ..unplaced(error) };
         (PathBuf::from(program.sources.name(span.file)), diagnostic)
     };
     let is_shown = |it: &&Diagnostic| it.is_error() || !imports.is_dependency(program, it.span.file);
@@ -54,7 +49,7 @@ pub fn internal_error() -> lsp::Diagnostic {
     unplaced(&bide_ide::internal_error(FileId::default()))
 }
 
-fn unplaced(error: &Diagnostic) -> lsp::Diagnostic {
+pub fn unplaced(error: &Diagnostic) -> lsp::Diagnostic {
     let mut lines = vec![error.message.clone()];
     lines.extend((!error.label.is_empty()).then(|| error.label.clone()));
     lines.extend(error.notes.iter().map(|note| format!("note: {note}")));

@@ -14,13 +14,17 @@ use bide_syntax::{Diagnostic, FileId, ast};
 use bide_types::{Loader, ModuleFile, Program, Unresolved};
 use gen_lsp_types::Uri;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
+use walkdir::{DirEntry, WalkDir};
 
 use crate::cache::Cache;
 use crate::embedded::LIBRARY;
-use crate::packages::{Imports, Packages};
+use crate::packages::{Imports, Packages, is_fetched};
 use crate::{loader, output};
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_').remove(b'~');
+
+/// The text of each of some files.
+pub type Texts = BTreeMap<PathBuf, String>;
 
 pub struct Buffer {
     /// As the editor spells it.
@@ -83,11 +87,27 @@ impl Files {
     pub fn sources_in(&self, folder: &Path) -> BTreeSet<PathBuf> {
         let saved = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
         let open = self.open.keys().filter(|path| path.parent() == Some(folder)).cloned();
-        saved.chain(open).filter(|path| path.extension().is_some_and(|extension| extension == "bide")).collect()
+        saved.chain(open).filter(|path| is_source(path)).collect()
     }
 
-    /// Loads a program, perhaps with other text for one file. It fetches nothing.
-    pub fn load(&self, root: &Root, replaced: Option<(&Path, &str)>) -> Loaded {
+    /// The source files at any depth in `folder`, saved or not.
+    pub fn sources_under(&self, folder: &Path) -> BTreeSet<PathBuf> {
+        let open = self.open.keys().filter(|path| path.starts_with(folder)).cloned();
+        files_under(folder).chain(open).filter(|path| is_source(path)).collect()
+    }
+
+    /// Says why a file of a program may not be edited, if it may not.
+    pub fn why_read_only(&self, program: &Program, file: FileId) -> Option<&'static str> {
+        match () {
+            _ if program.is_library(file) => Some("the library, which is read-only"),
+            _ if program.is_derived(file) => Some("code that the compiler writes"),
+            _ if is_fetched(Path::new(program.sources.name(file))) => Some("a git dependency, which is read-only"),
+            _ => None,
+        }
+    }
+
+    /// Loads a program, perhaps with other text for some files. It fetches nothing.
+    pub fn load(&self, root: &Root, replaced: &Texts) -> Loaded {
         self.trees.borrow_mut().retain(|_, tree| tree.strong_count() > 0);
         let imports = Imports::new(Packages::for_editor(&root.file, &root.folder), &root.file);
         let mut reader = Reader { files: self, imports, replaced, read: BTreeSet::new() };
@@ -158,6 +178,20 @@ impl Files {
     }
 }
 
+/// The files on disk at any depth in `folder`. Hidden folders are left out, and so are those that tools fill.
+pub fn files_under(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    let is_left_out = |entry: &DirEntry| {
+        let is_cache = entry.file_type().is_dir() && entry.path().join("CACHEDIR.TAG").exists();
+        is_cache || entry.file_name() == "node_modules" || entry.file_name().as_encoded_bytes().starts_with(b".")
+    };
+    let entries = WalkDir::new(folder).into_iter().filter_entry(move |entry| entry.depth() == 0 || !is_left_out(entry));
+    entries.flatten().filter(|entry| !entry.file_type().is_dir()).map(DirEntry::into_path)
+}
+
+fn is_source(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension == "bide")
+}
+
 /// Whether an `import` could spell the name of this file or folder.
 pub fn is_name(name: &str) -> bool {
     name.chars().all(|letter| letter == '_' || letter.is_ascii_alphanumeric() || !letter.is_ascii())
@@ -172,16 +206,16 @@ fn module_name(library_file: &str) -> Option<String> {
 struct Reader<'a> {
     files: &'a Files,
     imports: Imports,
-    replaced: Option<(&'a Path, &'a str)>,
+    replaced: &'a Texts,
     read: BTreeSet<PathBuf>,
 }
 
 impl Reader<'_> {
     fn text(&mut self, path: &Path) -> Result<String> {
         self.read.insert(path.to_owned());
-        match self.replaced {
-            Some((replaced, text)) if replaced == path => Ok(text.to_owned()),
-            _ => self.files.text(path).map(Cow::into_owned),
+        match self.replaced.get(path) {
+            Some(text) => Ok(text.clone()),
+            None => self.files.text(path).map(Cow::into_owned),
         }
     }
 }

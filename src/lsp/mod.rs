@@ -4,10 +4,14 @@
 //! a request needs one, so a burst of edits costs one check.
 
 mod diagnostics;
+mod edits;
 mod files;
 mod position;
+mod references;
 mod requests;
 mod roots;
+mod scope;
+mod symbols;
 mod transport;
 mod workspace;
 
@@ -21,6 +25,7 @@ use lsp_server::{ErrorCode, Message, Notification, Request, Response};
 use serde_json::{Value, from_value, json};
 
 use self::diagnostics::Publisher;
+use self::files::path_of;
 use self::transport::send;
 use self::workspace::Workspace;
 use crate::{backend, report};
@@ -100,7 +105,7 @@ impl Server {
                 (ErrorCode::RequestCanceled, "cancelled")
             }
             // Editors ask after every edit, and answering each would take a check.
-            (_, Asked::TextDocumentInlayHint)
+            (_, Asked::TextDocumentInlayHint | Asked::TextDocumentDocumentHighlight)
                 if is_queued(Notified::TextDocumentDidChange, URI, request.params.pointer(URI)) =>
             {
                 (ErrorCode::ContentModified, "the text has changed")
@@ -114,6 +119,9 @@ impl Server {
         match Asked::from(method) {
             Asked::Initialize => {
                 self.capabilities = params.get_mut("capabilities").map(Value::take).unwrap_or_default();
+                let folders = params["workspaceFolders"].as_array().into_iter().flatten().map(|folder| &folder["uri"]);
+                let uris = folders.chain([&params["rootUri"]]).filter_map(Value::as_str);
+                self.workspace.folders = uris.map(|uri| path_of(&lsp::Uri(uri.to_owned()))).collect();
                 self.stage = Stage::Running;
                 let info = json!({ "name": "bide", "version": env!("CARGO_PKG_VERSION") });
                 Ok(json!({ "capabilities": requests::capabilities(), "serverInfo": info }))
@@ -147,6 +155,11 @@ impl Server {
             Notified::TextDocumentDidChange => self.workspace.edit(from_value(params)?),
             Notified::TextDocumentDidClose => {
                 self.workspace.close(&from_value::<lsp::DidCloseTextDocumentParams>(params)?.text_document.uri);
+            }
+            Notified::WorkspaceDidChangeWorkspaceFolders => {
+                let event = from_value::<lsp::DidChangeWorkspaceFoldersParams>(params)?.event;
+                event.removed.iter().for_each(|folder| _ = self.workspace.folders.remove(&path_of(&folder.uri)));
+                self.workspace.folders.extend(event.added.iter().map(|folder| path_of(&folder.uri)));
             }
             Notified::TextDocumentDidSave | Notified::WorkspaceDidChangeWatchedFiles => self.workspace.reread(),
             _ => {}

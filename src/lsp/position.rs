@@ -2,7 +2,27 @@
 //!
 //! Unlike the compiler, the protocol ends a line at a lone carriage return too.
 
+use std::collections::HashMap;
+
+use bide_syntax::{FileId, Sources, Span};
 use gen_lsp_types::{Position, Range};
+
+/// Converts spans in any file of a program, and finds the lines of each file once.
+pub struct Ranges<'a> {
+    sources: &'a Sources,
+    lines: HashMap<FileId, Lines<'a>>,
+}
+
+impl<'a> Ranges<'a> {
+    pub fn new(sources: &'a Sources) -> Self {
+        Ranges { sources, lines: HashMap::new() }
+    }
+
+    pub fn of(&mut self, span: Span) -> Range {
+        let lines = self.lines.entry(span.file).or_insert_with(|| Lines::new(self.sources.text(span.file)));
+        lines.range(span.start, span.end)
+    }
+}
 
 pub struct Lines<'a> {
     text: &'a str,

@@ -1,15 +1,16 @@
-//! Answers each request about a buffer. One about a buffer that is not open gets `null`.
+//! Sends each request to its handler, and holds the short handlers. A request about a buffer that is not open gets `null`.
 
 use bide_ide::NameKind;
 use bide_syntax::FileId;
 use gen_lsp_types as lsp;
-use lsp::{CompletionItemKind, LspRequestMethod};
+use lsp::{CompletionItemKind, LspRequestMethod as Asked};
 use lsp_server::ErrorCode;
 use serde_json::{Value, json};
 
-use super::files::path_of;
-use super::position::Lines;
-use super::workspace::{View, Workspace};
+use super::files::{Texts, path_of};
+use super::position::{Lines, Ranges};
+use super::workspace::Workspace;
+use super::{edits, references, symbols};
 
 pub type Failure = (ErrorCode, String);
 
@@ -22,33 +23,64 @@ pub fn capabilities() -> Value {
         "completionProvider": { "triggerCharacters": ["."] },
         "inlayHintProvider": true,
         "documentFormattingProvider": true,
+        "signatureHelpProvider": { "triggerCharacters": ["(", ","], "retriggerCharacters": [")"] },
+        "referencesProvider": true,
+        "documentHighlightProvider": true,
+        "implementationProvider": true,
+        "documentSymbolProvider": true,
+        "workspaceSymbolProvider": true,
+        "codeActionProvider": { "codeActionKinds": [lsp::CodeActionKind::QuickFix] },
+        "renameProvider": { "prepareProvider": true },
+        "workspace": { "workspaceFolders": { "supported": true, "changeNotifications": true } },
     })
 }
 
-pub fn answer(workspace: &mut Workspace, method: LspRequestMethod, params: Value) -> Result<Value, Failure> {
+pub fn answer(workspace: &mut Workspace, method: Asked, params: Value) -> Result<Value, Failure> {
+    let call = Call { workspace, params };
     match method {
-        LspRequestMethod::TextDocumentHover => run::<lsp::HoverRequest>(workspace, params, hover),
-        LspRequestMethod::TextDocumentDefinition => run::<lsp::DefinitionRequest>(workspace, params, definition),
-        LspRequestMethod::TextDocumentCompletion => run::<lsp::CompletionRequest>(workspace, params, completion),
-        LspRequestMethod::TextDocumentInlayHint => run::<lsp::InlayHintRequest>(workspace, params, hints),
-        LspRequestMethod::TextDocumentFormatting => run::<lsp::DocumentFormattingRequest>(workspace, params, format),
+        Asked::TextDocumentHover => call.run::<lsp::HoverRequest>(hover),
+        Asked::TextDocumentDefinition => call.run::<lsp::DefinitionRequest>(definition),
+        Asked::TextDocumentCompletion => call.run::<lsp::CompletionRequest>(completion),
+        Asked::TextDocumentSignatureHelp => call.run::<lsp::SignatureHelpRequest>(signature),
+        Asked::TextDocumentInlayHint => call.run::<lsp::InlayHintRequest>(hints),
+        Asked::TextDocumentFormatting => call.run::<lsp::DocumentFormattingRequest>(format),
+        Asked::TextDocumentReferences => call.run::<lsp::ReferencesRequest>(references::references),
+        Asked::TextDocumentDocumentHighlight => call.run::<lsp::DocumentHighlightRequest>(references::highlights),
+        Asked::TextDocumentImplementation => call.run::<lsp::ImplementationRequest>(references::implementations),
+        Asked::TextDocumentDocumentSymbol => call.run::<lsp::DocumentSymbolRequest>(symbols::in_document),
+        Asked::WorkspaceSymbol => call.run::<lsp::WorkspaceSymbolRequest>(symbols::in_workspace),
+        Asked::TextDocumentCodeAction => call.run::<lsp::CodeActionRequest>(edits::quick_fixes),
+        Asked::TextDocumentPrepareRename => call.attempt::<lsp::PrepareRenameRequest>(edits::prepare_rename),
+        Asked::TextDocumentRename => call.attempt::<lsp::RenameRequest>(edits::rename),
         _ => Err((ErrorCode::MethodNotFound, format!("`{method}` is not supported"))),
     }
 }
 
-fn run<R: lsp::Request>(
-    workspace: &mut Workspace,
+struct Call<'a> {
+    workspace: &'a mut Workspace,
     params: Value,
-    handler: fn(&mut Workspace, R::Params) -> R::Result,
-) -> Result<Value, Failure> {
-    let params = serde_json::from_value(params).map_err(|cause| (ErrorCode::InvalidParams, cause.to_string()))?;
-    Ok(json!(handler(workspace, params)))
+}
+
+impl Call<'_> {
+    fn run<R: lsp::Request>(self, handler: fn(&mut Workspace, R::Params) -> R::Result) -> Result<Value, Failure> {
+        self.attempt::<R>(|workspace, params| Ok(handler(workspace, params)))
+    }
+
+    /// The handler may refuse, with a reason that the editor shows to its user.
+    fn attempt<R: lsp::Request>(
+        self,
+        handler: impl FnOnce(&mut Workspace, R::Params) -> Result<R::Result, String>,
+    ) -> Result<Value, Failure> {
+        let params =
+            serde_json::from_value(self.params).map_err(|cause| (ErrorCode::InvalidParams, cause.to_string()))?;
+        Ok(json!(handler(self.workspace, params).map_err(|reason| (ErrorCode::RequestFailed, reason))?))
+    }
 }
 
 fn hover(workspace: &mut Workspace, params: lsp::HoverParams) -> Option<lsp::Hover> {
     let at = params.text_document_position_params;
     let view = workspace.view(&at.text_document.uri)?;
-    let lines = lines(&view, view.file);
+    let lines = view.lines();
     let found = view.snapshot.hover(view.file, lines.offset(at.position) as u32, view.sound)?;
     let paragraphs = [vec![format!("```bide\n{}\n```", found.code)], found.notes].concat();
     let contents = lsp::Contents::MarkupContent(markdown(paragraphs.join("\n\n")));
@@ -58,9 +90,9 @@ fn hover(workspace: &mut Workspace, params: lsp::HoverParams) -> Option<lsp::Hov
 fn definition(workspace: &mut Workspace, params: lsp::DefinitionParams) -> Option<lsp::DefinitionResponse> {
     let at = params.text_document_position_params;
     let view = workspace.view(&at.text_document.uri)?;
-    let span = view.snapshot.definition(view.file, lines(&view, view.file).offset(at.position) as u32)?;
+    let span = view.snapshot.definition(view.file, view.offset(at.position))?;
     let uri = view.files.uri(view.snapshot.program(), span.file)?;
-    let location = lsp::Location { uri, range: lines(&view, span.file).range(span.start, span.end) };
+    let location = lsp::Location { uri, range: Ranges::new(&view.program().sources).of(span) };
     Some(lsp::DefinitionResponse::Definition(lsp::Definition::Location(location)))
 }
 
@@ -70,7 +102,7 @@ fn completion(workspace: &mut Workspace, params: lsp::CompletionParams) -> Optio
     let (root, files) = (workspace.root_of(&path)?, &workspace.files);
     let text = &files.open.get(&path).filter(|_| files.library_name(&path).is_none())?.text;
     let load = |text: String| {
-        let program = files.load(&root, Some((&path, &text))).program;
+        let program = files.load(&root, &Texts::from([(path.clone(), text)])).program;
         files.find(&program, &path).map(|file| (program, file))
     };
     let found = bide_ide::completions(text, Lines::new(text).offset(at.position), &|| files.modules(&root), &load);
@@ -91,20 +123,39 @@ fn item_kind(kind: NameKind) -> CompletionItemKind {
         NameKind::Module => CompletionItemKind::Module,
         NameKind::Variable => CompletionItemKind::Variable,
         NameKind::Constant => CompletionItemKind::Constant,
-        NameKind::Function => CompletionItemKind::Function,
+        NameKind::Function | NameKind::Test => CompletionItemKind::Function,
         NameKind::Method => CompletionItemKind::Method,
         NameKind::Field => CompletionItemKind::Field,
         NameKind::Variant => CompletionItemKind::EnumMember,
-        NameKind::Struct | NameKind::Alias => CompletionItemKind::Struct,
+        NameKind::Struct | NameKind::Alias | NameKind::Impl => CompletionItemKind::Struct,
         NameKind::Enum => CompletionItemKind::Enum,
         NameKind::Trait => CompletionItemKind::Interface,
         NameKind::TypeParameter => CompletionItemKind::TypeParameter,
     }
 }
 
+fn signature(workspace: &mut Workspace, params: lsp::SignatureHelpParams) -> Option<lsp::SignatureHelp> {
+    let at = params.text_document_position_params;
+    let view = workspace.view(&at.text_document.uri)?;
+    let found = view.snapshot.signature(view.file, view.offset(at.position))?;
+    let units = |end: usize| found.label[..end].encode_utf16().count() as u32;
+    let parameters = found.params.iter().map(|param| lsp::ParameterInformation {
+        label: lsp::ParameterInformationLabel::Tuple((units(param.start), units(param.end))),
+        documentation: None,
+    });
+    let signature = lsp::SignatureInformation {
+        parameters: Some(parameters.collect()),
+        label: found.label,
+        documentation: (!found.doc.is_empty()).then(|| lsp::Documentation::MarkupContent(markdown(found.doc))),
+        active_parameter: None,
+    };
+    let active_parameter = Some(lsp::ActiveParameter::Int(found.active as u32));
+    Some(lsp::SignatureHelp { signatures: vec![signature], active_signature: Some(0), active_parameter })
+}
+
 fn hints(workspace: &mut Workspace, params: lsp::InlayHintParams) -> Option<Vec<lsp::InlayHint>> {
     let view = workspace.view(&params.text_document.uri)?;
-    let lines = lines(&view, view.file);
+    let lines = view.lines();
     let wanted = lines.offset(params.range.start)..=lines.offset(params.range.end);
     let found = view.snapshot.hints(view.file, view.sound).into_iter();
     let hint = |found: bide_ide::Hint| lsp::InlayHint {
@@ -129,10 +180,6 @@ fn format(workspace: &mut Workspace, params: lsp::DocumentFormattingParams) -> O
         new_text: formatted[new].to_owned(),
     });
     Some(edits.collect())
-}
-
-fn lines<'a>(view: &View<'a>, file: FileId) -> Lines<'a> {
-    Lines::new(view.snapshot.program().sources.text(file))
 }
 
 fn markdown(value: String) -> lsp::MarkupContent {

@@ -27,6 +27,13 @@ struct Outline {
     imports: Vec<Vec<Name>>,
 }
 
+/// The folders from which a program outside any package could import a file of `folder`, the nearest first.
+pub fn importing_folders(folder: &Path) -> Vec<&Path> {
+    let is_importable = |folder: &Path| folder.file_name().and_then(|name| name.to_str()).is_some_and(is_name);
+    let folders = std::iter::successors(Some(folder), |folder| folder.parent().filter(|_| is_importable(folder)));
+    folders.take(MAX_FOLDERS_UP + 1).collect()
+}
+
 impl<'a> Search<'a> {
     pub fn new(files: &'a Files) -> Self {
         Search { files, outlines: HashMap::new() }
@@ -44,16 +51,31 @@ impl<'a> Search<'a> {
             (None, true) => return alone(own_folder),
             (None, false) => {}
         }
-        let above = |folder: &&'_ Path| folder.file_name()?.to_str().filter(|name| is_name(name)).map(drop);
-        let folders: Vec<&Path> = std::iter::successors(Some(own_folder), |folder| above(folder).and(folder.parent()))
-            .take(MAX_FOLDERS_UP + 1)
-            .collect();
+        let folders = importing_folders(own_folder);
         folders.iter().find_map(|folder| self.importer(file, folder)).unwrap_or_else(|| {
             let files = self.files;
             let exists = |path: &PathBuf| files.open.contains_key(path) || path.is_file();
             let missing = |folder: &&Path| self.imports(file, folder).iter().filter(|path| !exists(path)).count();
             alone(folders.into_iter().min_by_key(missing).unwrap_or(own_folder))
         })
+    }
+
+    /// Returns roots whose programs together hold all of `sources`, whose imports start at `folder`. Each comes with
+    /// the files that it reaches, itself included.
+    pub fn roots_among(&mut self, sources: BTreeSet<PathBuf>, folder: &Path) -> Vec<(Root, BTreeSet<PathBuf>)> {
+        let imported: BTreeSet<_> = sources.iter().flat_map(|file| self.imports(file, folder)).collect();
+        // The files of a cycle are all imported, so one of them becomes a root after the others have had their turn.
+        let (inner, outer): (Vec<_>, Vec<_>) = sources.into_iter().partition(|file| imported.contains(file));
+        let (mut roots, mut covered) = (Vec::new(), BTreeSet::new());
+        for file in outer.into_iter().chain(inner) {
+            if !covered.contains(&file) {
+                let mut reached = self.reached(&file, folder);
+                reached.insert(file.clone());
+                covered.extend(reached.iter().cloned());
+                roots.push((Root { file, folder: folder.to_owned() }, reached));
+            }
+        }
+        roots
     }
 
     /// Of the files in `folder` that lead to `file`, one with a `main`, or else the one that leads to the most.

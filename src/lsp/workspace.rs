@@ -9,10 +9,11 @@ use std::rc::Rc;
 
 use bide_ide::Snapshot;
 use bide_syntax::FileId;
+use bide_types::Program;
 use gen_lsp_types as lsp;
 use lsp::TextDocumentContentChangeEvent::{TextDocumentContentChangePartial, TextDocumentContentChangeWholeDocument};
 
-use super::files::{Buffer, Files, Loaded, Root, path_of};
+use super::files::{Buffer, Files, Loaded, Root, Texts, path_of};
 use super::position::Lines;
 use super::roots::Search;
 use super::{diagnostics, survive};
@@ -24,6 +25,8 @@ const SPARE_TYPES: usize = 50_000;
 #[derive(Default)]
 pub struct Workspace {
     pub files: Files,
+    /// The folders that the editor has open.
+    pub folders: BTreeSet<PathBuf>,
     /// The buffers that have been opened or edited since their diagnostics were last sent.
     pub edited: BTreeSet<PathBuf>,
     /// For each open buffer; empty when they must be found again.
@@ -53,6 +56,21 @@ pub struct View<'a> {
     pub snapshot: &'a Snapshot,
     pub sound: Option<&'a Snapshot>,
     pub file: FileId,
+}
+
+impl<'a> View<'a> {
+    pub fn program(&self) -> &'a Program {
+        self.snapshot.program()
+    }
+
+    /// Those of the buffer.
+    pub fn lines(&self) -> Lines<'a> {
+        Lines::new(self.program().sources.text(self.file))
+    }
+
+    pub fn offset(&self, position: lsp::Position) -> u32 {
+        self.lines().offset(position) as u32
+    }
 }
 
 impl Workspace {
@@ -97,6 +115,19 @@ impl Workspace {
         }
     }
 
+    /// Notices the files that have changed on disk, of which not every editor sends word.
+    pub fn compare_with_disk(&mut self) {
+        for project in self.projects.values_mut() {
+            let Some(program) = project.latest.as_deref().map(Snapshot::program) else { continue };
+            let is_same = |file| {
+                let text = self.files.text(Path::new(program.sources.name(file)));
+                text.is_ok_and(|text| text == program.sources.text(file))
+            };
+            project.is_current &=
+                program.files().filter(|&it| self.files.why_read_only(program, it).is_none()).all(is_same);
+        }
+    }
+
     fn changed(&mut self, path: &Path) {
         self.projects.values_mut().for_each(|project| project.is_current &= !project.inputs.contains(path));
     }
@@ -125,15 +156,46 @@ impl Workspace {
         let (path, mut root) = (path_of(uri), None);
         // Twice, as in `refresh`.
         for _ in 0..2 {
-            let root = root.insert(self.root_of(&path)?);
-            if self.projects.get(root).is_none_or(|project| !project.is_current || project.latest.is_none()) {
-                self.check(root);
-            }
+            let found = self.root_of(&path)?;
+            self.current(root.insert(found));
         }
         let project = self.projects.get(&root?)?;
         let snapshot = project.latest.as_deref()?;
         let file = self.files.find(snapshot.program(), &path)?;
         Some(View { files: &self.files, snapshot, sound: project.sound.as_deref(), file })
+    }
+
+    /// The roots of the open buffers' programs.
+    pub fn open_roots(&mut self) -> Vec<Root> {
+        self.find_roots();
+        self.projects.keys().cloned().collect()
+    }
+
+    /// The files that the open buffers' programs have read.
+    pub fn inputs(&self) -> impl Iterator<Item = &PathBuf> {
+        self.projects.values().flat_map(|project| &project.inputs)
+    }
+
+    /// Checks a program. It is kept only if it has an open buffer.
+    pub fn snapshot(&mut self, root: &Root) -> Rc<Snapshot> {
+        self.current(root).unwrap_or_else(|| Rc::new(Snapshot::new(self.files.load(root, &Texts::new()).program, None)))
+    }
+
+    /// Asks a question that needs only the names and types of a program, which cost less than a check.
+    pub fn ask<R>(&mut self, root: &Root, question: impl FnOnce(&Files, &Program) -> R) -> R {
+        match self.current(root) {
+            Some(snapshot) => question(&self.files, snapshot.program()),
+            None => question(&self.files, &self.files.load(root, &Texts::new()).program),
+        }
+    }
+
+    /// Brings the program of an open buffer up to date.
+    fn current(&mut self, root: &Root) -> Option<Rc<Snapshot>> {
+        let project = self.projects.get(root)?;
+        if !project.is_current || project.latest.is_none() {
+            self.check(root);
+        }
+        self.projects.get(root)?.latest.clone()
     }
 
     fn find_roots(&mut self) {
@@ -155,7 +217,7 @@ impl Workspace {
     fn check(&mut self, root: &Root) {
         let (project, types) = (self.projects.entry(root.clone()).or_default(), bide_types::type_count());
         let checked = survive(|| {
-            let Loaded { program, imports, inputs } = self.files.load(root, None);
+            let Loaded { program, imports, inputs } = self.files.load(root, &Texts::new());
             let snapshot = Snapshot::new(program, project.sound.as_deref());
             (diagnostics::convert(&self.files, &snapshot, &imports), Some(Rc::new(snapshot)), inputs)
         });

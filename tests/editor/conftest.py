@@ -4,16 +4,22 @@ A test points into a file with a piece of its text that holds a `¦`.
 """
 
 import asyncio
+import json
 import os
 import re
+import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
 from lsprotocol import types
+from pygls.exceptions import JsonRpcException
 from pygls.uris import to_fs_path
 from pytest_lsp import ClientServerConfig, client_capabilities
 
 PATIENCE_SECONDS = 30
+REPOSITORY = Path(__file__).resolve().parents[2]
+FULL_MATRIX = "BIDE_FULL_MATRIX" in os.environ
 
 
 @pytest.fixture
@@ -32,6 +38,34 @@ async def editor(tmp_path, command, capsys):
     assert "internal compiler error" not in capsys.readouterr().err
 
 
+@pytest.fixture
+def neovim(tmp_path, command):
+    """Runs a script of `nvim/` in a Neovim that is set up as the manual says, and gives the JSON that it prints."""
+    program = shutil.which("nvim", path=f"{REPOSITORY / 'target/nvim/bin'}:{os.environ['PATH']}")
+    skip_without("nvim", program)
+    home = tmp_path / ".home"
+    home.mkdir()
+    (home / "bide").symlink_to(Path(command[0]).absolute())
+    (home / "init.lua").write_text("vim.opt.runtimepath:append(vim.env.BIDE_PLUGIN)")
+    environment = os.environ | {f"XDG_{kind}_HOME": str(home) for kind in ("CACHE", "CONFIG", "DATA", "STATE")}
+    environment |= {"PATH": f"{home}:{os.environ['PATH']}", "BIDE_PLUGIN": str(REPOSITORY / "editors/nvim")}
+
+    def run(script, given=""):
+        words = [program, "--headless", "-u", home / "init.lua", "-l", REPOSITORY / "tests/editor/nvim" / script]
+        return json.loads(subprocess.check_output(words, input=given, text=True, cwd=tmp_path, env=environment, timeout=120))
+
+    return run
+
+
+def skip_without(tool, is_found):
+    """Skips a test whose tool `scripts/install-tools` has not installed, and says why."""
+    reason = REPOSITORY / f"target/{tool}.missing"
+    if reason.exists():
+        pytest.skip(reason.read_text().strip())
+    if not is_found:
+        pytest.skip(f"`{tool}` is not installed; `make test` installs it")
+
+
 def position(text, offset):
     lines = re.split(r"\r\n|\r|\n", text[:offset])
     return types.Position(len(lines) - 1, len(lines[-1].encode("utf-16-le")) // 2)
@@ -48,6 +82,12 @@ def marked(text, where):
     return (text[:start].split("\n")[-1] + f"«{text[start:end]}»" + text[end:].split("\n")[0]).strip()
 
 
+def edited(text, edits):
+    for edit in sorted(edits, key=lambda edit: edit.range.start, reverse=True):
+        text = text[: offset(text, edit.range.start)] + edit.new_text + text[offset(text, edit.range.end) :]
+    return text
+
+
 class Editor:
     def __init__(self, client, folder):
         self.client, self.folder = client, folder
@@ -61,6 +101,10 @@ class Editor:
     def open(self, text, name="main.bide"):
         """The file is not on disk, unless `write` has put it there."""
         return self.open_uri((self.folder / name).as_uri(), text)
+
+    def add_folder(self):
+        added = types.WorkspaceFoldersChangeEvent([types.WorkspaceFolder(self.folder.as_uri(), "project")], [])
+        self.client.workspace_did_change_workspace_folders(types.DidChangeWorkspaceFoldersParams(added))
 
     def open_uri(self, uri, text):
         item = types.TextDocumentItem(uri, "bide", 0, text)
@@ -129,11 +173,32 @@ class Buffer:
     async def definition(self, piece):
         """The name of the file, and the marked line."""
         found = await self.location(piece)
-        if found is None:
-            return None
-        path = Path(to_fs_path(found.uri))
-        text = self.text if found.uri == self.uri else path.read_bytes().decode("utf-8-sig")
-        return path.name, marked(text, found.range)
+        return found and self.shown(found)
+
+    def shown(self, location):
+        return Path(to_fs_path(location.uri)).name, marked(self.text_of(location.uri), location.range)
+
+    def text_of(self, uri):
+        return self.text if uri == self.uri else Path(to_fs_path(uri)).read_bytes().decode("utf-8-sig")
+
+    async def references(self, piece, with_declaration=True):
+        params = types.ReferenceParams(types.ReferenceContext(with_declaration), self.id, self.at(piece))
+        return [": ".join(self.shown(found)) for found in await self.ask("textDocument/references", params) or []]
+
+    async def implementations(self, piece):
+        params = types.ImplementationParams(self.id, self.at(piece))
+        return [": ".join(self.shown(found)) for found in await self.ask("textDocument/implementation", params) or []]
+
+    async def renamed(self, at, name):
+        """The new text of each file that changes, by its URI. `at` is a piece or a position."""
+        params = types.RenameParams(text_document=self.id, position=self.at(at) if isinstance(at, str) else at, new_name=name)
+        changes = (await self.ask("textDocument/rename", params)).changes
+        return {uri: edited(self.text_of(uri), edits) for uri, edits in changes.items()}
+
+    async def refusal(self, piece, name="other"):
+        with pytest.raises(JsonRpcException) as refused:
+            await self.renamed(piece, name)
+        return refused.value.message
 
     async def complete(self, text):
         """Sets the text, and gives the items at its `¦` by their labels."""
@@ -154,8 +219,4 @@ class Buffer:
 
     async def formatted(self):
         params = types.DocumentFormattingParams(self.id, types.FormattingOptions(4, True))
-        text = self.text
-        for edit in reversed(await self.ask("textDocument/formatting", params) or []):
-            start, end = offset(self.text, edit.range.start), offset(self.text, edit.range.end)
-            text = text[:start] + edit.new_text + text[end:]
-        return text
+        return edited(self.text, await self.ask("textDocument/formatting", params) or [])

@@ -127,3 +127,31 @@ async def test_hover_in_a_broken_file_keeps_the_last_effects(main):
     main.replace("fn main() {\n", "fn main() {\n    let half = (\n")
     found = await main.hover("fn fe¦tch")
     assert "fn fetch(" in found and "**Throws** `Missing`, `str`. (As of the last check with no errors.)" in found
+
+
+STORES = """struct Full {}
+trait Store {
+    fn put(self) throws Full
+    nosuspend nothrow fn size(self) -> int { 0 }
+}
+struct Memory {}
+struct Cache {}
+struct Disk {}
+impl Store for Memory { fn put(self) {} }
+impl Store for Cache { fn put(self) {} }
+impl Store for Disk { fn put(self) { sleep(ms(1)); throw Full {} } }
+fn fill[S: Store](bound: S, object: dyn Store) { bound.put(); object.put(); print(object.size()) }
+fn main() { fill(Memory {}, Disk {}); Memory {}.put() }
+"""
+
+
+async def test_hover_on_a_traits_method_gives_its_promises_and_the_effects_of_its_impls(editor):
+    main = editor.open(STORES)
+    for piece in "fn p¦ut", "bound.p¦ut", "object.p¦ut":
+        assert (await main.hover(piece)).endswith(
+            "May suspend. Promises to throw only `Full`.\n\n"
+            "- For `Memory`, `Cache`: Does not suspend. Does not throw.\n"
+            "- For `Disk`: **Suspends**. **Throws** `Full`."
+        )
+    assert "Promises not to suspend. Promises not to throw.\n\n- For the default: Does" in await main.hover("object.si¦ze")
+    assert (await main.hover("Memory {}.p¦ut")).endswith("```\n\nDoes not suspend. Does not throw.")

@@ -75,6 +75,8 @@ async def test_the_server_uses_what_a_build_has_fetched_and_fetches_nothing(edit
     announce(editor, manifest)
     await main.expect_errors()
     uri = (await main.location("kit.t¦wo")).uri
+    assert "a git dependency, which is read-only" in await main.refusal("kit.t¦wo")
+    assert len(await main.references("kit.t¦wo")) == 2
     fetched = editor.open_uri(uri, Path(to_fs_path(uri)).read_text())
     await fetched.expect_errors()
     assert await fetched.definition("base.o¦ne") == ("lib.bide", "pub fn «one»() -> int { 1 }")

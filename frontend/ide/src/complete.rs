@@ -116,6 +116,7 @@ fn describe(program: &Program, enclosing: Option<Enclosing>, choices: Choices) -
                 let detail = signature(program, found).lines().next().unwrap_or_default().trim_end_matches(" {").into();
                 Completion { detail, doc: found.doc.to_owned(), ..plain(&name, found.kind) }
             }
+            Symbol::Label(_) => continue,
             Symbol::Module(_) => plain(&name, NameKind::Module),
             Symbol::TypeParameter => plain(&name, NameKind::TypeParameter),
             Symbol::BuiltInType => plain(&name, NameKind::Alias),

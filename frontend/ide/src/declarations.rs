@@ -4,6 +4,8 @@ use bide_syntax::ast::{self, Ident, ItemKind, VariantFields};
 use bide_syntax::{FileId, Span};
 use bide_types::Program;
 
+use crate::one_line;
+
 /// How many fields or variants a type's signature shows.
 const MAX_PARTS: usize = 16;
 
@@ -23,6 +25,9 @@ pub enum NameKind {
     /// Or a built-in type.
     Alias,
     TypeParameter,
+    /// Only in an outline, as is `Test`.
+    Impl,
+    Test,
 }
 
 pub(crate) struct Declaration<'p> {
@@ -33,6 +38,10 @@ pub(crate) struct Declaration<'p> {
     /// The heading of the type, trait or `impl` whose member it is; or nothing.
     pub owner: String,
     pub signature: String,
+    /// What a call of a function or a variant is given, as the signature spells it. A method's first is its receiver.
+    pub params: Vec<String>,
+    /// Whether C code knows it by this name.
+    pub is_foreign: bool,
     pub doc: &'p str,
 }
 
@@ -50,6 +59,13 @@ pub(crate) fn declaration(program: &Program, name: Span) -> Option<Declaration<'
     declarations(program, name.file).into_iter().find(|found| found.name.span == name)
 }
 
+/// Finds the declaration of the type parameter `name`, which is used at `used`, among those of that file.
+pub(crate) fn type_parameter(declarations: &[Declaration], name: &str, used: Span) -> Option<Span> {
+    let earlier = &declarations[..declarations.partition_point(|it| it.within.start <= used.start)];
+    let is_wanted = |it: &&Declaration| it.kind == NameKind::TypeParameter && it.name.name == name;
+    earlier.iter().rev().filter(is_wanted).find(|it| it.within.contains(used)).map(|it| it.name.span)
+}
+
 struct Lister<'p> {
     program: &'p Program,
     found: Vec<Declaration<'p>>,
@@ -64,11 +80,11 @@ impl<'p> Lister<'p> {
             ItemKind::Function(function) => self.function(function, NameKind::Function, doc),
             // Its type may have to be inferred, which waits until it is shown.
             ItemKind::Global(global) => {
-                self.add(&global.name, NameKind::Constant, format!("let {}", global.name.name), doc)
+                self.add(&global.name, NameKind::Constant, format!("let {}", global.name.name), doc);
             }
             ItemKind::CVariable(it) => {
                 let signature = format!("extern \"C\" let {}: {}", it.name.name, self.text(it.ty.span));
-                self.add(&it.name, NameKind::Variable, signature, doc)
+                self.add(&it.name, NameKind::Variable, signature, doc).is_foreign = true;
             }
             ItemKind::Alias(alias) => {
                 let heading = self.heading("type ", &alias.name.name, &alias.generics);
@@ -96,7 +112,9 @@ impl<'p> Lister<'p> {
                 self.owner = heading;
                 self.generics(&it.generics);
                 for variant in &it.variants {
-                    self.add(&variant.name, NameKind::Variant, self.variant(variant), &variant.header.doc);
+                    let params = self.positional(variant);
+                    self.add(&variant.name, NameKind::Variant, self.variant(variant), &variant.header.doc).params =
+                        params;
                     if let VariantFields::Named(fields) = &variant.fields {
                         self.fields(fields);
                     }
@@ -119,8 +137,18 @@ impl<'p> Lister<'p> {
         }
     }
 
-    fn add(&mut self, name: &'p Ident, kind: NameKind, signature: String, doc: &'p str) {
-        self.found.push(Declaration { name, kind, within: self.within, owner: self.owner.clone(), signature, doc });
+    fn add(&mut self, name: &'p Ident, kind: NameKind, signature: String, doc: &'p str) -> &mut Declaration<'p> {
+        let (within, owner) = (self.within, self.owner.clone());
+        self.found.push_mut(Declaration {
+            name,
+            kind,
+            within,
+            owner,
+            signature,
+            params: Vec::new(),
+            is_foreign: false,
+            doc,
+        })
     }
 
     fn methods(&mut self, methods: &'p [ast::Method]) {
@@ -147,16 +175,19 @@ impl<'p> Lister<'p> {
             result += &format!(" throws {}", self.text(Span { end: last.span.end, ..first.span }));
         }
         let heading = self.heading("fn ", &function.name.name, &function.generics);
-        self.add(&function.name, kind, format!("{words}{heading}({}){result}", params.join(", ")), doc);
+        let added = self.add(&function.name, kind, format!("{words}{heading}({}){result}", params.join(", ")), doc);
+        (added.params, added.is_foreign) = (params, extern_c.is_some() && function.body.is_none());
         self.generics(&function.generics);
     }
 
     fn fields(&mut self, fields: &'p [ast::Field]) {
-        fields.iter().for_each(|field| self.add(&field.name, NameKind::Field, self.field(field), &field.header.doc));
+        fields
+            .iter()
+            .for_each(|field| _ = self.add(&field.name, NameKind::Field, self.field(field), &field.header.doc));
     }
 
     fn generics(&mut self, generics: &'p [ast::Generic]) {
-        generics.iter().for_each(|it| self.add(&it.name, NameKind::TypeParameter, self.generic(it), ""));
+        generics.iter().for_each(|it| _ = self.add(&it.name, NameKind::TypeParameter, self.generic(it), ""));
     }
 
     fn heading(&self, keyword: &str, name: &str, generics: &[ast::Generic]) -> String {
@@ -186,19 +217,20 @@ impl<'p> Lister<'p> {
         let name = &variant.name.name;
         match &variant.fields {
             VariantFields::Unit => variant.number.map_or_else(|| name.to_string(), |it| format!("{name} = {}", it.0)),
-            VariantFields::Tuple(types) => {
-                format!("{name}({})", types.iter().map(|ty| self.text(ty.span)).collect::<Vec<_>>().join(", "))
-            }
+            VariantFields::Tuple(_) => format!("{name}({})", self.positional(variant).join(", ")),
             VariantFields::Named(fields) => {
                 format!("{name} {{ {} }}", fields.iter().map(|field| self.field(field)).collect::<Vec<_>>().join(", "))
             }
         }
     }
 
-    /// On one line. The span of something that is missing may end before it starts.
+    fn positional(&self, variant: &ast::Variant) -> Vec<String> {
+        let VariantFields::Tuple(types) = &variant.fields else { return Vec::new() };
+        types.iter().map(|ty| self.text(ty.span)).collect()
+    }
+
     fn text(&self, span: Span) -> String {
-        let text = self.program.sources.text(span.file).get(span.start as usize..span.end as usize);
-        text.unwrap_or_default().split_whitespace().collect::<Vec<_>>().join(" ")
+        one_line(self.program.sources.text(span.file), span)
     }
 }
 

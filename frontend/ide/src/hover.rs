@@ -1,8 +1,5 @@
 //! Describes what is under the cursor.
 
-use std::collections::BTreeSet;
-
-use bide_passes::Outcome;
 use bide_syntax::{FileId, Span};
 use bide_types::hir::{Expr, ExprKind};
 use bide_types::ty::Ty;
@@ -11,7 +8,7 @@ use bide_types::{Program, Symbol};
 use crate::Snapshot;
 use crate::declarations::{Declaration, NameKind, declaration};
 use crate::diff::Carrier;
-use crate::names::{self, Enclosing, Name, function_declared_at};
+use crate::names::{self, Enclosing, Name};
 
 pub struct Hover {
     pub span: Span,
@@ -30,6 +27,7 @@ impl Snapshot {
         let code = match (name.symbol, name.definition) {
             (Symbol::Local(declared), _) => Enclosing::at(program, declared)?.describe_local(declared)?,
             (Symbol::Module(file), _) => format!("import {text}  // {}", program.sources.name(file)),
+            (Symbol::Label(_), _) => format!("{text}:"),
             (_, Some(definition)) => return self.declared(&name, declaration(program, definition)?, sound),
             (_, None) => text.to_owned(),
         };
@@ -55,32 +53,18 @@ impl Snapshot {
             notes.push(format!("Here {}.", arguments.join(", ")));
         }
         if matches!(found.kind, NameKind::Function | NameKind::Method) {
-            notes.extend(self.effects(found.name.span, Some(name.span)).or_else(|| {
+            notes.extend(self.effects(found.name.span, Some(name.span), name.is_decided).or_else(|| {
                 let sound = sound?;
                 let carry = |span: Span| Carrier::new(self, span.file, sound)?.carry(span);
-                let effects = sound.effects(carry(found.name.span)?, carry(name.span))?;
-                Some(format!("{effects} (As of the last check with no errors.)"))
+                let effects = sound.effects(carry(found.name.span)?, carry(name.span), name.is_decided)?;
+                let gap = if effects.contains('\n') { "\n\n" } else { " " };
+                Some(format!("{effects}{gap}(As of the last check with no errors.)"))
             }));
         }
-        let doc = match name.symbol {
-            // A method of an `impl` has the doc of its trait's, unless it has its own.
-            Symbol::Declared(named) if found.doc.is_empty() => declaration(program, named)?.doc,
-            _ => found.doc,
-        };
+        let doc = name.doc(program, &found)?;
         notes.extend((!doc.is_empty()).then(|| doc.to_owned()));
         let code = if found.owner.is_empty() { code } else { format!("{}\n{code}", found.owner) };
         Some(Hover { span: name.span, code, notes })
-    }
-
-    /// Those of the call at `name` if there is one, and otherwise of every instance of the function.
-    fn effects(&self, declared: Span, name: Option<Span>) -> Option<String> {
-        let function = function_declared_at(self.program(), declared)?;
-        let outcomes = self.with_checked(|checked| {
-            let here = name.map(|name| checked.outcomes(function, Some(name))).filter(|found| !found.is_empty());
-            here.unwrap_or_else(|| checked.outcomes(function, None))
-        })?;
-        let heading = if self.program().functions[function].is_generator { "A generator. " } else { "" };
-        Some(format!("{heading}{}", describe(&outcomes)?))
     }
 }
 
@@ -89,23 +73,6 @@ pub(crate) fn signature(program: &Program, found: &Declaration) -> String {
         Some((id, _)) => format!("{}: {}", found.signature, program.show(program.global_ty(id), &[])),
         None => found.signature.clone(),
     }
-}
-
-fn describe(outcomes: &[Outcome]) -> Option<String> {
-    const SOMETIMES: &str = " for some arguments";
-    let first = outcomes.first()?;
-    let suspends = match outcomes.iter().filter(|outcome| outcome.suspends).count() {
-        0 => "Does not suspend".to_owned(),
-        count => format!("**Suspends**{}", if count < outcomes.len() { SOMETIMES } else { "" }),
-    };
-    let errors: BTreeSet<_> = outcomes.iter().flat_map(|outcome| &outcome.errors).collect();
-    let errors: Vec<_> = errors.into_iter().map(|error| format!("`{error}`")).collect();
-    let varies = outcomes.iter().any(|outcome| outcome.errors != first.errors);
-    Some(if errors.is_empty() {
-        format!("{suspends}. Does not throw.")
-    } else {
-        format!("{suspends}. **Throws** {}{}.", errors.join(", "), if varies { SOMETIMES } else { "" })
-    })
 }
 
 /// The type of a literal, a constant, a tuple's part or an operator's result.

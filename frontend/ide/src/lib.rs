@@ -6,9 +6,15 @@
 mod complete;
 mod declarations;
 mod diff;
+mod effects;
 mod hints;
 mod hover;
 mod names;
+mod occurrences;
+mod outline;
+mod references;
+mod rename;
+mod signatures;
 
 use std::cell::OnceCell;
 use std::panic::{self, AssertUnwindSafe};
@@ -22,6 +28,10 @@ pub use declarations::NameKind;
 pub use diff::changed_lines;
 pub use hints::Hint;
 pub use hover::Hover;
+pub use outline::{Entry, outline};
+pub use references::{Reach, Subject};
+pub use rename::{Renaming, check_new_name};
+pub use signatures::Signature;
 
 type Verdict<'p> = Result<Checked<'p>, Vec<Diagnostic>>;
 
@@ -79,6 +89,12 @@ impl Snapshot {
 
 pub fn file_named(program: &Program, name: &str) -> Option<FileId> {
     program.files().find(|&file| program.sources.name(file) == name)
+}
+
+/// Returns a piece of `text` on one line. The span of something that is missing may end before it starts.
+fn one_line(text: &str, span: Span) -> String {
+    let piece = text.get(span.start as usize..span.end as usize);
+    piece.unwrap_or_default().split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
 /// Stands for a panic of the front end.

@@ -1,18 +1,20 @@
 //! Finds the name at a place, and what it means.
 
 use bide_syntax::{FileId, Span};
-use bide_types::hir::{Body, Expr, ExprKind, Target};
+use bide_types::hir::{Body, Expr, ExprKind, Local, Target};
 use bide_types::items::{Callee, FnId, Function, Resolved};
 use bide_types::ty::Ty;
 use bide_types::{Program, Symbol, mode_prefix};
 
-use crate::declarations::{NameKind, declarations};
+use crate::declarations::{Declaration, declaration, declarations, type_parameter};
 
 pub(crate) struct Name {
     pub span: Span,
     pub symbol: Symbol,
     /// For a trait's method, that of the `impl` if the call's types decide it.
     pub definition: Option<Span>,
+    /// Whether this is a call whose types decide which function runs.
+    pub is_decided: bool,
 }
 
 /// The function or global that a place may lie in: the last whose name starts before it.
@@ -27,33 +29,47 @@ pub(crate) fn find(program: &Program, file: FileId, offset: u32) -> Option<Name>
     let place = Span { file, start: offset, end: offset };
     let enclosing = Enclosing::at(program, place);
     let local = || {
-        // The compiler's own locals have the span of an expression.
-        let is_written = |span, name| program.sources.snippet(span) == name;
         let mut locals = enclosing.as_ref()?.body.locals.values();
-        let local = locals.find(|local| local.span.contains(place) && is_written(local.span, &local.name))?;
+        let local = locals.find(|local| local.span.contains(place) && is_written(program, local))?;
         Some((local.span, Symbol::Local(local.span)))
     };
     let declared = || {
         let found = declarations(program, file).into_iter().find(|found| found.name.span.contains(place))?;
         Some((found.name.span, Symbol::Declared(found.name.span)))
     };
-    let (span, symbol) = program.mention(place).or_else(local).or_else(declared)?;
+    let (span, symbol) = program.mention(place).map(|it| (it.span, it.symbol)).or_else(local).or_else(declared)?;
+    let decided = match symbol {
+        Symbol::Declared(declared) => enclosing.and_then(|it| it.implementation(declared, span)),
+        _ => None,
+    };
     let definition = match symbol {
-        Symbol::Local(declared) => Some(declared),
-        Symbol::Declared(declared) => enclosing.and_then(|it| it.implementation(declared, span)).or(Some(declared)),
+        Symbol::Local(declared) | Symbol::Label(declared) => Some(declared),
+        Symbol::Declared(declared) => decided.or(Some(declared)),
         Symbol::Module(file) => Some(Span { file, start: 0, end: 0 }),
-        Symbol::TypeParameter => {
-            let parameters = declarations(program, file).into_iter().filter(|it| it.kind == NameKind::TypeParameter);
-            let name = program.sources.snippet(span);
-            parameters.filter(|it| it.within.contains(span) && it.name.name == name).map(|it| it.name.span).next_back()
-        }
+        Symbol::TypeParameter => type_parameter(&declarations(program, file), program.sources.snippet(span), span),
         Symbol::BuiltInType | Symbol::Constant => None,
     };
-    Some(Name { span, symbol, definition })
+    Some(Name { span, symbol, definition, is_decided: decided.is_some() })
+}
+
+/// The compiler's own locals have the span of an expression.
+pub(crate) fn is_written(program: &Program, local: &Local) -> bool {
+    let Span { file, start, end } = local.span;
+    !local.is_generated && program.sources.text(file).get(start as usize..end as usize) == Some(&local.name)
 }
 
 pub(crate) fn function_declared_at(program: &Program, name: Span) -> Option<FnId> {
     program.functions.iter().find(|(_, function)| function.span == name).map(|(id, _)| id)
+}
+
+impl Name {
+    /// `found` is its definition. A method of an `impl` has the doc of its trait's, unless it has its own.
+    pub fn doc<'p>(&self, program: &'p Program, found: &Declaration<'p>) -> Option<&'p str> {
+        match self.symbol {
+            Symbol::Declared(named) if found.doc.is_empty() => Some(declaration(program, named)?.doc),
+            _ => Some(found.doc),
+        }
+    }
 }
 
 impl<'p> Enclosing<'p> {
@@ -101,7 +117,7 @@ impl<'p> Enclosing<'p> {
     }
 }
 
-fn callee_of(expr: &Expr) -> Option<&Callee> {
+pub(crate) fn callee_of(expr: &Expr) -> Option<&Callee> {
     match &expr.kind {
         ExprKind::Function(callee) => Some(callee),
         ExprKind::Call(call) | ExprKind::Start(_, call) if let Target::Function(callee) = &call.target => Some(callee),

@@ -6,9 +6,11 @@ use std::sync::{MutexGuard, PoisonError};
 
 use bide_syntax::ast::{self, Ident, Name};
 use bide_syntax::{FileId, Span};
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::decls::Def;
+use crate::hir::Body;
+use crate::items::FnId;
 use crate::ty::{Ty, TyKind};
 use crate::{Program, check};
 
@@ -19,6 +21,8 @@ pub const CURSOR: &str = "bide_editor_cursor";
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Symbol {
     Local(Span),
+    /// The label of a loop.
+    Label(Span),
     /// An item, a method, a field or a variant.
     Declared(Span),
     Module(FileId),
@@ -26,6 +30,25 @@ pub enum Symbol {
     BuiltInType,
     /// Such as `int.MAX`. Only among `Choices`.
     Constant,
+}
+
+/// One use of a name. The `x` of `Point { x }` is two: one of a field, and one of a value.
+#[derive(Clone, Copy)]
+pub struct Mention {
+    pub span: Span,
+    pub symbol: Symbol,
+    pub is_field: bool,
+}
+
+/// An `impl` block. A type or a trait is given by the span of the name in its declaration.
+pub struct Implementation<'p> {
+    /// The type, as the block's heading has it.
+    pub heading: Span,
+    /// Absent unless the type is a struct or an enum.
+    pub of_type: Option<Span>,
+    pub of_trait: Option<Span>,
+    /// From each method of the trait that the block gives, to its own.
+    pub methods: &'p FxHashMap<FnId, FnId>,
 }
 
 /// The names that may stand where `CURSOR` does.
@@ -40,7 +63,7 @@ pub struct Choices {
 /// A body may be walked several times, and the last walk knows the most.
 #[derive(Default)]
 pub(crate) struct Record {
-    mentions: Vec<(Span, Symbol)>,
+    mentions: FxHashMap<FileId, Vec<Mention>>,
     choices: Option<Choices>,
     walked_again: FxHashSet<FileId>,
 }
@@ -55,13 +78,40 @@ impl Program {
     }
 
     /// The use of a name that `place` lies in. Those in a body are known once the body has been asked for.
-    pub fn mention(&self, place: Span) -> Option<(Span, Symbol)> {
-        // A body that was taken over has left no record, so it is walked again.
-        if self.is_reused(place.file) && self.record()?.walked_again.insert(place.file) {
-            let own = self.functions.iter().filter(|(_, function)| function.span.file == place.file);
-            own.for_each(|(id, _)| drop(check::function(self, id)));
+    pub fn mention(&self, place: Span) -> Option<Mention> {
+        self.walk_again(place.file);
+        self.record()?.mentions.get(&place.file)?.iter().rfind(|mention| mention.span.contains(place)).copied()
+    }
+
+    /// Returns every use of a name in a file, in no order, and with them the file's bodies.
+    pub fn mentions(&self, file: FileId) -> (Vec<Mention>, Vec<&Body>) {
+        let functions = self.functions_in(file).map(|id| self.body(id));
+        let globals = self.globals.iter().filter(|(_, it)| it.span.file == file).map(|(id, _)| self.global_body(id));
+        let bodies = functions.chain(globals).collect();
+        self.walk_again(file);
+        let all = self.record().and_then(|record| record.mentions.get(&file).cloned()).unwrap_or_default();
+        let mut seen = FxHashSet::default();
+        (all.into_iter().rev().filter(|mention| seen.insert((mention.span, mention.is_field))).collect(), bodies)
+    }
+
+    pub fn implementations(&self) -> impl Iterator<Item = Implementation<'_>> {
+        self.impls.values().map(|block| Implementation {
+            heading: block.span,
+            of_type: if let TyKind::Adt(id, _) = block.ty.kind() { Some(self.adts[*id].span) } else { None },
+            of_trait: block.of_trait.map(|of| self.traits[of.id()].span),
+            methods: &block.methods,
+        })
+    }
+
+    /// A body that was taken over has left no record, so it is walked again.
+    fn walk_again(&self, file: FileId) {
+        if self.is_reused(file) && self.record().is_some_and(|mut record| record.walked_again.insert(file)) {
+            self.functions_in(file).for_each(|id| drop(check::function(self, id)));
         }
-        self.record()?.mentions.iter().rfind(|(span, _)| span.contains(place)).copied()
+    }
+
+    fn functions_in(&self, file: FileId) -> impl Iterator<Item = FnId> {
+        self.functions.iter().filter(move |(_, function)| function.span.file == file).map(|(id, _)| id)
     }
 
     /// `None` if no lookup has met `CURSOR`.
@@ -70,8 +120,22 @@ impl Program {
     }
 
     pub(crate) fn note(&self, span: Span, symbol: impl FnOnce() -> Option<Symbol>) {
-        if let Some(mut record) = self.record() {
-            record.mentions.extend(symbol().map(|symbol| (span, symbol)));
+        self.add_mention(|| Some(Mention { span, symbol: symbol()?, is_field: false }));
+    }
+
+    pub(crate) fn note_field(&self, span: Span, declaration: Span) {
+        self.add_mention(|| Some(Mention { span, symbol: Symbol::Declared(declaration), is_field: true }));
+    }
+
+    pub(crate) fn note_label(&self, used: &Ident, declared: &Ident) {
+        self.note(used.span, || Some(Symbol::Label(declared.span)));
+    }
+
+    fn add_mention(&self, mention: impl FnOnce() -> Option<Mention>) {
+        if let Some(mut record) = self.record()
+            && let Some(mention) = mention()
+        {
+            record.mentions.entry(mention.span.file).or_default().push(mention);
         }
     }
 

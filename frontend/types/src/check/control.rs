@@ -1,6 +1,6 @@
 //! Blocks, statements, branches, `try` and `return`.
 
-use bide_syntax::ast::{self, Condition, Name, StmtKind};
+use bide_syntax::ast::{self, Condition, StmtKind};
 use bide_syntax::{Diagnostic, Span};
 
 use super::exprs::unparenthesised;
@@ -17,7 +17,7 @@ pub(super) enum Region {
     /// `value` is absent for `while` and `for`.
     Loop {
         id: ExprId,
-        label: Option<Name>,
+        label: Option<ast::Ident>,
         value: Option<Ty>,
         is_left: bool,
     },

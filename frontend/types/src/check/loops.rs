@@ -58,7 +58,8 @@ impl Checker<'_> {
         inside: impl FnOnce(&mut Self, ExprId) -> ExprKind,
     ) -> ExprId {
         let id = self.alloc(ExprKind::Error, value.unwrap_or_else(Ty::void), span);
-        self.regions.push(Region::Loop { id, label: label.map(|label| label.name.clone()), value, is_left: false });
+        label.into_iter().for_each(|label| self.program.note_label(label, label));
+        self.regions.push(Region::Loop { id, label: label.cloned(), value, is_left: false });
         self.exprs[id].kind = inside(self, id);
         if let Some(Region::Loop { value: Some(_), is_left: false, .. }) = self.regions.pop() {
             self.exprs[id].ty = Ty::never();
@@ -244,7 +245,10 @@ impl Checker<'_> {
     /// The position among the regions of the loop that a jump names.
     fn jump_target(&mut self, keyword: &str, wanted: Option<&Ident>, span: Span) -> Option<usize> {
         let is_target = |region: &Region| match region {
-            Region::Loop { label, .. } => wanted.is_none_or(|it| label.as_ref() == Some(&it.name)),
+            Region::Loop { label, .. } => wanted.is_none_or(|wanted| {
+                let found = label.as_ref().filter(|label| label.name == wanted.name);
+                found.inspect(|label| self.program.note_label(wanted, label)).is_some()
+            }),
             _ => false,
         };
         let Some(index) = self.regions.iter().rposition(is_target) else {

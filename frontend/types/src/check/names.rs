@@ -376,7 +376,7 @@ impl<'p> Checker<'p> {
 
     /// The type of a field that is used at `span`, where it must be visible.
     pub(super) fn field_ty(&mut self, id: AdtId, field: &Field, args: &[Ty], span: Span) -> Ty {
-        self.program.note_declared(span, field.span);
+        self.program.note_field(span, field.span);
         if !field.public {
             self.use_private(&field.name, field.span, span);
         }

@@ -10,6 +10,7 @@ use super::places::Access;
 use crate::decls::Def;
 use crate::hir::{ExprId, ExprKind, ListPattern, LocalId, Pattern, PatternKind};
 use crate::lang::LangType;
+use crate::record::Symbol;
 use crate::suggest::{OrHelp, count, did_you_mean, listed};
 use crate::ty::{Ty, TyKind};
 
@@ -101,6 +102,7 @@ impl Checker<'_> {
             }
             Some(&(_, local)) => {
                 self.expect_pattern(self.locals[local].ty, ty, name.span);
+                self.program.note(name.span, || Some(Symbol::Local(self.locals[local].span)));
                 local
             }
             None => {
