@@ -52,7 +52,9 @@ def neovim(tmp_path, command):
 
     def run(script, given=""):
         words = [program, "--headless", "-u", home / "init.lua", "-l", REPOSITORY / "tests/editor/nvim" / script]
-        return json.loads(subprocess.check_output(words, input=given, text=True, cwd=tmp_path, env=environment, timeout=120))
+        return json.loads(
+            subprocess.check_output(words, input=given, text=True, cwd=tmp_path, env=environment, timeout=120)
+        )
 
     return run
 
@@ -191,7 +193,9 @@ class Buffer:
 
     async def renamed(self, at, name):
         """The new text of each file that changes, by its URI. `at` is a piece or a position."""
-        params = types.RenameParams(text_document=self.id, position=self.at(at) if isinstance(at, str) else at, new_name=name)
+        params = types.RenameParams(
+            text_document=self.id, position=self.at(at) if isinstance(at, str) else at, new_name=name
+        )
         changes = (await self.ask("textDocument/rename", params)).changes
         return {uri: edited(self.text_of(uri), edits) for uri, edits in changes.items()}
 

@@ -12,15 +12,17 @@ import subprocess
 import pytest
 from conftest import REPOSITORY, skip_without
 
-RESERVED = re.findall(r'"([a-z]+)"', (REPOSITORY / "frontend/syntax/src/kind.rs").read_text().split("\nkinds! {")[1].split("symbols {")[0])
+RESERVED = re.findall(
+    r'"([a-z]+)"', (REPOSITORY / "frontend/syntax/src/kind.rs").read_text().split("\nkinds! {")[1].split("symbols {")[0]
+)
 CONTEXTUAL = [
     "«import» a.b «as» c",
     "«pub» «import» a.{B «as» C}",
     "«type» Id[T] = «dyn» Shape",
-    "«test» ⟦\"it\"⟧ {}",
+    '«test» ⟦"it"⟧ {}',
     "«export» «struct» S {}",
     "«export» «nothrow» «nosuspend» «fn» f(«own» a: A, «once» b: «fn»(«own» (A, B))) «throws» E",
-    "«nothrow» «extern» ⟦\"C\"⟧ «fn» f()",
+    '«nothrow» «extern» ⟦"C"⟧ «fn» f()',
     "«init» «yield»; «yield» «foreach» xs",
 ]
 OTHERS = [
@@ -81,7 +83,9 @@ def tokenise():
     def run(texts, *arguments):
         command = ["node", REPOSITORY / "tests/editor/textmate/tokenise.js", *arguments]
         environment = os.environ | {"NODE_PATH": str(packages)}
-        return json.loads(subprocess.check_output(command, input=json.dumps(texts), text=True, env=environment, timeout=300))
+        return json.loads(
+            subprocess.check_output(command, input=json.dumps(texts), text=True, env=environment, timeout=300)
+        )
 
     return run
 
@@ -109,6 +113,14 @@ def test_no_scope_is_open_at_the_end_of_a_file(tokenise):
 
 
 def test_the_syntax_file_of_neovim(neovim):
-    kinds = {"Keyword": "keyword", "Boolean": "keyword", "String": "string", "Escape": "string", "Brace": "string", "Comment": "comment", "Number": "number"}
+    kinds = {
+        "Keyword": "keyword",
+        "Boolean": "keyword",
+        "String": "string",
+        "Escape": "string",
+        "Brace": "string",
+        "Comment": "comment",
+        "Number": "number",
+    }
     results = neovim("highlight.lua", json.dumps([unmarked(case) for case in CASES]))
     assert [marked((text, kinds.get(group.removeprefix("bide"))) for text, group in it) for it in results] == CASES

@@ -153,5 +153,7 @@ async def test_hover_on_a_traits_method_gives_its_promises_and_the_effects_of_it
             "- For `Memory`, `Cache`: Does not suspend. Does not throw.\n"
             "- For `Disk`: **Suspends**. **Throws** `Full`."
         )
-    assert "Promises not to suspend. Promises not to throw.\n\n- For the default: Does" in await main.hover("object.si¦ze")
+    assert "Promises not to suspend. Promises not to throw.\n\n- For the default: Does" in await main.hover(
+        "object.si¦ze"
+    )
     assert (await main.hover("Memory {}.p¦ut")).endswith("```\n\nDoes not suspend. Does not throw.")

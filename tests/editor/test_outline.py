@@ -74,4 +74,7 @@ async def test_the_search_covers_the_editors_folders_and_ranks_its_matches(edito
     editor.add_folder()
     assert [it.name for it in await search(main, "point")][3:] == ["endpoint", "plot_in_time"]
     [field] = await search(main, "GRÖ")
-    assert (field.container_name, main.shown(field.location)[1]) == ("Node", "enum Tree { Leaf, Node { «größe»: int } }")
+    assert (field.container_name, main.shown(field.location)[1]) == (
+        "Node",
+        "enum Tree { Leaf, Node { «größe»: int } }",
+    )

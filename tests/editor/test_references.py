@@ -64,7 +64,9 @@ async def test_references_after_an_edit_elsewhere_and_a_change_on_disk(editor):
     main = project(editor)
     await main.expect_errors()
     main.replace("side = 2", "side = 3")
-    assert "shapes.bide: impl Square { pub fn unit() -> Self { Self { «side»: 1 } } }" in await editor.open(SHAPES, "geo/shapes.bide").references("pub si¦de")
+    assert "shapes.bide: impl Square { pub fn unit() -> Self { Self { «side»: 1 } } }" in await editor.open(
+        SHAPES, "geo/shapes.bide"
+    ).references("pub si¦de")
     editor.write("tests.bide", "")
     assert not any("tests.bide" in line for line in await main.references("one.ar¦ea"))
 
@@ -72,7 +74,9 @@ async def test_references_after_an_edit_elsewhere_and_a_change_on_disk(editor):
 async def test_highlights_stay_in_the_file_even_if_it_is_broken(editor):
     main = project(editor)
     main.set(MAIN + "fn broken( {")
-    found = await main.ask("textDocument/documentHighlight", types.DocumentHighlightParams(main.id, main.at("x: si¦de")))
+    found = await main.ask(
+        "textDocument/documentHighlight", types.DocumentHighlightParams(main.id, main.at("x: si¦de"))
+    )
     assert [it.range.start for it in found] == [main.at(piece) for piece in ("let ¦side", "{ ¦side }", "x: ¦side")]
 
 

@@ -1,5 +1,6 @@
 """Renaming. In a case, `$` is the name that changes, and `«old|new»` is text that changes in some other way."""
 
+import asyncio
 import random
 import re
 import shutil
@@ -29,7 +30,7 @@ CASES = {
         type Alias = $[int]
         impl[T] $[T] { fn same(self) -> Self { self } }
         fn f() throws $[int] { try { throw $[int] { next: None, value: 1 } } catch e: $[int] { print(e) } }""",
-    "a field of data": 'import std.json\n@data struct P { $: int }\nfn main() { print(json.encode(P { $: 1 })) }',
+    "a field of data": "import std.json\n@data struct P { $: int }\nfn main() { print(json.encode(P { $: 1 })) }",
     "a trait's method": """trait T { fn $(self) -> int; fn twice(self) -> int { self.$() * 2 } }
         impl T for int { fn $(self) -> int { 1 } }
         impl T for char { fn $(self) -> int { T.$(2) } }
@@ -167,7 +168,9 @@ async def test_preparing_gives_the_name_or_refuses(editor):
 
 
 # A fresh name clashes with nothing, so only what the old name is can be a reason to refuse.
-UNRENAMEABLE = "no declared name|in the library|a word of the language|named after its file|C code|starts at the function"
+UNRENAMEABLE = (
+    "no declared name|in the library|a word of the language|named after its file|C code|starts at the function"
+)
 
 
 ROOTS = ["kv_server.bide", "shipper/main.bide"] + (["chat_server.bide", "webhooks/main.bide"] if FULL_MATRIX else [])
@@ -203,4 +206,4 @@ async def test_random_renames_leave_the_examples_checking(editor, command, root)
             break
     assert done == wanted
     for program in {root, *root.parent.glob("tests.bide")}:
-        subprocess.run([command[0], "check", program], check=True, timeout=120)
+        await asyncio.to_thread(subprocess.run, [command[0], "check", program], check=True, timeout=120)
