@@ -30,7 +30,7 @@ def test_a_session(neovim, tmp_path):
         "hint": "waits",
         "references": ["main.bide:5:27", "shapes.bide:5:8", "tests.bide:2:31"],
         "symbols": ["main.bide:3:4"],
-        "search": ["shapes.bide:5:8", "tests.bide:2:6"],
+        "search": ["shapes.bide:5:8"],
         "definition": "pub fn scaled(value: int, by: int) -> int { value * by }",
         "implementations": ["shapes.bide:3:28"],
         "prompt": "scaled",

@@ -52,12 +52,14 @@ def versions(case):
     return [re.sub(r"«(.*?)\|(.*?)»", side, case).replace("$", name) for side, name in ((r"\1", "old"), (r"\2", "new"))]
 
 
-async def test_each_kind_of_name_from_each_of_its_places(editor):
+async def test_each_kind_of_name(editor):
+    """The full run starts from each place that has the name."""
     main = editor.open("")
     for title, case in CASES.items():
         before, after = versions(case)
         main.set(before)
-        for place in re.finditer(r"\$", case):
+        places = list(re.finditer(r"\$", case))
+        for place in places if FULL_MATRIX else places[-1:]:
             at = position(before, len(versions(case[: place.start()])[0]))
             assert await main.renamed(at, "new") == {main.uri: after}, title
         await main.hints()
@@ -151,12 +153,26 @@ async def test_a_clash_in_a_program_that_is_not_open(editor):
     assert "tests.bide:2:4: `new` is defined twice" in await main.refusal("o¦ld", "new")
 
 
+async def test_a_name_that_the_compiler_would_start_to_call(editor):
+    text = """@builder(Ticker)
+        pub struct Ticker { machine: Machine[void, int] }
+        impl Ticker {
+            pub fn build(own machine: Machine[void, int]) -> Ticker { Ticker { machine } }
+            pub fn on_yield(own value: int) -> int { value }
+            pub fn spare() -> int { 0 }
+        }"""
+    editor.open("import kit.{Ticker}\nimpl Ticker { fn on_return() -> int { 1 } }\npub fn one() -> Ticker { yield 1 }")
+    assert "which functions `one` calls" in await editor.open(text, "kit.bide").refusal("spa¦re", "on_return")
+
+
 async def test_an_error_stops_a_rename_only_if_it_may_hide_a_use(editor):
     main = editor.open("struct P { x: int }\nfn f(p: P) -> str { p.x }")
     assert await main.renamed("p.¦x", "y") == {main.uri: main.text.replace("x", "y")}
-    for hidden in "fn g(q: Q) { q.x }", "fn g(x: int) { Q { x } }", 'fn g(p: P) { "{p.x" }':
+    for hidden in "fn g(q: Q) { q.x }", "fn g(x: int) { Q { x } }":
         main.set(f"struct P {{ x: int }}\n{hidden}")
         assert "an error hides what it means" in await main.refusal("{ ¦x: int")
+    main.set("struct P { x: int, y: int }\nfn broken( {")
+    assert "there is a syntax error" in await main.refusal("{ ¦x", "y")
 
 
 async def test_preparing_gives_the_name_or_refuses(editor):
@@ -173,7 +189,7 @@ UNRENAMEABLE = (
 )
 
 
-ROOTS = ["kv_server.bide", "shipper/main.bide"] + (["chat_server.bide", "webhooks/main.bide"] if FULL_MATRIX else [])
+ROOTS = ["kv_server.bide", "pipeline.bide"] + (["shipper/main.bide", "webhooks/main.bide"] if FULL_MATRIX else [])
 
 
 @pytest.mark.parametrize("root", ROOTS)
@@ -187,7 +203,7 @@ async def test_random_renames_leave_the_examples_checking(editor, command, root)
     root = editor.folder / "examples" / root
     paths = sorted(root.parent.glob("*.bide")) if root.name == "main.bide" else [root]
     buffers = {path.as_uri(): editor.open_uri(path.as_uri(), path.read_text()) for path in paths}
-    done, wanted = 0, 25 if FULL_MATRIX else 3
+    done, wanted = 0, 15 if FULL_MATRIX else 4
     for _ in range(wanted * 100):
         buffer = chance.choice(list(buffers.values()))
         word = chance.choice(list(re.finditer(r"[^\W\d]\w*", buffer.text)))

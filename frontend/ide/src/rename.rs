@@ -5,7 +5,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use bide_syntax::{Diagnostic, FileId, Kind, Span, SyntaxNode};
+use bide_syntax::{Diagnostic, FileId, Kind, Parse, Span, SyntaxNode};
 use bide_types::Program;
 use bide_types::items::FnId;
 
@@ -96,7 +96,7 @@ impl Renaming {
         let mut files = Vec::new();
         for found in found.chunk_by(|a, b| a.span.file == b.span.file) {
             let file = found[0].span.file;
-            let shorthands = shorthands(&tree(program, file));
+            let shorthands = shorthands(&parse(program, file).tree.syntax());
             let site = |it: &Occurrence| match it.is_field {
                 _ if !shorthands.contains(&it.span.start) => Site::Plain,
                 true => Site::ShorthandField,
@@ -144,6 +144,11 @@ impl Renaming {
         let files = old.files().filter(|&file| !old.is_library(file) && !old.is_derived(file));
         let words = [&self.subject.written, &self.new];
         let files: Vec<_> = files.filter(|&it| words.iter().any(|word| old.sources.text(it).contains(*word))).collect();
+        // A syntax error silences all other errors, so a new one would go unseen.
+        let faulty: BTreeSet<_> = old.diagnostics.iter().map(|error| error.span.file).collect();
+        if let Some(error) = faulty.into_iter().find_map(|file| parse(old, file).diagnostics.into_iter().next()) {
+            return Err(format!("there is a syntax error at {}; correct that first", old.sources.location(error.span)));
+        }
         if before.has_errors()
             && let Some(place) = self.first_unresolved(old, &files)
         {
@@ -191,22 +196,15 @@ impl Renaming {
         let (all, old) = (Occurrences::new(program), self.subject.written.as_str());
         let may_use = |file| !self.is_confined() || self.sites.contains_key(program.sources.name(file));
         files.iter().filter(|&&file| may_use(file)).find_map(|&file| {
-            let (tree, found) = (tree(program, file), all.in_file(file));
+            let (tree, found) = (parse(program, file).tree.syntax(), all.in_file(file));
             let shorthands = shorthands(&tree);
-            let mut tokens = tree.descendants_with_tokens().filter_map(|element| element.into_token());
-            tokens.find_map(|token| {
+            let tokens = tree.descendants_with_tokens().filter_map(|element| element.into_token());
+            tokens.filter(|token| token.kind() == Kind::Ident && token.text() == old).find_map(|token| {
                 let span =
                     Span { file, start: token.text_range().start().into(), end: token.text_range().end().into() };
-                let is_hidden = match token.kind() {
-                    Kind::Ident if token.text() == old => {
-                        let later = &found[found.partition_point(|it| it.span < span)..];
-                        let meanings = later.iter().take_while(|it| it.span == span).count();
-                        meanings <= usize::from(shorthands.contains(&span.start))
-                    }
-                    Kind::Invalid => token.text().split(|it| !unicode_ident::is_xid_continue(it)).any(|it| it == old),
-                    _ => false,
-                };
-                is_hidden.then_some(span)
+                let later = &found[found.partition_point(|it| it.span < span)..];
+                let meanings = later.iter().take_while(|it| it.span == span).count();
+                (meanings <= usize::from(shorthands.contains(&span.start))).then_some(span)
             })
         })
     }
@@ -273,8 +271,8 @@ fn is_private_alias(program: &Program, span: Span, name: &str) -> bool {
     private.flat_map(|(_, import)| aliases(import)).any(|(original, alias)| alias.name == name && original.span != span)
 }
 
-fn tree(program: &Program, file: FileId) -> SyntaxNode {
-    bide_syntax::parse(file, program.sources.text(file)).tree.syntax()
+fn parse(program: &Program, file: FileId) -> Parse {
+    bide_syntax::parse(file, program.sources.text(file))
 }
 
 /// The offsets of the fields that stand alone in a literal or a pattern, as in `Point { x }`.

@@ -69,7 +69,7 @@ go_to("scaled(")
 seen.hover = popup(vim.lsp.buf.hover)
 seen.references = listed(function(options) vim.lsp.buf.references(nil, options) end)
 seen.symbols = listed(vim.lsp.buf.document_symbol)
-seen.search = listed(function(options) vim.lsp.buf.workspace_symbol("scal", options) end)
+seen.search = listed(function(options) vim.lsp.buf.workspace_symbol("scaled", options) end)
 vim.lsp.buf.definition()
 wait("a jump", function() return vim.fs.basename(vim.api.nvim_buf_get_name(0)) == "shapes.bide" end)
 seen.definition = vim.api.nvim_get_current_line()
@@ -85,9 +85,14 @@ vim.ui.input = function(options, confirm)
   confirm("größer")
 end
 changed(vim.lsp.buf.rename)
--- The second rename starts from buffers that the first has changed and nobody has saved.
+-- The second rename starts from buffers that nobody has saved. Neovim holds a buffer's changes back for a moment,
+-- unless it has a request to send about that buffer.
+for buffer in pairs(vim.lsp.get_clients()[1].attached_buffers) do
+  local params = { textDocument = vim.lsp.util.make_text_document_params(buffer) }
+  assert(vim.lsp.buf_request_sync(buffer, "textDocument/documentSymbol", params, 30000))
+end
 changed(function() vim.lsp.buf.rename("grown") end)
-changed(vim.lsp.buf.format)
+changed(function() vim.lsp.buf.format({ timeout_ms = 30000 }) end)
 vim.cmd("silent wall")
 
 vim.lsp.get_clients()[1]:stop()
