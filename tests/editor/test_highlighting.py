@@ -10,7 +10,7 @@ import shutil
 import subprocess
 
 import pytest
-from conftest import REPOSITORY, skip_without
+from conftest import FULL_MATRIX, REPOSITORY, skip_without
 
 RESERVED = re.findall(
     r'"([a-z]+)"', (REPOSITORY / "frontend/syntax/src/kind.rs").read_text().split("\nkinds! {")[1].split("symbols {")[0]
@@ -103,7 +103,7 @@ def test_the_textmate_grammar(tokenise):
 
 
 def test_no_scope_is_open_at_the_end_of_a_file(tokenise):
-    folders = ["bench", "examples", "frontend", "packages", "std", "tests"]
+    folders = ["examples", "packages", "std"] + (["bench", "frontend", "tests"] if FULL_MATRIX else [])
     paths = [path for folder in folders for path in (REPOSITORY / folder).rglob("*.bide")]
     # The tests of syntax leave strings open on purpose.
     paths = [path for path in paths if "syntax" not in path.relative_to(REPOSITORY).parts]

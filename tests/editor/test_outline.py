@@ -58,7 +58,7 @@ async def test_the_outline_is_a_tree(editor):
 
 async def test_a_half_written_file_has_a_valid_outline(editor):
     main = editor.open("")
-    for end in range(0, len(TEXT), 1 if FULL_MATRIX else 17):
+    for end in range(0, len(TEXT), 1 if FULL_MATRIX else 41):
         main.set(TEXT[:end])
         found = await outline(main)
         assert all(it.name.strip() for it in found)

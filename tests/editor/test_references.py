@@ -48,14 +48,12 @@ async def test_references_cover_every_program_that_shares_a_module(editor):
         in_tests,
     ]
 
-
-async def test_references_follow_an_alias_and_leave_out_self(editor):
-    found = await project(editor).references("total(B¦ox")
+    # An alias counts as the original, and `Self` does not.
+    found = await main.references("total(B¦ox")
     assert [line.split("«")[1].split("»")[0] for line in found] == ["Square"] * 4 + ["Box"] * 2 + ["Square"]
 
-
-async def test_references_to_the_library_are_its_declaration_and_the_users_own(editor):
-    *uses, declaration = await project(editor).references("pri¦nt")
+    # The library's own uses are left out.
+    *uses, declaration = await main.references("pri¦nt")
     assert "fn «print»" in declaration
     assert uses == ['main.bide: «print»("é😀 {total(Box { side }, Dot { x: side })}")']
 

@@ -189,7 +189,7 @@ UNRENAMEABLE = (
 )
 
 
-ROOTS = ["kv_server.bide", "pipeline.bide"] + (["shipper/main.bide", "webhooks/main.bide"] if FULL_MATRIX else [])
+ROOTS = ["pipeline.bide"] + (["kv_server.bide", "shipper/main.bide", "webhooks/main.bide"] if FULL_MATRIX else [])
 
 
 @pytest.mark.parametrize("root", ROOTS)
