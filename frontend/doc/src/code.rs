@@ -69,7 +69,7 @@ pub(crate) struct Speller<'p> {
 
 impl<'p> Speller<'p> {
     pub fn new(program: &'p Program) -> Self {
-        Speller { program, mentions: program.mentions().into_iter().collect() }
+        Speller { program, mentions: program.mentions_so_far().iter().map(|it| (it.span, it.symbol)).collect() }
     }
 
     /// What the name at `span` means.

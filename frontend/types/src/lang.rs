@@ -155,6 +155,7 @@ language_items! {
         Machine = "Machine",
         MachineHeader = "MachineHeader",
         Map = "Map",
+        ReadGuard = "ReadGuard",
         SortedMap = "SortedMap",
         Weak = "Weak",
         Option = "Option",

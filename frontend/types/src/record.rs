@@ -114,9 +114,9 @@ impl Program {
         self.functions.iter().filter(move |(_, function)| function.span.file == file).map(|(id, _)| id)
     }
 
-    /// Every use of a name so far, the earliest first.
-    pub fn mentions(&self) -> Vec<(Span, Symbol)> {
-        self.record().map_or_else(Vec::new, |record| record.mentions.clone())
+    /// Every use of a name that has been checked so far. Of those in one file, the earliest comes first.
+    pub fn mentions_so_far(&self) -> Vec<Mention> {
+        self.record().map_or_else(Vec::new, |record| record.mentions.values().flatten().copied().collect())
     }
 
     /// `None` if no lookup has met `CURSOR`.

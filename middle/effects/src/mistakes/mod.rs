@@ -6,6 +6,7 @@
 mod catches;
 mod cells;
 mod generators;
+mod guards;
 mod hashes;
 mod purity;
 mod search;
@@ -61,6 +62,7 @@ pub fn find_mistakes(reached: &Analysis, unreached: &Analysis, subject: Subject)
         let (source, mut report) =
             (Source::new(types, *item, instances.get(item).cloned().unwrap_or_default()), Report::default());
         temporaries::check(&source, &mut report);
+        guards::check(&source, &mut report);
         generators::check(&source, &mut report);
         lint::unreachable_code(program, source.body, &mut report.found, &mut report.dead);
         catches::check(&source, &mut report);
