@@ -37,6 +37,8 @@ int64_t bide_arg_count(void) { return argument_count; }
 
 const char *bide_arg(int64_t index) { return arguments_given[index]; }
 
+_Atomic int64_t bide_has_read_environment; // `os.env` sets it when it finds a variable.
+
 // Other tasks may be running, so C's exit handlers are not.
 _Noreturn void bide_exit(int32_t status) {
     bide_flush();

@@ -31,3 +31,18 @@ def test_writing(run):
 
 def test_a_mistaken_flag(run):
     assert b"did you mean `--mode`?" in run("tables.bide", "--mdoe", status=2).stderr
+
+
+def test_flags_fall_back_on_the_environment(run):
+    variables = {"TABLES_MODE": "records", "TABLES_SEPARATOR": ";"}
+    assert values(run("tables.bide", input=b"a;b|c", env=variables)) == [["a", "b|c"]]
+    assert values(run("tables.bide", "--separator=|", input=b"a;b|c", env=variables)) == [["a;b", "c"]]
+    assert b"`TABLES_MODE`: unknown variant" in run("tables.bide", status=2, env={"TABLES_MODE": "x"}).stderr
+
+
+def test_help_shows_no_secret(run):
+    assert b"(default: none) (env: TABLES_TOKEN)" in run("tables.bide", "--help").stdout
+    for name in "TOKEN", "TABLES_TOKEN":
+        shown = run("tables.bide", "--help", env={name: "hunter2"}).stdout
+        assert b"hunter2" not in shown
+        assert b"(default: 1)" in shown
