@@ -87,6 +87,27 @@ def test_a_dropped_child_is_asked_and_then_killed(run, tmp_path):
     assert not Path(f"/proc/{pid}").exists()
 
 
+def is_running(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rsplit(")", 1)[1].split()[0] != "Z"
+    except FileNotFoundError:
+        return False
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "sh -c 'sleep 20 & echo $! > pid; echo ready; wait' 2>&-; true",
+        "(sleep 20 & echo $! > pid); echo ready; sleep 20",
+        "(trap '' TERM; sleep 20 >&- 2>&- & echo $! > pid; echo ready; wait); true",
+    ],
+    ids=["grandchild", "orphan", "stubborn"],
+)
+def test_descendants_end_with_a_dropped_child(run, tmp_path, script):
+    run(PROGRAM, "abandon", "sh", "-c", script, cwd=tmp_path)
+    assert not is_running(int((tmp_path / "pid").read_text()))
+
+
 @pytest.mark.parametrize(("last", "status"), [(signal.SIGHUP, 0), (signal.SIGTERM, -signal.SIGTERM)])
 def test_signals(start, last, status):
     process = start("hang-ups")
