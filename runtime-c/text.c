@@ -1,7 +1,8 @@
-// What the library's strings need from C: look-ups in the Unicode tables.
+// What the library's strings need from C: look-ups in the Unicode tables, and a clock for regular expressions.
 
 #include <stddef.h>
 #include <stdint.h>
+#include <time.h>
 
 #include "unicode.c"
 
@@ -48,3 +49,25 @@ uint64_t bide_to_lower(uint32_t code) {
     return other_case(code, unicode_lower_runs, ROWS_UP_TO(unicode_lower_runs, 4, code), unicode_lower_longer,
                       ROWS_UP_TO(unicode_lower_longer, 4, code));
 }
+
+// The nanoseconds for which this thread has run, so that a busy machine makes no search fail.
+int64_t bide_processor_time(void) {
+    struct timespec time;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+    return time.tv_sec * INT64_C(1000000000) + time.tv_nsec;
+}
+
+// Mirrors std/regex/pcre2.bide.
+typedef struct {
+    int64_t calls, deadline;
+} MatchTimer;
+
+// PCRE2 calls this before each item of a pattern. A negative result ends the match, and -37 is PCRE2_ERROR_CALLOUT.
+static int check_match_time(void *block, void *data) {
+    (void)block;
+    MatchTimer *timer = data;
+    return ++timer->calls % 4096 == 0 && bide_processor_time() > timer->deadline ? -37 : 0;
+}
+
+// A callout in Bide would count as a callback, and so end the reports of deadlocks.
+int (*bide_match_callout(void))(void *, void *) { return check_match_time; }

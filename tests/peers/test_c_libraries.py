@@ -76,6 +76,12 @@ def test_a_runaway_match_throws(run, text):
     assert b"gave up matching" in run(DRIVER, "regex", "(a+)+$", input=text, status=1).stderr
 
 
+def test_a_pattern_with_a_verb_has_a_time_limit_too(run):
+    text = (b"a" * 17 + b"!") * 5000
+    assert b"it takes too long" in run(DRIVER, "regex", r"\Gx|y(*SKIP)z|(a+)+$", input=text, status=1).stderr
+    assert run(DRIVER, "regex", r"\Ga|b+(*SKIP)c", input=b"aabbabc").stdout == b"<a><a>bba<bc>"
+
+
 @pytest.mark.parametrize(
     ("flags", "launcher"),
     [(["--static"], []), (["--target", "aarch64-linux-gnu"], ["qemu-aarch64"])],
