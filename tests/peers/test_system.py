@@ -4,6 +4,7 @@ import os
 import resource
 import signal
 import socket
+import struct
 import subprocess
 from pathlib import Path
 
@@ -51,6 +52,22 @@ def test_replacing_and_copying_keep_permissions(run, tmp_path):
     assert link.is_symlink()
     for each in path, copy:
         assert (each.read_text(), each.stat().st_mode & 0o7777) == ("new", 0o751)
+
+
+def test_replacing_keeps_attributes(run, tmp_path):
+    path = tmp_path / "file"
+    path.write_text("old")
+    # Each entry is a tag, its rights and a user. These let one more user read.
+    entries = [(1, 6, -1), (2, 4, 12345), (4, 0, -1), (16, 4, -1), (32, 0, -1)]
+    access_list = struct.pack("<I", 2) + b"".join(struct.pack("<HHi", *entry) for entry in entries)
+    attributes = {"user.note": b"kept", "system.posix_acl_access": access_list}
+    try:
+        for name, value in attributes.items():
+            os.setxattr(path, name, value)
+    except OSError:
+        pytest.skip("the file system has no extended attributes")
+    run(PROGRAM, "replace", path, "new")
+    assert {name: os.getxattr(path, name) for name in attributes} == attributes
 
 
 @pytest.mark.parametrize(
@@ -131,3 +148,10 @@ def test_udp_and_an_abandoned_unix_socket(start, tmp_path):
         assert udp.recvfrom(100) == (b"echo", ("127.0.0.1", port))
     assert process.wait(PATIENCE_SECONDS) == 0
     assert not os.path.exists(path)
+
+
+def test_a_peer_that_never_reads_does_not_hold_up_a_time_limit(run, tmp_path):
+    with socket.socket(socket.AF_UNIX) as listener:
+        listener.bind(str(tmp_path / "s"))
+        listener.listen()
+        assert run("stalls.bide", tmp_path / "s").stdout.split() == [b"TimedOut"] * 4
