@@ -4,6 +4,7 @@ import os
 import resource
 import signal
 import socket
+import struct
 import subprocess
 from pathlib import Path
 
@@ -53,6 +54,22 @@ def test_replacing_and_copying_keep_permissions(run, tmp_path):
         assert (each.read_text(), each.stat().st_mode & 0o7777) == ("new", 0o751)
 
 
+def test_replacing_keeps_attributes(run, tmp_path):
+    path = tmp_path / "file"
+    path.write_text("old")
+    # Each entry is a tag, its rights and a user. These let one more user read.
+    entries = [(1, 6, -1), (2, 4, 12345), (4, 0, -1), (16, 4, -1), (32, 0, -1)]
+    access_list = struct.pack("<I", 2) + b"".join(struct.pack("<HHi", *entry) for entry in entries)
+    attributes = {"user.note": b"kept", "system.posix_acl_access": access_list}
+    try:
+        for name, value in attributes.items():
+            os.setxattr(path, name, value)
+    except OSError:
+        pytest.skip("the file system has no extended attributes")
+    run(PROGRAM, "replace", path, "new")
+    assert {name: os.getxattr(path, name) for name in attributes} == attributes
+
+
 @pytest.mark.parametrize(
     ("script", "expected"),
     [
@@ -87,6 +104,27 @@ def test_a_dropped_child_is_asked_and_then_killed(run, tmp_path):
     assert not Path(f"/proc/{pid}").exists()
 
 
+def is_running(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rsplit(")", 1)[1].split()[0] != "Z"
+    except FileNotFoundError:
+        return False
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "sh -c 'sleep 20 & echo $! > pid; echo ready; wait' 2>&-; true",
+        "(sleep 20 & echo $! > pid); echo ready; sleep 20",
+        "(trap '' TERM; sleep 20 >&- 2>&- & echo $! > pid; echo ready; wait); true",
+    ],
+    ids=["grandchild", "orphan", "stubborn"],
+)
+def test_descendants_end_with_a_dropped_child(run, tmp_path, script):
+    run(PROGRAM, "abandon", "sh", "-c", script, cwd=tmp_path)
+    assert not is_running(int((tmp_path / "pid").read_text()))
+
+
 @pytest.mark.parametrize(("last", "status"), [(signal.SIGHUP, 0), (signal.SIGTERM, -signal.SIGTERM)])
 def test_signals(start, last, status):
     process = start("hang-ups")
@@ -110,3 +148,10 @@ def test_udp_and_an_abandoned_unix_socket(start, tmp_path):
         assert udp.recvfrom(100) == (b"echo", ("127.0.0.1", port))
     assert process.wait(PATIENCE_SECONDS) == 0
     assert not os.path.exists(path)
+
+
+def test_a_peer_that_never_reads_does_not_hold_up_a_time_limit(run, tmp_path):
+    with socket.socket(socket.AF_UNIX) as listener:
+        listener.bind(str(tmp_path / "s"))
+        listener.listen()
+        assert run("stalls.bide", tmp_path / "s").stdout.split() == [b"TimedOut"] * 4
