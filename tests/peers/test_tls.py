@@ -84,6 +84,28 @@ def test_a_bad_certificate_is_refused_with_its_cause(run, made, fault, host, cau
         assert run(PROGRAM, "send", host, port, "any", input=b"hi").stdout == b"hi"
 
 
+@pytest.mark.parametrize("ending", ["drop", "close"])
+@pytest.mark.parametrize("size", [10, 1 << 20])
+def test_a_client_that_only_writes_loses_nothing_to_session_tickets(run, made, ending, size):
+    context, received = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), bytearray()
+    context.load_cert_chain(made.good.certificate, made.good.key)
+
+    def read_late():
+        with context.wrap_socket(listener.accept()[0], server_side=True, suppress_ragged_eofs=False) as stream:
+            time.sleep(0.1)
+            while data := stream.recv(1 << 16):
+                received.extend(data)
+            received.extend(b"!")
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        listener.settimeout(PATIENCE_SECONDS)
+        thread = threading.Thread(target=read_late, daemon=True)
+        thread.start()
+        run(PROGRAM, "report", str(listener.getsockname()[1]), ending, input=b"x" * size)
+        thread.join(PATIENCE_SECONDS)
+    assert (len(received), received[-1:]) == (size + 1, b"!")
+
+
 def test_the_default_store_is_the_systems_or_ssl_cert_file(run, made):
     with python_server(made.good) as (port, _):
         assert b"untrusted" in run(PROGRAM, "send", "localhost", port, status=1).stderr
