@@ -408,6 +408,31 @@ def test_clients_that_leave(server, leave):
         leave(server.connect(sent))
 
 
+def test_a_half_closed_client_gets_all_of_a_slow_body(server):
+    assert server.ask(message("GET /slow") + HELLO) == [(200, b"onetwo"), (200, b"hello")]
+    assert server.ask(b"GET /slow HTTP/1.0\r\n\r\n") == [(200, b"onetwo")]
+
+
+@pytest.mark.parametrize(("version", "probe"), [("1.1", b"\n\r\n0"), ("1.0", b"\n\n:\n")])
+def test_a_half_closed_client_is_still_seen_to_leave(server, version, probe):
+    with server.connect(f"GET /events/half-{version} HTTP/{version}\r\nHost: a\r\n\r\n".encode()) as peer:
+        peer.shutdown(socket.SHUT_WR)
+        read_until(peer, probe)
+        assert server.ask(message(f"GET /noted/half-{version}")) == [(200, b"false")]
+    server.wait_for(f"half-{version}")
+
+
+def test_a_client_that_has_sent_much_ahead_is_seen_to_leave(server):
+    with server.connect(message("GET /events/ahead") + b"x" * 70_000) as peer:
+        read_until(peer, b"data: first\n\n\r\n")
+    server.wait_for("ahead")
+
+
+def test_a_cut_body_that_has_no_framing_ends_in_a_reset(server):
+    with server.connect(b"GET /failing/throw HTTP/1.0\r\n\r\n") as peer, pytest.raises(ConnectionResetError):
+        read_until(peer, b"never")
+
+
 def test_slow_clients(build):
     with serving(build, SHORT_MS) as server:
 
