@@ -132,6 +132,10 @@ static int on_native_call(void *data, uintptr_t address, const char *file, int n
     if (!strcmp(function, "<fragments>")) return !add_fragment_callers(trace);
     const char *extension = strrchr(file, '.');
     if (extension && strchr("chS", extension[1]) && strlen(extension) == 2) return 0; // the runtime, or the C library
+    if (!strncmp(function, "std::", 5)) return 0; // the library, which has lines only under -g
+    // The folder of the build is a dot, or under -g a path that ends in one.
+    const char *folder_end = file[0] == '/' ? strstr(file, "/./") : NULL;
+    if (folder_end) file = folder_end + 1;
     char line[LINE_BYTES];
     add_line(trace, line, snprintf(line, sizeof line, "  in %s at %s:%d", function, file + (strncmp(file, "./", 2) ? 0 : 2), number));
     return is_full(trace);

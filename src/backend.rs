@@ -4,15 +4,22 @@ use std::sync::OnceLock;
 
 use anyhow::{Context, Result, bail};
 use bide_lir::Module;
-use bide_support::{Digest, Optimisations, digest};
+use bide_support::{Digest, Optimisation, Optimisations, digest};
 use clap::error::ErrorKind;
 use rayon::{ThreadPoolBuildError, ThreadPoolBuilder};
 use target_lexicon::Triple;
 
 use crate::cli::{Settings, Stage};
+use crate::debugging;
 
 /// Our passes and LLVM's recurse over a function. Only the pages that they touch cost memory.
 const WORKER_STACK_BYTES: usize = 64 << 20;
+
+/// What `-g` turns off. These take a value from its variable, merge or copy the user's functions, or move code past a stop.
+const HARMFUL_TO_DEBUGGING: Optimisations = {
+    use Optimisation::*;
+    Optimisations::of(&[Elision, Forwarding, Localisation, Fusion, Specialisation, CopyChains, RecursionUnrolling, Hoisting, Merging])
+};
 
 #[derive(Clone, Copy, Hash)]
 pub struct Backend {
@@ -20,6 +27,8 @@ pub struct Backend {
     pub optimisations: Optimisations,
     /// Whether the back end checks its own IR.
     verifies: bool,
+    /// With `-g`, the digest of the folders that the executable names, so that a build elsewhere does not reuse it.
+    folders: Option<Digest>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -58,8 +67,10 @@ impl Backend {
             (_, None) => Generator::Cranelift,
         };
         let usual = if generator == Generator::Cranelift { Optimisations::QUICK } else { Optimisations::ALL };
-        let optimisations = settings.without.iter().copied().fold(usual, Optimisations::without);
-        Ok(Backend { generator, optimisations, verifies: verifies() })
+        let unwanted = settings.without.iter().copied().chain(settings.debug.then_some(HARMFUL_TO_DEBUGGING));
+        let optimisations = unwanted.fold(usual, Optimisations::without);
+        let folders = settings.debug.then(|| digest(debugging::folders()));
+        Ok(Backend { generator, optimisations, verifies: verifies(), folders })
     }
 
     pub fn name(self) -> &'static str {
@@ -82,13 +93,28 @@ impl Backend {
 
     /// Gives the one text or object of a stage after `Lir`, or without one, the objects to link.
     pub fn generate(self, module: &Module, settings: &Settings, emit: Option<Stage>) -> Vec<Vec<u8>> {
-        let target = &settings.target.to_string().parse().expect("a target prints as a triple");
         let generated = match self.generator {
-            Generator::Cranelift => self.cranelift(module, target, emit),
+            Generator::Cranelift => self.cranelift(module, &triple(settings), emit),
             #[cfg(feature = "llvm")]
-            Generator::Llvm => self.llvm(module, target, settings, emit),
+            Generator::Llvm => self.with_llvm(settings, emit, |options| match emit {
+                Some(_) => Ok(vec![bide_llvm::compile(module, options)?]),
+                None => bide_llvm::compile_in_parts(module, options),
+            }),
         };
         generated.unwrap_or_else(|fault| panic!("{} refused the program: {fault}", self.name()))
+    }
+
+    /// Gives the object that holds the printers for gdb, if the build has variables to print.
+    pub fn printers(self, settings: &Settings) -> Option<Vec<u8>> {
+        match settings.debug.then_some(self.generator)? {
+            Generator::Cranelift => None,
+            #[cfg(feature = "llvm")]
+            Generator::Llvm => {
+                let (name, script) = debugging::PRINTERS;
+                let object = self.with_llvm(settings, None, |options| bide_llvm::gdb_script(name, script, options));
+                Some(object.unwrap_or_else(|fault| panic!("llvm refused the printers: {fault}")))
+            }
+        }
     }
 
     fn cranelift(self, module: &Module, target: &Triple, emit: Option<Stage>) -> Result<Vec<Vec<u8>>, String> {
@@ -98,13 +124,7 @@ impl Backend {
     }
 
     #[cfg(feature = "llvm")]
-    fn llvm(
-        self,
-        module: &Module,
-        target: &Triple,
-        settings: &Settings,
-        emit: Option<Stage>,
-    ) -> Result<Vec<Vec<u8>>, String> {
+    fn with_llvm<T>(self, settings: &Settings, emit: Option<Stage>, run: impl FnOnce(&bide_llvm::Options) -> T) -> T {
         use bide_llvm::{Options, Output};
         let output = match emit {
             Some(Stage::LlvmIr) => Output::Ir,
@@ -115,8 +135,8 @@ impl Backend {
             crate::cli::Sanitizer::Address => bide_llvm::Sanitizer::Address,
             crate::cli::Sanitizer::Thread => bide_llvm::Sanitizer::Thread,
         });
-        let options = &Options {
-            target,
+        run(&Options {
+            target: &triple(settings),
             cpu: settings.cpu.as_deref(),
             avx2_flag: "bide_has_avx2",
             output,
@@ -124,12 +144,12 @@ impl Backend {
             optimisations: self.optimisations,
             debug: settings.debug,
             verify: self.verifies,
-        };
-        match emit {
-            Some(_) => Ok(vec![bide_llvm::compile(module, options)?]),
-            None => bide_llvm::compile_in_parts(module, options),
-        }
+        })
     }
+}
+
+fn triple(settings: &Settings) -> Triple {
+    settings.target.to_string().parse().expect("a target prints as a triple")
 }
 
 /// Whether every IR is verified.

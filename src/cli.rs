@@ -182,7 +182,7 @@ pub struct Settings {
     /// Look for C libraries in this folder too
     #[arg(short = 'L', value_name = "DIR")]
     pub library_folders: Vec<String>,
-    /// Keep what a debugger needs: lines, and with `--release`, variables
+    /// Keep what a debugger needs: lines, and unless the build is quick, variables
     #[arg(short = 'g')]
     pub debug: bool,
     /// Make the program exit 102 if it ends with an allocation still live

@@ -22,7 +22,7 @@ use crate::report::Message;
 use crate::reuse::Reuse;
 use crate::system_libraries::{self, SystemLibrary};
 use crate::units::Units;
-use crate::{bind, link, loader, report, toolchain};
+use crate::{bind, debugging, link, loader, report, toolchain};
 
 pub struct Job<'a> {
     input: &'a Input,
@@ -63,7 +63,13 @@ impl<'a> Job<'a> {
     }
 
     pub fn load(&mut self) -> &'static Program {
-        let program = self.timings.time("load", || loader::load(&self.root, self.text.clone(), &mut self.imports));
+        self.load_for(false)
+    }
+
+    /// Loads the program for a build with or without `-g`.
+    pub fn load_for(&mut self, is_debugged: bool) -> &'static Program {
+        let mut program = self.timings.time("load", || loader::load(&self.root, self.text.clone(), &mut self.imports));
+        program.is_debugged = is_debugged;
         Box::leak(Box::new(program))
     }
 
@@ -109,6 +115,7 @@ impl<'a> Job<'a> {
         if let Some(found) = found.filter(|found| found.warnings.is_empty() || !self.input.deny_warnings) {
             self.imports.packages.read = found.imports;
             self.warn(found.warnings);
+            settings.debug.then(debugging::unpack_library);
             return Ok(found.executable);
         }
         let objects = self.compile(settings, backend, None)?;
@@ -151,6 +158,7 @@ impl<'a> Job<'a> {
     }
 
     fn link(&mut self, product: Product, objects: Vec<Vec<u8>>, settings: &Settings) -> Result<Linked> {
+        settings.debug.then(debugging::unpack_library);
         let mut native = self.timings.time("c", || Native::build(&self.imports.packages, settings))?;
         self.imports.packages.read.append(&mut native.read);
         link::link(product, objects, &native, &self.system_libraries, settings, &mut self.timings)
@@ -165,7 +173,7 @@ impl<'a> Job<'a> {
     fn prepare(&mut self, settings: &Settings, backend: Backend) -> Result<Checked<'static>> {
         toolchain::check_cpu(settings)?;
         let goal = if self.library.is_some() { Goal::Library } else { Goal::Executable };
-        let program = self.load();
+        let program = self.load_for(settings.debug);
         let mut checked = ManuallyDrop::into_inner(self.check(program, goal, backend.optimisations)?);
         if let Some(library) = &self.library {
             bind::assign_symbols(library, &mut checked.interface);
@@ -186,14 +194,15 @@ impl<'a> Job<'a> {
         let options = Options {
             optimisations: backend.optimisations,
             thorough: backend.optimises(),
-            debug: settings.debug,
+            debug: settings.debug.then(|| debugging::source_paths(&self.imports)),
             describe: emit == Some(Stage::Fragments),
             library: self.library.as_ref().map(|_| bind::symbols(&checked.interface)),
             ..Options::default()
         };
         if emit.is_none() {
             let units = Units::new(backend, settings);
-            let objects = checked.build(options, &units, &mut self.timings);
+            let mut objects = checked.build(options, &units, &mut self.timings);
+            objects.extend(backend.printers(settings));
             self.timings.time("keep", || units.finish());
             return Ok(objects);
         }

@@ -1,7 +1,10 @@
 //! The source files that `build.rs` puts into the binary: `LIBRARY`, `RUNTIME` and `MIMALLOC`.
 
+use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::{fs, io};
+
+use crate::output;
 
 pub struct Bundle {
     /// Of all names and contents.
@@ -21,4 +24,13 @@ impl Bundle {
         }
         Ok(())
     }
+}
+
+/// Writes a file that an editor or a debugger will only read, unless it is there already. Gives `None` if that fails.
+pub fn show(path: &Path, text: &str) -> Option<()> {
+    if !fs::read(path).is_ok_and(|found| found == text.as_bytes()) {
+        fs::create_dir_all(path.parent()?).and_then(|()| output::replace(path, &[text.as_bytes()], false)).ok()?;
+        let _ = fs::set_permissions(path, fs::Permissions::from_mode(0o444));
+    }
+    Some(())
 }

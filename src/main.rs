@@ -7,6 +7,7 @@ mod bind;
 mod cache;
 mod cli;
 mod commands;
+mod debugging;
 mod driver;
 mod embedded;
 mod entry;

@@ -3,8 +3,7 @@
 use std::borrow::Cow;
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::fs::{self, Permissions};
-use std::os::unix::fs::PermissionsExt;
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Weak};
 
@@ -18,7 +17,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_perc
 use crate::cache::Cache;
 use crate::embedded::LIBRARY;
 use crate::packages::{Imports, Packages};
-use crate::{loader, output};
+use crate::{embedded, loader};
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_').remove(b'~');
 
@@ -122,10 +121,7 @@ impl Files {
             return Some(self.uri_of(Path::new(name)));
         }
         let (path, text) = (self.library.as_ref()?.join(name.strip_prefix("std/")?), program.sources.text(file));
-        if !fs::read(&path).is_ok_and(|found| found == text.as_bytes()) {
-            fs::create_dir_all(path.parent()?).and_then(|()| output::replace(&path, &[text.as_bytes()], false)).ok()?;
-            let _ = fs::set_permissions(&path, Permissions::from_mode(0o444));
-        }
+        embedded::show(&path, text)?;
         Some(self.uri_of(&path))
     }
 

@@ -102,6 +102,11 @@ impl Imports {
         &self.files[name].0
     }
 
+    /// The name and the path of each file that `locate` has named.
+    pub fn paths(&self) -> impl Iterator<Item = (&String, &Path)> {
+        self.files.iter().map(|(name, (path, _))| (name, &**path))
+    }
+
     /// Whether a file is in another package than the root file, so that its warnings and tests are not the user's.
     pub fn is_dependency(&self, program: &Program, file: FileId) -> bool {
         let name = program.sources.name(file);

@@ -93,7 +93,7 @@ impl Session<'_> {
             print_after: Vec::new(),
         };
         let mut job = Job::new(&input, root.to_owned())?;
-        let program = job.load();
+        let program = job.load_for(self.settings.debug);
         let tests = self.choose(program);
         if tests.is_empty() {
             // An error may have hidden the tests of a file that was asked for by name.

@@ -1,6 +1,6 @@
 //! Translates a function's variables, blocks and calls.
 
-use bide_lir::{BlockId, Body, End, FuncId, Module, ParamKind, Signature, Slot, Trail, Type, Value, Var};
+use bide_lir::{BlockId, Body, End, FuncId, Module, Op, ParamKind, Signature, Slot, Type, Value, Var};
 use cranelift_codegen::ir::immediates::{Ieee32, Ieee64};
 use cranelift_codegen::ir::{
     self, ExtFuncData, ExternalName, FuncRef, GlobalValueData, InstBuilder, SourceLoc, StackSlot, StackSlotData,
@@ -14,6 +14,7 @@ use smallvec::SmallVec;
 use target_lexicon::Architecture;
 
 use crate::abi::{self, POINTER, Symbol};
+use crate::dwarf::Origin;
 use crate::flow::Flow;
 
 pub(crate) type Operands = SmallVec<[ir::Value; 6]>;
@@ -23,7 +24,7 @@ const MAX_SSA_PAIRS: usize = 1 << 18;
 
 const UNREACHABLE: TrapCode = TrapCode::unwrap_user(1);
 
-/// Gives the trails that its source locations number.
+/// Gives the origins that its source locations number.
 pub(crate) fn translate(
     lir: &Module,
     id: FuncId,
@@ -32,19 +33,19 @@ pub(crate) fn translate(
     isa: &dyn TargetIsa,
     function: &mut ir::Function,
     context: &mut FunctionBuilderContext,
-) -> Vec<Option<&'static Trail>> {
+) -> Vec<Origin> {
     function.name = UserFuncName::User(Symbol::Func(id).name());
     function.signature = abi::signature(&lir.functions[id].signature);
     let mut translator = Translator::new(lir, body, &flow, isa, FunctionBuilder::new(function, context));
-    let mut trails = Vec::new();
+    let mut origins = Vec::new();
     for &id in &flow.order {
         let block = &body.blocks[id];
         translator.enter(id);
         translator.builder.set_srcloc(SourceLoc::default());
         for inst in &block.insts {
             if inst.trail.is_some() || inst.op.is_call() {
-                translator.builder.set_srcloc(SourceLoc::new(trails.len() as u32));
-                trails.push(inst.trail);
+                translator.builder.set_srcloc(SourceLoc::new(origins.len() as u32));
+                origins.push(Origin { trail: inst.trail, is_stop: matches!(inst.op, Op::Describe(scene) if scene.is_stop) });
             }
             let results = translator.instruction(inst);
             translator.set_all(&inst.results, &results);
@@ -58,7 +59,7 @@ pub(crate) fn translate(
         }
     }
     translator.builder.finalize(isa.frontend_config());
-    trails
+    origins
 }
 
 /// Where a variable's value is found.
@@ -80,6 +81,8 @@ pub(crate) struct Translator<'a> {
     slots: PrimaryMap<Slot, StackSlot>,
     homes: SecondaryMap<Var, Home>,
     callees: FxHashMap<Symbol, FuncRef>,
+    /// What each stop writes to.
+    stops: Option<StackSlot>,
 }
 
 impl<'a> Translator<'a> {
@@ -103,7 +106,14 @@ impl<'a> Translator<'a> {
             };
         }
         let stores_release = isa.triple().architecture == Architecture::X86_64;
-        Translator { lir, body, builder, stores_release, blocks, slots, homes, callees: FxHashMap::default() }
+        Translator { lir, body, builder, stores_release, blocks, slots, homes, callees: FxHashMap::default(), stops: None }
+    }
+
+    /// A breakpoint needs an instruction of its own, and Cranelift emits none for a `nop`.
+    pub fn stop(&mut self) {
+        let slot = *self.stops.get_or_insert_with(|| stack_slot(&mut self.builder, 8));
+        let zero = self.builder.ins().iconst(abi::POINTER, 0);
+        self.builder.ins().stack_store(abi::POINTER, zero, slot, 0);
     }
 
     fn enter(&mut self, id: BlockId) {

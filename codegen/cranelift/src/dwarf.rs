@@ -4,7 +4,7 @@
 
 use std::ptr::from_ref;
 
-use bide_lir::{Module, Position, Trail};
+use bide_lir::{DEBUG_PRODUCER, Module, Position, STOP_LABEL, Trail};
 use cranelift_codegen::gimli::write::{
     Address, AttributeValue, CallFrameInstruction, CommonInformationEntry, DwarfUnit, EndianVec, FileId,
     FrameDescriptionEntry, FrameTable, LineProgram, LineString, RelocateWriter, Relocation, Result, Sections,
@@ -22,7 +22,13 @@ const ENCODING: Encoding = Encoding { format: Format::Dwarf32, version: 4, addre
 pub(crate) struct Stretch {
     pub start: u32,
     pub end: u32,
+    pub origin: Origin,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Origin {
     pub trail: Option<&'static Trail>,
+    pub is_stop: bool,
 }
 
 /// Each symbol that its relocations name is the start of the code.
@@ -41,13 +47,17 @@ pub(crate) fn sections(
     let size = functions.last().map_or(0, |(start, code)| start + code.bytes.len() as u64);
     let text = |text: &str| LineString::String(text.into());
     let mut unit = Unit { dwarf: DwarfUnit::new(ENCODING), files: FxHashMap::default() };
+    let folder = lir.folder.as_deref().unwrap_or(".");
     unit.dwarf.unit.line_program =
-        LineProgram::new(ENCODING, LineEncoding::default(), text("."), None, text("program"), None);
+        LineProgram::new(ENCODING, LineEncoding::default(), text(folder), None, text("program"), None);
     let root = unit.dwarf.unit.root();
     unit.describe(root, "program", 0, size);
-    unit.set(root, gimli::DW_AT_comp_dir, AttributeValue::String(".".into()));
+    unit.set(root, gimli::DW_AT_comp_dir, AttributeValue::String(folder.into()));
+    if lir.folder.is_some() {
+        unit.set(root, gimli::DW_AT_producer, AttributeValue::String(DEBUG_PRODUCER.into()));
+    }
     unit.set(root, gimli::DW_AT_language, AttributeValue::Language(gimli::DW_LANG_C));
-    for &(start, code) in functions.iter().filter(|(_, code)| code.stretches.iter().any(|it| it.trail.is_some())) {
+    for &(start, code) in functions.iter().filter(|(_, code)| code.stretches.iter().any(|it| it.origin.trail.is_some())) {
         unit.function(lir, start, code);
     }
     let mut sections = Sections::new(Section { bytes: EndianVec::new(LittleEndian), relocations: Vec::new() });
@@ -98,11 +108,19 @@ impl Unit {
         let entry = self.dwarf.unit.add(self.dwarf.unit.root(), gimli::DW_TAG_subprogram);
         self.describe(entry, routine.map_or(&function.name, |routine| &routine.name), start, size);
         self.dwarf.unit.line_program.begin_sequence(Some(address(start)));
-        self.row(0, routine.map(|routine| Position { routine, line: routine.line, column: 0 }));
-        for run in code.stretches.chunk_by(|a, b| a.trail.map(from_ref) == b.trail.map(from_ref)) {
+        // In a module for a debugger, only a stop can take a breakpoint.
+        let (is_statement, mut has_stopped) = (lir.folder.is_none(), false);
+        self.row(0, routine.map(|routine| Position { routine, line: routine.line }), is_statement);
+        let key = |stretch: &Stretch| (stretch.origin.trail.map(from_ref), stretch.origin.is_stop);
+        for run in code.stretches.chunk_by(|a, b| key(a) == key(b)) {
             let (from, to) = (u64::from(run[0].start), u64::from(run[run.len() - 1].end));
-            let positions = run[0].trail.map(Trail::positions).unwrap_or_default();
-            self.row(from, positions.last().copied());
+            let Origin { trail, is_stop } = run[0].origin;
+            let positions = trail.map(Trail::positions).unwrap_or_default();
+            if is_stop {
+                self.dwarf.unit.line_program.row().prologue_end = !std::mem::replace(&mut has_stopped, true);
+                self.stop(entry, start + from, to - from);
+            }
+            self.row(from, positions.last().copied(), is_statement || is_stop);
             let (mut parent, mut call) = (entry, None);
             for position in positions {
                 if call.is_some() || routine.is_none() {
@@ -114,6 +132,15 @@ impl Unit {
             }
         }
         self.dwarf.unit.line_program.end_sequence(size);
+    }
+
+    /// gdb gives a line one breakpoint in each block, and ignores a block that declares nothing.
+    fn stop(&mut self, function: UnitEntryId, start: u64, size: u64) {
+        let block = self.dwarf.unit.add(function, gimli::DW_TAG_lexical_block);
+        self.set(block, gimli::DW_AT_low_pc, AttributeValue::Address(address(start)));
+        self.set(block, gimli::DW_AT_high_pc, AttributeValue::Udata(size));
+        let label = self.dwarf.unit.add(block, gimli::DW_TAG_label);
+        self.describe(label, STOP_LABEL, start, size);
     }
 
     fn describe(&mut self, entry: UnitEntryId, name: &str, start: u64, size: u64) {
@@ -134,16 +161,16 @@ impl Unit {
     }
 
     /// No position gives line 0, which is no part of the source.
-    fn row(&mut self, offset: u64, position: Option<Position>) {
+    fn row(&mut self, offset: u64, position: Option<Position>, is_statement: bool) {
         let file = position.map(|position| self.file(position));
         let row = self.dwarf.unit.line_program.row();
         (row.address_offset, row.file) = (offset, file.unwrap_or(row.file));
-        (row.line, row.column) = position.map_or((0, 0), |position| (position.line.into(), position.column.into()));
+        (row.line, row.is_statement) = (position.map_or(0, |position| position.line.into()), is_statement);
         self.dwarf.unit.line_program.generate_row();
     }
 
     fn file(&mut self, position: Position) -> FileId {
-        let (name, lines) = (&*position.routine.file, &mut self.dwarf.unit.line_program);
+        let (name, lines) = (&*position.routine.path, &mut self.dwarf.unit.line_program);
         *self
             .files
             .entry(name)

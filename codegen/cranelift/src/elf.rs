@@ -2,7 +2,7 @@
 
 use std::error::Error;
 
-use bide_lir::{Convention, Data, FuncId, LOCAL_PREFIX, Linkage, Module, Trail, Value};
+use bide_lir::{Convention, Data, FuncId, LOCAL_PREFIX, Linkage, Module, Value};
 use cranelift_codegen::binemit::Reloc;
 use cranelift_codegen::gimli::{self, write::RelocationTarget, write::Sections};
 use cranelift_codegen::ir::{self, ExternalName};
@@ -16,7 +16,7 @@ use rustc_hash::FxHashMap;
 use target_lexicon::Architecture;
 
 use crate::abi::{ALIGNMENT, Symbol};
-use crate::dwarf::{self, Stretch};
+use crate::dwarf::{self, Origin, Stretch};
 
 const FUNCTION_ALIGNMENT: u64 = 16;
 
@@ -45,7 +45,7 @@ impl Code {
         id: FuncId,
         compiled: &CompiledCode,
         function: &ir::Function,
-        trails: &[Option<&'static Trail>],
+        origins: &[Origin],
     ) -> Result<Code, String> {
         let reference = |reloc: &FinalizedMachReloc| {
             let unexpected = || format!("there is no relocation for {reloc:?}");
@@ -68,7 +68,7 @@ impl Code {
         let alignment = FUNCTION_ALIGNMENT.max(compiled.buffer.alignment.into());
         let located = compiled.buffer.get_srclocs_sorted().iter().filter(|it| !it.loc.is_default());
         let stretches =
-            located.map(|it| Stretch { start: it.start, end: it.end, trail: trails[it.loc.bits() as usize] }).collect();
+            located.map(|it| Stretch { start: it.start, end: it.end, origin: origins[it.loc.bits() as usize] }).collect();
         Ok(Code { id, bytes: compiled.code_buffer().to_vec(), stretches, alignment, references })
     }
 }

@@ -10,7 +10,7 @@ mod elf;
 mod flow;
 mod ops;
 
-use bide_lir::{Body, FuncId, Module, Op, Trail};
+use bide_lir::{Body, FuncId, Module, Op};
 use bide_support::activity;
 use cranelift_codegen::Context;
 use cranelift_codegen::control::ControlPlane;
@@ -20,6 +20,7 @@ use cranelift_frontend::FunctionBuilderContext;
 use rayon::prelude::*;
 use target_lexicon::{Architecture, Triple};
 
+use crate::dwarf::Origin;
 use crate::elf::Code;
 use crate::flow::Flow;
 
@@ -85,16 +86,16 @@ impl<'a> Worker<'a> {
     fn code(&mut self, id: FuncId, body: &Body) -> Result<Code, String> {
         let name = &self.lir.functions[id].name;
         let _activity = activity::function(|| name.clone());
-        let (isa, trails) = self.translate(id, body);
+        let (isa, origins) = self.translate(id, body);
         if let Err(fault) = self.context.compile(isa, &mut ControlPlane::default()) {
             return Err(format!("in function `{name}`: {:?}", fault.inner));
         }
         let compiled = self.context.compiled_code().expect("the function was just compiled");
-        Code::new(id, compiled, &self.context.func, &trails)
+        Code::new(id, compiled, &self.context.func, &origins)
     }
 
-    /// Gives the settings to compile it with, and the trails that its source locations number.
-    fn translate(&mut self, id: FuncId, body: &Body) -> (&'a dyn TargetIsa, Vec<Option<&'static Trail>>) {
+    /// Gives the settings to compile it with, and the origins that its source locations number.
+    fn translate(&mut self, id: FuncId, body: &Body) -> (&'a dyn TargetIsa, Vec<Origin>) {
         let flow = Flow::new(body);
         let recurses = || body.blocks.values().flat_map(|block| &block.insts).any(|inst| inst.op == Op::Call(id));
         let isa = if flow.has_loop || recurses() { self.careful } else { self.hasty };

@@ -25,7 +25,10 @@ impl Translator<'_> {
         let vars = &self.body.vars;
         let result_type = || abi::value_type(vars[inst.results[0]]);
         let result = match inst.op {
-            Op::Describe(_) => return Operands::new(),
+            Op::Describe(_) => {
+self.stop();
+return Operands::new();
+}
             Op::Copy | Op::Unlikely => args[0],
             Op::Unary(op) => self.unary(op, args[0]),
             Op::Binary(op) => self.binary(op, args[0], args[1]),

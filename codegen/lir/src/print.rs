@@ -147,7 +147,10 @@ impl Display for Op {
             Op::Store(offset) => write!(f, "store{}", displacement(*offset)),
             Op::Atomic(op, ordering) => write!(f, "atomic.{}.{}", lower(op), lower(ordering)),
             Op::Call(callee) => write!(f, "call {callee}"),
-            Op::Describe(variable) => write!(f, "describe {}", variable.name),
+            Op::Describe(scene) => {
+                f.write_str(if scene.is_stop { "stop" } else { "describe" })?;
+                scene.variables.iter().filter(|it| it.1).try_for_each(|it| write!(f, " {}", it.0.name))
+            }
             Op::CallIndirect(signature) => write!(f, "call_indirect {signature}"),
         }
     }

@@ -3,7 +3,7 @@
 //! A variable that some block reads before setting lives in an `alloca`, which LLVM turns into SSA; the others are
 //! SSA values from the start. One that was never set reads as `undef`, which unlike poison spoils no other bits.
 
-use bide_lir::{BlockId, Body, End, FuncId, Function, Signature, Slot, Trail, Type, Value, Var, Variable};
+use bide_lir::{BlockId, Body, End, FuncId, Function, Signature, Slot, Trail, Type, Value, Var};
 use cranelift_entity::{PrimaryMap, SecondaryMap};
 use inkwell::IntPredicate;
 use inkwell::basic_block::BasicBlock;
@@ -17,6 +17,7 @@ use rustc_hash::FxHashMap;
 
 use crate::abi;
 use crate::debug::DebugInfo;
+use crate::scenes::Scenes;
 use crate::symbols::Symbols;
 
 pub(crate) type Built<T = ()> = Result<T, Box<dyn std::error::Error>>;
@@ -28,6 +29,10 @@ pub(crate) fn translate(symbols: &Symbols, debug: &mut DebugInfo, id: FuncId) ->
     let (Some(body), Some(function)) = (&symbols.lir.functions[id].body, symbols.definitions[id]) else {
         return Ok(());
     };
+    if symbols.lir.folder.is_some() {
+        // gdb takes code without a line to continue the line before it, unless a section ends there.
+        function.set_section(Some(&format!(".text.{}", id.as_u32())));
+    }
     debug.begin_function(function, &symbols.lir.functions[id].name, body);
     let mut translator = Translator::new(symbols, debug, body, id, function)?;
     for (id, block) in &body.blocks {
@@ -36,6 +41,9 @@ pub(crate) fn translate(symbols: &Symbols, debug: &mut DebugInfo, id: FuncId) ->
         for inst in &block.insts {
             if inst.trail.is_some() || inst.op.is_call() {
                 translator.locate(inst.trail);
+            }
+            if inst.op.is_call() {
+                translator.locate_in_scene(inst.trail);
             }
             let results = translator.instruction(inst)?;
             translator.set_all(&inst.results, results)?;
@@ -51,9 +59,8 @@ pub(crate) struct Translator<'a, 'c> {
     pub builder: Builder<'c>,
     pub body: &'a Body,
     pub id: FuncId,
-    debug: &'a mut DebugInfo,
-    /// The memory that stands for each described variable, in each copy of its routine.
-    described: FxHashMap<(*const Variable, usize), PointerValue<'c>>,
+    pub debug: &'a mut DebugInfo,
+    pub scenes: Scenes<'c>,
     blocks: PrimaryMap<BlockId, BasicBlock<'c>>,
     /// For each loop, the one block by which it goes round. Given several ways back, LLVM makes nested loops of it.
     latches: FxHashMap<BlockId, BasicBlock<'c>>,
@@ -74,7 +81,7 @@ impl<'a, 'c> Translator<'a, 'c> {
     ) -> Built<Self> {
         let context = symbols.context;
         let blocks = body.blocks.keys().map(|_| context.append_basic_block(function, "")).collect();
-        let (latches, slots, homes, latest, described) = Default::default();
+        let (latches, slots, homes, latest) = Default::default();
         let (builder, current) = (context.create_builder(), BlockId::from_u32(0));
         let mut this = Translator {
             symbols,
@@ -83,7 +90,7 @@ impl<'a, 'c> Translator<'a, 'c> {
             body,
             id,
             debug,
-            described,
+            scenes: Scenes::new(symbols.lir, body),
             blocks,
             latches,
             slots,
@@ -108,37 +115,23 @@ impl<'a, 'c> Translator<'a, 'c> {
 
     fn enter(&mut self, block: BlockId) {
         self.current = block;
+        self.scenes.enter(block);
         self.builder.position_at_end(self.blocks[block]);
     }
 
-    fn locate(&mut self, trail: Option<&'static Trail>) {
+    pub fn locate(&mut self, trail: Option<&'static Trail>) {
         self.debug.locate(&self.builder, trail);
     }
 
-    /// Stores the values in memory that only a debugger reads, so that none is ever optimised out.
-    pub fn describe(
-        &mut self,
-        variable: &'static Variable,
-        trail: &'static Trail,
-        values: &[BasicValueEnum<'c>],
-    ) -> Built {
-        let key = (std::ptr::from_ref(variable), self.debug.copy_of_routine(trail));
-        if !self.described.contains_key(&key) {
-            let (entry, builder) = (self.blocks[BlockId::from_u32(0)], self.context.create_builder());
-            entry
-                .get_first_instruction()
-                .map_or_else(|| builder.position_at_end(entry), |first| builder.position_before(&first));
-            let size = if variable.offsets.is_some() { variable.ty.size } else { Type::Ptr.size() };
-            let home = builder.build_alloca(self.context.i8_type().array_type(size), "")?;
-            self.debug.declare(variable, trail, home, entry);
-            self.described.insert(key, home);
-        }
-        for (&offset, &value) in variable.offsets.as_deref().unwrap_or(&[0]).iter().zip(values) {
-            let store = self.builder.build_store(self.displace(self.described[&key], offset as i32)?, value)?;
-            store.set_alignment(1)?;
-            store.set_volatile(true)?;
-        }
-        Ok(())
+    /// Gives memory that lasts as long as the function's frame.
+    pub fn allocate(&self, size: u32) -> Built<PointerValue<'c>> {
+        let (entry, builder) = (self.blocks[BlockId::from_u32(0)], self.context.create_builder());
+        entry
+            .get_first_instruction()
+            .map_or_else(|| builder.position_at_end(entry), |first| builder.position_before(&first));
+        let memory = builder.build_alloca(self.context.i8_type().array_type(size), "")?;
+        memory.as_instruction().expect("an alloca is an instruction").set_alignment(abi::ALIGNMENT)?;
+        Ok(memory)
     }
 
     fn set_all(&mut self, vars: &[Var], values: Vec<BasicValueEnum<'c>>) -> Built {

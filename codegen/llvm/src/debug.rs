@@ -6,7 +6,7 @@
 use std::ffi::c_char;
 use std::ptr::{from_ref, null_mut};
 
-use bide_lir::{Body, DebugType, Form, Routine, Trail, Variable};
+use bide_lir::{Body, DEBUG_PRODUCER, DebugType, Form, Routine, STOP_LABEL, Trail, Variable};
 use inkwell::basic_block::BasicBlock;
 use inkwell::builder::Builder;
 use inkwell::context::AsContextRef;
@@ -25,11 +25,14 @@ const BOOLEAN: u32 = 0x02;
 const FLOAT: u32 = 0x04;
 const SIGNED: u32 = 0x05;
 const UNSIGNED: u32 = 0x07;
-const UNSIGNED_CHAR: u32 = 0x08;
 const UTF: u32 = 0x10;
+const STRUCTURE: u32 = 0x13;
 const DEREFERENCE: u64 = 0x06;
 
-type Node = LLVMMetadataRef;
+/// `assembly.rs` knows a stop by its having a column.
+const STOP_COLUMN: u32 = 1;
+
+pub(crate) type Node = LLVMMetadataRef;
 
 /// Of one module. Every node that it holds or is given belongs to that module's context, and every text goes to LLVM
 /// with its length; that is all that the calls below ask for.
@@ -40,7 +43,8 @@ pub(crate) struct DebugInfo {
     /// The subprograms of routines that are inlined.
     inlined: FxHashMap<*const Routine, Node>,
     types: FxHashMap<*const DebugType, Node>,
-    variables: FxHashMap<(*const Variable, Node), Node>,
+    /// What the paths of files are joined to. For a debugger it is empty, so that they start at the unit's folder.
+    directory: &'static str,
     /// Of the function being translated.
     function: Scope,
     locations: FxHashMap<*const Trail, Node>,
@@ -57,19 +61,24 @@ fn chars(text: &str) -> *const c_char {
     text.as_ptr().cast()
 }
 
+fn line_of(trail: &Trail) -> u32 {
+    trail.positions()[0].line
+}
+
 impl DebugInfo {
-    pub fn new(module: &Module, has_variables: bool) -> DebugInfo {
+    pub fn new(module: &Module, folder: Option<&str>) -> DebugInfo {
+        let has_variables = folder.is_some();
         let number = |value| module.get_context().i32_type().const_int(value, false);
         module.add_basic_value_flag("Dwarf Version", FlagBehavior::Warning, number(DWARF_VERSION));
         module.add_basic_value_flag("Debug Info Version", FlagBehavior::Warning, number(METADATA_VERSION));
-        let mut this = DebugInfo {
+        let this = DebugInfo {
             context: module.get_context().as_ctx_ref(),
             // SAFETY: the module outlives `finish`.
             builder: unsafe { LLVMCreateDIBuilder(module.as_mut_ptr()) },
             files: FxHashMap::default(),
             inlined: FxHashMap::default(),
             types: FxHashMap::default(),
-            variables: FxHashMap::default(),
+            directory: if has_variables { "" } else { "." },
             function: Scope { subprogram: null_mut(), routine: None, nowhere: null_mut() },
             locations: FxHashMap::default(),
         };
@@ -77,8 +86,9 @@ impl DebugInfo {
             true => LLVMDWARFEmissionKind::LLVMDWARFEmissionKindFull,
             false => LLVMDWARFEmissionKind::LLVMDWARFEmissionKindLineTablesOnly,
         };
+        let producer = if has_variables { DEBUG_PRODUCER } else { "bide" };
         let (file, language, none) =
-            (this.file("program"), LLVMDWARFSourceLanguage::LLVMDWARFSourceLanguageC, chars(""));
+            (this.new_file("program", folder.unwrap_or(".")), LLVMDWARFSourceLanguage::LLVMDWARFSourceLanguageC, chars(""));
         // With line tables alone, only "debug info for profiling" gives every function an entry with its name.
         let (is_optimised, for_profiling) = (1, (!has_variables).into());
         // SAFETY: see the type.
@@ -87,8 +97,8 @@ impl DebugInfo {
                 this.builder,
                 language,
                 file,
-                chars("bide"),
-                4,
+                chars(producer),
+producer.len(),
                 is_optimised,
                 none,
                 0,
@@ -119,7 +129,7 @@ impl DebugInfo {
     pub fn begin_function(&mut self, function: FunctionValue, name: &str, body: &Body) {
         let routine = body.routine();
         let subprogram = match routine {
-            Some(routine) => self.subprogram(&routine.name, &routine.file, routine.line),
+            Some(routine) => self.subprogram(&routine.name, &routine.path, routine.line),
             None => self.subprogram(name, "program", 0),
         };
         // SAFETY: see the type.
@@ -138,61 +148,49 @@ impl DebugInfo {
         unsafe { LLVMSetCurrentDebugLocation2(builder.as_mut_ptr(), location) }
     }
 
-    /// Says that `home`, which is in `entry`, holds the variable or its address.
-    pub fn declare(
-        &mut self,
-        variable: &'static Variable,
-        trail: &'static Trail,
-        home: PointerValue,
-        entry: BasicBlock,
-    ) {
-        let (location, ty) = (self.location(Some(trail)), self.ty(variable.ty));
-        let (builder, name, mut operations) = (self.builder, &variable.name, [DEREFERENCE]);
-        // SAFETY: see the type. `home` is an instruction, and is the block's first.
+    /// Makes a scope directly in the function. A routine that has scenes is never inlined.
+    pub fn lexical_block(&mut self, trail: &Trail) -> Node {
+        let parent = self.function.subprogram;
+        // SAFETY: see the type.
+        unsafe { LLVMDIBuilderCreateLexicalBlock(self.builder, parent, LLVMDIScopeGetFile(parent), line_of(trail), 0) }
+    }
+
+    /// Like `locate`, within a lexical block.
+    pub fn locate_in(&mut self, builder: &Builder, trail: &Trail, scope: Node) {
+        // SAFETY: see the type.
+        unsafe { LLVMSetCurrentDebugLocation2(builder.as_mut_ptr(), self.at(line_of(trail), 0, scope)) }
+    }
+
+    /// Says that what `builder` makes next, at the end of `block`, is a stop. It gets a label, since gdb gives a line
+    /// one breakpoint in each scope, and ignores a scope that declares nothing.
+    pub fn locate_stop(&mut self, builder: &Builder, trail: &Trail, scope: Node, block: BasicBlock) {
+        let (location, name) = (self.at(line_of(trail), STOP_COLUMN, scope), STOP_LABEL);
+        // SAFETY: see the type.
         unsafe {
-            let scope = LLVMDILocationGetScope(location);
-            let node = *self.variables.entry((from_ref(variable), scope)).or_insert_with(|| {
-                let file = LLVMDIScopeGetFile(scope);
-                LLVMDIBuilderCreateAutoVariable(
-                    builder,
-                    scope,
-                    chars(name),
-                    name.len(),
-                    file,
-                    variable.line,
-                    ty,
-                    0,
-                    0,
-                    0,
-                )
-            });
-            let expression =
-                LLVMDIBuilderCreateExpression(builder, operations.as_mut_ptr(), variable.offsets.is_none().into());
-            match home.as_instruction().and_then(|home| home.get_next_instruction()) {
-                Some(next) => LLVMDIBuilderInsertDeclareRecordBefore(
-                    builder,
-                    home.as_value_ref(),
-                    node,
-                    expression,
-                    location,
-                    next.as_value_ref(),
-                ),
-                None => LLVMDIBuilderInsertDeclareRecordAtEnd(
-                    builder,
-                    home.as_value_ref(),
-                    node,
-                    expression,
-                    location,
-                    entry.as_mut_ptr(),
-                ),
-            };
+            let label = LLVMDIBuilderCreateLabel(self.builder, scope, chars(name), name.len(), LLVMDIScopeGetFile(scope), 0, 0);
+            LLVMDIBuilderInsertLabelAtEnd(self.builder, label, location, block.as_mut_ptr());
+            LLVMSetCurrentDebugLocation2(builder.as_mut_ptr(), location);
         }
     }
 
-    /// Tells apart the copies of a routine that have been inlined into this function.
-    pub fn copy_of_routine(&mut self, trail: &'static Trail) -> usize {
+    /// Adds a variable to a scope. `home` holds the variable or its address, and without one it is optimised out.
+    pub fn declare(&mut self, variable: &'static Variable, scope: Node, home: Option<PointerValue>, block: BasicBlock) {
+        let (location, ty) = (self.at(variable.line, 0, scope), self.ty(variable.ty));
+        let (builder, name, mut operations) = (self.builder, &variable.name, [DEREFERENCE]);
         // SAFETY: see the type.
-        unsafe { LLVMDILocationGetInlinedAt(self.location(Some(trail))).addr() }
+        unsafe {
+            let (file, is_kept) = (LLVMDIScopeGetFile(scope), home.is_none().into());
+            let node = LLVMDIBuilderCreateAutoVariable(builder, scope, chars(name), name.len(), file, variable.line, ty, is_kept, 0, 0);
+            let Some(home) = home else { return };
+            let expression =
+                LLVMDIBuilderCreateExpression(builder, operations.as_mut_ptr(), variable.offsets.is_none().into());
+            LLVMDIBuilderInsertDeclareRecordAtEnd(builder, home.as_value_ref(), node, expression, location, block.as_mut_ptr());
+        }
+    }
+
+    fn at(&self, line: u32, column: u32, scope: Node) -> Node {
+        // SAFETY: see the type.
+        unsafe { LLVMDIBuilderCreateDebugLocation(self.context, line, column, scope, null_mut()) }
     }
 
     fn location(&mut self, trail: Option<&'static Trail>) -> Node {
@@ -206,7 +204,7 @@ impl DebugInfo {
             let scope = if location.is_null() { subprogram } else { self.inlined(position.routine) };
             // SAFETY: see the type.
             location = unsafe {
-                LLVMDIBuilderCreateDebugLocation(self.context, position.line, position.column, scope, location)
+                LLVMDIBuilderCreateDebugLocation(self.context, position.line, 0, scope, location)
             };
         }
         self.locations.insert(from_ref(trail), location);
@@ -215,7 +213,7 @@ impl DebugInfo {
 
     fn inlined(&mut self, routine: &'static Routine) -> Node {
         self.inlined.get(&from_ref(routine)).copied().unwrap_or_else(|| {
-            let subprogram = self.subprogram(&routine.name, &routine.file, routine.line);
+            let subprogram = self.subprogram(&routine.name, &routine.path, routine.line);
             self.inlined.insert(from_ref(routine), subprogram);
             subprogram
         })
@@ -246,11 +244,13 @@ impl DebugInfo {
     }
 
     fn file(&mut self, name: &'static str) -> Node {
+        let file = self.files.get(name).copied().unwrap_or_else(|| self.new_file(name, self.directory));
+        *self.files.entry(name).or_insert(file)
+    }
+
+    fn new_file(&self, name: &str, folder: &str) -> Node {
         // SAFETY: see the type.
-        *self
-            .files
-            .entry(name)
-            .or_insert_with(|| unsafe { LLVMDIBuilderCreateFile(self.builder, chars(name), name.len(), chars("."), 1) })
+        unsafe { LLVMDIBuilderCreateFile(self.builder, chars(name), name.len(), chars(folder), folder.len()) }
     }
 
     fn ty(&mut self, ty: &'static DebugType) -> Node {
@@ -262,24 +262,24 @@ impl DebugInfo {
         // SAFETY: see the type. Each list goes with its length.
         let node = unsafe {
             let basic = |encoding| LLVMDIBuilderCreateBasicType(builder, name, length, bits, encoding, 0);
-            match &ty.form {
+            match ty.form.get().expect("every type is complete") {
                 Form::Signed => basic(SIGNED),
                 Form::Unsigned => basic(UNSIGNED),
                 Form::Float => basic(FLOAT),
                 Form::Bool => basic(BOOLEAN),
-                Form::Character => basic(if ty.size == 1 { UNSIGNED_CHAR } else { UTF }),
+                Form::Character => basic(UTF),
                 Form::Pointer(to) => {
-                    LLVMDIBuilderCreatePointerType(builder, to.map_or(none, |to| self.ty(to)), bits, 0, 0, name, 0)
+                    LLVMDIBuilderCreatePointerType(builder, self.ty(to), bits, 0, 0, name, 0)
                 }
-                Form::Array(item) => {
-                    let mut range = LLVMDIBuilderGetOrCreateSubrange(builder, 0, (ty.size / item.size).into());
+                Form::Overlay(item) => {
+                    let mut range = LLVMDIBuilderGetOrCreateSubrange(builder, 0, 0);
                     LLVMDIBuilderCreateArrayType(builder, bits, 0, self.ty(item), &raw mut range, 1)
                 }
                 Form::Enumeration(names) => {
-                    let value = |(value, name): (i64, &String)| {
-                        LLVMDIBuilderCreateEnumerator(builder, chars(name), name.len(), value, 1)
+                    let value = |(name, value): &(String, u32)| {
+                        LLVMDIBuilderCreateEnumerator(builder, chars(name), name.len(), (*value).into(), 1)
                     };
-                    let mut values: Vec<Node> = (0..).zip(names).map(value).collect();
+                    let mut values: Vec<Node> = names.iter().map(value).collect();
                     let (count, underlying) = (
                         values.len() as u32,
                         LLVMDIBuilderCreateBasicType(builder, chars("tag"), 3, bits, UNSIGNED, 0),
@@ -299,6 +299,11 @@ impl DebugInfo {
                     )
                 }
                 Form::Record(members) => {
+                    // A member that leads back to this type gets a placeholder, which is replaced below.
+                    let placeholder = LLVMDIBuilderCreateReplaceableCompositeType(builder, STRUCTURE, name, length, none, none, 0, 0, bits, 0, 0, name, 0);
+                    self.types.insert(from_ref(ty), placeholder);
+                    // Without an identity, LLVM may merge two types as it replaces a placeholder, and free one.
+                    let identity = self.types.len().to_string();
                     let member = |&(ref name, offset, ty): &(String, u32, &'static DebugType)| {
                         let (bits, offset, ty) = (8 * u64::from(ty.size), 8 * u64::from(offset), self.ty(ty));
                         LLVMDIBuilderCreateMemberType(
@@ -317,9 +322,11 @@ impl DebugInfo {
                     };
                     let mut members: Vec<Node> = members.iter().map(member).collect();
                     let (first, count) = (members.as_mut_ptr(), members.len() as u32);
-                    LLVMDIBuilderCreateStructType(
-                        builder, none, name, length, none, 0, bits, 0, 0, none, first, count, 0, none, name, 0,
-                    )
+                    let record = LLVMDIBuilderCreateStructType(
+                        builder, none, name, length, none, 0, bits, 0, 0, none, first, count, 0, none, chars(&identity), identity.len(),
+                    );
+                    LLVMMetadataReplaceAllUsesWith(placeholder, record);
+                    record
                 }
             }
         };

@@ -2,12 +2,14 @@
 //! language, and touches no file.
 
 mod abi;
+mod assembly;
 mod body;
 mod debug;
 mod loops;
 mod ops;
 mod partition;
 mod pipeline;
+mod scenes;
 mod symbols;
 
 use std::ffi::{CStr, CString};
@@ -55,7 +57,7 @@ pub struct Options<'a> {
     pub output: Output,
     pub sanitizer: Option<Sanitizer>,
     pub optimisations: Optimisations,
-    /// Whether the module describes variables.
+    /// Whether the module is for a debugger.
     pub debug: bool,
     /// Whether LLVM checks its IR before optimising it.
     pub verify: bool,
@@ -89,7 +91,7 @@ fn compile_part(
     module.set_data_layout(&machine.get_target_data().get_data_layout());
 
     let symbols = Symbols::declare(&context, &module, lir, part, unoptimised, options);
-    let mut debug = DebugInfo::new(&module, options.debug);
+    let mut debug = DebugInfo::new(&module, lir.folder.as_deref());
     for &(item, role) in &part.items {
         if let (Item::Func(id), Role::Private | Role::Shared | Role::Copied) = (item, role) {
             let _activity = activity::function(|| lir.functions[id].name.clone());
@@ -105,13 +107,17 @@ fn compile_part(
         pipeline::optimise(&context, &module, &machine, options).map_err(|fault| fault.to_string())?;
     }
 
-    let file_type = match options.output {
-        Output::Ir => return Ok(module.to_string().into_bytes()),
-        Output::Assembly => FileType::Assembly,
-        Output::Object => FileType::Object,
-    };
-    let buffer = machine.write_to_memory_buffer(&module, file_type).map_err(|fault| fault.to_string())?;
-    Ok(buffer.as_slice().to_vec())
+    match options.output {
+        Output::Ir => Ok(module.to_string().into_bytes()),
+        Output::Assembly => assembly::emit(&machine, &module, FileType::Assembly),
+        Output::Object if options.debug => assembly::emit_with_stops(&machine, &module),
+        Output::Object => assembly::emit(&machine, &module, FileType::Object),
+    }
+}
+
+/// Gives an object that holds only a Python script, which gdb runs when it loads the program.
+pub fn gdb_script(name: &str, script: &str, options: &Options) -> Result<Vec<u8>, String> {
+    assembly::gdb_script(&target_machine(options, false)?, name, script)
 }
 
 fn target_machine(options: &Options, optimises: bool) -> Result<TargetMachine, String> {

@@ -60,8 +60,8 @@ impl<'c> Translator<'_, 'c> {
             Op::CallIndirect(signature) => {
                 return self.traced(self.call(pointer(0), signature, None, &args[1..])?, inst);
             }
-            Op::Describe(variable) => {
-                inst.trail.into_iter().try_for_each(|trail| self.describe(variable, trail, &args))?;
+            Op::Describe(scene) => {
+                self.describe(scene, inst.trail.expect("a scene has a place"), &args)?;
                 return Ok(Vec::new());
             }
         };

@@ -81,14 +81,17 @@ fn stretches(lir: &Module, items: Vec<Item>) -> Vec<Vec<Item>> {
     stretches
 }
 
-/// The functions whose speed cannot matter: those that run once, and those that serve only to report a failure.
+/// The functions whose speed cannot matter: those that run once, and those that serve only to report a failure. Nor
+/// is one optimised that a debugger can stop in, so that nothing moves past a stop and no stop is copied.
 pub(crate) fn unoptimised(lir: &Module) -> FxHashSet<Item> {
     let reports =
         |item| matches!(item, Item::Func(id) if matches!(lir.functions[id].hint, Hint::Reports | Hint::Stops));
     let timed: FxHashSet<Item> = postorder(lir, |item| !reports(item)).into_iter().collect();
     let is_idle = |id, function: &Function| {
         let only_reports = !timed.contains(&Item::Func(id)) && function.signature.convention != Convention::Fragment;
-        only_reports || function.hint == Hint::Once
+        let mut insts = function.body.iter().flat_map(|body| body.blocks.values()).flat_map(|block| &block.insts);
+        let is_debugged = lir.folder.is_some() && insts.any(|inst| matches!(inst.op, Op::Describe(_)));
+        only_reports || function.hint == Hint::Once || is_debugged
     };
     lir.functions.iter().filter(|&(id, function)| is_idle(id, function)).map(|(id, _)| Item::Func(id)).collect()
 }

@@ -20,7 +20,7 @@ pub(crate) fn optimise(context: &Context, module: &Module, machine: &TargetMachi
     match options.sanitizer {
         Some(sanitizer) => return run(instrument(context, module, sanitizer)),
         None if !options.optimisations.has(Optimisation::Llvm) => return run("default<O0>"),
-        // Above O1, LLVM copies lines onto several paths, and gdb breaks in only one copy.
+        // Only the library's functions are optimised for a debugger, and their speed matters little there.
         None if options.debug => return run("default<O1>"),
         None => run("default<O3>")?,
     }

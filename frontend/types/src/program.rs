@@ -31,6 +31,8 @@ pub struct Program {
     pub main: Option<FnId>,
     /// The `test` blocks, each a function with the test's name.
     pub tests: Vec<FnId>,
+    /// Whether it is built for a debugger. Loading leaves this unset.
+    pub is_debugged: bool,
     /// Errors in syntax and declarations. If there are any, any type or body may hold an `Error`.
     pub diagnostics: Vec<Diagnostic>,
 

@@ -24,7 +24,7 @@ pub mod units;
 pub use compiled::Compiled;
 pub use finish::finish;
 pub use ir::{Program, Stage, verify};
-pub use lower::{Options, Roots, find_roots, lower};
+pub use lower::{Options, Roots, SourcePaths, find_roots, lower};
 pub use machine::make_machines;
 pub use optimise::{hoist, optimise};
 pub use split::split;

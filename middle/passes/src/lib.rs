@@ -10,7 +10,7 @@ use std::mem::ManuallyDrop;
 
 pub use bide_effects::{Behaviour, Cause, Outcome, Wait};
 use bide_flow::Stage;
-pub use bide_flow::{Compiled, Options};
+pub use bide_flow::{Compiled, Options, SourcePaths};
 use bide_mir::bodies::Bodies;
 pub use bide_mir::interface::{
     Access, Export, ExportKind, HostType, Interface, NamedType, ObjectType, Shape, ThrownType, Variant,

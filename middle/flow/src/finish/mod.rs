@@ -26,6 +26,7 @@ pub fn finish(mut program: Program) -> Module {
         copier.module.functions.push(function);
     }
     program.exported_data().for_each(|data| _ = copier.value(&program, data));
+    copier.module.folder = program.folder.take();
     match &program.boundary {
         Some(boundary) => copier.module.name = format!("{:016x}", boundary.name as u64),
         // Freeing the whole program would only delay the back end.
@@ -64,7 +65,7 @@ impl Copier {
                 Op::Undefined | Op::Dead(_) => return None,
                 other => unreachable!("{other:?} is left after the split"),
             };
-            let trail = inst.trail.filter(|_| std::mem::take(&mut is_first) || program.debug || op.is_call());
+            let trail = inst.trail.filter(|_| std::mem::take(&mut is_first) || program.folder.is_some() || op.is_call());
             Some(lir::Inst { op, args: inst.args, results: inst.results, trail })
         };
         lir::Block { insts: block.insts.into_iter().filter_map(low).collect(), end: block.end, cold: block.cold }

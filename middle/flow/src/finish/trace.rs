@@ -17,17 +17,17 @@ const ROW_BYTES: usize = 24;
 const TABLE: &str = "continuations";
 
 static FRAGMENTS: LazyLock<Routine> =
-    LazyLock::new(|| Routine { name: "<fragments>".into(), file: "<runtime>".into(), line: 1 });
+    LazyLock::new(|| Routine { name: "<fragments>".into(), file: "<runtime>".into(), path: "<runtime>".into(), line: 1, is_library: false });
 
 /// The trail of a native call of a fragment, made at `call`.
 pub(crate) fn entering_fragments(call: Option<&'static Trail>) -> Option<&'static Trail> {
-    Trail::inlined(Some(Trail::at(Position { routine: &FRAGMENTS, line: 1, column: 0 })), call)
+    Trail::inlined(Some(Trail::at(Position { routine: &FRAGMENTS, line: 1 })), call)
 }
 
 /// Gives the lines of a trail as the runtime prints them, innermost first.
 pub(crate) fn trace_lines(trail: &Trail) -> String {
     let line = |at: &Position| format!("  in {} at {}:{}\n", at.routine.name, at.routine.file, at.line);
-    trail.positions().iter().rev().map(line).collect()
+    trail.positions().iter().rev().filter(|at| !at.routine.is_library).map(line).collect()
 }
 
 /// Adds this unit's table of continuations. This comes last, so that the table keeps nothing alive.

@@ -49,8 +49,8 @@ pub struct Program {
     pub(crate) optimisations: Optimisations,
     /// Whether to spend time on better code.
     pub(crate) thorough: bool,
-    /// Whether every instruction keeps its trail.
-    pub(crate) debug: bool,
+    /// Where the paths of its sources start, if it is for a debugger. Every instruction then keeps its trail.
+    pub(crate) folder: Option<String>,
     /// Whether each function is verified between the steps of a pass.
     pub(crate) verifies: bool,
     pub(crate) frame: FrameOffsets,
@@ -342,7 +342,7 @@ impl Op {
 
     /// Whether it is likely to cost a machine instruction.
     pub fn makes_code(&self) -> bool {
-        !matches!(*self, Op::Undefined | Op::Dead(_) | Op::Frame | Op::COPY | Op::Low(lir::Op::Describe(_)))
+        !matches!(*self, Op::Undefined | Op::Dead(_) | Op::Frame | Op::COPY)
     }
 
     /// Whether it can be dropped if nothing needs its results.

@@ -200,7 +200,7 @@ impl<'a> Renaming<'a> {
         let (first, mut trails) = (self.append(into, from), FxHashMap::default());
         for block in (first..into.blocks.len()).map(BlockId::new) {
             for inst in &mut into.blocks[block].insts {
-                let Some(inner) = inst.trail else {
+                let Some(inner) = inst.trail.filter(|inner| !inner.outermost().is_library) else {
                     inst.trail = call.trail;
                     continue;
                 };

@@ -18,6 +18,7 @@ use bide_mir::ir::*;
 
 impl Function<'_, '_, '_> {
     pub fn call(&mut self, block: BlockId, call: &Call) {
+        self.describe_caller(block);
         let site = self.cx.analysis.instances[self.concrete.instance].sites[block];
         let abi = match (site, &call.target) {
             (Some(Site::Instance(_)), _) => self.cx.abi(self.callee(block)),
@@ -55,7 +56,6 @@ impl Function<'_, '_, '_> {
             (Some(_), _) => {}
             (None, _) => self.write(&to, ty, values),
         }
-        self.describe_set(call.dest);
         self.jump(call.next);
     }
 
@@ -247,6 +247,7 @@ impl Function<'_, '_, '_> {
     /// Calls the first of `functions`, which stops the program, or if the panic can be recovered, the second.
     pub fn panic(&mut self, block: BlockId, functions: (LangFn, LangFn), mut args: Vec<Value>, span: Span, edge: Edge) {
         self.cursor.body.blocks[self.cursor.block].cold = true;
+        self.describe_caller(block);
         args.push(self.site(span));
         let exit = self.call_support(if self.live_edges.contains(block) { functions.1 } else { functions.0 }, args);
         self.unwind(block, edge, &exit);

@@ -87,18 +87,17 @@ pub(super) fn lower(cx: &mut Lowerer, concrete: Concrete, id: FuncId) {
     }
     order.iter().for_each(|&block| this.blocks[block] = Some(this.cursor.new_block()));
     this.jump(ENTRY);
+    this.find_visible(&order);
     for &block in &order {
         this.cursor.block = this.target(block);
         let Block { statements, span: last, .. } = &built.body.blocks[block];
-        this.located(statements.first().map_or(*last, |first| first.1), |this| this.describe_at_start(block));
-        for (statement, span) in statements {
-            this.located(*span, |this| {
-                this.statement(statement);
-                this.describe_after(statement);
+        for (index, (statement, span)) in statements.iter().enumerate() {
+            this.located(*span, |this| match statement {
+                Statement::Mark { is_stop, .. } => this.mark((block, index), *is_stop),
+                _ => this.statement(statement),
             });
         }
         this.located(*last, |this| this.end(block, &built.def));
-        this.pass_scope_on(block);
     }
     this.finish_machine();
     if this.cx.program.verifies {

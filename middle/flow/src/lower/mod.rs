@@ -19,6 +19,7 @@ mod roots;
 mod source;
 mod statements;
 mod unit;
+mod visibility;
 
 use std::rc::Rc;
 
@@ -41,6 +42,7 @@ use layout::Layout;
 pub(crate) use layout::{GlobalOffsets, Layouts};
 pub(crate) use roots::{Concrete, value_parts};
 pub use roots::{Roots, find_roots};
+pub use source::SourcePaths;
 
 /// How many functions are lowered before they are simplified. They are then still in the processor's cache, and the
 /// memory that simplifying frees serves the next wave.
@@ -51,8 +53,8 @@ pub struct Options {
     pub optimisations: Optimisations,
     /// Whether those optimisations should spend time on better code, as a release build does.
     pub thorough: bool,
-    /// Whether to keep what a debugger needs.
-    pub debug: bool,
+    /// Set in order to keep what a debugger needs.
+    pub debug: Option<SourcePaths>,
     /// Whether to verify each function between the steps of a pass.
     pub verifies: bool,
     /// Whether to describe what becomes of each function.
@@ -71,7 +73,7 @@ pub fn lower(analysis: &Analysis, roots: &Roots, options: &Options, job: Option<
         job,
         types: &analysis.types,
         keeps_names: options.describe,
-        describes_variables: options.debug && options.thorough,
+        debug: options.debug.as_ref(),
         debug_types: FxHashMap::default(),
         layouts: Layouts::new(roots),
         program: Program::default(),
@@ -82,7 +84,8 @@ pub fn lower(analysis: &Analysis, roots: &Roots, options: &Options, job: Option<
         constants: Constants::default(),
     };
     lowerer.find_offsets();
-    (lowerer.program.thorough, lowerer.program.debug) = (options.thorough, options.debug);
+    lowerer.program.thorough = options.thorough;
+    lowerer.program.folder = options.debug.as_ref().map(|paths| paths.folder.clone());
     (lowerer.program.optimisations, lowerer.program.verifies) = (options.optimisations, options.verifies);
     let mut named = lowerer.open_unit();
     if lowerer.program.starts() {
@@ -112,9 +115,8 @@ struct Lowerer<'a, 'p> {
     job: Option<&'a Job<'a>>,
     types: &'a Types<'p>,
     keeps_names: bool,
-    describes_variables: bool,
-    /// An entry is `None` while its type is being described.
-    debug_types: FxHashMap<Ty, Option<&'static DebugType>>,
+    debug: Option<&'a SourcePaths>,
+    debug_types: FxHashMap<Ty, &'static DebugType>,
     layouts: Layouts<'a>,
     program: Program,
     funcs: FxHashMap<Concrete, FuncId>,
@@ -254,7 +256,10 @@ pub(crate) fn inline_policy(analysis: &Analysis, instance: InstanceId) -> Inline
     });
     let is_given = |test: fn(&Built) -> bool| bodies.clone().any(|built| test(built));
     let is_machine = |ty: Ty| matches!(ty.kind(), TyKind::Adt(id, _) if *id == types.machine);
-    match &analysis.instances[instance].built.def {
+    let def = &analysis.instances[instance].built.def;
+    match def {
+        // A debugger finds a function's variables in a frame of its own.
+        _ if types.program.is_debugged && def.declaration(types.program).is_some_and(|it| !types.is_in_std(it)) => Inline::Never,
         _ if is_given(|built| built.body.machine.is_some()) => Inline::Fusible,
         Def::GeneratorResult(_) => Inline::Fusible,
         Def::Function(callee) if let Some(carried) = types.facts(types.result(callee)).carries => {

@@ -17,7 +17,7 @@ use crate::optimise::simplify;
 const LARGEST_HOISTED_LOOP: usize = 120;
 
 pub fn hoist(program: &mut Program) {
-    if !program.does(Optimisation::Hoisting) || program.debug {
+    if !program.does(Optimisation::Hoisting) {
         return;
     }
     program.edit_all(&program.reachable(), |program, _, func| {

@@ -49,7 +49,7 @@ struct Division {
 pub(super) fn divide(program: &mut Program, id: FuncId) {
     let func = &mut program.funcs[id];
     // A debugger looks for a function's variables in the frame of that function.
-    if program.debug || func.body.blocks.values().map(length).sum::<usize>() <= LONGEST_WHOLE_FUNCTION {
+    if program.folder.is_some() || func.body.blocks.values().map(length).sum::<usize>() <= LONGEST_WHOLE_FUNCTION {
         return;
     }
     compact(func, entry());

@@ -98,7 +98,7 @@ fn fingerprint(func: &Func) -> u64 {
         if let Op::Low(op) = &inst.op {
             discriminant(op).hash(&mut hasher);
         }
-        positions(inst).iter().for_each(|position| (position.line, position.column).hash(&mut hasher));
+        positions(inst).iter().for_each(|position| position.line.hash(&mut hasher));
     }
     hasher.finish()
 }
@@ -139,7 +139,7 @@ fn is_same_block(one: &Block, other: &Block) -> bool {
 
 /// The trails must agree too, since traces show them.
 fn is_same_inst(one: &Inst, other: &Inst) -> bool {
-    let is_same_position = |a: &Position, b: &Position| (a.routine, a.line, a.column) == (b.routine, b.line, b.column);
+    let is_same_position = |a: &Position, b: &Position| (a.routine, a.line) == (b.routine, b.line);
     let is_same_op = match (called(&one.op), called(&other.op)) {
         (Some(_), Some(_)) => discriminant(&one.op) == discriminant(&other.op),
         _ => one.op == other.op,

@@ -87,7 +87,12 @@ impl Builder<'_> {
         };
         // A variadic C function has more arguments than parameters.
         let how = how.into_iter().chain(std::iter::repeat(Passing::Lent));
-        evaluated.extend(call.args.iter().zip(how).map(|(&arg, how)| each(self, arg, how, whole)));
+        for (index, (&arg, how)) in call.args.iter().zip(how).enumerate() {
+            evaluated.push(each(self, arg, how, whole));
+            if index == 0 {
+                self.mark_method(arg);
+            }
+        }
         evaluated
     }
 

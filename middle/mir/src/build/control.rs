@@ -63,6 +63,7 @@ impl Builder<'_> {
         self.goto(start);
         self.scoped(VOID, |this| round(this, end.block));
         self.goto(again.block);
+        self.mark_next_round(expr);
         step(self);
         self.end(End::Goto(start), end.block);
     }

@@ -55,6 +55,7 @@ impl Builder<'_> {
     }
 
     pub(super) fn into(&mut self, dest: Local, expr: ExprId) {
+        self.mark_expression(expr);
         let outer = self.point_at(expr);
         if self.ty(expr) == Ty::never() {
             let nothing = self.temporary(Ty::never());
@@ -202,8 +203,14 @@ impl Builder<'_> {
 
     pub(super) fn statement(&mut self, statement: &Stmt) {
         match statement {
-            Stmt::Let(pattern, value) => self.let_statement(pattern, *value),
-            Stmt::Expr(expr) => self.scoped(VOID, |this| this.discard(*expr)),
+            Stmt::Let(pattern, value) => {
+                self.mark_line(pattern.span);
+                self.let_statement(pattern, *value);
+            }
+            Stmt::Expr(expr) => {
+                self.mark_expression(*expr);
+                self.scoped(VOID, |this| this.discard(*expr));
+            }
             Stmt::Defer(block) => {
                 let outer = self.point_at(*block);
                 self.schedule(Cleanup::Block(*block));
@@ -215,7 +222,10 @@ impl Builder<'_> {
     fn let_statement(&mut self, pattern: &Pattern, value: ExprId) {
         let outer = std::mem::replace(&mut self.span, pattern.span);
         if let PatternKind::Bind(variable) = pattern.kind {
+            let earlier = self.marks.variables.len();
             let local = self.variable(variable, LocalKind::Owned, Role::Variable);
+            // Its scope begins only after its value.
+            let declared = self.marks.variables.split_off(earlier);
             self.caught.extend(self.source_of(value).map(|source| (variable, source)));
             if matches!(self.expr(value).kind, ExprKind::Start(StartKind::Frame, _)) {
                 self.let_frame(local, value);
@@ -223,6 +233,7 @@ impl Builder<'_> {
                 self.scoped(local, |this| this.into(local, value));
                 self.schedule_drop(local);
             }
+            self.marks.variables.extend(declared);
         } else {
             self.declare_bindings(pattern, |_| LocalKind::Owned)
                 .into_iter()

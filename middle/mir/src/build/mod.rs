@@ -18,6 +18,7 @@ mod generator;
 mod glue;
 mod intrinsic;
 mod list_pattern;
+mod marks;
 mod object;
 mod pattern;
 mod place;
@@ -37,6 +38,7 @@ use crate::ir::*;
 use crate::types::Types;
 pub use arithmetic::scalar_type;
 pub use expr::literal;
+use marks::Marks;
 use scope::{Cleanups, Jump};
 pub use signature::{Passing, Signature};
 pub(crate) use uses::Uses;
@@ -45,6 +47,7 @@ pub(crate) use uses::Uses;
 pub(crate) fn build(types: &Types, def: &Def, uses: &Uses) -> (Body, Vec<Diagnostic>) {
     let owner = def.owner();
     let mut builder = Builder::new(types, owner.as_ref(), uses);
+    builder.begin_marks();
     match def {
         Def::Function(callee) => builder.function(callee),
         Def::Generator(callee) => builder.generator(callee),
@@ -91,6 +94,7 @@ struct Builder<'a> {
     /// The receiver of a generator that holds a share of a `dyn` in its place.
     shared_receiver: Option<LocalId>,
     cleanups: Cleanups,
+    marks: Marks,
     /// Where `break` and `continue` go for each loop, and where `return` goes.
     loops: FxHashMap<ExprId, (Jump, Jump)>,
     returns: Jump,
@@ -136,6 +140,7 @@ impl<'a> Builder<'a> {
             lent_functions: FxHashMap::default(),
             shared_receiver: None,
             cleanups: Cleanups::default(),
+            marks: Marks::default(),
             loops: FxHashMap::default(),
             returns: Jump::default(),
             frame_temporaries: FxHashMap::default(),
@@ -217,6 +222,7 @@ impl<'a> Builder<'a> {
             self.declare(local);
         }
         self.variables.insert(variable, local);
+        self.marks.variables.extend((!source.is_generated).then_some(local));
     }
 
     fn variable(&mut self, variable: LocalId, kind: LocalKind, role: Role) -> Local {
@@ -275,6 +281,7 @@ impl<'a> Builder<'a> {
 
     /// Ends the current block, and goes on in `next`.
     fn end(&mut self, end: End, next: BlockId) {
+        self.mark_end(&end);
         let block = &mut self.body.blocks[self.block];
         (block.end, block.span) = (end, self.span);
         self.block = next;

@@ -60,6 +60,8 @@ pub(super) struct Scope {
     top: usize,
     outer_floor: usize,
     declared: usize,
+    /// What the marks had when the scope began: the line of the last stop, and the number of variables.
+    marked: (usize, usize),
 }
 
 /// Where a `break`, `continue` or `return` goes, and the value that it brings.
@@ -80,7 +82,8 @@ impl Builder<'_> {
     pub(super) fn open_scope(&mut self) -> Scope {
         let cleanups = &mut self.cleanups;
         let outer_floor = std::mem::replace(&mut cleanups.floor, cleanups.top);
-        Scope { top: cleanups.top, outer_floor, declared: cleanups.declared.len() }
+        let marked = (self.marks.line, self.marks.variables.len());
+        Scope { top: cleanups.top, outer_floor, declared: cleanups.declared.len(), marked }
     }
 
     /// Runs the scope's cleanup. If that fails, `result` is dropped too.
@@ -90,6 +93,8 @@ impl Builder<'_> {
         if !dead.is_empty() {
             self.emit(Statement::Dead(dead));
         }
+        self.marks.line = scope.marked.0;
+        self.marks.variables.truncate(scope.marked.1);
         self.cleanups.floor = scope.outer_floor;
     }
 
@@ -132,6 +137,9 @@ impl Builder<'_> {
     }
 
     pub(super) fn schedule(&mut self, cleanup: Cleanup) {
+        if let Cleanup::Block(block) = cleanup {
+            self.marks.in_cleanup.insert(block, self.marks.variables.len());
+        }
         let Cleanups { entries, top, .. } = &mut self.cleanups;
         let exit = entries.get(*top).map_or(EXIT, |below| below.exit);
         let (policy, span) = (self.policy, self.span);
@@ -292,7 +300,7 @@ impl Builder<'_> {
         let below = self.cleanups.top;
         self.emit(Statement::Hold);
         self.schedule(Cleanup::EndShield);
-        self.scoped(VOID, |this| this.discard(block));
+        self.as_written(block, |this| this.scoped(VOID, |this| this.discard(block)));
         self.cleanups.top = below;
         self.release(path);
         self.cleanups.nesting -= 1;

@@ -39,9 +39,9 @@ impl Writer<'_> {
         let Body { locals, blocks, params, captures, caller, machine, is_glue, .. } = body;
         let machine = machine.map(|MachineLocals { header, signal }| (header, signal));
         self.out.add((locals.len(), params, captures, caller, machine, is_glue));
-        for LocalDecl { ty, kind, name, span, pinned, role: _, parents: _ } in locals.values() {
+        for LocalDecl { ty, kind, name, span, pinned, role, parents } in locals.values() {
             self.ty(*ty);
-            self.out.add((kind, name, pinned));
+            self.out.add((kind, name, pinned, discriminant(role), &parents[..]));
             if !name.is_empty() {
                 self.span(*span);
             }
@@ -74,6 +74,7 @@ impl Writer<'_> {
                 self.operands(args);
             }
             Statement::Hold => {}
+            Statement::Mark { is_stop, variables } => self.out.add((is_stop, variables)),
             Statement::Dead(locals) => self.out.add(locals),
             Statement::Forget(local) | Statement::Adopt(local) => self.out.add(local),
             Statement::AllowThrow(ty) => self.ty(*ty),

@@ -236,6 +236,12 @@ pub enum Statement {
     Adopt(Local),
     /// From now on a `yield` of this type of machine can throw.
     AllowThrow(Ty),
+    /// Lists the variables in scope for a debugger, the newest first. A stop is where a line begins. Any other mark is
+    /// for the call that ends its block.
+    Mark {
+        is_stop: bool,
+        variables: Box<[Local]>,
+    },
 }
 
 #[derive(Debug)]

@@ -144,7 +144,7 @@ impl Statement {
                 args.iter().for_each(|arg| operand(arg, visit));
                 results.iter().for_each(|&result| visit(&result.into(), Access::Write));
             }
-            Statement::Hold | Statement::Dead(_) | Statement::AllowThrow(_) => {}
+            Statement::Hold | Statement::Dead(_) | Statement::AllowThrow(_) | Statement::Mark { .. } => {}
             Statement::Forget(_) | Statement::Adopt(_) => {}
         }
     }

@@ -258,7 +258,7 @@ impl<'a> Checker<'a> {
                 self.fill(state, &local.into(), Contents::of(Content::Empty));
                 Ok(())
             }),
-            Statement::Low { .. } | Statement::Hold | Statement::AllowThrow(_) => Ok(()),
+            Statement::Low { .. } | Statement::Hold | Statement::AllowThrow(_) | Statement::Mark { .. } => Ok(()),
         }
     }
 

@@ -72,7 +72,7 @@ impl Checker<'_> {
             Statement::Forget(local) | Statement::Adopt(local) => {
                 require(self.body.locals[*local].kind == LocalKind::Owned, || format!("{local} is only a loan"))
             }
-            Statement::Hold | Statement::Dead(_) | Statement::AllowThrow(_) => Ok(()),
+            Statement::Hold | Statement::Dead(_) | Statement::AllowThrow(_) | Statement::Mark { .. } => Ok(()),
         }
     }
 
