@@ -18,7 +18,17 @@ const WORKER_STACK_BYTES: usize = 64 << 20;
 /// What `-g` turns off. These take a value from its variable, merge or copy the user's functions, or move code past a stop.
 const HARMFUL_TO_DEBUGGING: Optimisations = {
     use Optimisation::*;
-    Optimisations::of(&[Elision, Forwarding, Localisation, Fusion, Specialisation, CopyChains, RecursionUnrolling, Hoisting, Merging])
+    Optimisations::of(&[
+        Elision,
+        Forwarding,
+        Localisation,
+        Fusion,
+        Specialisation,
+        CopyChains,
+        RecursionUnrolling,
+        Hoisting,
+        Merging,
+    ])
 };
 
 #[derive(Clone, Copy, Hash)]

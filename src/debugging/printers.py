@@ -207,7 +207,8 @@ class Printer:
     def to_string(self) -> str:
         try:
             text = Writer().show(self.value)
-        except Exception as error:
+        # Memory that is not what its type says can lead to any of these.
+        except (gdb.error, ArithmeticError, ValueError, RecursionError) as error:
             text = f"<cannot be read: {error}>"
         # gdb refuses text that its terminal's encoding lacks.
         for encoding in [gdb.host_charset(), gdb.target_charset()]:

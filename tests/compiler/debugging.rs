@@ -23,9 +23,16 @@ fn built(source: &str, back_end: &str) -> Project {
 
 /// Runs the commands from another folder, and gives what gdb and the program wrote, in the order that they wrote it.
 fn gdb(project: &Project, commands: &str) -> String {
-    project.write("commands", format!("set width 0\n{commands}\n"));
+    project.write("commands", format!("set width 0\nset print thread-events off\n{commands}\n"));
     let (mut gdb, said) = (Command::new("timeout"), File::create(project.path("said")).unwrap());
-    gdb.args(["120", "gdb", "-batch", "-nx", "-iex", &format!("add-auto-load-safe-path {}", project.0.path().display())]);
+    gdb.args([
+        "120",
+        "gdb",
+        "-batch",
+        "-nx",
+        "-iex",
+        &format!("add-auto-load-safe-path {}", project.0.path().display()),
+    ]);
     gdb.arg("-x").arg(project.path("commands")).arg(project.path("program")).current_dir("/");
     let status = gdb.env("LC_ALL", "C.UTF-8").stdout(said.try_clone().unwrap()).stderr(said).status().unwrap();
     let said = fs::read_to_string(project.path("said")).unwrap();
@@ -35,7 +42,9 @@ fn gdb(project: &Project, commands: &str) -> String {
 
 /// Stops at each of the lines. Gives the line of each stop, and the lines of text that came before the next.
 fn stops(project: &Project, setting: &str, lines: impl Iterator<Item = usize>) -> Vec<(usize, Vec<String>)> {
-    let stop = |line| format!("break program.bide:{line}\ncommands\nsilent\necho {STOP}{line}\\n\ninfo locals\ncontinue\nend\n");
+    let stop = |line| {
+        format!("break program.bide:{line}\ncommands\nsilent\necho {STOP}{line}\\n\ninfo locals\ncontinue\nend\n")
+    };
     let said = gdb(project, &format!("{setting}\n{}run", lines.map(stop).collect::<String>()));
     assert!(said.contains("exited normally"), "{said}");
     let stop = |text: &str| {
@@ -84,7 +93,8 @@ fn gdb_agrees_with_what_random_programs_print() {
     for seed in seeds(0..1).unwrap() {
         let source = generator::generate(seed);
         let lines = (1..).zip(source.lines()).filter(|(_, text)| text.contains(generator::REPORT)).map(|it| it.0);
-        let stops = stops(&built(&source, "--release"), "set print elements unlimited\nset print max-depth unlimited", lines);
+        let stops =
+            stops(&built(&source, "--release"), "set print elements unlimited\nset print max-depth unlimited", lines);
         let (mut values, mut hidden) = (0, 0);
         for (line, said) in &stops {
             let fault = |what: &str| format!("seed {seed}, line {line}: {what}\n{said:#?}\n{source}");
@@ -100,7 +110,8 @@ fn gdb_agrees_with_what_random_programs_print() {
                 assert!(is_right, "{}", fault(&format!("`{name}` is wrong")));
             }
             values += printed.len();
-            hidden += printed.iter().filter(|it| shown(said, it.0).is_none_or(|value| value == "<optimized out>")).count();
+            hidden +=
+                printed.iter().filter(|it| shown(said, it.0).is_none_or(|value| value == "<optimized out>")).count();
         }
         println!("seed {seed}: {} stops, {values} values, {hidden} hidden", stops.len());
         assert!(values > 100 && hidden * 20 < values, "seed {seed} hides {hidden} of {values} values\n{source}");
@@ -111,10 +122,25 @@ fn gdb_agrees_with_what_random_programs_print() {
 fn gdb_steps_by_lines_and_finds_callers_and_their_sources() {
     for back_end in ["--quick", "--release"] {
         let project = built(include_str!("programs/debugged.bide"), back_end);
-        let said = gdb(&project, "break area\nrun\nnext\nnext\nnext\nnext\nnext\nnext\nup\ninfo locals\nbreak program.bide:27\ncontinue\nup\nlist\nbacktrace");
-        let steps = ["area () at program.bide:7", "7\t    var sum", "8\t    for", "9\t ", "8\t    for", "9\t ", "8\t    for", "11\t "];
+        let said = gdb(
+            &project,
+            "break area\nrun\nnext\nnext\nnext\nnext\nnext\nnext\nup\ninfo locals\nbreak program.bide:27\ncontinue\nup\nlist\nbacktrace",
+        );
+        let steps = [
+            "area () at program.bide:7",
+            "7\t    var sum",
+            "8\t    for",
+            "9\t ",
+            "8\t    for",
+            "9\t ",
+            "8\t    for",
+            "11\t ",
+        ];
         assert_says(&said, &steps);
-        assert_says(&said, &["nap () at program.bide:19", "19\t    let total", "in std::", "wanted(", "main () at program.bide:"]);
+        assert_says(
+            &said,
+            &["nap () at program.bide:19", "19\t    let total", "in std::", "wanted(", "main () at program.bide:"],
+        );
         if back_end == "--release" {
             assert_says(&said, &["19\t    let total", "items = [2, 4]"]);
         }
@@ -126,7 +152,9 @@ fn printers_are_bounded_and_survive_bad_memory() {
     let project = built(include_str!("programs/huge.bide"), "--release");
     let commands = "break program.bide:15\nrun\ninfo locals\nset var numbers.data = 8\nprint numbers\nprint tree.tag";
     let said = gdb(&project, commands);
-    for part in ["199, ... 99800 more]", "... 2000000 bytes in all", "tree = Fork(Fork(", "<cannot be read: ", "= Fork\n"] {
+    for part in
+        ["199, ... 99800 more]", "... 2000000 bytes in all", "tree = Fork(Fork(", "<cannot be read: ", "= Fork\n"]
+    {
         assert_says(&said, &[part]);
     }
     assert!(said.len() < 10_000 && !said.contains("Python Exception"), "{said}");
@@ -135,7 +163,10 @@ fn printers_are_bounded_and_survive_bad_memory() {
 #[test]
 fn a_trace_is_the_same_with_and_without_debugging() {
     let project = Project::new();
-    project.write("inner/fails.bide", "fn main() {\n    sleep(ms(1))\n    var items = [1, 2]\n    items.retain(|n| [n][n] > 0)\n}\n");
+    project.write(
+        "inner/fails.bide",
+        "fn main() {\n    sleep(ms(1))\n    var items = [1, 2]\n    items.retain(|n| [n][n] > 0)\n}\n",
+    );
     let trace = |flags| ends(&mut project.bide(&format!("run inner/fails.bide {flags}")), 101).1;
     let plain = trace("--quick");
     assert_says(&plain, &["at inner/fails.bide:4", "in main at inner/fails.bide:4"]);

@@ -45,7 +45,10 @@ pub(crate) fn translate(
         for inst in &block.insts {
             if inst.trail.is_some() || inst.op.is_call() {
                 translator.builder.set_srcloc(SourceLoc::new(origins.len() as u32));
-                origins.push(Origin { trail: inst.trail, is_stop: matches!(inst.op, Op::Describe(scene) if scene.is_stop) });
+                origins.push(Origin {
+                    trail: inst.trail,
+                    is_stop: matches!(inst.op, Op::Describe(scene) if scene.is_stop),
+                });
             }
             let results = translator.instruction(inst);
             translator.set_all(&inst.results, &results);
@@ -106,7 +109,17 @@ impl<'a> Translator<'a> {
             };
         }
         let stores_release = isa.triple().architecture == Architecture::X86_64;
-        Translator { lir, body, builder, stores_release, blocks, slots, homes, callees: FxHashMap::default(), stops: None }
+        Translator {
+            lir,
+            body,
+            builder,
+            stores_release,
+            blocks,
+            slots,
+            homes,
+            callees: FxHashMap::default(),
+            stops: None,
+        }
     }
 
     /// A breakpoint needs an instruction of its own, and Cranelift emits none for a `nop`.

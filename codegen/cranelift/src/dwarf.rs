@@ -57,7 +57,8 @@ pub(crate) fn sections(
         unit.set(root, gimli::DW_AT_producer, AttributeValue::String(DEBUG_PRODUCER.into()));
     }
     unit.set(root, gimli::DW_AT_language, AttributeValue::Language(gimli::DW_LANG_C));
-    for &(start, code) in functions.iter().filter(|(_, code)| code.stretches.iter().any(|it| it.origin.trail.is_some())) {
+    for &(start, code) in functions.iter().filter(|(_, code)| code.stretches.iter().any(|it| it.origin.trail.is_some()))
+    {
         unit.function(lir, start, code);
     }
     let mut sections = Sections::new(Section { bytes: EndianVec::new(LittleEndian), relocations: Vec::new() });

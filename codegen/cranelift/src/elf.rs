@@ -67,8 +67,9 @@ impl Code {
         let references = compiled.buffer.relocs().iter().map(reference).collect::<Result<_, _>>()?;
         let alignment = FUNCTION_ALIGNMENT.max(compiled.buffer.alignment.into());
         let located = compiled.buffer.get_srclocs_sorted().iter().filter(|it| !it.loc.is_default());
-        let stretches =
-            located.map(|it| Stretch { start: it.start, end: it.end, origin: origins[it.loc.bits() as usize] }).collect();
+        let stretches = located
+            .map(|it| Stretch { start: it.start, end: it.end, origin: origins[it.loc.bits() as usize] })
+            .collect();
         Ok(Code { id, bytes: compiled.code_buffer().to_vec(), stretches, alignment, references })
     }
 }

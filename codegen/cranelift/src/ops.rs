@@ -26,9 +26,9 @@ impl Translator<'_> {
         let result_type = || abi::value_type(vars[inst.results[0]]);
         let result = match inst.op {
             Op::Describe(_) => {
-self.stop();
-return Operands::new();
-}
+                self.stop();
+                return Operands::new();
+            }
             Op::Copy | Op::Unlikely => args[0],
             Op::Unary(op) => self.unary(op, args[0]),
             Op::Binary(op) => self.binary(op, args[0], args[1]),

@@ -232,7 +232,9 @@ fn accepts(op: &Op, args: &[Type], results: &[Type]) -> bool {
         | (Op::Store(_), [Ptr, _], [])
         | (Op::MemMove, [Ptr, Ptr, I64], [])
         | (Op::StackPointer, [], [Ptr]) => true,
-        (Op::Describe(scene), args, []) => args.len() == scene.variables.iter().filter(|it| it.1).map(|it| it.0.argument_count()).sum(),
+        (Op::Describe(scene), args, []) => {
+            args.len() == scene.variables.iter().filter(|it| it.1).map(|it| it.0.argument_count()).sum()
+        }
         (Op::Atomic(AtomicOp::Load, _), [Ptr], &[ty]) | (Op::Atomic(AtomicOp::Store, _), &[Ptr, ty], []) => {
             !ty.is_float()
         }

@@ -87,8 +87,11 @@ impl DebugInfo {
             false => LLVMDWARFEmissionKind::LLVMDWARFEmissionKindLineTablesOnly,
         };
         let producer = if has_variables { DEBUG_PRODUCER } else { "bide" };
-        let (file, language, none) =
-            (this.new_file("program", folder.unwrap_or(".")), LLVMDWARFSourceLanguage::LLVMDWARFSourceLanguageC, chars(""));
+        let (file, language, none) = (
+            this.new_file("program", folder.unwrap_or(".")),
+            LLVMDWARFSourceLanguage::LLVMDWARFSourceLanguageC,
+            chars(""),
+        );
         // With line tables alone, only "debug info for profiling" gives every function an entry with its name.
         let (is_optimised, for_profiling) = (1, (!has_variables).into());
         // SAFETY: see the type.
@@ -98,7 +101,7 @@ impl DebugInfo {
                 language,
                 file,
                 chars(producer),
-producer.len(),
+                producer.len(),
                 is_optimised,
                 none,
                 0,
@@ -167,7 +170,8 @@ producer.len(),
         let (location, name) = (self.at(line_of(trail), STOP_COLUMN, scope), STOP_LABEL);
         // SAFETY: see the type.
         unsafe {
-            let label = LLVMDIBuilderCreateLabel(self.builder, scope, chars(name), name.len(), LLVMDIScopeGetFile(scope), 0, 0);
+            let label =
+                LLVMDIBuilderCreateLabel(self.builder, scope, chars(name), name.len(), LLVMDIScopeGetFile(scope), 0, 0);
             LLVMDIBuilderInsertLabelAtEnd(self.builder, label, location, block.as_mut_ptr());
             LLVMSetCurrentDebugLocation2(builder.as_mut_ptr(), location);
         }
@@ -180,11 +184,29 @@ producer.len(),
         // SAFETY: see the type.
         unsafe {
             let (file, is_kept) = (LLVMDIScopeGetFile(scope), home.is_none().into());
-            let node = LLVMDIBuilderCreateAutoVariable(builder, scope, chars(name), name.len(), file, variable.line, ty, is_kept, 0, 0);
+            let node = LLVMDIBuilderCreateAutoVariable(
+                builder,
+                scope,
+                chars(name),
+                name.len(),
+                file,
+                variable.line,
+                ty,
+                is_kept,
+                0,
+                0,
+            );
             let Some(home) = home else { return };
             let expression =
                 LLVMDIBuilderCreateExpression(builder, operations.as_mut_ptr(), variable.offsets.is_none().into());
-            LLVMDIBuilderInsertDeclareRecordAtEnd(builder, home.as_value_ref(), node, expression, location, block.as_mut_ptr());
+            LLVMDIBuilderInsertDeclareRecordAtEnd(
+                builder,
+                home.as_value_ref(),
+                node,
+                expression,
+                location,
+                block.as_mut_ptr(),
+            );
         }
     }
 
@@ -203,9 +225,7 @@ producer.len(),
         for position in trail.positions() {
             let scope = if location.is_null() { subprogram } else { self.inlined(position.routine) };
             // SAFETY: see the type.
-            location = unsafe {
-                LLVMDIBuilderCreateDebugLocation(self.context, position.line, 0, scope, location)
-            };
+            location = unsafe { LLVMDIBuilderCreateDebugLocation(self.context, position.line, 0, scope, location) };
         }
         self.locations.insert(from_ref(trail), location);
         location
@@ -268,9 +288,7 @@ producer.len(),
                 Form::Float => basic(FLOAT),
                 Form::Bool => basic(BOOLEAN),
                 Form::Character => basic(UTF),
-                Form::Pointer(to) => {
-                    LLVMDIBuilderCreatePointerType(builder, self.ty(to), bits, 0, 0, name, 0)
-                }
+                Form::Pointer(to) => LLVMDIBuilderCreatePointerType(builder, self.ty(to), bits, 0, 0, name, 0),
                 Form::Overlay(item) => {
                     let mut range = LLVMDIBuilderGetOrCreateSubrange(builder, 0, 0);
                     LLVMDIBuilderCreateArrayType(builder, bits, 0, self.ty(item), &raw mut range, 1)
@@ -300,7 +318,9 @@ producer.len(),
                 }
                 Form::Record(members) => {
                     // A member that leads back to this type gets a placeholder, which is replaced below.
-                    let placeholder = LLVMDIBuilderCreateReplaceableCompositeType(builder, STRUCTURE, name, length, none, none, 0, 0, bits, 0, 0, name, 0);
+                    let placeholder = LLVMDIBuilderCreateReplaceableCompositeType(
+                        builder, STRUCTURE, name, length, none, none, 0, 0, bits, 0, 0, name, 0,
+                    );
                     self.types.insert(from_ref(ty), placeholder);
                     // Without an identity, LLVM may merge two types as it replaces a placeholder, and free one.
                     let identity = self.types.len().to_string();
@@ -323,7 +343,22 @@ producer.len(),
                     let mut members: Vec<Node> = members.iter().map(member).collect();
                     let (first, count) = (members.as_mut_ptr(), members.len() as u32);
                     let record = LLVMDIBuilderCreateStructType(
-                        builder, none, name, length, none, 0, bits, 0, 0, none, first, count, 0, none, chars(&identity), identity.len(),
+                        builder,
+                        none,
+                        name,
+                        length,
+                        none,
+                        0,
+                        bits,
+                        0,
+                        0,
+                        none,
+                        first,
+                        count,
+                        0,
+                        none,
+                        chars(&identity),
+                        identity.len(),
                     );
                     LLVMMetadataReplaceAllUsesWith(placeholder, record);
                     record

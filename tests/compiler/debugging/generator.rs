@@ -96,7 +96,7 @@ pub fn generate(seed: u64) -> String {
         this.block(&[("a", ty, false), ("b", Type::List, true)], 0, "");
         this.functions.push(ty);
     }
-    this.lines.push("fn main() {\n    var list = [1]".into());
+    this.lines.push("fn main() {\n    var list = [1]\n    for _ in produce(\"first\") {}".into());
     for index in 0..FUNCTIONS {
         let argument = this.value(this.functions[index]);
         this.lines.push(format!("    work{index}({argument}, mut list)"));
@@ -175,7 +175,9 @@ impl Generator {
             }
             10 | 11 => {
                 let list = self.pick(|_, it| it.ty == Type::List && it.is_mutable).filter(|_| depth == 0);
-                let (Some((_, list)), Some(index)) = (list, self.random.choice(0..self.functions.len())) else { return };
+                let (Some((_, list)), Some(index)) = (list, self.random.choice(0..self.functions.len())) else {
+                    return;
+                };
                 let value = self.value(self.functions[index]);
                 self.line(&format!("work{index}(slowly({value}), mut {})", list.name));
             }
@@ -281,14 +283,26 @@ impl Generator {
             (Type::Text, 1) => format!("\"a literal that is long {number}\""),
             (Type::Text, _) => format!("\"é{number} \".repeat(5)"),
             (Type::Record, _) => {
-                format!("(Record {{ count: {}, name: {}, ratio: {} }})", part(Type::Int), part(Type::Text), part(Type::Float))
+                format!(
+                    "(Record {{ count: {}, name: {}, ratio: {} }})",
+                    part(Type::Int),
+                    part(Type::Text),
+                    part(Type::Float)
+                )
             }
             (Type::Wide, _) => {
-                format!("(Wide {{ first: {}, items: {}, last: {} }})", part(Type::Record), part(Type::List), part(Type::Option))
+                format!(
+                    "(Wide {{ first: {}, items: {}, last: {} }})",
+                    part(Type::Record),
+                    part(Type::List),
+                    part(Type::Option)
+                )
             }
             (Type::List, 0) => "List[int].new()".into(),
             (Type::List, _) => format!("[{}, {number}]", part(Type::Int)),
-            (Type::Map, _) => format!("Map.from([(\"key0\", {number}), (\"key1\", {}), (\"key2\", 2)])", part(Type::Int)),
+            (Type::Map, _) => {
+                format!("Map.from([(\"key0\", {number}), (\"key1\", {}), (\"key2\", 2)])", part(Type::Int))
+            }
             (Type::Option, 0) => "List[str].new().first()".into(),
             (Type::Option, _) => format!("Some({})", part(Type::Text)),
             (Type::Shape, 0) => "Shape.Dot".into(),

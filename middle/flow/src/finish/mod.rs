@@ -65,7 +65,8 @@ impl Copier {
                 Op::Undefined | Op::Dead(_) => return None,
                 other => unreachable!("{other:?} is left after the split"),
             };
-            let trail = inst.trail.filter(|_| std::mem::take(&mut is_first) || program.folder.is_some() || op.is_call());
+            let trail =
+                inst.trail.filter(|_| std::mem::take(&mut is_first) || program.folder.is_some() || op.is_call());
             Some(lir::Inst { op, args: inst.args, results: inst.results, trail })
         };
         lir::Block { insts: block.insts.into_iter().filter_map(low).collect(), end: block.end, cold: block.cold }

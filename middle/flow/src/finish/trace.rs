@@ -16,8 +16,13 @@ pub(crate) const ROOT_MARK: u32 = 1;
 const ROW_BYTES: usize = 24;
 const TABLE: &str = "continuations";
 
-static FRAGMENTS: LazyLock<Routine> =
-    LazyLock::new(|| Routine { name: "<fragments>".into(), file: "<runtime>".into(), path: "<runtime>".into(), line: 1, is_library: false });
+static FRAGMENTS: LazyLock<Routine> = LazyLock::new(|| Routine {
+    name: "<fragments>".into(),
+    file: "<runtime>".into(),
+    path: "<runtime>".into(),
+    line: 1,
+    is_library: false,
+});
 
 /// The trail of a native call of a fragment, made at `call`.
 pub(crate) fn entering_fragments(call: Option<&'static Trail>) -> Option<&'static Trail> {

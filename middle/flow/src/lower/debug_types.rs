@@ -53,7 +53,9 @@ impl Lowerer<'_, '_> {
                 if variants.is_empty() {
                     return names;
                 }
-                Form::Record([("tag".into(), 0, new(String::new(), tag.size(), names))].into_iter().chain(variants).collect())
+                Form::Record(
+                    [("tag".into(), 0, new(String::new(), tag.size(), names))].into_iter().chain(variants).collect(),
+                )
             }
             (_, Tag::Boxed(plain)) => {
                 let tag = ("tag".into(), BOX_TAG_SHIFT as u32 / 8, new(String::new(), 2, self.tags(ty, plain)));
@@ -91,7 +93,9 @@ impl Lowerer<'_, '_> {
         let types = self.types;
         let declared = types.adt(ty).map(|adt| &adt.variants[variant as usize].fields);
         let member = |(index, (field, &offset)): (usize, (Ty, &u32))| {
-            let name = declared.map(|fields| &fields[index].name).filter(|name| name.starts_with(|c: char| !c.is_ascii_digit()));
+            let name = declared
+                .map(|fields| &fields[index].name)
+                .filter(|name| name.starts_with(|c: char| !c.is_ascii_digit()));
             (name.cloned().unwrap_or_else(|| format!("_{index}")), offset, self.described(field, depth))
         };
         Form::Record(types.fields(ty, variant).into_iter().zip(offsets).enumerate().map(member).collect())

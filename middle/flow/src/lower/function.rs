@@ -236,12 +236,12 @@ impl Function<'_, '_, '_> {
             End::Goto(next) => self.jump(*next),
             End::Catch { hit, miss, .. } if self.blocks[*hit].is_none() => self.jump(*miss),
             End::If(test, yes, no) | End::Catch { test, hit: yes, miss: no, .. } => {
-                let end = lir::End::Branch(self.scalar(test), self.target(*yes), self.target(*no));
+                let end = lir::End::Branch(self.deciding(test), self.target(*yes), self.target(*no));
                 self.cursor.finish(end);
             }
             End::Switch(value, cases, default) => {
                 let cases = cases.iter().map(|&(case, block)| (case, self.target(block))).collect();
-                let end = lir::End::Switch(self.scalar(value), cases, self.target(*default));
+                let end = lir::End::Switch(self.deciding(value), cases, self.target(*default));
                 self.cursor.finish(end);
             }
             End::Return | End::Finish if matches!(def, Def::Root(_)) => {

@@ -259,7 +259,9 @@ pub(crate) fn inline_policy(analysis: &Analysis, instance: InstanceId) -> Inline
     let def = &analysis.instances[instance].built.def;
     match def {
         // A debugger finds a function's variables in a frame of its own.
-        _ if types.program.is_debugged && def.declaration(types.program).is_some_and(|it| !types.is_in_std(it)) => Inline::Never,
+        _ if types.program.is_debugged && def.declaration(types.program).is_some_and(|it| !types.is_in_std(it)) => {
+            Inline::Never
+        }
         _ if is_given(|built| built.body.machine.is_some()) => Inline::Fusible,
         Def::GeneratorResult(_) => Inline::Fusible,
         Def::Function(callee) if let Some(carried) = types.facts(types.result(callee)).carries => {

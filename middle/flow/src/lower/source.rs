@@ -110,6 +110,21 @@ impl Function<'_, '_, '_> {
         self.marks.routine.is_some_and(|routine| !routine.is_library)
     }
 
+    /// Gives the value that a branch tests. For a debugger it is hidden from folding, since gdb would move the
+    /// breakpoint of a line that was folded away to the next line, which may be in the other arm.
+    pub fn deciding(&mut self, operand: &Operand) -> Value {
+        let value = self.scalar(operand);
+        if self.cx.debug.is_none() || !self.is_users() {
+            return value;
+        }
+        let slot = self.cursor.body.slots.push(8);
+        self.cursor.store(Value::Slot(slot, 0), 0, value);
+        let load = Op::Low(lir::Op::Atomic(lir::AtomicOp::Load, lir::Ordering::Relaxed));
+        let hidden = self.cursor.value(load, [Value::Slot(slot, 0)], self.cursor.ty(value));
+        self.cursor.emit(Op::Dead(slot), [], []);
+        hidden
+    }
+
     /// The quick back end shows no variables, so for it the marks stay empty.
     pub fn find_visible(&mut self, order: &[BlockId]) {
         if self.cx.debug.is_some() && self.cx.program.thorough && self.is_users() {
@@ -138,7 +153,10 @@ impl Function<'_, '_, '_> {
         for (local, has_value) in visible {
             let (decl, ty) = (&self.body.locals[local], self.ty(local));
             let layout = self.cx.layout(ty);
-            if layout.size == 0 || decl.name.is_empty() || !self.cx.types.program.sources.snippet(decl.span).ends_with(&decl.name) {
+            if layout.size == 0
+                || decl.name.is_empty()
+                || !self.cx.types.program.sources.snippet(decl.span).ends_with(&decl.name)
+            {
                 continue;
             }
             let (values, offsets) = match self.storage(local) {

@@ -49,7 +49,11 @@ impl Function<'_, '_, '_> {
                 }
             }
             Statement::Hold if self.waits => self.hold(),
-            Statement::Hold | Statement::Forget(_) | Statement::Adopt(_) | Statement::AllowThrow(_) | Statement::Mark { .. } => {}
+            Statement::Hold
+            | Statement::Forget(_)
+            | Statement::Adopt(_)
+            | Statement::AllowThrow(_)
+            | Statement::Mark { .. } => {}
             Statement::Dead(locals) => {
                 for &local in locals {
                     let own = if let Some(Storage::Slot(slot)) = self.storage[local] { Some(slot) } else { None };

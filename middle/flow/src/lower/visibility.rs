@@ -210,7 +210,8 @@ impl Finder<'_, '_, '_, '_> {
     fn visible(&self, variables: &[Local], state: &IdSet<FaultId>) -> Visible {
         let (body, mut names) = (self.function.body, FxHashSet::default());
         let is_set = |local: &Local| !state.contains(self.faults_of[local][0]);
-        let innermost = variables.iter().copied().filter(is_set).filter(|&local| names.insert(&body.locals[local].name));
+        let innermost =
+            variables.iter().copied().filter(is_set).filter(|&local| names.insert(&body.locals[local].name));
         let has_value = |local| self.can_be_shown(local) && self.faults_of(local).all(|id| !state.contains(id));
         let mut visible: Visible = innermost.map(|local| (local, has_value(local))).collect();
         visible.reverse();

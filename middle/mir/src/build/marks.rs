@@ -5,7 +5,8 @@
 
 use bide_syntax::Span;
 use bide_types::hir::{ExprId, ExprKind};
-use rustc_hash::FxHashMap;
+use indexmap::IndexSet;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::Builder;
 use crate::ir::*;
@@ -17,8 +18,8 @@ const MOST_VARIABLES: usize = 64;
 pub(super) struct Marks {
     /// The source of the body, if it gets marks.
     pub within: Option<Span>,
-    /// The line of the latest stop that is sure to have been passed.
-    pub line: usize,
+    /// The lines of the stops that are sure to have been passed, the oldest first.
+    pub lines: IndexSet<usize, FxBuildHasher>,
     /// The variables in scope, the oldest first.
     pub variables: Vec<Local>,
     /// How many variables are in scope in each `defer` and `finally`.
@@ -32,14 +33,12 @@ impl Builder<'_> {
         }
     }
 
-    /// Adds a stop if `span` begins on a later line than the last stop.
+    /// Adds a stop unless the line on which `span` begins has had one.
     pub(super) fn mark_line(&mut self, span: Span) {
         // A parameter's default is built where it is used, but is written elsewhere.
         if self.marks.within.is_some_and(|within| within.contains(span))
-            && let line = self.types.program.sources.line(span)
-            && line > self.marks.line
+            && self.marks.lines.insert(self.types.program.sources.line(span))
         {
-            self.marks.line = line;
             let outer = std::mem::replace(&mut self.span, span);
             self.mark(true);
             self.span = outer;
@@ -72,9 +71,9 @@ impl Builder<'_> {
 
     /// The head of a loop has had its stop for the first round, and runs again after each.
     pub(super) fn mark_next_round(&mut self, repeated: ExprId) {
-        let line = std::mem::take(&mut self.marks.line);
+        let lines = std::mem::take(&mut self.marks.lines);
         self.mark_line(self.expr(repeated).span);
-        self.marks.line = line;
+        self.marks.lines = lines;
     }
 
     /// The variables of a caller can be seen while its callee runs.
@@ -87,9 +86,9 @@ impl Builder<'_> {
     /// A cleanup block is built at each exit, but it has the lines and the variables of the place where it is written.
     pub(super) fn as_written(&mut self, block: ExprId, inside: impl FnOnce(&mut Self)) {
         let count = self.marks.in_cleanup[&block].min(self.marks.variables.len());
-        let (line, later) = (std::mem::take(&mut self.marks.line), self.marks.variables.split_off(count));
+        let (lines, later) = (std::mem::take(&mut self.marks.lines), self.marks.variables.split_off(count));
         inside(self);
-        self.marks.line = line;
+        self.marks.lines = lines;
         self.marks.variables.extend(later);
     }
 

@@ -222,7 +222,7 @@ impl<'a> Builder<'a> {
             self.declare(local);
         }
         self.variables.insert(variable, local);
-        self.marks.variables.extend((!source.is_generated).then_some(local));
+        self.marks.variables.extend((self.marks.within.is_some() && !source.is_generated).then_some(local));
     }
 
     fn variable(&mut self, variable: LocalId, kind: LocalKind, role: Role) -> Local {

@@ -60,7 +60,7 @@ pub(super) struct Scope {
     top: usize,
     outer_floor: usize,
     declared: usize,
-    /// What the marks had when the scope began: the line of the last stop, and the number of variables.
+    /// How many lines and variables the marks had when the scope began.
     marked: (usize, usize),
 }
 
@@ -82,7 +82,7 @@ impl Builder<'_> {
     pub(super) fn open_scope(&mut self) -> Scope {
         let cleanups = &mut self.cleanups;
         let outer_floor = std::mem::replace(&mut cleanups.floor, cleanups.top);
-        let marked = (self.marks.line, self.marks.variables.len());
+        let marked = (self.marks.lines.len(), self.marks.variables.len());
         Scope { top: cleanups.top, outer_floor, declared: cleanups.declared.len(), marked }
     }
 
@@ -93,7 +93,7 @@ impl Builder<'_> {
         if !dead.is_empty() {
             self.emit(Statement::Dead(dead));
         }
-        self.marks.line = scope.marked.0;
+        self.marks.lines.truncate(scope.marked.0);
         self.marks.variables.truncate(scope.marked.1);
         self.cleanups.floor = scope.outer_floor;
     }

@@ -100,7 +100,9 @@ impl Printer<'_> {
             Statement::Low { op, args, results } if results.is_empty() => format!("{op:?}({})", self.operands(args)),
             Statement::Low { op, args, results } => format!("{} = {op:?}({})", list(results), self.operands(args)),
             Statement::Hold => "hold cancellation".into(),
-            Statement::Mark { is_stop, variables } => format!("{} {}", if *is_stop { "stop" } else { "mark" }, list(variables)),
+            Statement::Mark { is_stop, variables } => {
+                format!("{} {}", if *is_stop { "stop" } else { "mark" }, list(variables))
+            }
             Statement::Dead(locals) => format!("dead {}", list(locals)),
             Statement::Forget(local) => format!("forget {local}"),
             Statement::Adopt(local) => format!("adopt {local}"),
