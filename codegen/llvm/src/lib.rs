@@ -110,7 +110,7 @@ fn compile_part(
     match options.output {
         Output::Ir => Ok(module.to_string().into_bytes()),
         Output::Assembly => assembly::emit(&machine, &module, FileType::Assembly),
-        Output::Object if options.debug => assembly::emit_with_stops(&machine, &module),
+        Output::Object if lir.folder.is_some() => assembly::emit_with_stops(&machine, &module),
         Output::Object => assembly::emit(&machine, &module, FileType::Object),
     }
 }

@@ -1,5 +1,6 @@
 //! Packages. Every repository is a folder of the test's own.
 
+mod debugging;
 mod editing;
 mod fetching;
 mod local;

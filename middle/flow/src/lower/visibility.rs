@@ -30,7 +30,7 @@ enum Fault {
 struct Finder<'a, 'f, 'c, 'p> {
     function: &'a Function<'f, 'c, 'p>,
     faults: PrimaryMap<FaultId, Fault>,
-    /// Has an entry for each variable that a mark lists.
+    /// Has an entry for each variable that a mark lists. The first fault of each is `Unset`.
     faults_of: FxHashMap<Local, Vec<FaultId>>,
     /// For each local, the views of it and the places that they stand for.
     views: FxHashMap<Local, Vec<(Local, Place)>>,
@@ -125,13 +125,15 @@ impl Finder<'_, '_, '_, '_> {
         statement.accesses(|place, access| self.access(place, access, state));
         match statement {
             Statement::Bind { local, .. } | Statement::Adopt(local) => self.fill(*local, &[], state),
-            Statement::Forget(local) => self.empty(*local, &[], state),
-            Statement::Dead(locals) => locals.iter().for_each(|&local| {
-                self.empty(local, &[], state);
-                self.disturb(&local.into(), state);
-            }),
+            Statement::Forget(local) => self.end(*local, state),
+            Statement::Dead(locals) => locals.iter().for_each(|&local| self.end(local, state)),
             _ => {}
         }
+    }
+
+    fn end(&self, local: Local, state: &mut IdSet<FaultId>) {
+        self.empty(local, &[], state);
+        self.disturb(&local.into(), state);
     }
 
     fn access(&self, place: &Place, access: Access, state: &mut IdSet<FaultId>) {
