@@ -115,7 +115,7 @@ impl<'a> Job<'a> {
         if let Some(found) = found.filter(|found| found.warnings.is_empty() || !self.input.deny_warnings) {
             self.imports.packages.read = found.imports;
             self.warn(found.warnings);
-            settings.debug.then(debugging::unpack_library);
+            debugging::unpack_library(settings);
             return Ok(found.executable);
         }
         let objects = self.compile(settings, backend, None)?;
@@ -158,7 +158,7 @@ impl<'a> Job<'a> {
     }
 
     fn link(&mut self, product: Product, objects: Vec<Vec<u8>>, settings: &Settings) -> Result<Linked> {
-        settings.debug.then(debugging::unpack_library);
+        debugging::unpack_library(settings);
         let mut native = self.timings.time("c", || Native::build(&self.imports.packages, settings))?;
         self.imports.packages.read.append(&mut native.read);
         link::link(product, objects, &native, &self.system_libraries, settings, &mut self.timings)

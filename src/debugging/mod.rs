@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use bide_passes::SourcePaths;
 
 use crate::cache::Cache;
+use crate::cli::Settings;
 use crate::embedded::{self, LIBRARY};
 use crate::packages::Imports;
 
@@ -18,9 +19,11 @@ pub fn folders() -> (PathBuf, Option<PathBuf>) {
     (env::current_dir().unwrap_or_default(), Cache::open().library_folder(LIBRARY.digest))
 }
 
-/// A build goes on if this fails, since only the view of the library's source is lost.
-pub fn unpack_library() {
-    if let (_, Some(folder)) = folders() {
+/// Writes the library's source out if the build has `-g`. A failure loses only the view of that source, so it is ignored.
+pub fn unpack_library(settings: &Settings) {
+    if settings.debug
+        && let (_, Some(folder)) = folders()
+    {
         LIBRARY.files.iter().for_each(|(name, text)| _ = embedded::show(&folder.join(name), text));
     }
 }

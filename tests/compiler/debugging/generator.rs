@@ -71,6 +71,9 @@ struct Variable {
     is_moved: bool,
 }
 
+/// A variable that a block's head declares: its name, its type, and whether it can be written.
+type Bound = (&'static str, Type, bool);
+
 struct Generator {
     random: Rng,
     lines: Vec<String>,
@@ -132,7 +135,7 @@ impl Generator {
     }
 
     /// Writes the rest of a block whose head has been written, and whose own variables are `bound`.
-    fn block(&mut self, bound: &[(&'static str, Type, bool)], depth: usize, last: &str) {
+    fn block(&mut self, bound: &[Bound], depth: usize, last: &str) {
         let outer = self.scope.len();
         bound.iter().for_each(|&(name, ty, is_mutable)| self.declare(name, ty, is_mutable));
         for _ in 0..if depth == 0 { 10 } else { self.random.usize(1..4) } {
@@ -143,8 +146,20 @@ impl Generator {
         self.scope.truncate(outer);
     }
 
+    /// Writes blocks of which one runs, each after its head. What one moves is still there in the others.
+    fn branches(&mut self, branches: &[(String, &[Bound])], depth: usize) {
+        let (before, mut after) = (self.scope.clone(), self.scope.clone());
+        for (head, bound) in branches {
+            self.scope.clone_from(&before);
+            self.lines.extend(Some(head.clone()).filter(|head| !head.is_empty()));
+            self.block(bound, depth, "");
+            after.iter_mut().zip(&self.scope).for_each(|(joined, own)| joined.is_moved |= own.is_moved);
+        }
+        self.scope = after;
+    }
+
     /// Writes a block that may run more than once.
-    fn repeated(&mut self, head: String, bound: &[(&'static str, Type, bool)], depth: usize) {
+    fn repeated(&mut self, head: String, bound: &[Bound], depth: usize) {
         self.lines.push(head);
         let outer = std::mem::replace(&mut self.first_movable, self.scope.len());
         self.block(bound, depth + 1, "");
@@ -184,9 +199,7 @@ impl Generator {
             12 => {
                 let test = self.test();
                 self.line(&format!("if {test} {{"));
-                self.block(&[], depth + 1, "");
-                self.lines.push("else {".into());
-                self.block(&[], depth + 1, "");
+                self.branches(&[(String::new(), &[]), ("else {".into(), &[])], depth + 1);
             }
             13 => self.repeated(format!("for {name} in 0..2 {{"), &[(name, Type::Int, false)], depth),
             14 => {
@@ -201,14 +214,12 @@ impl Generator {
             16 => {
                 let subject = self.value(Type::Shape);
                 self.line(&format!("match ({subject}) {{"));
-                for (pattern, bound) in [
-                    (format!("Shape.Circle({name})"), &[(name, Type::Float, false)][..]),
-                    (format!("Shape.Named {{ name: {name}, .. }}"), &[(name, Type::Text, false)]),
-                    ("_".into(), &[]),
-                ] {
-                    self.lines.push(format!("{pattern} => {{"));
-                    self.block(bound, DEEPEST, "");
-                }
+                let arms = [
+                    (format!("Shape.Circle({name}) => {{"), &[(name, Type::Float, false)][..]),
+                    (format!("Shape.Named {{ name: {name}, .. }} => {{"), &[(name, Type::Text, false)]),
+                    ("_ => {".into(), &[]),
+                ];
+                self.branches(&arms, DEEPEST);
                 self.lines.push("}".into());
             }
             17 => {
