@@ -11,7 +11,7 @@ BIDE_SOURCES := $(shell find std packages examples bench tests frontend/types -n
 MYPY := $(TOOLS)/bin/mypy --strict --scripts-are-modules --cache-dir target/mypy
 C_CHECK := clang-22 -std=gnu11 -O2 -Wall -Wextra -Werror -c -o /dev/null
 
-.PHONY: build demo install dist model test test-all lint bench
+.PHONY: build demo install dist browser model test test-all lint bench
 
 build:
 	scripts/install-tools build
@@ -38,16 +38,20 @@ test: lint
 # Every program in every mode and under both sanitizers, the concurrent ones many times over, fresh random programs and
 # edits, and the models of the runtime.
 test-all: export BIDE_FULL_MATRIX = 1
-test-all: test model
+test-all: browser test model
 	BIDE_SANITIZE_ALL=1 cargo test --locked --test programs -- '[address]'
 	BIDE_SANITIZE_ALL=1 cargo test --locked --test programs -- '[thread]'
 	BIDE_RUNS=$(RUNS) cargo test --locked --test programs -- tasks/ --skip quick --skip arm
 	seed=$$(date +%s); BIDE_SEEDS=$$seed..$$((seed + 100)) cargo test --locked --test agreement --test cleanup_model
 	seed=$$(date +%s); BIDE_SEEDS=$$seed..$$((seed + 3)) cargo test --locked --test compiler -- rebuilds::
+	seed=$$(date +%s); BIDE_SEEDS=$$seed..$$((seed + 20)) cargo test --locked --test compiler -- debugging::gdb_agrees
 
 # PEERS may name a folder that bench/peers/build has already written.
 bench: build
 	bench/run target/release/bide "$(PEERS)"
+
+browser:
+	scripts/install-tools browser
 
 model:
 	scripts/install-tools test $(TOOLS)

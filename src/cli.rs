@@ -216,7 +216,7 @@ pub struct Settings {
     /// Have the program look for shared libraries in this folder when it starts; `$ORIGIN` is its own folder
     #[arg(long, value_name = "DIR", conflicts_with = "is_static")]
     pub rpath: Vec<String>,
-    /// Keep what a debugger needs: lines, and with `--release`, variables
+    /// Keep what a debugger needs: lines, and unless the build is quick, variables
     #[arg(short = 'g')]
     pub debug: bool,
     /// Make the program exit 102 if it ends with an allocation still live

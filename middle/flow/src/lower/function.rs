@@ -87,18 +87,17 @@ pub(super) fn lower(cx: &mut Lowerer, concrete: Concrete, id: FuncId) {
     }
     order.iter().for_each(|&block| this.blocks[block] = Some(this.cursor.new_block()));
     this.jump(ENTRY);
+    this.find_visible(&order);
     for &block in &order {
         this.cursor.block = this.target(block);
         let Block { statements, span: last, .. } = &built.body.blocks[block];
-        this.located(statements.first().map_or(*last, |first| first.1), |this| this.describe_at_start(block));
-        for (statement, span) in statements {
-            this.located(*span, |this| {
-                this.statement(statement);
-                this.describe_after(statement);
+        for (index, (statement, span)) in statements.iter().enumerate() {
+            this.located(*span, |this| match statement {
+                Statement::Mark { is_stop, .. } => this.mark((block, index), *is_stop),
+                _ => this.statement(statement),
             });
         }
         this.located(*last, |this| this.end(block, &built.def));
-        this.pass_scope_on(block);
     }
     this.finish_machine();
     if this.cx.program.verifies {
@@ -237,12 +236,12 @@ impl Function<'_, '_, '_> {
             End::Goto(next) => self.jump(*next),
             End::Catch { hit, miss, .. } if self.blocks[*hit].is_none() => self.jump(*miss),
             End::If(test, yes, no) | End::Catch { test, hit: yes, miss: no, .. } => {
-                let end = lir::End::Branch(self.scalar(test), self.target(*yes), self.target(*no));
+                let end = lir::End::Branch(self.deciding(test), self.target(*yes), self.target(*no));
                 self.cursor.finish(end);
             }
             End::Switch(value, cases, default) => {
                 let cases = cases.iter().map(|&(case, block)| (case, self.target(block))).collect();
-                let end = lir::End::Switch(self.scalar(value), cases, self.target(*default));
+                let end = lir::End::Switch(self.deciding(value), cases, self.target(*default));
                 self.cursor.finish(end);
             }
             End::Return | End::Finish if matches!(def, Def::Root(_)) => {
