@@ -15,11 +15,10 @@ use crate::debugging;
 /// Our passes and LLVM's recurse over a function. Only the pages that they touch cost memory.
 const WORKER_STACK_BYTES: usize = 64 << 20;
 
-/// What `-g` turns off. These take a value from its variable, merge or copy the user's functions, or move code past a stop.
+/// What `-g` turns off. These move a value out of sight, merge or copy the user's functions, or move code past a stop.
 const HARMFUL_TO_DEBUGGING: Optimisations = {
     use Optimisation::*;
     Optimisations::of(&[
-        Elision,
         Forwarding,
         Localisation,
         Fusion,

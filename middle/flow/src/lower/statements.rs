@@ -72,7 +72,7 @@ impl Function<'_, '_, '_> {
                 let from = self.operand(operand, ty);
                 return self.transfer(&to, &from, ty);
             }
-            Rvalue::Take { place, unless } if unless.iter().any(|&block| self.live_edges.contains(block)) => {
+            Rvalue::Take { place, unless } if !self.may_take(unless) => {
                 return self.assign(dest, &Rvalue::Copy(place.clone()));
             }
             Rvalue::Take { place, .. } => return self.take(dest, place),
@@ -208,5 +208,10 @@ impl Function<'_, '_, '_> {
         self.cursor.store(frame, offsets.context, context);
         (0..).zip(args).for_each(|(index, arg)| self.cursor.store(context, 8 * index, arg));
         frame
+    }
+
+    /// Whether a take is really made. If this instance has one of the unwind edges that forbid it, it is a copy.
+    pub(super) fn may_take(&self, unless: &[BlockId]) -> bool {
+        !unless.iter().any(|&block| self.live_edges.contains(block))
     }
 }

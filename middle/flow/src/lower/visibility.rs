@@ -72,10 +72,20 @@ pub(super) fn at_marks(function: &Function, order: &[BlockId]) -> FxHashMap<(Blo
     found
 }
 
+/// A take leaves an empty value behind, which is not the variable's, so it counts as a move.
+fn accesses(function: &Function, statement: &Statement, mut visit: impl FnMut(&Place, Access)) {
+    if let Statement::Assign(_, Rvalue::Take { place, unless }) = statement
+        && function.may_take(unless)
+    {
+        visit(place, Access::Move);
+    }
+    statement.accesses(visit);
+}
+
 impl Finder<'_, '_, '_, '_> {
     /// Finds the variables, all the faults that they can have, and the views.
     fn survey(&mut self, order: &[BlockId]) {
-        let body = self.function.body;
+        let (function, body) = (self.function, self.function.body);
         let statements = || order.iter().flat_map(|&block| &body.blocks[block].statements).map(|it| &it.0);
         for statement in statements() {
             match statement {
@@ -104,7 +114,7 @@ impl Finder<'_, '_, '_, '_> {
             }
             self.used_whole.extend(place.whole().filter(|_| access != Access::Address));
         };
-        statements().for_each(|statement| statement.accesses(&mut note));
+        statements().for_each(|statement| accesses(function, statement, &mut note));
         order.iter().for_each(|&block| body.blocks[block].end.accesses(&mut note));
     }
 
@@ -122,7 +132,7 @@ impl Finder<'_, '_, '_, '_> {
     }
 
     fn step(&self, statement: &Statement, state: &mut IdSet<FaultId>) {
-        statement.accesses(|place, access| self.access(place, access, state));
+        accesses(self.function, statement, |place, access| self.access(place, access, state));
         match statement {
             Statement::Bind { local, .. } | Statement::Adopt(local) => self.fill(*local, &[], state),
             Statement::Forget(local) => self.end(*local, state),

@@ -22,7 +22,7 @@ mod results;
 mod takes;
 
 use crate::aliases::Aliases;
-use crate::ir::{Body, Def};
+use crate::ir::{Body, Def, Statement};
 pub(crate) use callees::{Callees, Lookup};
 
 /// `body` must be free of errors and of type parameters.
@@ -43,11 +43,16 @@ pub(crate) fn elide_copies(lookup: &Lookup, def: &Def, body: &mut Body) {
     if def.owner().is_some() || matches!(def, Def::Adapter(_) | Def::Root(_)) {
         let mut aliases = Aliases::of(types, body, &blocks);
         moves::move_last_uses(types, body, &aliases);
-        // A write through a raw pointer could change the source of a borrow without any statement showing it.
-        if !body.uses_pointers {
+        // A write through a raw pointer could change the source of a borrow without any statement showing it. A
+        // debugger could look at a borrow after its last use, when its source may have changed.
+        if !body.uses_pointers && !is_debugged(body) {
             borrows::borrow_copies(types, body, &mut aliases, conventions, &getter_calls);
         }
         takes::take_dead_values(types, body, &aliases, &getter_calls);
     }
     calls::copy_kept_slices(types, body, &blocks, conventions);
+}
+
+fn is_debugged(body: &Body) -> bool {
+    body.blocks.values().flat_map(|block| &block.statements).any(|it| matches!(it.0, Statement::Mark { .. }))
 }
