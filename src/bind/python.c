@@ -154,9 +154,9 @@ METHOD(plain) { return call_plain(pointer(arguments[0]), arguments + 1, count - 
 typedef struct Shortcut {
     PyObject header;
     PyObject *(*call)(struct Shortcut *shortcut, PyObject *const *arguments, size_t count, PyObject *names);
-    PyObject *attributes;
+    PyObject *weak_references;
     const Row *export;
-    PyObject *function; // takes the calls that name their arguments, or have the wrong number of them
+    PyObject *function; // has the attributes, and takes the calls that name their arguments or miscount them
 } Shortcut;
 
 static PyObject *call_shortcut(Shortcut *shortcut, PyObject *const *arguments, size_t flagged_count, PyObject *names) {
@@ -175,19 +175,26 @@ static PyObject *call_shortcut(Shortcut *shortcut, PyObject *const *arguments, s
     return result;
 }
 
-static PyObject *pickle_by_name(PyObject *shortcut, SPARE PyObject *nothing) {
-    return PyObject_GetAttrString(shortcut, "__qualname__");
+static PyObject *get_attribute(Shortcut *shortcut, PyObject *name) { return PyObject_GetAttr(shortcut->function, name); }
+
+static int set_attribute(Shortcut *shortcut, PyObject *name, PyObject *value) {
+    return PyObject_SetAttr(shortcut->function, name, value);
+}
+
+static PyObject *bind_as_method(Shortcut *shortcut, PyObject *object, PyObject *type) {
+    return PyObject_CallMethod(shortcut->function, "__get__", "OO", object ? object : Py_None, type ? type : Py_None);
 }
 
 static PyObject *shortcut_type(void) {
     static PyMemberDef members[] = {
         {"__vectorcalloffset__", T_PYSSIZET, offsetof(Shortcut, call), READONLY, NULL},
-        {"__dictoffset__", T_PYSSIZET, offsetof(Shortcut, attributes), READONLY, NULL},
-        {"__dict__", T_OBJECT, offsetof(Shortcut, attributes), READONLY, NULL},
+        {"__weaklistoffset__", T_PYSSIZET, offsetof(Shortcut, weak_references), READONLY, NULL},
         {0},
     };
-    static PyMethodDef methods[] = {{"__reduce__", pickle_by_name, METH_NOARGS, NULL}, {0}};
-    PyType_Slot slots[] = {{Py_tp_call, PyVectorcall_Call}, {Py_tp_members, members}, {Py_tp_methods, methods}, {0}};
+    PyType_Slot slots[] = {
+        {Py_tp_call, PyVectorcall_Call}, {Py_tp_getattro, get_attribute}, {Py_tp_setattro, set_attribute},
+        {Py_tp_descr_get, bind_as_method}, {Py_tp_members, members}, {0},
+    };
     unsigned flags = HAS_VECTORCALL | Py_TPFLAGS_DISALLOW_INSTANTIATION;
     return PyType_FromSpec(&(PyType_Spec){"_bide.function", sizeof(Shortcut), 0, flags, slots});
 }
@@ -199,7 +206,8 @@ METHOD(shortcut) {
     Shortcut *shortcut = (Shortcut *)PyType_GenericAlloc((PyTypeObject *)type, 0);
     if (!shortcut) return NULL;
     Py_IncRef(arguments[1]);
-    *shortcut = (Shortcut){shortcut->header, call_shortcut, PyDict_New(), pointer(arguments[0]), arguments[1]};
+    *shortcut = (Shortcut){shortcut->header, call_shortcut, NULL, pointer(arguments[0]), arguments[1]};
+    Py_IncRef(&shortcut->header);
     return &shortcut->header;
 }
 

@@ -51,12 +51,12 @@ typedef struct {
 } PyType_Spec;
 #define PyModuleDef_HEAD_INIT {(PyObject *)1}
 #define METH_FASTCALL 0x80
-#define METH_NOARGS 4
 #define Py_tp_call 50
-#define Py_tp_methods 64
+#define Py_tp_descr_get 54
+#define Py_tp_getattro 58
+#define Py_tp_setattro 69
 #define Py_tp_members 72
 #define Py_TPFLAGS_DISALLOW_INSTANTIATION (1 << 7)
-#define T_OBJECT 6
 #define T_PYSSIZET 19
 #define READONLY 1
 #define Py_None (&_Py_NoneStruct)
@@ -68,10 +68,11 @@ _Static_assert(sizeof(PyMethodDef) == 32 && offsetof(PyMethodDef, ml_flags) == 1
 _Static_assert(sizeof(PyModuleDef) == 104 && offsetof(PyModuleDef, m_name) == 40, "a module");
 _Static_assert(offsetof(PyModuleDef, m_methods) == 64, "a module's methods");
 _Static_assert(sizeof(PyMemberDef) == 40 && offsetof(PyMemberDef, offset) == 16, "a slot");
-_Static_assert(T_OBJECT == 6 && T_PYSSIZET == 19 && READONLY == 1, "the kinds of a slot");
-_Static_assert(METH_FASTCALL == 0x80 && METH_NOARGS == 4, "the flags of a method");
+_Static_assert(T_PYSSIZET == 19 && READONLY == 1, "the kinds of a slot");
+_Static_assert(METH_FASTCALL == 0x80, "the flags of a method");
 _Static_assert(sizeof(PyType_Spec) == 32 && offsetof(PyType_Spec, flags) == 16 && sizeof(PyType_Slot) == 16, "a type");
-_Static_assert(Py_tp_call == 50 && Py_tp_methods == 64 && Py_tp_members == 72, "the parts of a type");
+_Static_assert(Py_tp_call == 50 && Py_tp_descr_get == 54 && Py_tp_members == 72, "the parts of a type");
+_Static_assert(Py_tp_getattro == 58 && Py_tp_setattro == 69, "a type's ways to its attributes");
 _Static_assert(Py_TPFLAGS_DISALLOW_INSTANTIATION == 1 << 7, "the flags of a type");
 
 extern PyObject _Py_NoneStruct;
@@ -125,6 +126,7 @@ PyObject *PyObject_CallFunctionObjArgs(PyObject *, ...);
 PyObject *PyObject_CallMethod(PyObject *, const char *, const char *, ...);
 PyObject *PyObject_GetAttr(PyObject *, PyObject *);
 PyObject *PyObject_GetAttrString(PyObject *, const char *);
+int PyObject_SetAttr(PyObject *, PyObject *, PyObject *);
 PyObject *PySequence_GetItem(PyObject *, Py_ssize_t);
 Py_ssize_t PySequence_Size(PyObject *);
 PyObject *PyTuple_GetItem(PyObject *, Py_ssize_t);

@@ -264,10 +264,13 @@ static bool encode_compound(Encoder *encoder, const Row *row, PyObject *value, i
     case TUPLE: return put_items(encoder, row, value, depth);
     case STRUCT: return put_fields(encoder, row, value, depth);
     case ENUM:
-        for (Py_ssize_t tag = 0; tag < row->count; tag++) {
-            const Row *variant = row->parts[tag].row;
-            if ((PyObject *)value->ob_type != variant->detail) continue;
-            return put_number(encoder, tag, 4) && put_fields(encoder, variant, value, depth);
+        // Looking for a subclass is slower, so it has a round of its own.
+        for (int is_exact = true; is_exact >= false; is_exact--) {
+            for (Py_ssize_t tag = 0; tag < row->count; tag++) {
+                const Row *variant = row->parts[tag].row;
+                if (is_exact ? (PyObject *)value->ob_type != variant->detail : !is_a(value, variant->detail)) continue;
+                return put_number(encoder, tag, 4) && put_fields(encoder, variant, value, depth);
+            }
         }
         return mismatch("a variant of ", row->detail, value);
     case CONVERTED: {

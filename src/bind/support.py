@@ -64,7 +64,8 @@ def _load(library: _py.str, extension: _py.str, rows: _py.list[_Row]) -> None:
 
 def _shorten(function: _Any, export: _py.int) -> None:
     """Puts the extension's own function, which is quicker to call, in the place of a plain export's."""
-    _py.globals()[function.__name__] = _functools.update_wrapper(_bide.shortcut(_table[export], function), function)
+    function.__reduce_ex__ = lambda _protocol: function.__name__
+    _py.globals()[function.__name__] = _bide.shortcut(_table[export], function)
 
 
 def _after_fork() -> None:

@@ -17,6 +17,7 @@ import time
 import unittest
 import weakref
 from datetime import timedelta
+from unittest import mock
 
 import native as lib
 
@@ -387,6 +388,16 @@ class Values(Case):
         self.assertEqual(list(inspect.signature(lib.weigh).parameters), ["first", "second", "third"])
         self.assertEqual(lib.mirror.__doc__, "Gives both lists in reverse.")
         self.assertIs(pickle.loads(pickle.dumps(lib.weigh)), lib.weigh)
+        self.assertTrue(inspect.isfunction(lib.weigh))
+        self.assertIs(weakref.ref(lib.weigh)(), lib.weigh)
+        self.assertRaises(TypeError, mock.create_autospec(lib.weigh), 1)
+        self.assertEqual(type("Weight", (int,), {"weigh": lib.weigh})(1).weigh(-2, 3.0), 281.0)
+
+    def test_a_subclass_of_a_variant_crosses(self):
+        class Tall(lib.Size.Height):
+            pass
+
+        self.assertEqual(lib.measure(Tall(7)), 7)
 
     async def test_typed_errors(self):
         for how, kind, value in [
