@@ -569,6 +569,7 @@ int64_t bide_test_index(void);
 void bide_test_lost_an_error(void);
 void bide_test_interleave(void);
 void bide_test_wait(void);
+void bide_test_count_child(int64_t change);
 uint64_t bide_test_random(void);
 bool bide_test_has_faults(void);
 int64_t bide_test_delay(void);
@@ -583,6 +584,8 @@ static void note_io(void);
 static void simulate_wait(int64_t due, bool wants_io);
 static void simulate_socket(int descriptor);
 static int64_t simulate_delivery(int descriptor, int64_t moved);
+static bool put_quit_off(void);
+static void dump_paused(void);
 static void simulate_block(void);
 static bool simulate_turn(Worker *worker, Task *unfinished);
 #else
@@ -596,6 +599,8 @@ static bool simulate_turn(Worker *worker, Task *unfinished);
 #define simulate_wait(due, wants_io) ((void)0)
 #define simulate_socket(descriptor) ((void)0)
 #define simulate_delivery(descriptor, moved) (moved)
+#define put_quit_off() false
+#define dump_paused() ((void)0)
 #define simulate_block() ((void)0)
 #define simulate_turn(worker, unfinished) false
 #endif

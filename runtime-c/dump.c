@@ -80,8 +80,14 @@ void bide_report_deadlock(void) {
     if (dump.count > dump.most) report("and %zu more frames\n", dump.count - dump.most);
 }
 
+static void dump_running(void) {
+    trace_running(heading_of("is running"));
+    dump.count++;
+}
+
 // The first thread to get the signal sends it to the other workers. Each traces itself in turn, and stays here.
 static void on_quit(int number) {
+    if (put_quit_off()) return;
     int place = atomic_fetch_add(&dump.arrived, 1), others = 0;
     for (unsigned attempt = 0; load_acquire(&dump.turn) != place; attempt++) back_off(attempt);
     if (place == 0) {
@@ -92,10 +98,8 @@ static void on_quit(int number) {
         output_seize_at_once(SIGNAL_STATUS + number);
         report("quit: these frames were alive\n");
     }
-    if (this_worker && !this_worker->is_outside && this_worker->current != &this_worker->outside) {
-        trace_running(heading_of("is running"));
-        dump.count++;
-    }
+    if (this_worker && !this_worker->is_outside && this_worker->current != &this_worker->outside) dump_running();
+    dump_paused();
     store_release(&dump.turn, place + 1);
     while (place != 0) pause();
     for (unsigned attempt = 0; load_acquire(&dump.turn) <= others && attempt < PARKING_ATTEMPTS; attempt++) back_off(attempt);

@@ -31,23 +31,39 @@ static struct {
     Fiber *paused[MOST_PAUSED];
     size_t paused_count;
     Task *starting; // for the fiber that is about to run
+    volatile bool is_switching, is_quit_pending;
+    bool is_tracing; // A paused task that is resumed only writes its trace.
 } fibers;
 
 // The sanitizers must be told of each change of stack. This comes first on the new one.
 static void note_arrival(Fiber *fiber) {
-    (void)fiber;
 #if __has_feature(address_sanitizer)
     bool is_turn = fiber != &fibers.scheduler;
     __sanitizer_finish_switch_fiber(fiber->sanitizer_state, is_turn ? &fibers.scheduler.stack : NULL,
                                     is_turn ? &fibers.scheduler.size : NULL);
 #endif
+    fibers.running = fiber == &fibers.scheduler ? NULL : fiber;
 }
+
+// Ends the stretch in which SIGQUIT would find the fibers half changed.
+static void finish_switch(void) {
+    atomic_signal_fence(memory_order_seq_cst);
+    fibers.is_switching = false;
+    if (fibers.is_quit_pending) raise(SIGQUIT);
+}
+
+static void begin_switch(void) {
+    fibers.is_switching = true;
+    atomic_signal_fence(memory_order_seq_cst);
+}
+
+static bool put_quit_off(void) { return fibers.is_quit_pending = fibers.is_switching; }
 
 // Returns when another fiber switches back, with the worker's bounds on its stack as they were.
 static void switch_fiber(Fiber *from, Fiber *to) {
     Worker *worker = this_worker;
     char *end = worker->stack_end, *limit = worker->stack_limit, *nest = worker->nest_limit;
-    fibers.running = to == &fibers.scheduler ? NULL : to;
+    fibers.running = to;
 #if __has_feature(address_sanitizer)
     __sanitizer_start_switch_fiber(&from->sanitizer_state, to->stack, to->size);
 #elif __has_feature(thread_sanitizer)
@@ -65,7 +81,9 @@ static void give_turns(void) {
     note_arrival(fiber);
     bound_stack(worker, (char *)fiber->stack);
     for (;;) {
+        finish_switch();
         Task *unfinished = take_turn(worker, fibers.starting);
+        begin_switch();
         if (unfinished) queue_push(&worker->queue, unfinished, false);
         fiber->next_idle = fibers.idle;
         fibers.idle = fiber;
@@ -113,6 +131,7 @@ static void run_chosen_task(Worker *worker) {
         while (!ring_is_empty(&queue->events)) queue_push(queue, ring_pop_oldest(&queue->events), false);
         queue_end_slice(queue);
         bool has_ready = !ring_is_empty(&queue->line);
+        begin_switch();
         if (fibers.paused_count && (!has_ready || random_below(testing.pause_length) == 0)) {
             switch_fiber(&fibers.scheduler, take_any_paused());
         } else if (has_ready) {
@@ -121,6 +140,8 @@ static void run_chosen_task(Worker *worker) {
             switch_fiber(&fibers.scheduler, idle_fiber());
         }
         worker->current = &worker->outside;
+        finish_switch();
+        if (fibers.paused_count && --worker->until_tick < 0) tick(worker);
     } while (fibers.paused_count && queue_is_empty(queue));
 }
 
@@ -135,8 +156,24 @@ void bide_test_interleave(void) {
     Task *task = worker->task;
     Nesting *nesting = worker->nesting;
     uint32_t unyielding = worker->unyielding;
+    begin_switch();
     worker->task = NULL, worker->callers = NULL, worker->nesting = NULL, worker->unyielding = 0;
     switch_fiber(fibers.paused[fibers.paused_count++] = fibers.running, &fibers.scheduler);
     worker->current = current, worker->task = task, worker->callers = callers;
     worker->nesting = nesting, worker->unyielding = unyielding;
+    if (!fibers.is_tracing) return finish_switch();
+    dump_running();
+    switch_fiber(fibers.running, &fibers.scheduler);
+}
+
+// For SIGQUIT, after which no task goes on. Only on its own stack can a task's calls be traced.
+static void dump_paused(void) {
+    Worker *worker = this_worker;
+    if (!worker || worker->is_outside) return;
+    Frame *current = worker->current;
+    Task *task = worker->task;
+    Nesting *nesting = worker->nesting;
+    fibers.is_tracing = true;
+    while (fibers.paused_count) switch_fiber(&fibers.scheduler, fibers.paused[--fibers.paused_count]);
+    worker->current = current, worker->task = task, worker->nesting = nesting;
 }

@@ -30,8 +30,8 @@ static void testing_start(void) {
     }
     testing.is_virtual = is_virtual;
     testing.random = testing.seed;
-    // Some faults need a pause at every step, and others one long pause.
-    testing.rarity = 1 << random_below(4);
+    // Some faults need a pause at every step, and others one late pause.
+    testing.rarity = 1 << random_below(random_below(3) ? 3 : 10);
     testing.pause_length = 2 << random_below(4);
     faults_start();
 }
@@ -83,13 +83,16 @@ static int64_t virtual_clock(void) {
     return load_relaxed(&testing.now);
 }
 
+// A child process lives in real time, so the clock keeps pace with that while there is one.
+void bide_test_count_child(int64_t change) { atomic_fetch_add(&testing.children, change); }
+
 static void note_io(void) { testing.io_at = real_clock(); }
 
 // In place of the poller's wait. It may return early.
 static void simulate_wait(int64_t due, bool wants_io) {
     testing.steps = 0;
     int64_t began = real_clock();
-    bool is_held = load_relaxed(&workforce.holds);
+    bool is_held = load_relaxed(&workforce.holds) || load_relaxed(&testing.children);
     // An injected delay is too short to matter to a peer, and there are too many for each to cost real time.
     bool is_delay = testing.faults && due - virtual_time() <= LONGEST_FAULT_DELAY_NS;
     bool is_quiet = !wants_io || is_delay || began - testing.io_at > IO_PATIENCE_NS;

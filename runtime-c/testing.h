@@ -16,7 +16,7 @@ static struct {
     unsigned faults;       // a bit for each kind that was asked for
     unsigned rarity, pause_length, steps;
     int64_t error_at[FAULT_KINDS];
-    _Atomic int64_t now, chances[FAULT_KINDS], injected_errors;
+    _Atomic int64_t now, children, chances[FAULT_KINDS], injected_errors;
     int64_t io_at, held_since;
     Frame *root;
 } testing = {.now = 1000000000};

@@ -10,7 +10,7 @@ use std::env;
 use std::fs::{self, File};
 use std::hash::Hash;
 use std::io::{self, Read};
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
@@ -106,6 +106,15 @@ impl Entry {
     pub fn write(&self, parts: &[&[u8]]) {
         self.write_unpruned(parts);
         prune_shelves(std::slice::from_ref(self));
+    }
+
+    /// Gives the open file, unless the cache cannot hold it or lies where nothing may be run.
+    pub fn write_executable(&self, executable: &[u8]) -> Option<File> {
+        self.write(&[executable]);
+        let path = self.0.as_ref()?;
+        let file = File::open(path).ok()?;
+        file.set_permissions(fs::Permissions::from_mode(0o755)).ok()?;
+        rustix::fs::access(path, rustix::fs::Access::EXEC_OK).ok().map(|()| file)
     }
 
     /// Reads what `write_described` wrote.

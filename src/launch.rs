@@ -12,6 +12,7 @@ use std::process::Command;
 use anyhow::{Context, Result, bail};
 use rustix::fs::{MemfdFlags, memfd_create};
 
+use crate::cache::Cache;
 use crate::cli::Settings;
 use crate::target::Target;
 use crate::toolchain;
@@ -35,14 +36,19 @@ pub fn finding_libraries(mut settings: Settings) -> Result<Settings> {
 
 pub enum Launcher {
     Native,
-    Emulated { emulator: PathBuf, libraries: PathBuf },
+    /// A sanitizer finds the names in its reports by the program's path, so the program runs from the cache.
+    Sanitized,
+    Emulated {
+        emulator: PathBuf,
+        libraries: PathBuf,
+    },
 }
 
 impl Launcher {
     pub fn new(settings: &Settings) -> Result<Launcher> {
         let target = settings.target;
         if target == Target::host() {
-            return Ok(Launcher::Native);
+            return Ok(if settings.sanitize.is_some() { Launcher::Sanitized } else { Launcher::Native });
         }
         // The loader finds the packages of a foreign architecture first, and works only with its own C library.
         let has_foreign_packages = Path::new(&format!("/lib/{target}/libc.so.6")).exists();
@@ -53,8 +59,13 @@ impl Launcher {
 
     /// `name` is what the program sees as its own.
     pub fn hold<'a>(&'a self, executable: &[u8], name: &'a Path) -> Result<Held<'a>> {
+        if let Launcher::Sanitized = self
+            && let Some(file) = Cache::open().program_entry(executable).write_executable(executable)
+        {
+            return Ok(Held { launcher: self, file, name });
+        }
         // An emulator opens the file itself, after it has replaced this process.
-        let flags = if matches!(self, Launcher::Native) { MemfdFlags::CLOEXEC } else { MemfdFlags::empty() };
+        let flags = if matches!(self, Launcher::Emulated { .. }) { MemfdFlags::empty() } else { MemfdFlags::CLOEXEC };
         let mut file = File::from(memfd_create("program", flags).context("cannot make a file in memory")?);
         file.write_all(executable).context("cannot hold the program in memory")?;
         Ok(Held { launcher: self, file, name })
@@ -73,7 +84,7 @@ impl Held<'_> {
         let path = format!("/proc/self/fd/{}", self.file.as_raw_fd());
         let mut command;
         match self.launcher {
-            Launcher::Native => {
+            Launcher::Native | Launcher::Sanitized => {
                 command = Command::new(path);
                 command.arg0(self.name);
             }

@@ -112,7 +112,9 @@ impl Session<'_> {
         let outcomes: Vec<_> =
             tests.par_iter().with_max_len(1).map(|test| trial::run(&held, test.index, self.plan)).collect();
         for (test, outcome) in tests.iter().zip(outcomes) {
-            self.tally.add(test, root, outcome?);
+            let names = program.tests.iter().map(|&func| &program.functions[func].name);
+            let is_part = names.into_iter().any(|name| name != test.name && name.contains(test.name));
+            self.tally.add(test, &replay::Target { root, name: test.name, needs_exact: is_part }, outcome?);
         }
         Ok(())
     }
@@ -124,15 +126,14 @@ impl Session<'_> {
         });
         let fresh: Vec<Test> = all.filter(|test| !self.covered.contains(&identity(test.file.as_ref()))).collect();
         self.covered.extend(fresh.iter().map(|test| identity(test.file.as_ref())));
-        let (chosen, others): (Vec<_>, Vec<_>) =
-            fresh.into_iter().partition(|test| test.name.contains(self.plan.filter.as_deref().unwrap_or_default()));
+        let (chosen, others): (Vec<_>, Vec<_>) = fresh.into_iter().partition(|test| self.plan.takes(test.name));
         self.tally.filtered += others.len();
         chosen
     }
 }
 
 impl Tally {
-    fn add(&mut self, test: &Test, root: &Path, outcome: Result<Coverage, Failure>) {
+    fn add(&mut self, test: &Test, target: &replay::Target, outcome: Result<Coverage, Failure>) {
         let (word, colour) = if outcome.is_err() { ("FAIL", AnsiColor::Red) } else { ("ok", AnsiColor::Green) };
         let style = colour.on_default().bold();
         let _ = writeln!(anstream::stdout(), "{style}{word:<4}{style:#}  {}: {}", test.file, test.name);
@@ -145,7 +146,7 @@ impl Tally {
             }
             Err(Failure { what, flags, output }) => {
                 let end = if output.is_empty() || output.ends_with('\n') { "" } else { "\n" };
-                let (file, name, replay) = (test.file, test.name, replay::command(root, test.name, &flags));
+                let (file, name, replay) = (test.file, test.name, target.command(&flags));
                 self.failures.push(format!("\n--- {file}: {name}: {what}\n{output}{end}replay: {replay}\n"));
             }
         }
@@ -154,7 +155,11 @@ impl Tally {
     fn finish(self, plan: &TestPlan) -> Result<()> {
         let is_sound = self.failures.is_empty() && self.unbuilt == 0;
         if let Some(filter) = plan.filter.as_ref().filter(|_| is_sound && self.passed == 0) {
-            bail!("no test has `{filter}` in its name; {} filtered out", self.filtered);
+            bail!(
+                "no test has `{filter}` {} its name; {} filtered out",
+                if plan.exact { "as" } else { "in" },
+                self.filtered
+            );
         }
         let mut summary = format!("{} passed, {} failed", self.passed, self.failures.len());
         for (count, what) in [(self.filtered, "filtered out"), (self.unbuilt, "of the programs did not build")] {

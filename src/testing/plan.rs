@@ -14,6 +14,9 @@ pub struct TestPlan {
     pub path: Option<PathBuf>,
     /// Run only the tests whose names contain this
     pub filter: Option<String>,
+    /// Take FILTER to be a test's whole name
+    #[arg(long, requires = "filter")]
+    pub exact: bool,
     /// Run each test under this many interleavings of its tasks
     #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(1..))]
     pub seeds: Option<u64>,
@@ -54,6 +57,10 @@ pub enum Fault {
 }
 
 impl TestPlan {
+    pub(super) fn takes(&self, name: &str) -> bool {
+        self.filter.as_deref().is_none_or(|filter| if self.exact { name == filter } else { name.contains(filter) })
+    }
+
     /// Zero stands for the ordinary order.
     pub(super) fn seeds_to_try(&self) -> RangeInclusive<u64> {
         let count = self.seeds.or(self.io_faults.as_ref().map(|_| USUAL_FAULT_SEEDS));

@@ -8,16 +8,27 @@ use clap::parser::ValueSource;
 use crate::cli::Command;
 use crate::output::quoted;
 
-/// The options that choose among runs, which the replayed run's own take the place of.
-const CHOOSERS: [&str; 4] = ["seeds", "seed", "cancel_points", "cancel_at"];
+/// The options that choose among tests and runs, which the replayed run's own take the place of.
+const CHOOSERS: [&str; 5] = ["exact", "seeds", "seed", "cancel_points", "cancel_at"];
 
-/// `run_flags` are those that choose the run, each after a space.
-pub fn command(root: &Path, name: &str, run_flags: &str) -> String {
-    let (operands, flags) = (format!("{} {}", quoted(root.display()), quoted(name)), given_flags() + run_flags);
-    if root.to_string_lossy().starts_with('-') || name.starts_with('-') {
-        format!("bide test{flags} -- {operands}")
-    } else {
-        format!("bide test {operands}{flags}")
+/// What picks one test.
+pub struct Target<'a> {
+    pub root: &'a Path,
+    pub name: &'a str,
+    /// Whether its name is part of another test's.
+    pub needs_exact: bool,
+}
+
+impl Target<'_> {
+    /// `run_flags` are those that choose the run, each after a space.
+    pub fn command(&self, run_flags: &str) -> String {
+        let operands = format!("{} {}", quoted(self.root.display()), quoted(self.name));
+        let flags = [if self.needs_exact { " --exact" } else { "" }, &given_flags(), run_flags].concat();
+        if self.root.to_string_lossy().starts_with('-') || self.name.starts_with('-') {
+            format!("bide test{flags} -- {operands}")
+        } else {
+            format!("bide test {operands}{flags}")
+        }
     }
 }
 

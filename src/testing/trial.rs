@@ -99,12 +99,15 @@ fn variations(plan: &TestPlan, whole: Run, report: &Report, took: Duration) -> V
 /// runtime-c/testing.c reads the variables, and writes the report.
 fn once(program: &Held, index: usize, plan: &TestPlan, run: Run) -> Result<Result<Report, Failure>> {
     let (is_virtual, faults, [reset_at, full_at]) = (u8::from(!plan.real_time), plan.fault_bits(), run.error_at);
+    // A test that panics runs no cleanup, so its temporary files go in a folder that is removed from here.
+    let scratch = tempfile::tempdir().context("cannot make a temporary folder")?;
     let report = tempfile::NamedTempFile::new().context("cannot make a temporary file")?;
     let (reader, writer) = io::pipe().context("cannot make a pipe")?;
     let child = program
         .command()
         .env("BIDE_TEST", format!("{index} {} {} {is_virtual} {faults} {reset_at} {full_at}", run.seed, run.cancel_at))
         .env("BIDE_TEST_REPORT", report.path())
+        .env("TMPDIR", scratch.path())
         .stdin(Stdio::null())
         .stdout(writer.try_clone()?)
         .stderr(writer)

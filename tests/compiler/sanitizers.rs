@@ -10,7 +10,7 @@ fn a_read_of_freed_memory_is_reported() {
     let main = "fn main() { unsafe { let p = malloc(8); *p = 1; print(p); free(p); yield_now(); print(*p) } }";
     project.write("freed.bide", format!("{MEMORY}{main}"));
     let (_, report) = ends(&mut project.bide("run freed.bide --sanitize address"), 1);
-    assert!(report.contains("heap-use-after-free"), "{report}");
+    assert!(report.contains("heap-use-after-free") && report.contains("freed.bide:3"), "{report}");
 }
 
 #[test]

@@ -68,12 +68,37 @@ fn a_run_with_faults_repeats_exactly() {
 #[test]
 fn a_replay_carries_every_option() {
     let project = Project::new();
-    project.write("a.bide", "test \"-odd one\" { sleep(ms(1)); assert(false) }");
+    project.write("a.bide", "test \"-odd one\" { sleep(ms(1)); assert(false) }\ntest \"-odd one out\" {}");
     let options = "--quick -l m -l z --timeout=9 --without inlining,fusion --io-faults=split --seeds 3 --cancel-points";
     let (report, _) = ends(&mut project.bide(&format!("test a.bide {options}")), 1);
-    let flags = "--io-faults=split --timeout 9 --quick -l m -l z --without 'inlining,fusion' --seed 1";
+    let flags = "--exact --io-faults=split --timeout 9 --quick -l m -l z --without 'inlining,fusion' --seed 1";
     assert_eq!(replayed(&project, &report), [format!("{flags} -- a.bide '-odd one'")]);
     project.refuses(&mut project.bide("test a.bide even"), 1, &["no test has `even` in its name"]);
+}
+
+#[test]
+fn spinning_tasks_see_timers_and_are_listed_when_time_runs_out() {
+    let project = Project::new();
+    let source = r#"
+        fn spin(flag: Cell[bool]) { while !flag.get() {} }
+        fn whirl(flag: Cell[bool]) { while !flag.get() {} }
+        test "ends" { let flag = Cell.new(false); let _task = spawn { sleep(ms(5)); flag.set(true) }; spin(flag) }
+        test "never" { let flag = Cell.new(false); let _task = spawn whirl(flag); spin(flag) }
+    "#;
+    project.write("spin.bide", source);
+    prints(&mut project.bide("test spin.bide ends --seeds 5"));
+    let (report, _) = ends(&mut project.bide("test spin.bide never --seed 1 --timeout 1"), 1);
+    assert_has(&report, &["is running\n  in spin at", "is running\n  in whirl at"]);
+}
+
+#[test]
+fn a_failed_test_leaves_no_temporary_folder() {
+    let project = Project::new();
+    project
+        .write("a.bide", "import std.fs\ntest \"a\" { let folder = fs.TempDir.new(); panic(\"<{folder.path()}>\") }");
+    let (report, _) = ends(&mut project.bide("test a.bide"), 1);
+    let folder = report.split(['<', '>']).nth(1).unwrap();
+    assert!(folder.starts_with('/') && !std::path::Path::new(folder).exists(), "{report}");
 }
 
 #[test]
