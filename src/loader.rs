@@ -32,11 +32,6 @@ pub fn are_current(imports: &[Import]) -> bool {
     imports.iter().all(|(path, digest)| digest_of(path) == *digest)
 }
 
-/// If this names a file that the compiler has generated, which has no path, returns the name of its original.
-pub fn derived_from(name: &str) -> Option<&str> {
-    name.strip_suffix(" (derived)")
-}
-
 /// `text` is that of `root`. The program has the tests of the root's package only.
 pub fn load(root: &Path, text: String, imports: &mut Imports) -> Program {
     let mut program = bide_types::load(root.display().to_string(), text, &mut Files(imports));

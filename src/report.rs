@@ -53,7 +53,7 @@ pub fn diagnostics(diagnostics: &[Diagnostic], sources: &Sources, format: Messag
 fn to_json(diagnostic: &Diagnostic, sources: &Sources) -> Value {
     let place = |span: Span, key: &str, text: &str| {
         let (line, column) = sources.line_and_column(span);
-        let (end_line, end_column) = sources.line_and_column(Span { start: span.end, ..span });
+        let (end_line, end_column) = sources.line_and_column(span.after());
         let file = sources.name(span.file);
         json!({
             "file": file, "line": line, "column": column, "end_line": end_line, "end_column": end_column, key: text

@@ -98,11 +98,8 @@ fn sources(program: &Program, listed: Vec<Listed>) -> Vec<ModuleSource> {
     // A package may have a folder `std`, so a name alone does not tell a file.
     let (mut written, mut derived) = (HashMap::new(), HashMap::new());
     for file in program.files() {
-        let (name, in_library) = (program.sources.name(file), program.is_library(file));
-        match loader::derived_from(name) {
-            Some(original) => derived.insert((in_library, original), file),
-            None => written.insert((in_library, name), file),
-        };
+        let found = if program.is_derived(file) { &mut derived } else { &mut written };
+        found.insert((program.is_library(file), program.sources.name(program.original(file))), file);
     }
     let library = listed.last().map(|module| module.package);
     let source = |Listed { package, name, files }| {

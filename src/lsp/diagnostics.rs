@@ -13,7 +13,6 @@ use super::files::Files;
 use super::position::{Lines, Ranges};
 use super::transport::send;
 use super::workspace::Workspace;
-use crate::loader;
 use crate::packages::{Fault, Imports};
 
 /// Each comes with the path of its file. Those of manifests are included, and the warnings of dependencies are not.
@@ -22,10 +21,10 @@ pub fn convert(files: &Files, snapshot: &Snapshot, imports: &Imports) -> Vec<(Pa
     let mut ranges = Ranges::new(&program.sources);
     let convert = |error: &Diagnostic| {
         // Nobody can mend the library or a generated file, so an error there goes to the start of a file of the user's.
-        let original = loader::derived_from(program.sources.name(error.span.file));
-        let is_moved = original.is_some() || program.is_library(error.span.file);
-        let home = original.and_then(|name| bide_ide::file_named(program, name)).filter(|&it| !program.is_library(it));
-        let span = if is_moved { Span { file: home.unwrap_or(program.root), start: 0, end: 0 } } else { error.span };
+        let (file, original) = (error.span.file, program.original(error.span.file));
+        let is_moved = program.is_derived(file) || program.is_library(file);
+        let home = if program.is_library(original) { program.root } else { original };
+        let span = if is_moved { Span { file: home, start: 0, end: 0 } } else { error.span };
         let moved = is_moved.then(|| (error.span, "found here".to_owned()));
         let related = moved.iter().chain(&error.related).filter_map(|(span, message)| {
             let location = lsp::Location { uri: files.uri(program, span.file)?, range: ranges.of(*span) };

@@ -135,7 +135,7 @@ impl Files {
     /// A file of the library is unpacked for this; `None` if that fails, or if the file is generated.
     pub fn uri(&self, program: &Program, file: FileId) -> Option<Uri> {
         let name = program.sources.name(file);
-        if loader::derived_from(name).is_some() {
+        if program.is_derived(file) {
             return None;
         }
         if !program.is_library(file) {

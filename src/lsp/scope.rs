@@ -20,7 +20,7 @@ pub fn programs(workspace: &mut Workspace, own: &Root, subject: &Subject) -> BTr
         return BTreeSet::from([own.clone()]);
     }
     let mut roots: BTreeSet<_> = workspace.open_roots().into_iter().collect();
-    let home = Path::new(loader::derived_from(&subject.home).unwrap_or(&subject.home));
+    let home = Path::new(&subject.original);
     // The library's files have relative names, and any program may use them.
     let (is_library, home_package) = (!home.is_absolute(), home.is_absolute().then(|| package_of(home)).flatten());
     let is_near = |path: &PathBuf| path == home || home_package.as_ref().is_some_and(|it| path.starts_with(it));

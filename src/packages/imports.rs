@@ -108,8 +108,8 @@ impl Imports {
 
     /// Whether a file is in another package than the root file, so that its warnings and tests are not the user's.
     pub fn is_dependency(&self, program: &Program, file: FileId) -> bool {
-        let name = program.sources.name(file);
-        self.files.get(loader::derived_from(name).unwrap_or(name)).is_some_and(|&(_, package)| package != OWN)
+        let name = program.sources.name(program.original(file));
+        self.files.get(name).is_some_and(|&(_, package)| package != OWN)
     }
 }
 

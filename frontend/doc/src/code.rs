@@ -85,7 +85,7 @@ impl<'p> Speller<'p> {
     pub fn source(&self, span: Span) -> Code {
         let text = |start, end| self.program.sources.snippet(Span { start, end, ..span });
         let (mut code, mut done) = (Code::default(), span.start);
-        let inside = self.mentions.range(Span { end: span.start, ..span }..Span { start: span.end, ..span });
+        let inside = self.mentions.range(span.before()..span.after());
         for &name in inside.map(|(name, _)| name) {
             if let Some(target) = self.target(name).filter(|_| done <= name.start && name.end <= span.end) {
                 code = code + text(done, name.start) + Code::link(text(name.start, name.end), target);

@@ -104,7 +104,7 @@ impl Ends {
                     let (ForSource::Sequence { subject, .. } | ForSource::Collection { subject, .. }) = source else {
                         continue;
                     };
-                    let before = program.sources.snippet(Span { end: pattern.span.start, ..expr.span });
+                    let before = program.sources.snippet(expr.span.until(pattern.span));
                     let start = expr.span.start + before.rfind("for").unwrap_or(0) as u32;
                     let keyword = Span { start, end: start + "for".len() as u32, ..expr.span };
                     let subject = body.exprs[*subject].span;

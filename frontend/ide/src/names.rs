@@ -4,7 +4,7 @@ use bide_syntax::{FileId, Span};
 use bide_types::hir::{Body, Expr, ExprKind, Local, Target};
 use bide_types::items::{Callee, FnId, Function, Resolved};
 use bide_types::ty::Ty;
-use bide_types::{Program, Symbol, mode_prefix};
+use bide_types::{Program, Symbol};
 
 use crate::declarations::{Declaration, declaration, declarations, type_parameter};
 
@@ -92,7 +92,7 @@ impl<'p> Enclosing<'p> {
     pub fn describe_local(&self, name: Span) -> Option<String> {
         let local = self.body.locals.values().find(|local| local.span == name)?;
         let param = self.function.and_then(|function| function.params.iter().find(|param| param.span == name));
-        Some(format!("{}{}: {}", param.map_or("", |param| mode_prefix(param.mode)), local.name, self.show(local.ty)))
+        Some(format!("{}{}: {}", param.map_or("", |param| param.mode.prefix()), local.name, self.show(local.ty)))
     }
 
     /// The smallest wanted expression that `place` lies in.

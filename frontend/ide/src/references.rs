@@ -18,7 +18,9 @@ pub struct Subject {
     /// The file that declares it, in that program.
     pub file: FileId,
     /// That file's name.
-    pub home: String,
+    home: String,
+    /// The same, but for a file that the compiler has derived it is the name of the original.
+    pub original: String,
     /// As it is declared. It is empty for a module.
     pub(crate) name: String,
     pub(crate) meaning: Meaning,
@@ -47,6 +49,7 @@ impl Subject {
             written,
             file,
             home: program.sources.name(file).to_owned(),
+            original: program.sources.name(program.original(file)).to_owned(),
             name: name.to_owned(),
             meaning,
         })

@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use bide_syntax::{FileId, Kind, Span, SyntaxNode, SyntaxToken};
 use bide_types::ty::TyKind;
-use bide_types::{Program, Symbol, mode_prefix};
+use bide_types::{Program, Symbol};
 
 use crate::Snapshot;
 use crate::declarations::{NameKind, declaration};
@@ -93,7 +93,7 @@ fn of_value(program: &Program, span: Span) -> Option<(String, Vec<String>)> {
     let enclosing = Enclosing::at(program, span)?;
     let ty = enclosing.innermost(span, |expr| expr.span == span)?.ty;
     let TyKind::Fn(params, ..) = ty.kind() else { return None };
-    let params = params.iter().map(|&(mode, ty)| format!("{}{}", mode_prefix(mode), enclosing.show(ty)));
+    let params = params.iter().map(|&(mode, ty)| format!("{}{}", mode.prefix(), enclosing.show(ty)));
     Some((enclosing.show(ty), params.collect()))
 }
 

@@ -134,12 +134,25 @@ pub struct Generic {
     pub bounds: Vec<Path>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// How a parameter is passed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Mode {
     Read,
     Mut,
     Own,
     Once,
+}
+
+impl Mode {
+    /// The word before a parameter, with its space.
+    pub fn prefix(self) -> &'static str {
+        match self {
+            Mode::Read => "",
+            Mode::Mut => "mut ",
+            Mode::Own => "own ",
+            Mode::Once => "once ",
+        }
+    }
 }
 
 /// `self`, `mut self` or `own self`. The span is that of the word `self`.

@@ -225,20 +225,16 @@ impl Program {
         &self.modules[self.file_modules[file.0 as usize]]
     }
 
-    pub(crate) fn in_std(&self, file: FileId) -> bool {
-        self.module_of(file).in_std
-    }
-
     /// Whether code in `from` sees what is private to the file of `declaration`.
     pub(crate) fn sees_private(&self, from: FileId, declaration: Span) -> bool {
         from == declaration.file
-            || self.in_std(from) && self.in_std(declaration.file)
+            || self.is_library(from) && self.is_library(declaration.file)
             || self.origins.get(&from) == Some(&declaration.file)
     }
 
     pub(crate) fn sees_method(&self, from: FileId, method: FnId) -> bool {
         let function = &self.functions[method];
-        if self.in_std(from) { function.in_std } else { self.is_public(method) || from == function.span.file }
+        if self.is_library(from) { function.in_std } else { self.is_public(method) || from == function.span.file }
     }
 
     /// Whether the function is what reads `a[i]` for one of the program's own types.

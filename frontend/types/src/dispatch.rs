@@ -110,6 +110,6 @@ impl Program {
     /// A name for the trait that is the same in every build: the file that declares it, and its name there.
     pub fn trait_identity(&self, id: TraitId) -> (bool, &str, &str) {
         let file = self.traits[id].span.file;
-        (self.in_std(file), self.sources.name(file), &self.traits[id].name)
+        (self.is_library(file), self.sources.name(file), &self.traits[id].name)
     }
 }

@@ -151,7 +151,7 @@ impl Loading<'_> {
         self.files.syntax.push(ast.clone());
 
         match ast.unsafe_core {
-            Some(_) if self.program.in_std(file) => _ = self.program.unsafe_core.insert(file),
+            Some(_) if self.program.is_library(file) => _ = self.program.unsafe_core.insert(file),
             Some(span) => self.program.diagnostics.push(
                 Diagnostic::error(span, "only a file of the library may be `unsafe core`")
                     .help("put what needs it in an `unsafe { }` block"),

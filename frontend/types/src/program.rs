@@ -69,7 +69,7 @@ pub struct Program {
 
 impl Program {
     pub fn is_library(&self, file: FileId) -> bool {
-        self.modules[self.file_modules[file.0 as usize]].in_std
+        self.module_of(file).in_std
     }
 
     /// The length of the user's own files together.

@@ -22,16 +22,6 @@ impl Program {
     }
 }
 
-/// The word before a parameter, with its space.
-pub fn mode_prefix(mode: Mode) -> &'static str {
-    match mode {
-        Mode::Read => "",
-        Mode::Mut => "mut ",
-        Mode::Own => "own ",
-        Mode::Once => "once ",
-    }
-}
-
 struct Printer<'a> {
     program: &'a Program,
     generics: &'a [String],
@@ -100,7 +90,7 @@ impl Printer<'_> {
                 self.out += "…";
                 break;
             }
-            self.out += mode_prefix(mode);
+            self.out += mode.prefix();
             self.ty(ty);
         }
         self.out += close;

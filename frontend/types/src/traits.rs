@@ -177,7 +177,7 @@ impl<'a> Proof<'a> {
             TyKind::Tuple(parts) => goals.extend(parts.iter().map(|&part| (part, of))),
             TyKind::Adt(id, args) => {
                 let adt = &program.adts[*id];
-                if program.in_std(adt.span.file) && (adt.drop.is_some() || adt.release.is_some()) {
+                if program.is_library(adt.span.file) && (adt.drop.is_some() || adt.release.is_some()) {
                     return false;
                 }
                 let fields = adt.variants.iter().flat_map(|variant| &variant.fields);

@@ -24,15 +24,6 @@ pub(crate) struct TypeScope<'a> {
     pub expanding: Vec<AliasId>,
 }
 
-pub(crate) fn mode(mode: ast::Mode) -> Mode {
-    match mode {
-        ast::Mode::Read => Mode::Read,
-        ast::Mode::Mut => Mode::Mut,
-        ast::Mode::Own => Mode::Own,
-        ast::Mode::Once => Mode::Once,
-    }
-}
-
 pub(crate) fn generic_names(generics: &[ast::Generic]) -> Vec<String> {
     generics.iter().map(|generic| generic.name.name.to_string()).collect()
 }
@@ -50,7 +41,7 @@ impl TypeScope<'_> {
             TypeKind::Tuple(parts) => Ty::new(TyKind::Tuple(self.types(parts))),
             TypeKind::Option(inner) => self.program.lang_ty(LangType::Option, vec![self.ty(inner)]),
             TypeKind::Function { modifiers, params, result } => {
-                let params = params.iter().map(|(written, ty)| (mode(*written), self.ty(ty))).collect();
+                let params = params.iter().map(|(mode, ty)| (*mode, self.ty(ty))).collect();
                 let result = self.result(result.as_deref());
                 let promises =
                     Promises { nosuspend: modifiers.nosuspend.is_some(), nothrow: modifiers.nothrow.is_some() };

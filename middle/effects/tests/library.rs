@@ -11,7 +11,7 @@ use bide_mir::ir::Def;
 use bide_mir::types::Types;
 use bide_types::items::{Callee, FnKind};
 use bide_types::lint::Subject;
-use bide_types::ty::{Ty, TyKind};
+use bide_types::ty::Ty;
 
 use load::{LIBRARY, load_with};
 
@@ -70,7 +70,7 @@ fn errors_in(library: &[(&'static str, &'static str)]) -> Vec<String> {
     types.verifies = true;
     let functions = program.functions.iter().filter(|(_, function)| function.kind == FnKind::Defined);
     let functions = functions.map(|(func, function)| {
-        let args = (0..function.generics.len() as u32).map(|index| Ty::new(TyKind::Param(index)));
+        let args = (0..function.generics.len()).map(Ty::param);
         Def::Function(Callee { func, args: args.collect() })
     });
     let mut work: Vec<Def> = functions.chain(program.globals.keys().map(Def::Global)).collect();

@@ -89,7 +89,7 @@ fn type_errors(program: &Program, goal: Goal) -> Vec<Diagnostic> {
 fn ownership_errors(types: &Types, bodies: &mut Bodies) -> Vec<Diagnostic> {
     let program = types.program;
     let generic = |func: FnId| {
-        let args = (0..program.functions[func].generics.len() as u32).map(|index| Ty::new(TyKind::Param(index)));
+        let args = (0..program.functions[func].generics.len()).map(Ty::param);
         Def::Function(Callee { func, args: args.collect() })
     };
     let globals = program.globals.iter().filter(|(_, global)| !global.in_std).map(|(id, _)| Def::Global(id));

@@ -158,7 +158,7 @@ impl Parser<'_> {
         }
         let first = Expr { kind: ExprKind::Name(path.names[0].name.clone()), span: path.names[0].span };
         path.names.into_iter().skip(1).fold(first, |base, name| Expr {
-            span: crate::Span { end: name.span.end, ..whole },
+            span: whole.to(name.span),
             kind: ExprKind::Field { base: Box::new(base), name },
         })
     }

@@ -14,7 +14,6 @@ use crate::decls::{Head, Owner};
 use crate::hir::{Call, ClosureKind, ExprId, ExprKind, Target};
 use crate::items::{Callee, FnKind, Param};
 use crate::lang::{Attribute, LangFn, LangTrait, LangType};
-use crate::show::mode_prefix;
 use crate::suggest::{call_habit, comparator_habit, count};
 use crate::ty::{IntTy, Mode, Ty, TyKind};
 
@@ -147,7 +146,7 @@ impl Checker<'_> {
             Lookup::Missing
                 if field.is_some_and(|ty| brackets.is_some() || matches!(ty, TyKind::Fn(..) | TyKind::Param(_))) =>
             {
-                let mut value = self.field_of(receiver, name, Span { end: name.span.end, ..base.span });
+                let mut value = self.field_of(receiver, name, base.span.to(name.span));
                 if let Some((args, span)) = brackets {
                     value = self.index_of(value, args, span);
                 }
@@ -260,7 +259,7 @@ impl Checker<'_> {
 
     /// The private functions and fields of the unsafe core trust whoever uses them. A user's code cannot name them.
     pub(super) fn use_private(&mut self, name: &str, declaration: Span, span: Span) {
-        if self.program.unsafe_core.contains(&declaration.file) && self.program.in_std(self.context.file) {
+        if self.program.unsafe_core.contains(&declaration.file) && self.program.is_library(self.context.file) {
             self.require_unsafe(&format!("using `{name}`, which is private to the unsafe core,"), span);
         }
     }
@@ -347,9 +346,9 @@ impl Checker<'_> {
             let message =
                 format!("`{name}` takes {}, but is given {}", count(slots.len(), "argument"), site.args.len());
             let types: Vec<_> =
-                slots.iter().map(|slot| format!("{}{}", mode_prefix(slot.mode), self.show(slot.ty))).collect();
+                slots.iter().map(|slot| format!("{}{}", slot.mode.prefix(), self.show(slot.ty))).collect();
             let mut error = Diagnostic::error(site.name_span, message).label(format!("takes `({})`", types.join(", ")));
-            if let Some(declaration) = declaration.filter(|span| !self.program.in_std(span.file)) {
+            if let Some(declaration) = declaration.filter(|span| !self.program.is_library(span.file)) {
                 error = error.related(declaration, "declared here");
             }
             self.errors.push(error);

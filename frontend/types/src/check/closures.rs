@@ -11,7 +11,6 @@ use crate::hir::{Call, Closure, ClosureKind, ExprId, ExprKind, Pattern, PatternK
 use crate::items::{Callee, FnKind};
 use crate::suggest::count;
 use crate::ty::{Mode, Promises, Ty, TyKind};
-use crate::written::mode;
 
 impl Checker<'_> {
     pub(super) fn closure(&mut self, syntax: &ast::Closure, want: Option<Ty>, kind: ClosureKind, span: Span) -> ExprId {
@@ -77,7 +76,7 @@ impl Checker<'_> {
 
     fn closure_param(&mut self, param: &ast::ClosureParam, (expected_mode, expected): (Mode, Ty)) -> (Mode, Pattern) {
         let ty = self.annotated(param.ty.as_ref(), expected);
-        let (mode, access) = match (mode(param.mode), expected_mode) {
+        let (mode, access) = match (param.mode, expected_mode) {
             (Mode::Read | Mode::Mut, Mode::Own) => (Mode::Own, Access::Writable),
             (Mode::Read, expected) => (expected, Access::ClosureParameter),
             (written, _) => (written, Access::Writable),

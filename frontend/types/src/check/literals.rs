@@ -42,7 +42,7 @@ impl Checker<'_> {
         let pair = Ty::new(TyKind::Tuple(args.clone()));
         let entry = |(key, value): &(ast::Expr, ast::Expr)| {
             let parts = vec![self.check(key, args[0]), self.check(value, args[1])];
-            self.alloc(ExprKind::Tuple(parts), pair, Span { end: value.span.end, ..key.span })
+            self.alloc(ExprKind::Tuple(parts), pair, key.span.to(value.span))
         };
         let entries = ExprKind::List(entries.iter().map(entry).collect());
         let list = self.alloc(entries, self.program.lang_ty(LangType::List, vec![pair]), span);

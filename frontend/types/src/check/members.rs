@@ -157,7 +157,7 @@ impl<'p> Checker<'p> {
                 help.into()
             });
         }
-        let library_type = adt.filter(|adt| program.in_std(adt.span.file)).map(|adt| adt.name.as_str());
+        let library_type = adt.filter(|adt| program.is_library(adt.span.file)).map(|adt| adt.name.as_str());
         let habit = library_type.or((ty == Ty::bool()).then_some("bool")).and_then(|ty| library_member_habit(ty, name));
         habit.or_else(|| member_habit(name).filter(|_| used == Member::Method)).map(Help::from)
     }
@@ -179,9 +179,9 @@ impl<'p> Checker<'p> {
     fn of_trait(&mut self, ty: Ty, name: &str) -> Option<Help> {
         let (program, shown) = (self.program, self.show(ty));
         let is_own = matches!(ty.kind(), TyKind::Param(_))
-            || matches!(ty.kind(), TyKind::Adt(id, _) if !program.in_std(program.adts[*id].span.file));
+            || matches!(ty.kind(), TyKind::Adt(id, _) if !program.is_library(program.adts[*id].span.file));
         let (_, of) = program.traits.iter().find(|&(id, of)| {
-            (of.public && is_own || !program.in_std(of.span.file)) && program.trait_member(id, name).is_some()
+            (of.public && is_own || !program.is_library(of.span.file)) && program.trait_member(id, name).is_some()
         })?;
         Some(match ty.kind() {
             TyKind::Param(_) if of.generics.len() == 1 => self.add_bound(&shown, &of.name),

@@ -58,7 +58,7 @@ impl Checker<'_> {
 
     fn lookup_known(&mut self, ty: Ty, probe: Ty, name: &Ident, at: Span) -> Lookup {
         let program = self.program;
-        let in_std = program.in_std(self.context.file);
+        let in_std = program.is_library(self.context.file);
         let mut inherent = self.fitting(probe, &name.name);
         inherent.retain(|&func| !in_std || program.functions[func].in_std);
         let by_trait = program.index.provided(Head::of(probe), &name.name).iter();

@@ -422,7 +422,7 @@ impl<'p> Checker<'p> {
                 Diagnostic::error(span, format!("the field `{}` of `{}` is private to its file", field.name, adt.name));
             self.errors.push(
                 error.or_help(
-                    (!self.program.in_std(adt.span.file))
+                    (!self.program.is_library(adt.span.file))
                         .then(|| self.program.make_public(format!("declare it as `pub {}`", field.name), field.span)),
                 ),
             );

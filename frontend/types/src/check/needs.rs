@@ -156,7 +156,7 @@ impl Checker<'_> {
             return Some(error.note(format!("`{method}` cannot be called through a `dyn`: {reason}")));
         }
         error = match by {
-            Some(by) if program.in_std(by.file) => {
+            Some(by) if program.is_library(by.file) => {
                 // A form such as `map[key]` calls a function that the program has not named.
                 let name = program.sources.snippet(by);
                 let is_hidden = program.functions.iter().any(|(id, it)| it.span == by && program.is_internal(id));
@@ -185,7 +185,7 @@ impl Checker<'_> {
                             .to_owned(),
                     )
                 }
-                _ if program.in_std(lacked.span.file) => program.data_help(part, lacked_id),
+                _ if program.is_library(lacked.span.file) => program.data_help(part, lacked_id),
                 _ => Some(format!("add `impl {lacked_name} for {part_shown} {{ … }}`")),
             }),
         )

@@ -82,7 +82,8 @@ impl Checker<'_> {
 
     /// Says how `ty` could get an operator, if it is one of the program's own.
     pub(super) fn operator_help(&self, ty: Ty, symbol: &str) -> Option<String> {
-        let is_own = matches!(ty.kind(), TyKind::Adt(id, _) if !self.program.in_std(self.program.adts[*id].span.file));
+        let is_own =
+            matches!(ty.kind(), TyKind::Adt(id, _) if !self.program.is_library(self.program.adts[*id].span.file));
         is_own.then(|| format!("give the type a method with `@operator(\"{symbol}\")`"))
     }
 

@@ -56,7 +56,7 @@ impl<'p> Checker<'p> {
         self.offer_value_members(ty, name);
         let field = self.struct_field(ty, &name.name);
         let field = field.filter(|&(adt, _, field)| {
-            self.sees_field(adt, field) || !self.program.in_std(self.program.adts[adt].span.file)
+            self.sees_field(adt, field) || !self.program.is_library(self.program.adts[adt].span.file)
         });
         let (Some((adt, index, field)), TyKind::Adt(_, args)) = (field, ty.kind()) else {
             let error = self.no_member(ty, name, Member::Field);

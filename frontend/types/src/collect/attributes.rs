@@ -57,7 +57,7 @@ fn places(attribute: Attribute) -> Option<(&'static [Subject], &'static str)> {
 impl Collector<'_> {
     pub(super) fn check_attributes(&mut self, header: &Header, subject: Subject) {
         for attribute in &header.attributes {
-            let (name, in_std) = (&attribute.name.name, self.program.in_std(attribute.span.file));
+            let (name, in_std) = (&attribute.name.name, self.program.is_library(attribute.span.file));
             let refuse = |message: String| Diagnostic::error(attribute.span, message);
             let error = match known(attribute) {
                 Some(known) if let Some((subjects, described)) = places(known) => {
@@ -86,7 +86,7 @@ impl Collector<'_> {
     /// Checks the `@operator`s of a program's own method of `ty`.
     pub(super) fn check_operators(&mut self, header: &Header, ty: Ty, method: FnId) {
         let (program, function) = (&*self.program, &self.program.functions[method]);
-        let is_own = matches!(Head::of(ty), Head::Adt(id) if !program.in_std(program.adts[id].span.file));
+        let is_own = matches!(Head::of(ty), Head::Adt(id) if !program.is_library(program.adts[id].span.file));
         let receiver = function.params.first().filter(|_| program.fn_info[method].has_self).map(|it| it.mode);
         let operands = function.params.len().saturating_sub(1);
         let has_mut_operand = function.params.iter().skip(1).any(|param| param.mode == Mode::Mut);

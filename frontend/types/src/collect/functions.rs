@@ -11,7 +11,7 @@ use crate::decls::{Bounds, FnInfo, Head, Owner, Position};
 use crate::items::{FnId, FnKind, Function, Param};
 use crate::lang::{Attribute, Intrinsic, LangType};
 use crate::ty::{Mode, Ty, TyKind};
-use crate::written::{generic_names, mode};
+use crate::written::generic_names;
 
 impl Collector<'_> {
     /// Adds a function that so far takes and gives nothing.
@@ -132,17 +132,17 @@ impl Collector<'_> {
                 );
                 Ty::error()
             });
-            params.push(Param { name: "self".to_owned(), span: receiver.span, mode: mode(receiver.mode), ty });
+            params.push(Param { name: "self".to_owned(), span: receiver.span, mode: receiver.mode, ty });
         }
         for param in &syntax.params {
             let ty = match &param.ty.kind {
-                TypeKind::Frame(path) if param.mode == ast::Mode::Read => {
+                TypeKind::Frame(path) if param.mode == Mode::Read => {
                     self.frame_params.push((id, params.len(), path.clone()));
                     Ty::error()
                 }
                 _ => self.scope(generics, self_ty).ty(&param.ty),
             };
-            params.push(Param { name: param.name.name.to_string(), span: param.name.span, mode: mode(param.mode), ty });
+            params.push(Param { name: param.name.name.to_string(), span: param.name.span, mode: param.mode, ty });
         }
         params
     }

@@ -7,7 +7,6 @@ use super::{Collector, attributes, duplicate};
 use crate::decls::{Head, Impl, ImplId, Owner, Position};
 use crate::items::{FnId, FnKind, TraitId};
 use crate::lang::{LangTrait, LangType, TraitMethod};
-use crate::show::mode_prefix;
 use crate::suggest::{did_you_mean, listed, nearest};
 use crate::traits::overlap;
 use crate::ty::{TraitRef, Ty, TyKind};
@@ -195,7 +194,7 @@ impl Collector<'_> {
     /// The traits that the compiler knows may be implemented only where it will look for them.
     fn forbidden_impl(&self, id: ImplId, of: TraitId) -> Option<Diagnostic> {
         let (program, block) = (&*self.program, &self.program.impls[id]);
-        let in_std = program.in_std(block.span.file);
+        let in_std = program.is_library(block.span.file);
         let name = &program.traits[of].name;
         let is = |items: &[LangTrait]| items.iter().any(|&item| program.lang_trait(item) == Some(of));
         let refuse = |message: String| Some(Diagnostic::error(block.span, message));
@@ -210,7 +209,7 @@ impl Collector<'_> {
             return refuse(format!("this `dyn` has the methods of `{name}` already"));
         }
         match block.ty.kind() {
-            TyKind::Adt(adt, args) if is_cleanup && program.in_std(program.adts[*adt].span.file) == in_std => {
+            TyKind::Adt(adt, args) if is_cleanup && program.is_library(program.adts[*adt].span.file) == in_std => {
                 let declared = &program.adt_info[*adt].bounds;
                 let free = |bound: &TraitRef| in_std || program.is_show(bound.id());
                 let exact = args.iter().copied().eq((0..block.generics.len()).map(Ty::param));
@@ -312,8 +311,8 @@ impl Collector<'_> {
         let generics = generics.collect::<Vec<_>>().join(", ");
         let generics = if generics.is_empty() { generics } else { format!("[{generics}]") };
         let params = function.params.iter().map(|param| match param.name.as_str() {
-            "self" => format!("{}self", mode_prefix(param.mode)),
-            name => format!("{}{name}: {}", mode_prefix(param.mode), shown(param.ty)),
+            "self" => format!("{}self", param.mode.prefix()),
+            name => format!("{}{name}: {}", param.mode.prefix(), shown(param.ty)),
         });
         let result =
             if function.result == Ty::void() { String::new() } else { format!(" -> {}", shown(function.result)) };

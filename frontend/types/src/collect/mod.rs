@@ -129,7 +129,7 @@ impl Collector<'_> {
                 (import.alias.as_ref().or(import.path.last())?, files.imports[&item.span])
             }
             ItemKind::Global(global) => {
-                let in_std = self.program.in_std(file);
+                let in_std = self.program.is_library(file);
                 self.program.global_info.push(GlobalInfo { item: index, annotation: None, body: OnceLock::new() });
                 let id = self.program.globals.push(Global {
                     name: global.name.name.to_string(),

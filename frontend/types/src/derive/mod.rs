@@ -38,7 +38,7 @@ fn add_companion(program: &mut Program, files: &mut Files, origin: FileId, text:
     let source =
         Entry { def: Def::Module(program.file_modules[origin.0 as usize]), public: false, span: <_>::default() };
     let names = FxHashMap::from_iter([("source".into(), source)]);
-    let module = program.modules.push(Module { prefix: String::new(), in_std: program.in_std(origin), names });
+    let module = program.modules.push(Module { prefix: String::new(), in_std: program.is_library(origin), names });
     program.file_modules.push(module);
     program.origins.insert(file, origin);
     files.syntax.push(Arc::new(parse.ast));
@@ -63,5 +63,10 @@ impl Program {
     /// Whether the compiler has written the file.
     pub fn is_derived(&self, file: FileId) -> bool {
         self.origins.contains_key(&file)
+    }
+
+    /// Returns the file from which the compiler has derived this one, or else the file itself.
+    pub fn original(&self, file: FileId) -> FileId {
+        self.origins.get(&file).copied().unwrap_or(file)
     }
 }

@@ -38,7 +38,7 @@ impl Finder<'_> {
         // An assignment such as `(a, b) = …` is a block whose statements all share its text.
         let rest: Vec<Span> = rest.filter(|span| span.start >= jump.end).collect();
         let (Some(&first), Some(last)) = (rest.first(), rest.last()) else { return };
-        let extent = Span { end: last.end, ..first };
+        let extent = first.to(*last);
         self.dead.push(extent);
         if !self.makes_it_a_generator(extent) {
             let warning = Diagnostic::warning(first, "this code can never run");
@@ -71,7 +71,7 @@ impl Finder<'_> {
             } else {
                 continue;
             };
-            self.dead.push(Span { end: value.end, ..warning.span });
+            self.dead.push(warning.span.to(value));
             self.warnings.push(warning);
         }
     }

@@ -95,7 +95,7 @@ fn unused_imports(
     has_effect: &mut dyn FnMut(GlobalId) -> bool,
 ) -> Vec<Diagnostic> {
     let (mut warnings, mut needed) = (Vec::new(), None);
-    for file in program.files().filter(|&file| subject.includes(program.in_std(file))) {
+    for file in program.files().filter(|&file| subject.includes(program.is_library(file))) {
         for item in &program.syntax(file).items {
             let ItemKind::Import(import) = &item.kind else { continue };
             let Some(&Def::Module(module)) = program.imports.get(&item.span) else { continue };
@@ -145,7 +145,7 @@ fn needed_modules(program: &Program, has_effect: &mut dyn FnMut(GlobalId) -> boo
         Head::Adt(adt) => module_of(program.adts[adt].span.file) != module_of(file),
         _ => true,
     };
-    let is_seen_elsewhere = |of: TraitRef, file| program.traits[of.id()].public && !program.in_std(file);
+    let is_seen_elsewhere = |of: TraitRef, file| program.traits[of.id()].public && !program.is_library(file);
     for block in program.impls.values().filter(|block| is_foreign(block.span.file, block.ty)) {
         files.extend(block.of_trait.filter(|&of| is_seen_elsewhere(of, block.span.file)).map(|_| block.span.file));
     }

@@ -46,7 +46,7 @@ pub(super) fn check(source: &Source, report: &mut Report) {
 
 /// The text of a `catch` before its block.
 fn head(source: &Source, catch: &Catch) -> Span {
-    let text = source.program.sources.snippet(Span { end: source.expr(catch.body).span.start, ..catch.span });
+    let text = source.program.sources.snippet(catch.span.until(source.expr(catch.body).span));
     Span { end: catch.span.start + text.trim_end().len() as u32, ..catch.span }
 }
 

@@ -100,7 +100,7 @@ impl Program {
     pub(crate) fn data_help(&self, ty: Ty, lacked: TraitId) -> Option<String> {
         let TyKind::Adt(id, _) = ty.kind() else { return None };
         let (adt, name) = (&self.adts[*id], &self.traits[lacked].name);
-        (self.is_data_trait(lacked) && !self.in_std(adt.span.file))
+        (self.is_data_trait(lacked) && !self.is_library(adt.span.file))
             .then(|| format!("write `@data` before the declaration of `{}`, or implement `{name}` for it", adt.name))
     }
 }
