@@ -2,6 +2,7 @@
 
 use bide_effects::{Summary, summarise};
 use bide_syntax::ast::{Function, Header, Ident, Impl, Item, ItemKind, Method, Type, TypeKind};
+use bide_syntax::spelling::{self, Spell};
 use bide_syntax::{Diagnostic, FileId, Span};
 use bide_types::Program;
 use bide_types::items::FnId;
@@ -9,7 +10,7 @@ use bide_types::lang::LangType;
 use bide_types::ty::{Ty, TyKind};
 use rustc_hash::FxHashMap;
 
-use crate::code::{self, Code, Speller};
+use crate::code::{Code, Speller};
 use crate::model::*;
 
 pub struct ModuleSource {
@@ -22,8 +23,8 @@ pub struct ModuleSource {
     pub derived: Vec<FileId>,
 }
 
-/// The program must have no errors of types or ownership, and must have been loaded by `load_recording`. The reference is about the first of
-/// `packages`, and `sources` must include the library's core.
+/// The program must have no errors of types or ownership, and must have been loaded by `load_recording`. The reference
+/// is about the first of `packages`, and `sources` must include the library's core.
 pub fn extract(program: &Program, packages: &[String], sources: &[ModuleSource]) -> Result<Reference, Vec<Diagnostic>> {
     let module = |ModuleSource { name, files, .. }: &ModuleSource| {
         let is_core = name == CORE && files.iter().any(|&file| program.is_library(file));
@@ -108,7 +109,7 @@ impl<'p> Reader<'p> {
                 }
                 _ => {}
             }
-            section.declaration = Code::plain(keyword) + &*name.name + speller.generics(generics) + suffix;
+            section.declaration = Code::plain(keyword) + speller.generic_name(&name.name, generics) + suffix;
             self.require_doc(module, &header.doc, name.span);
             section.methods.iter().for_each(|method| self.require_doc(module, &method.doc, method.span));
         }
@@ -124,13 +125,13 @@ impl<'p> Reader<'p> {
             _ if !header.public => return,
             ItemKind::Function(function) => self.function(Kind::Function, header, function),
             ItemKind::Alias(it) => {
-                let left = Code::plain("type ") + &*it.name.name + speller.generics(&it.generics);
+                let left = Code::plain("type ") + speller.generic_name(&it.name.name, &it.generics);
                 entry(Kind::Alias, &it.name, header, left + " = " + speller.source(it.ty.span))
             }
             ItemKind::Global(it) => {
                 let inferred = || speller.inferred(self.globals[&it.name.span]);
                 let ty = it.ty.as_ref().map_or_else(inferred, |ty| speller.source(ty.span));
-                let code = Code::plain("let ") + &*it.name.name + ": " + ty + speller.value(&it.value);
+                let code = Code::plain("let ") + &*it.name.name + ": " + ty + " = " + speller.value(it.value.span);
                 entry(Kind::Global, &it.name, header, code)
             }
             ItemKind::CVariable(it) => {
@@ -173,7 +174,7 @@ impl<'p> Reader<'p> {
                 let name = Code::plain(&prefix.unwrap_or_default()) + self.speller.source(block.ty.span);
                 of.section.implementations.push(Implementation { name, bounds: bounds.clone() });
             }
-            let arguments = Code::join(path.args.iter().map(|ty| self.speller.source(ty.span)), ", ");
+            let arguments = self.speller.types(&path.args);
             let name = Code::link(&of.section.name, of.section.target.clone()) + arguments.between("[", "]");
             if let Some(draft) = owner.as_ref().and_then(|owner| self.drafts.get_mut(owner)) {
                 draft.section.implementations.push(Implementation { name, bounds: bounds.clone() });
@@ -222,7 +223,7 @@ impl<'p> Reader<'p> {
 
     fn function(&self, kind: Kind, header: &Header, function: &Function) -> Entry {
         let code = self.speller.signature(function);
-        Entry { keywords: code::keywords(function), ..entry(kind, &function.name, header, code) }
+        Entry { keywords: spelling::keywords(function), ..entry(kind, &function.name, header, code) }
     }
 
     fn require_doc(&mut self, module: usize, doc: &str, name: Span) {

@@ -5,13 +5,14 @@
 
 use std::ops::Range;
 
-use bide_syntax::{FileId, Kind, Span, SyntaxToken};
+use bide_syntax::{FileId, Kind, Span};
 use bide_types::{CURSOR, Choices, Program, Symbol};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::declarations::{Declaration, NameKind, declarations};
 use crate::hover::signature;
 use crate::names::Enclosing;
+use crate::skip_blanks_back;
 
 /// What may have to follow the word for the parser to keep it: the rest of an arm, a block, a field or a call.
 const ENDINGS: [&str; 6] = ["", " => 0", " {}", ": 0", "() => 0", "()"];
@@ -58,7 +59,7 @@ pub fn completions(
     if let Some(import) = token.parent().filter(|parent| parent.kind() == Kind::Import) {
         return import_choices(&import.text().to_string(), modules());
     }
-    let previous = previous_token(&token).map(|token| token.kind());
+    let previous = skip_blanks_back(token.prev_token()).map(|token| token.kind());
     if let Some(Kind::Let | Kind::Var | Kind::Fn | Kind::Struct | Kind::Enum | Kind::Trait | Kind::Catch) = previous {
         return Vec::new();
     }
@@ -81,11 +82,6 @@ pub fn completions(
 fn word_at(text: &str, offset: usize) -> Range<usize> {
     let is_in_word = |c: char| c == '_' || unicode_ident::is_xid_continue(c);
     text[..offset].trim_end_matches(is_in_word).len()..text.len() - text[offset..].trim_start_matches(is_in_word).len()
-}
-
-fn previous_token(token: &SyntaxToken) -> Option<SyntaxToken> {
-    let mut earlier = std::iter::successors(token.prev_token(), SyntaxToken::prev_token);
-    earlier.find(|token| !matches!(token.kind(), Kind::Whitespace | Kind::Comment | Kind::DocComment))
 }
 
 /// The next part of each module's path that starts as `import` does.

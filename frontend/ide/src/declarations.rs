@@ -1,6 +1,7 @@
 //! Lists what a file declares outside its bodies, as an editor shows it.
 
 use bide_syntax::ast::{self, Ident, ItemKind, VariantFields};
+use bide_syntax::spelling::{self, Code, Spell};
 use bide_syntax::{FileId, Span};
 use bide_types::Program;
 
@@ -99,7 +100,7 @@ impl<'p> Lister<'p> {
                 );
                 let is_library = self.program.is_library(item.span.file);
                 let shown = it.fields.iter().filter(|field| field.header.public || !is_library);
-                let signature = heading.clone() + &braced(shown.map(|field| self.field(field)).collect());
+                let signature = heading.clone() + &braced(shown.map(|field| self.field(field).text()).collect());
                 self.add(&it.name, NameKind::Struct, signature, doc);
                 self.owner = heading;
                 self.generics(&it.generics);
@@ -107,21 +108,22 @@ impl<'p> Lister<'p> {
             }
             ItemKind::Enum(it) => {
                 let heading = self.heading("enum ", &it.name.name, &it.generics);
-                let variants = it.variants.iter().map(|variant| self.variant(variant)).collect();
+                let variants = it.variants.iter().map(|variant| self.variant(variant).text()).collect();
                 self.add(&it.name, NameKind::Enum, heading.clone() + &braced(variants), doc);
                 self.owner = heading;
                 self.generics(&it.generics);
                 for variant in &it.variants {
                     let params = self.positional(variant);
-                    self.add(&variant.name, NameKind::Variant, self.variant(variant), &variant.header.doc).params =
-                        params;
+                    self.add(&variant.name, NameKind::Variant, self.variant(variant).text(), &variant.header.doc)
+                        .params = params;
                     if let VariantFields::Named(fields) = &variant.fields {
                         self.fields(fields);
                     }
                 }
             }
             ItemKind::Trait(it) => {
-                let heading = self.heading("trait ", &it.name.name, &it.generics) + &self.bounds(&it.supertraits);
+                let heading =
+                    self.heading("trait ", &it.name.name, &it.generics) + &self.bounds(&it.supertraits).text();
                 self.add(&it.name, NameKind::Trait, heading.clone(), doc);
                 self.owner = heading;
                 self.generics(&it.generics);
@@ -160,68 +162,25 @@ impl<'p> Lister<'p> {
     }
 
     fn function(&mut self, function: &'p ast::Function, kind: NameKind, doc: &'p str) {
-        let ast::Modifiers { export, extern_c, nosuspend, nothrow } = function.modifiers;
-        let words: String =
-            [export, extern_c, nosuspend, nothrow].into_iter().flatten().map(|at| self.text(at) + " ").collect();
-        let receiver = function.receiver.map(|receiver| match receiver.mode {
-            ast::Mode::Mut => "mut self".to_owned(),
-            ast::Mode::Own => "own self".to_owned(),
-            ast::Mode::Read | ast::Mode::Once => "self".to_owned(),
-        });
-        let written = function.params.iter().map(|it| it.span).chain(function.ellipsis);
-        let params: Vec<_> = receiver.into_iter().chain(written.map(|span| self.text(span))).collect();
-        let mut result = function.result.as_ref().map_or_else(String::new, |ty| format!(" -> {}", self.text(ty.span)));
-        if let Some((first, last)) = function.throws.first().zip(function.throws.last()) {
-            result += &format!(" throws {}", self.text(Span { end: last.span.end, ..first.span }));
-        }
-        let heading = self.heading("fn ", &function.name.name, &function.generics);
-        let added = self.add(&function.name, kind, format!("{words}{heading}({}){result}", params.join(", ")), doc);
-        (added.params, added.is_foreign) = (params, extern_c.is_some() && function.body.is_none());
+        let params = self.params(function).iter().map(Code::text).collect();
+        let signature = spelling::keywords(function) + &self.signature(function).text();
+        let added = self.add(&function.name, kind, signature, doc);
+        (added.params, added.is_foreign) = (params, function.modifiers.extern_c.is_some() && function.body.is_none());
         self.generics(&function.generics);
     }
 
     fn fields(&mut self, fields: &'p [ast::Field]) {
         fields
             .iter()
-            .for_each(|field| _ = self.add(&field.name, NameKind::Field, self.field(field), &field.header.doc));
+            .for_each(|field| _ = self.add(&field.name, NameKind::Field, self.field(field).text(), &field.header.doc));
     }
 
     fn generics(&mut self, generics: &'p [ast::Generic]) {
-        generics.iter().for_each(|it| _ = self.add(&it.name, NameKind::TypeParameter, self.generic(it), ""));
+        generics.iter().for_each(|it| _ = self.add(&it.name, NameKind::TypeParameter, self.generic(it).text(), ""));
     }
 
     fn heading(&self, keyword: &str, name: &str, generics: &[ast::Generic]) -> String {
-        let generics: Vec<_> = generics.iter().map(|generic| self.generic(generic)).collect();
-        if generics.is_empty() {
-            format!("{keyword}{name}")
-        } else {
-            format!("{keyword}{name}[{}]", generics.join(", "))
-        }
-    }
-
-    fn generic(&self, generic: &ast::Generic) -> String {
-        format!("{}{}", generic.name.name, self.bounds(&generic.bounds))
-    }
-
-    fn bounds(&self, bounds: &[ast::Path]) -> String {
-        let bounds: Vec<_> = bounds.iter().map(|bound| self.text(bound.span)).collect();
-        if bounds.is_empty() { String::new() } else { format!(": {}", bounds.join(" + ")) }
-    }
-
-    fn field(&self, field: &ast::Field) -> String {
-        let default = field.default.as_ref().map_or_else(String::new, |value| format!(" = {}", self.text(value.span)));
-        format!("{}: {}{default}", field.name.name, self.text(field.ty.span))
-    }
-
-    fn variant(&self, variant: &ast::Variant) -> String {
-        let name = &variant.name.name;
-        match &variant.fields {
-            VariantFields::Unit => variant.number.map_or_else(|| name.to_string(), |it| format!("{name} = {}", it.0)),
-            VariantFields::Tuple(_) => format!("{name}({})", self.positional(variant).join(", ")),
-            VariantFields::Named(fields) => {
-                format!("{name} {{ {} }}", fields.iter().map(|field| self.field(field)).collect::<Vec<_>>().join(", "))
-            }
-        }
+        keyword.to_owned() + &self.generic_name(name, generics).text()
     }
 
     fn positional(&self, variant: &ast::Variant) -> Vec<String> {
@@ -231,6 +190,14 @@ impl<'p> Lister<'p> {
 
     fn text(&self, span: Span) -> String {
         one_line(self.program.sources.text(span.file), span)
+    }
+}
+
+impl Spell for Lister<'_> {
+    type Link = ();
+
+    fn source(&self, span: Span) -> Code<()> {
+        Code::plain(&self.text(span))
     }
 }
 

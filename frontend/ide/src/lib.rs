@@ -20,7 +20,7 @@ use std::cell::OnceCell;
 use std::panic::{self, AssertUnwindSafe};
 
 use bide_passes::{Checked, check_edited};
-use bide_syntax::{Diagnostic, FileId, Span};
+use bide_syntax::{Diagnostic, FileId, Kind, Span, SyntaxToken};
 use bide_types::Program;
 
 pub use complete::{Completion, completions};
@@ -95,6 +95,12 @@ pub fn file_named(program: &Program, name: &str) -> Option<FileId> {
 fn one_line(text: &str, span: Span) -> String {
     let piece = text.get(span.start as usize..span.end as usize);
     piece.unwrap_or_default().split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+/// Returns the nearest token, at or before `from`, that is neither a blank nor a comment.
+fn skip_blanks_back(from: Option<SyntaxToken>) -> Option<SyntaxToken> {
+    let mut earlier = std::iter::successors(from, SyntaxToken::prev_token);
+    earlier.find(|token| !matches!(token.kind(), Kind::Whitespace | Kind::Comment | Kind::DocComment))
 }
 
 /// Stands for a panic of the front end.

@@ -8,9 +8,9 @@ use bide_syntax::{FileId, Kind, Span, SyntaxNode, SyntaxToken};
 use bide_types::ty::TyKind;
 use bide_types::{Program, Symbol};
 
-use crate::Snapshot;
 use crate::declarations::{NameKind, declaration};
 use crate::names::{self, Enclosing, Name};
+use crate::{Snapshot, skip_blanks_back};
 
 pub struct Signature {
     pub label: String,
@@ -52,10 +52,7 @@ impl Snapshot {
 
 /// The arguments of the innermost call around `offset`. A block inside a call, such as a closure's, hides that call.
 fn arguments_at(tree: &SyntaxNode, offset: u32) -> Option<SyntaxNode> {
-    let at = tree.token_at_offset(offset.into()).left_biased();
-    let mut earlier = std::iter::successors(at, SyntaxToken::prev_token);
-    let previous =
-        earlier.find(|token| !matches!(token.kind(), Kind::Whitespace | Kind::Comment | Kind::DocComment))?;
+    let previous = skip_blanks_back(tree.token_at_offset(offset.into()).left_biased())?;
     let is_open = |node: &SyntaxNode| {
         let is_closed = node.last_child_or_token().is_some_and(|last| last.kind().is_closer());
         !is_closed || offset < node.text_range().end().into()
