@@ -57,7 +57,7 @@ pub fn execute(command: Command) -> Result<()> {
         Command::Explain { input, function, offsets } => {
             // In a package, a lone word that names no file is a function.
             let is_function = |word: &PathBuf| {
-                let is_path = word.exists() || word.extension().is_some_and(|extension| extension == "bide");
+                let is_path = word.exists() || loader::is_source(word);
                 !is_path && entry::package(None).is_ok()
             };
             let (file, function) = match (&input.file, function) {

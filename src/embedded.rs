@@ -22,3 +22,10 @@ impl Bundle {
         Ok(())
     }
 }
+
+/// Returns the module that holds a file of `LIBRARY`: `std.io` for `io.bide` and for `io/pipe.bide`. A file of the core
+/// gives `None`, since it needs no import.
+pub fn library_module(file: &str) -> Option<String> {
+    let module = file.strip_suffix(".bide")?.split('/').next()?;
+    (module != "core").then(|| format!("std.{module}"))
+}

@@ -62,7 +62,7 @@ pub fn read_standard_input() -> Result<String> {
 
 /// Each path that is a file, and the `.bide` files under each folder, hidden ones apart.
 pub fn source_files(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
-    let is_visible = |entry: &DirEntry| entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".");
+    let is_visible = |entry: &DirEntry| entry.depth() == 0 || !is_hidden(entry);
     let mut files = Vec::new();
     for path in paths {
         for entry in WalkDir::new(path).sort_by_file_name().into_iter().filter_entry(is_visible) {
@@ -70,13 +70,21 @@ pub fn source_files(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
                 (Some(place), Some(cause)) => anyhow!("cannot read `{}`: {cause}", place.display()),
                 _ => error.into(),
             })?;
-            let is_source = entry.depth() == 0 || entry.path().extension().is_some_and(|found| found == "bide");
-            if is_source && !entry.path().is_dir() {
+            if (entry.depth() == 0 || is_source(entry.path())) && !entry.path().is_dir() {
                 files.push(entry.path().strip_prefix(".").unwrap_or(entry.path()).to_owned());
             }
         }
     }
     Ok(files)
+}
+
+/// Whether the path has the extension of a source file.
+pub fn is_source(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension == "bide")
+}
+
+pub fn is_hidden(entry: &DirEntry) -> bool {
+    entry.file_name().as_encoded_bytes().starts_with(b".")
 }
 
 /// Tells files apart, however their paths are spelt.

@@ -8,6 +8,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 use tempfile::NamedTempFile;
 
+use crate::loader;
+
 pub const TEMPORARY_PREFIX: &str = ".bide-partial-";
 
 pub enum Destination {
@@ -24,7 +26,7 @@ impl Destination {
         let identity = |path: &Path| fs::metadata(path).ok().map(|found| (found.dev(), found.ino()));
         // Writing through a link changes the file that it names.
         let real = fs::canonicalize(&path).unwrap_or_else(|_| path.clone());
-        let is_source = real.extension().is_some_and(|extension| extension == "bide")
+        let is_source = loader::is_source(&real)
             || identity(&path).is_some_and(|output| sources.iter().any(|source| identity(source) == Some(output)));
         if is_source {
             bail!("the output `{}` would overwrite a source file; name another with `-o`", path.display());

@@ -6,11 +6,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, anyhow};
 use bide_doc::{CORE, ModuleSource, STD};
 use bide_syntax::FileId;
-use bide_syntax::ast::ItemKind;
 use bide_types::{Loader, ModuleFile, Program, Unresolved};
 
-use crate::embedded::LIBRARY;
-use crate::packages::{Imports, MANIFEST, Packages};
+use crate::embedded::{LIBRARY, library_module};
+use crate::packages::{Imports, LIB, MANIFEST, Packages, dotted_path, import_name};
 use crate::{entry, loader};
 
 /// The name of the root file, which exists only in memory.
@@ -45,7 +44,7 @@ pub fn load(package: Option<&Path>) -> Result<Loaded> {
                 let file = imports.locate_in(package, &parts).map_err(|it| anyhow!("{}", it.cause))?;
                 // An error in reading it would otherwise point into the root file.
                 loader::read_file(imports.path(&file.name))?;
-                let name = if path == "lib" { name.clone() } else { format!("{name}.{path}") };
+                let name = import_name(&name, &path);
                 let alias = format!("module{}", listed.len());
                 root += &format!("import {alias}\n");
                 listed.push(Listed { package, name, files: vec![file.name.clone()] });
@@ -69,24 +68,17 @@ pub fn load(package: Option<&Path>) -> Result<Loaded> {
 
 /// Returns the dotted path of each file of a package that an `import` can name. `lib` comes first.
 fn module_paths(folder: &Path) -> Result<Vec<String>> {
-    let dotted = |file: PathBuf| {
-        let path = file.strip_prefix(folder).ok()?.to_str()?.strip_suffix(".bide")?.to_owned();
-        let parsed = bide_syntax::parse(FileId(0), &format!("import {}", path.replace('/', ".")));
-        let ItemKind::Import(import) = &parsed.ast.items.first()?.kind else { return None };
-        let is_nameable = parsed.diagnostics.is_empty() && import.path.iter().map(|it| &it.name).eq(path.split('/'));
-        is_nameable.then(|| path.replace('/', "."))
-    };
-    let mut paths: Vec<String> = entry::roots_under(folder)?.into_iter().filter_map(dotted).collect();
-    paths.sort_by_cached_key(|path| (path != "lib", path.clone()));
+    let mut paths: Vec<String> =
+        entry::roots_under(folder)?.iter().filter_map(|file| dotted_path(folder, file)).collect();
+    paths.sort_by_cached_key(|path| (path != LIB, path.clone()));
     Ok(paths)
 }
 
-/// `NAME.bide` and `NAME/*.bide` make up the module `NAME`. The core comes first.
+/// The core comes first.
 fn library_modules(package: usize) -> impl Iterator<Item = Listed> {
     let mut modules = BTreeMap::<String, Vec<String>>::new();
     for (file, _) in LIBRARY.files {
-        let stem = file.split(['/', '.']).next().unwrap_or_default();
-        let name = if stem == CORE { CORE.to_owned() } else { format!("{STD}.{stem}") };
+        let name = library_module(file).unwrap_or_else(|| CORE.to_owned());
         modules.entry(name).or_default().push(format!("{STD}/{file}"));
     }
     // As text, `io.bide` sorts before `io/…`.

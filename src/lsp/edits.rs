@@ -9,7 +9,7 @@ use bide_types::Program;
 use gen_lsp_types as lsp;
 
 use super::diagnostics::unplaced;
-use super::files::{Files, Texts, path_of};
+use super::files::{Texts, path_of, why_read_only};
 use super::position::{Lines, Ranges};
 use super::scope;
 use super::workspace::{View, Workspace};
@@ -42,15 +42,15 @@ pub fn rename(workspace: &mut Workspace, params: lsp::RenameParams) -> Result<Op
 }
 
 fn start(view: &View, position: lsp::Position, new: &str) -> Result<Renaming, String> {
-    let (files, program) = (view.files, view.program());
+    let program = view.program();
     let subject =
         Subject::at(program, view.file, view.offset(position)).ok_or("there is no declared name here to rename")?;
     let (old, home) = (subject.written.clone(), subject.file);
     let renaming = Renaming::new(program, subject, new).and_then(|renaming| {
         if !renaming.is_alias() {
-            check_writable(files, program, home)?;
+            check_writable(program, home)?;
         }
-        check_writable(files, program, view.file).map(|()| renaming)
+        check_writable(program, view.file).map(|()| renaming)
     });
     renaming.map_err(|reason| refusal(&old, &reason))
 }
@@ -64,9 +64,9 @@ fn carry_out(workspace: &mut Workspace, uri: &lsp::Uri, renaming: &mut Renaming)
     };
     let (mut edited, mut changes) = (Vec::new(), Changes::new());
     for root in roots {
-        let files = workspace.ask(&root, |files, program| {
+        let files = workspace.ask(&root, |_, program| {
             let found = renaming.add(program);
-            found.iter().try_for_each(|&file| check_writable(files, program, file)).map(|()| found)
+            found.iter().try_for_each(|&file| check_writable(program, file)).map(|()| found)
         })?;
         edited.extend((!files.is_empty()).then_some(root));
     }
@@ -86,8 +86,8 @@ fn carry_out(workspace: &mut Workspace, uri: &lsp::Uri, renaming: &mut Renaming)
     Ok(changes)
 }
 
-fn check_writable(files: &Files, program: &Program, file: FileId) -> Result<(), String> {
-    files.why_read_only(program, file).map_or(Ok(()), |place| Err(format!("it is declared in {place}")))
+fn check_writable(program: &Program, file: FileId) -> Result<(), String> {
+    why_read_only(program, file).map_or(Ok(()), |place| Err(format!("it is declared in {place}")))
 }
 
 fn refusal(name: &str, reason: &str) -> String {
@@ -110,7 +110,7 @@ pub fn quick_fixes(workspace: &mut Workspace, params: lsp::CodeActionParams) -> 
         }
         let mut changes = Changes::new();
         for edit in &diagnostic.fix {
-            check_writable(files, program, edit.span.file).ok()?;
+            check_writable(program, edit.span.file).ok()?;
             let edits = changes.entry(files.uri(program, edit.span.file)?).or_default();
             edits.push(lsp::TextEdit { range: ranges.of(edit.span), new_text: edit.text.clone() });
         }

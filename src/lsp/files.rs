@@ -17,8 +17,8 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_perc
 use walkdir::{DirEntry, WalkDir};
 
 use crate::cache::Cache;
-use crate::embedded::LIBRARY;
-use crate::packages::{Imports, Packages, is_fetched};
+use crate::embedded::{LIBRARY, library_module};
+use crate::packages::{Imports, Packages, dotted_path, import_name, is_fetched};
 use crate::{loader, output};
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_').remove(b'~');
@@ -87,23 +87,13 @@ impl Files {
     pub fn sources_in(&self, folder: &Path) -> BTreeSet<PathBuf> {
         let saved = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
         let open = self.open.keys().filter(|path| path.parent() == Some(folder)).cloned();
-        saved.chain(open).filter(|path| is_source(path)).collect()
+        saved.chain(open).filter(|path| loader::is_source(path)).collect()
     }
 
     /// The source files at any depth in `folder`, saved or not.
     pub fn sources_under(&self, folder: &Path) -> BTreeSet<PathBuf> {
         let open = self.open.keys().filter(|path| path.starts_with(folder)).cloned();
-        files_under(folder).chain(open).filter(|path| is_source(path)).collect()
-    }
-
-    /// Says why a file of a program may not be edited, if it may not.
-    pub fn why_read_only(&self, program: &Program, file: FileId) -> Option<&'static str> {
-        match () {
-            _ if program.is_library(file) => Some("the library, which is read-only"),
-            _ if program.is_derived(file) => Some("code that the compiler writes"),
-            _ if is_fetched(Path::new(program.sources.name(file))) => Some("a git dependency, which is read-only"),
-            _ => None,
-        }
+        files_under(folder).chain(open).filter(|path| loader::is_source(path)).collect()
     }
 
     /// Loads a program, perhaps with other text for some files. It fetches nothing.
@@ -111,7 +101,7 @@ impl Files {
         self.trees.borrow_mut().retain(|_, tree| tree.strong_count() > 0);
         let imports = Imports::new(Packages::for_editor(&root.file, &root.folder), &root.file);
         let mut reader = Reader { files: self, imports, replaced, read: BTreeSet::new() };
-        let text = match self.library_name(&root.file).map(module_name) {
+        let text = match self.library_name(&root.file).map(library_module) {
             Some(module) => module.map_or_else(String::new, |module| format!("import {module}")),
             None => reader.text(&root.file).unwrap_or_default(),
         };
@@ -157,11 +147,10 @@ impl Files {
     /// The dotted paths of the modules that a program's own files may import.
     pub fn modules(&self, root: &Root) -> Vec<String> {
         let library = LIBRARY.files.iter().filter(|(name, _)| !name.contains('/'));
-        let mut modules: Vec<_> = library.filter_map(|(name, _)| module_name(name)).collect();
+        let mut modules: Vec<_> = library.filter_map(|(name, _)| library_module(name)).collect();
         modules.extend(self.modules_in(&root.folder));
         for (name, folder) in Packages::for_editor(&root.file, &root.folder).dependencies() {
-            let dotted = |module: String| if module == "lib" { name.to_owned() } else { format!("{name}.{module}") };
-            modules.extend(self.modules_in(folder).into_iter().map(dotted));
+            modules.extend(self.modules_in(folder).iter().map(|module| import_name(name, module)));
         }
         modules
     }
@@ -170,11 +159,17 @@ impl Files {
     fn modules_in(&self, folder: &Path) -> Vec<String> {
         let inner = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
         let paths = inner.chain([folder.to_owned()]).flat_map(|folder| self.sources_in(&folder));
-        let dotted = |path: PathBuf| {
-            let path = path.strip_prefix(folder).ok()?.to_str()?.strip_suffix(".bide")?;
-            path.split('/').all(is_name).then(|| path.replace('/', "."))
-        };
-        paths.filter_map(dotted).collect()
+        paths.filter_map(|path| dotted_path(folder, &path)).collect()
+    }
+}
+
+/// Says why a file of a program may not be edited, if it may not.
+pub fn why_read_only(program: &Program, file: FileId) -> Option<&'static str> {
+    match () {
+        _ if program.is_library(file) => Some("the library, which is read-only"),
+        _ if program.is_derived(file) => Some("code that the compiler writes"),
+        _ if is_fetched(Path::new(program.sources.name(file))) => Some("a git dependency, which is read-only"),
+        _ => None,
     }
 }
 
@@ -182,25 +177,10 @@ impl Files {
 pub fn files_under(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     let is_left_out = |entry: &DirEntry| {
         let is_cache = entry.file_type().is_dir() && entry.path().join("CACHEDIR.TAG").exists();
-        is_cache || entry.file_name() == "node_modules" || entry.file_name().as_encoded_bytes().starts_with(b".")
+        is_cache || entry.file_name() == "node_modules" || loader::is_hidden(entry)
     };
     let entries = WalkDir::new(folder).into_iter().filter_entry(move |entry| entry.depth() == 0 || !is_left_out(entry));
     entries.flatten().filter(|entry| !entry.file_type().is_dir()).map(DirEntry::into_path)
-}
-
-fn is_source(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| extension == "bide")
-}
-
-/// Whether an `import` could spell the name of this file or folder.
-pub fn is_name(name: &str) -> bool {
-    name.chars().all(|letter| letter == '_' || letter.is_ascii_alphanumeric() || !letter.is_ascii())
-}
-
-/// `None` for a file of the core, which needs no import.
-fn module_name(library_file: &str) -> Option<String> {
-    let module = library_file.strip_suffix(".bide")?.split('/').next()?;
-    (module != "core").then(|| format!("std.{module}"))
 }
 
 struct Reader<'a> {

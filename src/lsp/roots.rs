@@ -9,8 +9,8 @@ use std::path::{Path, PathBuf};
 use bide_syntax::FileId;
 use bide_syntax::ast::{ItemKind, Name};
 
-use super::files::{Files, Root, is_name};
-use crate::packages::{module_path, package_of};
+use super::files::{Files, Root};
+use crate::packages::{is_importable, module_path, package_of};
 
 const MAX_FOLDERS_UP: usize = 8;
 
@@ -29,8 +29,8 @@ struct Outline {
 
 /// The folders from which a program outside any package could import a file of `folder`, the nearest first.
 pub fn importing_folders(folder: &Path) -> Vec<&Path> {
-    let is_importable = |folder: &Path| folder.file_name().and_then(|name| name.to_str()).is_some_and(is_name);
-    let folders = std::iter::successors(Some(folder), |folder| folder.parent().filter(|_| is_importable(folder)));
+    let has_name = |folder: &Path| folder.file_name().and_then(|name| name.to_str()).is_some_and(is_importable);
+    let folders = std::iter::successors(Some(folder), |folder| folder.parent().filter(|_| has_name(folder)));
     folders.take(MAX_FOLDERS_UP + 1).collect()
 }
 

@@ -60,7 +60,7 @@ pub fn sources(workspace: &mut Workspace) -> BTreeSet<PathBuf> {
     }
     sources
         .extend(roots.iter().filter(|it| is_users(workspace, &it.folder)).flat_map(|it| files.sources_in(&it.folder)));
-    sources.extend(workspace.inputs().filter(|path| path.extension().is_some_and(|it| it == "bide")).cloned());
+    sources.extend(workspace.inputs().filter(|path| loader::is_source(path)).cloned());
     sources.extend(files.open.keys().cloned());
     sources
 }

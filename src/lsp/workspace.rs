@@ -13,7 +13,7 @@ use bide_types::Program;
 use gen_lsp_types as lsp;
 use lsp::TextDocumentContentChangeEvent::{TextDocumentContentChangePartial, TextDocumentContentChangeWholeDocument};
 
-use super::files::{Buffer, Files, Loaded, Root, Texts, path_of};
+use super::files::{Buffer, Files, Loaded, Root, Texts, path_of, why_read_only};
 use super::position::Lines;
 use super::roots::Search;
 use super::{diagnostics, survive};
@@ -123,8 +123,7 @@ impl Workspace {
                 let text = self.files.text(Path::new(program.sources.name(file)));
                 text.is_ok_and(|text| text == program.sources.text(file))
             };
-            project.is_current &=
-                program.files().filter(|&it| self.files.why_read_only(program, it).is_none()).all(is_same);
+            project.is_current &= program.files().filter(|&it| why_read_only(program, it).is_none()).all(is_same);
         }
     }
 

@@ -4,11 +4,15 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use bide_syntax::FileId;
+use bide_syntax::ast::ItemKind;
 use bide_types::{ModuleFile, Program, Unresolved};
 use walkdir::{DirEntry, WalkDir};
 
 use super::{MANIFEST, OWN, Package, Packages, paths};
 use crate::loader;
+
+/// The module that an import of a package's bare name reads.
+pub const LIB: &str = "lib";
 
 pub struct Imports {
     pub packages: Packages,
@@ -23,12 +27,30 @@ pub fn module_path(folder: &Path, names: &[&str]) -> PathBuf {
     folder.join(names.join("/") + ".bide")
 }
 
+/// The reverse of `module_path`. It gives `a.b`, or `None` if no import can name the file.
+pub fn dotted_path(folder: &Path, file: &Path) -> Option<String> {
+    let path = file.strip_prefix(folder).ok()?.to_str()?.strip_suffix(".bide")?;
+    is_importable(path).then(|| path.replace('/', "."))
+}
+
+/// Whether an import can spell each name of a path such as `a/b`.
+pub fn is_importable(path: &str) -> bool {
+    let parsed = bide_syntax::parse(FileId::default(), &format!("import {}", path.replace('/', ".")));
+    let Some(ItemKind::Import(import)) = parsed.ast.items.first().map(|item| &item.kind) else { return false };
+    parsed.diagnostics.is_empty() && import.path.iter().map(|part| &part.name).eq(path.split('/'))
+}
+
+/// What other packages write to import the module whose dotted path in `package` is `module`.
+pub fn import_name(package: &str, module: &str) -> String {
+    if module == LIB { package.to_owned() } else { format!("{package}.{module}") }
+}
+
 /// Returns a file of the package in `folder` that an import which starts with `name` could read.
 pub(super) fn local_module(folder: &Path, name: &str) -> Option<PathBuf> {
     let is_ours = |entry: &DirEntry| !entry.path().join(MANIFEST).is_file();
     let inner = WalkDir::new(folder.join(name)).sort_by_file_name().into_iter().filter_entry(is_ours).flatten();
     let mut paths = [module_path(folder, &[name])].into_iter().chain(inner.map(DirEntry::into_path));
-    paths.find(|path| path.extension().is_some_and(|extension| extension == "bide") && path.is_file())
+    paths.find(|path| loader::is_source(path) && path.is_file())
 }
 
 impl Imports {
@@ -48,7 +70,7 @@ impl Imports {
         let (dotted, own) = (path.join("."), &self.packages.list[from]);
         let (start, names, help) = match (own.dependencies.get(path[0]), &path[1..]) {
             (Some(&dependency), rest) => {
-                let names = if rest.is_empty() { &["lib"] } else { rest };
+                let names = if rest.is_empty() { &[LIB] } else { rest };
                 let help =
                     format!("`import {dotted}` reads `{}.bide` in the dependency `{}`", names.join("/"), path[0]);
                 (dependency, names, help)
@@ -73,7 +95,7 @@ impl Imports {
         let name = if is_root { self.root.1.clone() } else { self.packages.name_of(package, &file) };
         let title = match (package, names[names.len() - 1]) {
             (OWN, last) => last.to_owned(),
-            _ if names == ["lib"] => manifest.name.clone(),
+            _ if names == [LIB] => manifest.name.clone(),
             (_, last) => format!("{}.{last}", manifest.name),
         };
         self.files.insert(name.clone(), (file, package));

@@ -23,7 +23,7 @@ use anyhow::Result;
 
 pub use self::document::Fault;
 use self::document::{Document, Text};
-pub use self::imports::{Imports, module_path};
+pub use self::imports::{Imports, LIB, dotted_path, import_name, is_importable, module_path};
 use self::lock::Lock;
 use self::manifest::{Dependency, Manifest, Repository, Source};
 pub use self::manifest::{MANIFEST, package_name};
