@@ -2,6 +2,8 @@
 
 use bide_passes::{Access, Export, ExportKind, HostType, Interface, NamedType, Shape, Variant};
 
+use super::list;
+
 const COMMON: &str = include_str!("../../runtime-c/host.h");
 
 pub fn generate(library: &str, interface: &Interface) -> String {
@@ -51,8 +53,7 @@ fn definition(named: &NamedType, interface: &Interface) -> String {
                     _ => format!("{tag}: {name}({})", spell_all(fields.iter().map(|field| &field.1), interface)),
                 }
             };
-            let variants: Vec<_> = variants.iter().enumerate().map(variant).collect();
-            format!("enum {} {{ {} }}", named.name, variants.join(", "))
+            format!("enum {} {{ {} }}", named.name, list(variants.iter().enumerate().map(variant)))
         }
     }
 }
@@ -73,15 +74,11 @@ fn spell_fields(fields: &[(String, HostType)], interface: &Interface) -> String 
         HostType::Object(_, Access::Consumed) => "own ",
         _ => "",
     };
-    fields
-        .iter()
-        .map(|(name, ty)| format!("{}{name}: {}", mode(ty), spell(ty, interface)))
-        .collect::<Vec<_>>()
-        .join(", ")
+    list(fields.iter().map(|(name, ty)| format!("{}{name}: {}", mode(ty), spell(ty, interface))))
 }
 
 fn spell_all<'a>(types: impl IntoIterator<Item = &'a HostType>, interface: &Interface) -> String {
-    types.into_iter().map(|ty| spell(ty, interface)).collect::<Vec<_>>().join(", ")
+    list(types.into_iter().map(|ty| spell(ty, interface)))
 }
 
 fn spell(ty: &HostType, interface: &Interface) -> String {

@@ -53,3 +53,8 @@ pub fn files(library: &str, interface: &Interface, languages: &[Language]) -> Re
     }
     Ok(files.into_iter().map(|(name, text)| (name, text.into_bytes())).collect())
 }
+
+/// Joins the items with commas.
+fn list(items: impl Iterator<Item = String>) -> String {
+    items.collect::<Vec<_>>().join(", ")
+}

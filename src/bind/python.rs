@@ -9,7 +9,7 @@ use bide_passes::{Export, ExportKind, HostType, Interface, Shape, Variant};
 use unicode_normalization::UnicodeNormalization;
 
 use super::scope::Scope;
-use super::shared_object;
+use super::{list, shared_object};
 
 const SUPPORT: &str = include_str!("support.py");
 const KEYWORDS: &str = "False None True and as assert async await break class continue def del elif else except \
@@ -492,8 +492,4 @@ fn escaped(text: &str) -> String {
         _ => c.to_string(),
     };
     text.chars().map(escape).collect()
-}
-
-fn list(items: impl Iterator<Item = String>) -> String {
-    items.collect::<Vec<_>>().join(", ")
 }

@@ -3,10 +3,10 @@
 //! When a generic body is checked with its own parameters as arguments, a type parameter counts as a copyable value that needs a drop.
 
 use std::cell::RefCell;
-use std::sync::{Mutex, MutexGuard};
+use std::sync::{Mutex, MutexGuard, OnceLock};
 
 use bide_support::{Digest, digest};
-use bide_syntax::Span;
+use bide_syntax::{Diagnostic, Span};
 use bide_types::Program;
 use bide_types::items::{Adt, AdtId, Callee, FnId, GlobalId};
 use bide_types::lang::{Attribute, Hook, LangFn, LangType};
@@ -16,6 +16,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use thread_local::ThreadLocal;
 
 use crate::digests::TypeDigests;
+use crate::exports::Survey;
 use crate::ir::Def;
 use crate::stand_ins::Class;
 
@@ -42,6 +43,8 @@ pub struct Types<'p> {
     pub frame: AdtId,
     pub task: AdtId,
     pub machine: AdtId,
+    /// What `exports::survey` has found.
+    pub(crate) survey: OnceLock<Result<Survey, Vec<Diagnostic>>>,
     /// These are asked for so often that each thread keeps its own.
     facts: ThreadLocal<RefCell<FxHashMap<Ty, Facts>>>,
     identities: TypeDigests,
@@ -108,6 +111,7 @@ impl<'p> Types<'p> {
             frame: program.lang_adt(LangType::Frame),
             task: program.lang_adt(LangType::Task),
             machine: program.lang_adt(LangType::Machine),
+            survey: OnceLock::new(),
             facts: ThreadLocal::new(),
             identities: TypeDigests::default(),
             ids: Mutex::new([plain(LangType::Error)].into_iter().collect()),

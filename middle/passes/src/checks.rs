@@ -19,9 +19,9 @@ use crate::compilation::Compilation;
 
 pub(crate) fn types(it: &mut Compilation) {
     let errors = type_errors(it.analysis.types.program, it.goal);
-    match if errors.is_empty() { exports::survey(&it.analysis.types) } else { Err(errors) } {
-        Ok(survey) => it.interface = survey.interface,
-        Err(errors) => it.diagnostics.extend(errors),
+    match if errors.is_empty() { exports::survey(&it.analysis.types) } else { Err(&errors[..]) } {
+        Ok(survey) => it.interface = survey.interface.clone(),
+        Err(errors) => it.diagnostics.extend_from_slice(errors),
     }
 }
 

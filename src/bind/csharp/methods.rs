@@ -2,9 +2,10 @@
 
 use bide_passes::{Export, ExportKind, HostType, Interface};
 
-use super::text::{block, camel, escaped, list, pascal, quoted, summary};
+use super::text::{block, camel, escaped, pascal, quoted, summary};
 use super::values::{is_void, read_handle};
 use super::{Binding, GENERIC, MEMBERS};
+use crate::bind::list;
 use crate::bind::scope::Scope;
 
 pub const OBJECT_MEMBERS: [&str; 2] = ["Dispose", "DisposeAsync"];

@@ -2,8 +2,9 @@
 
 use bide_passes::{HostType, NamedType, Shape, Variant};
 
-use super::text::{block, list, pascal, summary};
+use super::text::{block, pascal, summary};
 use super::{Binding, MEMBERS};
+use crate::bind::list;
 use crate::bind::scope::Scope;
 
 /// A struct, or a variant of an enum.

@@ -53,10 +53,6 @@ pub fn quoted(text: &str) -> String {
     format!("\"{}\"", text.encode_utf16().map(escape).collect::<String>())
 }
 
-pub fn list(items: impl Iterator<Item = String>) -> String {
-    items.collect::<Vec<_>>().join(", ")
-}
-
 /// A parameter's name as it is written in code.
 pub fn escaped(name: &str) -> String {
     if KEYWORDS.split_whitespace().any(|keyword| keyword == name) { format!("@{name}") } else { name.into() }

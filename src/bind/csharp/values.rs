@@ -2,8 +2,8 @@
 
 use bide_passes::{Access, HostType};
 
-use super::text::list;
 use super::{Binding, GENERIC};
+use crate::bind::list;
 
 pub fn is_void(ty: &HostType) -> bool {
     matches!(ty, HostType::Tuple(fields) if fields.is_empty())

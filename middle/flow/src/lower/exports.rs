@@ -42,7 +42,7 @@ impl Lowerer<'_, '_> {
     /// Gives the descriptors that are symbols.
     pub(super) fn export_descriptors(&mut self, symbols: &[String]) -> Vec<Value> {
         let (types, mut shapes) = (self.types, Shapes::new(self));
-        let thrown = shapes.thrown(&exports::survey(types).map(|survey| survey.thrown).unwrap_or_default());
+        let thrown = shapes.thrown(&exports::accepted(types).thrown);
         let mut writer = Writer { shapes, thrown, pulls: FxHashMap::default() };
         let mut descriptors: Vec<_> = exports::functions(types).map(|(id, it)| writer.export(id, it)).collect();
         for object in exports::objects(types).map(exports::object_type) {

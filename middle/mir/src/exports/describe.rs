@@ -23,7 +23,17 @@ pub struct Survey {
     pub collections: Vec<Ty>,
 }
 
-pub fn survey(types: &Types) -> Result<Survey, Vec<Diagnostic>> {
+/// The work is done once, when this is first called. The program must have no errors of types.
+pub fn survey<'t>(types: &'t Types) -> Result<&'t Survey, &'t [Diagnostic]> {
+    types.survey.get_or_init(|| describe(types)).as_ref().map_err(Vec::as_slice)
+}
+
+/// The survey of a program whose exports have been accepted.
+pub fn accepted<'t>(types: &'t Types) -> &'t Survey {
+    survey(types).expect("the pass `types` refuses any other program")
+}
+
+fn describe(types: &Types) -> Result<Survey, Vec<Diagnostic>> {
     let (named, described, collections, errors) = Default::default();
     let mut describer = Describer { types, objects: objects(types).collect(), named, described, collections, errors };
     let (mut exports, mut places) = (Vec::new(), FxHashMap::default());

@@ -7,7 +7,7 @@ use bide_types::items::{AdtId, Callee, FnId, FnKind, Function};
 use bide_types::lang::{LangFn, LangType};
 use bide_types::ty::{Mode, Ty, TyKind};
 
-pub use describe::{Survey, survey};
+pub use describe::{Survey, accepted, survey};
 
 use crate::interface::{Access, ExportKind};
 use crate::ir::Def;
@@ -55,8 +55,8 @@ pub fn is_object(types: &Types, ty: Ty) -> bool {
 /// Every function value that a library's descriptors hold. The program must have passed `survey`.
 pub fn bodies(types: &Types) -> Vec<Def> {
     let mut bodies: Vec<Def> = services(types).into_iter().map(|(_, body, _)| body).collect();
-    let collections = survey(types).map(|survey| survey.collections).unwrap_or_default();
-    let mut conversions: Vec<_> = collections.into_iter().filter_map(|ty| conversion(types, ty, false)).collect();
+    let collections = accepted(types).collections.iter();
+    let mut conversions: Vec<_> = collections.filter_map(|&ty| conversion(types, ty, false)).collect();
     for (func, function) in functions(types) {
         bodies.push(body(func));
         bodies.extend(pulls(types, function.result).into_iter().flatten().map(|(body, _)| body));
