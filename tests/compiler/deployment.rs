@@ -5,6 +5,7 @@ use std::path::Path;
 use std::process::Command;
 
 use crate::command_line::FOREIGN;
+use crate::is_full_matrix;
 use crate::project::{Project, ends, prints};
 use crate::support::{BIDE, ENVIRONMENT};
 
@@ -15,10 +16,6 @@ const LIBRARY: &str = "export fn length(x: float, y: float) -> float { x.hypot(y
 /// The other architecture is checked only in the full matrix.
 fn targets() -> impl Iterator<Item = &'static str> {
     [HOST].into_iter().chain(is_full_matrix().then_some(FOREIGN))
-}
-
-fn is_full_matrix() -> bool {
-    std::env::var_os("BIDE_FULL_MATRIX").is_some()
 }
 
 fn tool(project: &Project, words: &str) -> Command {

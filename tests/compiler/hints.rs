@@ -14,6 +14,7 @@ use fastrand::Rng;
 use serde_json::{Value, json};
 use walkdir::WalkDir;
 
+use crate::is_full_matrix;
 use crate::project::{Project, ends};
 use crate::support::seeds;
 
@@ -46,10 +47,6 @@ fn describe(diagnostic: &Diagnostic) -> String {
     let title = if diagnostic.fix.is_empty() { "help" } else { "fix" };
     let help = diagnostic.help.iter().map(|help| format!("//~   {title}: {help}\n"));
     format!("//~ {}\n{}", diagnostic.message, help.collect::<String>())
-}
-
-fn is_full_matrix() -> bool {
-    env::var_os("BIDE_FULL_MATRIX").is_some()
 }
 
 /// By default this takes the tests of the front end, and makes the edits of a file all at once. The full

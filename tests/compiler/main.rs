@@ -25,3 +25,8 @@ mod support;
 mod testing;
 mod tools;
 mod warnings;
+
+/// Whether to run the slower checks too, as `make test-all` asks.
+fn is_full_matrix() -> bool {
+    std::env::var_os("BIDE_FULL_MATRIX").is_some()
+}

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use crate::is_full_matrix;
 use crate::project::{Project, ends, prints};
 
 #[track_caller]
@@ -189,6 +190,6 @@ fn the_core_passes_its_own_tests() {
 /// These make system calls, so each run takes far longer than one of the core's.
 #[test]
 fn the_modules_pass_their_own_tests() {
-    let seeds = if std::env::var_os("BIDE_FULL_MATRIX").is_some() { 20 } else { 2 };
+    let seeds = if is_full_matrix() { 20 } else { 2 };
     passes_library_tests("modules", [&format!("test --io-faults --seeds {seeds}"), "test --cancel-points"]);
 }

@@ -7,6 +7,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::packages;
+use crate::is_full_matrix;
 use crate::project::{Project, prints};
 
 const FLAGS: &str = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking \
@@ -15,7 +16,7 @@ const CHOSEN: &str = "document.querySelector('[aria-selected=true] code')?.textC
 
 #[test]
 fn the_search_works_from_the_keyboard() {
-    if std::env::var_os("BIDE_FULL_MATRIX").is_none() {
+    if !is_full_matrix() {
         return;
     }
     let project = packages();
