@@ -3,6 +3,7 @@
 //! Where the walk needs a type that only a later use reveals, as in `for x in xs { x.f() }; xs.push(a)`, it skips that
 //! place and goes on. It then starts again, told what it had learnt about those places by the end.
 
+mod arguments;
 mod calls;
 mod choices;
 mod closures;
