@@ -146,6 +146,21 @@ fn json_gives_the_edits_with_their_places() {
 }
 
 #[test]
+fn a_wrong_number_of_arguments_shows_the_parameters() {
+    let text = "fn pick[T](n: int, mut from: List[T]) {}
+        fn main() {
+            pick()
+            [1].contains()
+            let f = |n: int| n
+            f()
+            Some(1, 2)
+        }";
+    let found = Sources::of(Path::new("a.bide"), text).check();
+    let labels: Vec<_> = found.iter().map(|it| it.label.as_str()).collect();
+    assert_eq!(labels, ["takes `(n: int, mut from: List[T])`", "takes `(item: int)`", "takes `(int)`", ""]);
+}
+
+#[test]
 fn lone_carriage_returns_are_named_once() {
     let clean = "// A greeting.\n\nfn main() {\n    let a = 1\n    print(a) // Shown.\n}\n";
     let mut sources = Sources::of(Path::new("a.bide"), &clean.replace('\n', "\r"));

@@ -58,7 +58,7 @@ async def test_the_server_uses_what_a_build_has_fetched_and_fetches_nothing(edit
 
     editor.write("base/lib.bide", "pub fn one() -> int { 1 }")
     package(editor, "base")
-    editor.write("kit/lib.bide", "import base\npub fn two() -> int { base.one() + 1 }")
+    editor.write("kit/lib.bide", "import base\npub fn two() -> int { base.one() + 1 }\nfn hidden() -> int { 3 }")
     package(editor, "kit", f'base = {{ git = "{editor.folder / "base"}" }}')
     for folder in "base", "kit":
         for words in "init", "add .", "-c user.name=Test -c user.email=test@example.com commit -m work":
@@ -80,6 +80,12 @@ async def test_the_server_uses_what_a_build_has_fetched_and_fetches_nothing(edit
     fetched = editor.open_uri(uri, Path(to_fs_path(uri)).read_text())
     await fetched.expect_errors()
     assert await fetched.definition("base.o¦ne") == ("lib.bide", "pub fn «one»() -> int { 1 }")
+
+    # The fix would write `pub` in the dependency.
+    main.replace("two", "hidden")
+    [error] = await main.expect_errors("fn main() { print(kit.«hidden»()) }")
+    params = types.CodeActionParams(main.id, error.range, types.CodeActionContext([]))
+    assert "`pub`" in error.message and not await main.ask("textDocument/codeAction", params)
 
 
 async def test_a_generated_file_is_no_place_to_go(editor):

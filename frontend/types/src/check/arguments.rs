@@ -1,12 +1,14 @@
 //! Checks the arguments of a call against its parameters.
 
 use bide_syntax::ast::{self, Arg};
-use bide_syntax::{Diagnostic, Help, Span};
+use bide_syntax::{Diagnostic, Help};
 
 use super::Checker;
 use super::calls::{Caller, Site};
 use super::exprs::unparenthesised;
+use super::table::Class;
 use crate::hir::{ClosureKind, ExprId};
+use crate::items::Function;
 use crate::suggest::count;
 use crate::ty::{Mode, Ty, TyKind};
 
@@ -43,19 +45,12 @@ impl Checker<'_> {
     pub(super) fn arguments(
         &mut self,
         name: &str,
-        declaration: Option<Span>,
+        function: Option<&Function>,
         slots: &[Slot],
         site: Site,
     ) -> Vec<ExprId> {
         if slots.len() != site.args.len() {
-            let message =
-                format!("`{name}` takes {}, but is given {}", count(slots.len(), "argument"), site.args.len());
-            let types: Vec<_> =
-                slots.iter().map(|slot| format!("{}{}", slot.mode.prefix(), self.show(slot.ty))).collect();
-            let mut error = Diagnostic::error(site.name_span, message).label(format!("takes `({})`", types.join(", ")));
-            if let Some(declaration) = declaration.filter(|span| !self.program.is_library(span.file)) {
-                error = error.related(declaration, "declared here");
-            }
+            let error = self.wrong_count(name, function, slots, site);
             self.errors.push(error);
             return vec![self.abandon_call(site)];
         }
@@ -71,6 +66,33 @@ impl Checker<'_> {
             .zip(early)
             .map(|((arg, slot), early)| early.unwrap_or_else(|| self.argument(arg, slot, site.caller)))
             .collect()
+    }
+
+    fn wrong_count(&mut self, name: &str, function: Option<&Function>, slots: &[Slot], site: Site) -> Diagnostic {
+        let message = format!("`{name}` takes {}, but is given {}", count(slots.len(), "argument"), site.args.len());
+        let mut error = Diagnostic::error(site.name_span, message);
+        if let Some(params) = self.show_params(function, slots) {
+            error = error.label(format!("takes `({})`", params.join(", ")));
+        }
+        match function.filter(|function| !function.in_std) {
+            Some(function) => error.related(function.span, "declared here"),
+            None => error,
+        }
+    }
+
+    /// A type that this call has not decided is shown as it is declared. With no declaration, that gives `None`.
+    fn show_params(&mut self, function: Option<&Function>, slots: &[Slot]) -> Option<Vec<String>> {
+        let show = |(index, slot): (usize, &Slot)| {
+            let unknowns = self.table.unknowns(slot.ty);
+            let is_decided = unknowns.into_iter().all(|ty| self.table.open(ty) != Some(Class::Any));
+            let (mode, decided) = (slot.mode.prefix(), is_decided.then(|| self.show(slot.ty)));
+            let Some(function) = function else { return Some(format!("{mode}{}", decided?)) };
+            // The receiver of a method has no slot.
+            let param = &function.params[function.params.len() - slots.len() + index];
+            let ty = decided.unwrap_or_else(|| self.program.show(param.ty, &function.generics));
+            Some(format!("{mode}{}: {ty}", param.name))
+        };
+        slots.iter().enumerate().map(show).collect()
     }
 
     fn argument_value(&mut self, value: &ast::Expr, want: Ty, kind: ClosureKind) -> ExprId {

@@ -22,8 +22,8 @@ use crate::ty::{IntTy, Mode, Ty, TyKind};
 pub(super) enum Caller {
     /// This frame, or a `@Frame` inside it.
     Here,
-    /// A `Task`, which owns its arguments.
-    Task,
+    /// A `Task`, which owns its arguments. The span is that of the whole `spawn` or `async` expression.
+    Task(Span),
 }
 
 /// A call as it is written.
@@ -129,12 +129,28 @@ impl Checker<'_> {
                 }
                 return self.call_value(value, site);
             }
-            Lookup::Missing => self.no_member(ty, name, Member::Method),
+            Lookup::Missing => {
+                let error = self.no_member(ty, name, Member::Method);
+                match self.meant_for_task(base, ty, name, site.caller) {
+                    Some(help) => error.help(help),
+                    None => error,
+                }
+            }
             Lookup::Stuck => return self.skip_call(receiver, site),
             Lookup::Refused => return self.abandon_call(site),
         };
         self.errors.push(error);
         self.abandon_call(site)
+    }
+
+    /// The help for `spawn work().detach()`, which starts the last call and not the first. `ty` is the type of `base`.
+    fn meant_for_task(&self, base: &ast::Expr, ty: Ty, method: &Ident, caller: Caller) -> Option<Help> {
+        let (Caller::Task(whole), ast::ExprKind::Call { .. }) = (caller, &base.kind) else { return None };
+        self.has_method(self.program.lang_ty(LangType::Task, vec![ty]), &method.name).then(|| {
+            let (start, call) = (whole.to(base.span), self.snippet(method.span.to(whole)));
+            let help = format!("to call the task's method, write `({}).{call}`", self.snippet(start));
+            Help::replace(help, start.before(), "(").edit(start.after(), ")")
+        })
     }
 
     fn are_types(&self, args: &[ast::Expr]) -> bool {
@@ -146,7 +162,7 @@ impl Checker<'_> {
     fn call_function(&mut self, callee: Callee, receiver: Option<ExprId>, site: Site) -> ExprId {
         let function = &self.program.functions[callee.func];
         self.use_function(&callee, site.name_span);
-        let keeps = site.caller == Caller::Task || self.program.fn_info[callee.func].keeps_arguments;
+        let keeps = site.caller != Caller::Here || self.program.fn_info[callee.func].keeps_arguments;
         let params = &function.params[usize::from(receiver.is_some())..];
         let slots: Vec<_> =
             params.iter().map(|it| Slot::new(it.mode, it.ty, it.ty.subst(&callee.args), keeps)).collect();
@@ -169,11 +185,11 @@ impl Checker<'_> {
             args.extend(self.range_arguments(start.as_deref(), end.as_deref(), *inclusive, *span));
         } else if function.is_variadic && site.args.len() >= slots.len() {
             let (fixed, further) = site.args.split_at(slots.len());
-            args.extend(self.arguments(&function.path, Some(function.span), &slots, Site { args: fixed, ..site }));
+            args.extend(self.arguments(&function.path, Some(function), &slots, Site { args: fixed, ..site }));
             args.extend(further.iter().map(|arg| self.variadic_argument(arg)));
         } else {
             let earlier = self.errors.len();
-            args.extend(self.arguments(&function.path, Some(function.span), &slots, site));
+            args.extend(self.arguments(&function.path, Some(function), &slots, site));
             let (span, habit) = match site.args {
                 args if args.len() != slots.len() => (site.name_span, call_habit(&function.path, args.len())),
                 [Arg { value: ast::Expr { kind: ast::ExprKind::Closure(it), span }, .. }] if it.params.len() == 2 => {
@@ -276,7 +292,7 @@ impl Checker<'_> {
             );
             return self.abandon_call(site);
         };
-        let keeps = site.caller == Caller::Task;
+        let keeps = site.caller != Caller::Here;
         let slots: Vec<_> =
             params.iter().map(|&(mode, ty)| Slot::new(mode, self.table.shallow(ty), ty, keeps)).collect();
         let args = self.arguments(name, None, &slots, site);

@@ -45,8 +45,11 @@ impl Checker<'_> {
     }
 
     pub(super) fn start(&mut self, kind: StartKind, operand: &ast::Expr, want: Option<Ty>, span: Span) -> ExprId {
-        let (caller, handle) =
-            if kind == StartKind::Frame { (Caller::Here, LangType::Frame) } else { (Caller::Task, LangType::Task) };
+        let (caller, handle) = if kind == StartKind::Frame {
+            (Caller::Here, LangType::Frame)
+        } else {
+            (Caller::Task(span), LangType::Task)
+        };
         let want =
             want.and_then(|ty| self.program.lang_args(LangType::Task, ty)).map(|args| self.table.shallow(args[0]));
         let started = match &operand.kind {
@@ -54,6 +57,10 @@ impl Checker<'_> {
             ast::ExprKind::Block(block) => self.call_block(block, want),
             _ => return self.error(span),
         };
+        // A call that is in error starts nothing, so there is no handle to be reported as discarded.
+        if matches!(self.exprs[started].kind, ExprKind::Error) && self.ty(started).is_error() {
+            return started;
+        }
         let result = want.filter(|&want| want == Ty::void() && self.diverges(started)).unwrap_or(self.ty(started));
         let ty = self.program.lang_ty(handle, vec![result]);
         // The call becomes the start, so that it is not also an expression of its own.

@@ -214,17 +214,13 @@ impl<'a> Source<'a> {
         }
     }
 
-    /// The calls whose results the body discards.
-    fn discarded_calls(&self) -> Vec<ExprId> {
+    /// The expressions that stand as statements, so that their results are discarded.
+    fn discarded(&self) -> impl Iterator<Item = ExprId> {
         let statements = self.exprs.iter().flat_map(|&expr| match &self.expr(expr).kind {
             ExprKind::Block(statements, _) => &statements[..],
             _ => &[],
         });
-        let call = |statement: &Stmt| match *statement {
-            Stmt::Expr(expr) if matches!(self.expr(expr).kind, ExprKind::Call(_)) => Some(expr),
-            _ => None,
-        };
-        statements.filter_map(call).collect()
+        statements.filter_map(|statement| if let Stmt::Expr(expr) = *statement { Some(expr) } else { None })
     }
 
     /// What each instance runs for the call, or the `select` arm, at `span`.

@@ -9,7 +9,8 @@ use rustc_hash::FxHashSet;
 use super::{Report, Source};
 
 pub(super) fn check(source: &Source, report: &mut Report) {
-    let discarded: FxHashSet<ExprId> = source.discarded_calls().into_iter().collect();
+    let discarded: FxHashSet<ExprId> =
+        source.discarded().filter(|&expr| matches!(source.expr(expr).kind, ExprKind::Call(_))).collect();
     let finder = Finder { source, discarded };
     for &expr in &source.exprs {
         let places = source.written_places(expr);

@@ -1,7 +1,7 @@
-//! Finds the variables that nothing reads, and the calls whose only product is thrown away.
+//! Finds the variables that nothing reads, and the calls and comparisons whose only product is thrown away.
 
 use bide_syntax::{Diagnostic, Help, Span};
-use bide_types::hir::{ExprId, ExprKind, ForSource, LocalId, Pattern, PatternKind, Stmt};
+use bide_types::hir::{BinaryOp, ExprId, ExprKind, ForSource, LocalId, Pattern, PatternKind, Stmt};
 use bide_types::ty::Ty;
 use cranelift_entity::{EntitySet, SecondaryMap};
 
@@ -9,7 +9,9 @@ use super::{Report, Source};
 
 pub(super) fn check(source: &Source, report: &mut Report) {
     report.found.extend(unused_variables(source));
-    report.found.extend(source.discarded_calls().into_iter().filter_map(|call| discarded_result(source, call)));
+    for expr in source.discarded() {
+        report.found.extend(discarded_result(source, expr).or_else(|| discarded_comparison(source, expr)));
+    }
 }
 
 /// A variable that the body declares. Parameters are not among them, since a signature is seldom the body's choice.
@@ -142,4 +144,16 @@ fn discarded_result(source: &Source, expr: ExprId) -> Option<Diagnostic> {
             .label("this gives a new value, and changes nothing")
             .help("use the result, remove the call, or write `let _ = …`")
     })
+}
+
+/// Arithmetic draws no such warning, since it may be there to check for overflow.
+fn discarded_comparison(source: &Source, expr: ExprId) -> Option<Diagnostic> {
+    use BinaryOp::*;
+    let value = source.expr(expr);
+    let help = match value.kind {
+        ExprKind::Binary(Eq, ..) => "to assign, write `=`; to check that it holds, write `assert(…)`",
+        ExprKind::Binary(Ne | Lt | Le | Gt | Ge, ..) => "to check that it holds, write `assert(…)`",
+        _ => return None,
+    };
+    Some(Diagnostic::warning(value.span, "the result of this comparison is discarded").help(help))
 }
