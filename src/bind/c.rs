@@ -38,7 +38,8 @@ fn comment(doc: &str, declaration: &str) -> String {
         let stop = if line.ends_with('\\') || line.ends_with("??/") { " ." } else { "" };
         format!("// {line}{stop}").trim_end().to_owned() + "\n"
     };
-    "\n".to_owned() + &doc.split_terminator(['\n', '\r']).chain([declaration]).map(line).collect::<String>()
+    "\n".to_owned()
+        + &doc.split_terminator(['\n', '\r']).map(str::trim_end).chain([declaration]).map(line).collect::<String>()
 }
 
 fn definition(named: &NamedType, interface: &Interface) -> String {

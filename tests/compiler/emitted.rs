@@ -149,3 +149,32 @@ fn each_arm_of_an_interpreter_has_a_dispatch_of_its_own() {
     let (threaded, plain) = (dispatches("llvm-ir"), dispatches("llvm-ir --without=threading"));
     assert!(threaded >= plain + 9, "{threaded} against {plain}");
 }
+
+#[test]
+fn a_header_has_each_doc_comment_once() {
+    let source = "
+        /// A place.
+        @data
+        struct Point { x: int }
+
+        /// A counter.
+        export struct Counter { count: int }
+
+        /// About the block.
+        impl Counter { export fn read(self) -> Point { Point { x: self.count } } }
+
+        impl Counter {
+            //// A rule.
+            /// Makes one.
+            export fn new() -> Counter { Counter { count: 0 } }
+        }";
+    let project = Project::new();
+    project.write("counters.bide", source);
+    prints(&mut project.bide("build counters.bide --lib --quick"));
+    let header = std::fs::read_to_string(project.path("counters.h")).unwrap();
+    for expected in
+        ["\n\n// A place.\n// struct Point", "\n\n// A counter.\n", "\n\n// fn read(", "\n\n// Makes one.\n"]
+    {
+        assert_eq!(header.matches(expected).count(), 1, "{expected:?} in:\n{header}");
+    }
+}

@@ -5,7 +5,8 @@
 use std::sync::atomic::AtomicU32;
 use std::sync::{Arc, Mutex};
 
-use bide_syntax::{Diagnostic, FileId, Sources, Span, ast};
+use bide_syntax::ast::{self, ItemKind};
+use bide_syntax::{Diagnostic, FileId, Sources, Span};
 use cranelift_entity::{EntityRef, PrimaryMap};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -91,6 +92,17 @@ impl Program {
     /// Whether the function is declared in a trait, so that a call of it may reach an `impl` instead.
     pub fn is_trait_member(&self, function: FnId) -> bool {
         matches!(self.fn_info[function].owner, Owner::Trait(_))
+    }
+
+    /// The doc comment of the item or method whose name is declared at `name`.
+    pub fn doc(&self, name: Span) -> &str {
+        let items = &self.syntax(name.file).items;
+        let Some(item) = items.get(items.partition_point(|item| item.span.end <= name.start)) else { return "" };
+        let methods = match &item.kind {
+            ItemKind::Impl(ast::Impl { methods, .. }) | ItemKind::Trait(ast::Trait { methods, .. }) => &methods[..],
+            _ => &[],
+        };
+        &methods.iter().find(|method| method.function.name.span == name).map_or(&item.header, |it| &it.header).doc
     }
 
     /// Whether the function is `pub`, or belongs to a trait that is.

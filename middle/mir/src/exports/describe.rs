@@ -104,7 +104,7 @@ impl Describer<'_, '_> {
         Export {
             name: function.name.clone(),
             symbol: String::new(),
-            doc: self.doc(function.span),
+            doc: self.types.program.doc(function.span).to_owned(),
             object: self.objects.iter().position(|&id| Some(id) == function.object),
             params,
             result,
@@ -114,7 +114,7 @@ impl Describer<'_, '_> {
 
     fn object(&self, id: AdtId) -> ObjectType {
         let (name, span) = (self.name_of(super::object_type(id)), self.types.program.adts[id].span);
-        ObjectType { name, symbol: String::new(), doc: self.doc(span) }
+        ObjectType { name, symbol: String::new(), doc: self.types.program.doc(span).to_owned() }
     }
 
     fn object_index(&self, ty: Ty) -> Option<usize> {
@@ -275,7 +275,7 @@ impl Describer<'_, '_> {
             variants.push(Variant { name: variant.name.clone(), fields });
         }
         let shape = if adt.is_enum { Shape::Enum(variants) } else { Shape::Struct(variants.remove(0).fields) };
-        Ok(NamedType { name: self.name_of(ty), doc: self.doc(adt.span), shape })
+        Ok(NamedType { name: self.name_of(ty), doc: self.types.program.doc(adt.span).to_owned(), shape })
     }
 
     /// A struct's or enum's own name, and then each word of its type arguments.
@@ -290,14 +290,5 @@ impl Describer<'_, '_> {
         };
         let words = parts.iter().flat_map(|part| part.split(|c| "[](),.-> ".contains(c)));
         words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join("_")
-    }
-
-    /// The `///` lines above the declaration whose name is at `span`.
-    fn doc(&self, span: Span) -> String {
-        let before = &self.types.program.sources.text(span.file)[..span.start as usize];
-        let above = before.rsplit('\n').skip(1).map(|line| line.trim_start_matches('\u{feff}').trim());
-        let mut lines: Vec<&str> = above.map_while(|line| line.strip_prefix("///")).collect();
-        lines.reverse();
-        lines.iter().map(|line| line.strip_prefix(' ').unwrap_or(line)).collect::<Vec<_>>().join("\n")
     }
 }
