@@ -1,4 +1,4 @@
-//! Types as messages write them.
+//! Types, counts and lists of names, as messages write them.
 
 use bide_syntax::Span;
 
@@ -95,4 +95,17 @@ impl Printer<'_> {
         }
         self.out += close;
     }
+}
+
+/// `1 field`, `2 fields`.
+pub(crate) fn count(n: usize, noun: &str) -> String {
+    format!("{n} {noun}{}", if n == 1 { "" } else { "s" })
+}
+
+/// The first few names, in backticks.
+pub(crate) fn listed<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
+    const SHOWN: usize = 8;
+    let mut names = names.into_iter();
+    let shown: Vec<_> = names.by_ref().take(SHOWN).map(|name| format!("`{name}`")).collect();
+    shown.join(", ") + if names.next().is_some() { " and more" } else { "" }
 }

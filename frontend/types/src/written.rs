@@ -6,10 +6,12 @@ use bide_syntax::{Diagnostic, FileId, Help, Span};
 use crate::Program;
 use crate::collect::C_TYPES;
 use crate::decls::{AliasId, Bounds, Def, Head, ModuleId};
+use crate::habits::{name_habit, synonym};
 use crate::items::FnId;
 use crate::lang::LangType;
 use crate::record::Symbol;
-use crate::suggest::{count, did_you_mean, name_habit, synonym};
+use crate::show::count;
+use crate::suggest::did_you_mean;
 use crate::ty::{MAX_DEPTH, MAX_NODES, Mode, Promises, TraitRef, Ty, TyKind};
 
 /// The place in which a type is written. The file is that of each name's span.

@@ -9,7 +9,7 @@ use super::exprs::unparenthesised;
 use super::table::Class;
 use crate::hir::{ClosureKind, ExprId};
 use crate::items::Function;
-use crate::suggest::count;
+use crate::show::count;
 use crate::ty::{Mode, Ty, TyKind};
 
 /// A parameter, as one call sees it.

@@ -11,10 +11,10 @@ use super::names::{Constructor, Named};
 use super::needs::Need;
 use super::table::Class;
 use crate::decls::{Head, Owner};
+use crate::habits::{call_habit, comparator_habit};
 use crate::hir::{Call, ExprId, ExprKind, Target};
 use crate::items::{Callee, FnKind, Param};
 use crate::lang::{Attribute, LangFn, LangTrait, LangType};
-use crate::suggest::{call_habit, comparator_habit};
 use crate::ty::{IntTy, Mode, Ty, TyKind};
 
 /// Who makes a call.

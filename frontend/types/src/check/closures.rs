@@ -9,7 +9,7 @@ use super::places::Access;
 use crate::decls::Head;
 use crate::hir::{Call, Closure, ClosureKind, ExprId, ExprKind, Pattern, PatternKind, Stmt, Target};
 use crate::items::{Callee, FnKind};
-use crate::suggest::count;
+use crate::show::count;
 use crate::ty::{Mode, Promises, Ty, TyKind};
 
 impl Checker<'_> {

@@ -11,7 +11,7 @@ use crate::Program;
 use crate::hir::{Body, Expr, ExprId, ExprKind, For, ForSource, LocalId, Pattern, PatternKind, Stmt, Target};
 use crate::items::{Callee, Variant};
 use crate::lang::LangType;
-use crate::suggest::listed;
+use crate::show::listed;
 use crate::ty::{FloatTy, TraitRef, Ty, TyKind};
 
 impl Checker<'_> {

@@ -8,7 +8,7 @@ use super::names::Constructor;
 use crate::hir::{ExprId, ExprKind, Pattern, PatternKind, Stmt};
 use crate::items::Callee;
 use crate::lang::{LangFn, LangType};
-use crate::suggest::listed;
+use crate::show::listed;
 use crate::ty::{Ty, TyKind};
 
 impl Checker<'_> {

@@ -5,9 +5,10 @@ use bide_syntax::{Diagnostic, Help, Span};
 
 use super::Checker;
 use crate::decls::Head;
+use crate::habits::{library_member_habit, member_habit, near_synonym, synonym};
 use crate::items::FnId;
 use crate::lang::{Attribute, LangType};
-use crate::suggest::{did_you_mean, library_member_habit, member_habit, near_synonym, nearest, synonym};
+use crate::suggest::{did_you_mean, nearest};
 use crate::ty::{Ty, TyKind};
 
 /// What the name after a `.` is used as.

@@ -11,7 +11,8 @@ use crate::decls::Def;
 use crate::hir::{ExprId, ExprKind, ListPattern, LocalId, Pattern, PatternKind};
 use crate::lang::LangType;
 use crate::record::Symbol;
-use crate::suggest::{count, did_you_mean, listed};
+use crate::show::{count, listed};
+use crate::suggest::did_you_mean;
 use crate::ty::{Ty, TyKind};
 
 /// The locals of one whole pattern.

@@ -10,7 +10,7 @@ use crate::decls::{Head, Owner};
 use crate::hir::{BinaryOp, Call, ClosureKind, ExprId, ExprKind, LocalId, Pattern, PatternKind, Stmt, Target};
 use crate::items::{AdtId, Field};
 use crate::lang::{Hook, LangType};
-use crate::suggest::count;
+use crate::show::count;
 use crate::ty::{Ty, TyKind};
 
 /// Whether a local may be written, and if not, why.
