@@ -14,6 +14,7 @@ use fastrand::Rng;
 use serde_json::{Value, json};
 use walkdir::WalkDir;
 
+use crate::is_full_matrix;
 use crate::project::{Project, ends};
 use crate::support::seeds;
 
@@ -46,10 +47,6 @@ fn describe(diagnostic: &Diagnostic) -> String {
     let title = if diagnostic.fix.is_empty() { "help" } else { "fix" };
     let help = diagnostic.help.iter().map(|help| format!("//~   {title}: {help}\n"));
     format!("//~ {}\n{}", diagnostic.message, help.collect::<String>())
-}
-
-fn is_full_matrix() -> bool {
-    env::var_os("BIDE_FULL_MATRIX").is_some()
 }
 
 /// By default this takes the tests of the front end, and makes the edits of a file all at once. The full
@@ -146,6 +143,21 @@ fn json_gives_the_edits_with_their_places() {
     let (stdout, _) = ends(&mut project.bide("check a.bide --message-format json"), 1);
     let edit = json!({ "file": "a.bide", "line": 3, "column": 19, "end_line": 3, "end_column": 24, "text": "länge" });
     assert_eq!(serde_json::from_str::<Value>(&stdout).unwrap()["fix"], json!([edit]));
+}
+
+#[test]
+fn a_wrong_number_of_arguments_shows_the_parameters() {
+    let text = "fn pick[T](n: int, mut from: List[T]) {}
+        fn main() {
+            pick()
+            [1].contains()
+            let f = |n: int| n
+            f()
+            Some(1, 2)
+        }";
+    let found = Sources::of(Path::new("a.bide"), text).check();
+    let labels: Vec<_> = found.iter().map(|it| it.label.as_str()).collect();
+    assert_eq!(labels, ["takes `(n: int, mut from: List[T])`", "takes `(item: int)`", "takes `(int)`", ""]);
 }
 
 #[test]

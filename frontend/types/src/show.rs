@@ -1,4 +1,4 @@
-//! Types as messages write them.
+//! Types, counts and lists of names, as messages write them.
 
 use bide_syntax::Span;
 
@@ -19,16 +19,6 @@ impl Program {
 
     pub(crate) fn show_trait(&self, of: TraitRef, generics: &[String]) -> String {
         self.show(of.as_dyn(), generics).split_off("dyn ".len())
-    }
-}
-
-/// The word before a parameter, with its space.
-pub fn mode_prefix(mode: Mode) -> &'static str {
-    match mode {
-        Mode::Read => "",
-        Mode::Mut => "mut ",
-        Mode::Own => "own ",
-        Mode::Once => "once ",
     }
 }
 
@@ -100,9 +90,22 @@ impl Printer<'_> {
                 self.out += "…";
                 break;
             }
-            self.out += mode_prefix(mode);
+            self.out += mode.prefix();
             self.ty(ty);
         }
         self.out += close;
     }
+}
+
+/// `1 field`, `2 fields`.
+pub(crate) fn count(n: usize, noun: &str) -> String {
+    format!("{n} {noun}{}", if n == 1 { "" } else { "s" })
+}
+
+/// The first few names, in backticks.
+pub(crate) fn listed<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
+    const SHOWN: usize = 8;
+    let mut names = names.into_iter();
+    let shown: Vec<_> = names.by_ref().take(SHOWN).map(|name| format!("`{name}`")).collect();
+    shown.join(", ") + if names.next().is_some() { " and more" } else { "" }
 }

@@ -6,10 +6,12 @@ use bide_syntax::{Diagnostic, FileId, Help, Span};
 use crate::Program;
 use crate::collect::C_TYPES;
 use crate::decls::{AliasId, Bounds, Def, Head, ModuleId};
+use crate::habits::{name_habit, synonym};
 use crate::items::FnId;
 use crate::lang::LangType;
 use crate::record::Symbol;
-use crate::suggest::{count, did_you_mean, name_habit, synonym};
+use crate::show::count;
+use crate::suggest::did_you_mean;
 use crate::ty::{MAX_DEPTH, MAX_NODES, Mode, Promises, TraitRef, Ty, TyKind};
 
 /// The place in which a type is written. The file is that of each name's span.
@@ -22,15 +24,6 @@ pub(crate) struct TypeScope<'a> {
     pub hole: Option<&'a mut dyn FnMut() -> Ty>,
     /// The aliases whose definitions are being resolved.
     pub expanding: Vec<AliasId>,
-}
-
-pub(crate) fn mode(mode: ast::Mode) -> Mode {
-    match mode {
-        ast::Mode::Read => Mode::Read,
-        ast::Mode::Mut => Mode::Mut,
-        ast::Mode::Own => Mode::Own,
-        ast::Mode::Once => Mode::Once,
-    }
 }
 
 pub(crate) fn generic_names(generics: &[ast::Generic]) -> Vec<String> {
@@ -50,7 +43,7 @@ impl TypeScope<'_> {
             TypeKind::Tuple(parts) => Ty::new(TyKind::Tuple(self.types(parts))),
             TypeKind::Option(inner) => self.program.lang_ty(LangType::Option, vec![self.ty(inner)]),
             TypeKind::Function { modifiers, params, result } => {
-                let params = params.iter().map(|(written, ty)| (mode(*written), self.ty(ty))).collect();
+                let params = params.iter().map(|(mode, ty)| (*mode, self.ty(ty))).collect();
                 let result = self.result(result.as_deref());
                 let promises =
                     Promises { nosuspend: modifiers.nosuspend.is_some(), nothrow: modifiers.nothrow.is_some() };

@@ -19,9 +19,9 @@ use crate::compilation::Compilation;
 
 pub(crate) fn types(it: &mut Compilation) {
     let errors = type_errors(it.analysis.types.program, it.goal);
-    match if errors.is_empty() { exports::survey(&it.analysis.types) } else { Err(errors) } {
-        Ok(survey) => it.interface = survey.interface,
-        Err(errors) => it.diagnostics.extend(errors),
+    match if errors.is_empty() { exports::survey(&it.analysis.types) } else { Err(&errors[..]) } {
+        Ok(survey) => it.interface = survey.interface.clone(),
+        Err(errors) => it.diagnostics.extend_from_slice(errors),
     }
 }
 
@@ -89,7 +89,7 @@ fn type_errors(program: &Program, goal: Goal) -> Vec<Diagnostic> {
 fn ownership_errors(types: &Types, bodies: &mut Bodies) -> Vec<Diagnostic> {
     let program = types.program;
     let generic = |func: FnId| {
-        let args = (0..program.functions[func].generics.len() as u32).map(|index| Ty::new(TyKind::Param(index)));
+        let args = (0..program.functions[func].generics.len()).map(Ty::param);
         Def::Function(Callee { func, args: args.collect() })
     };
     let globals = program.globals.iter().filter(|(_, global)| !global.in_std).map(|(id, _)| Def::Global(id));

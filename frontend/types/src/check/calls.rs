@@ -1,21 +1,20 @@
-//! Calls of functions, methods, values, variants and conversions, and their arguments.
+//! Calls of functions, methods, values, variants and conversions. `arguments.rs` checks what they are given.
 
 use bide_syntax::ast::{self, Arg, Ident};
 use bide_syntax::{Diagnostic, Help, Span};
 
 use super::Checker;
-use super::exprs::unparenthesised;
+use super::arguments::Slot;
 use super::members::Member;
 use super::methods::Lookup;
 use super::names::{Constructor, Named};
 use super::needs::Need;
 use super::table::Class;
 use crate::decls::{Head, Owner};
-use crate::hir::{Call, ClosureKind, ExprId, ExprKind, Target};
+use crate::habits::{call_habit, comparator_habit};
+use crate::hir::{Call, ExprId, ExprKind, Target};
 use crate::items::{Callee, FnKind, Param};
 use crate::lang::{Attribute, LangFn, LangTrait, LangType};
-use crate::show::mode_prefix;
-use crate::suggest::{call_habit, comparator_habit, count};
 use crate::ty::{IntTy, Mode, Ty, TyKind};
 
 /// Who makes a call.
@@ -23,42 +22,19 @@ use crate::ty::{IntTy, Mode, Ty, TyKind};
 pub(super) enum Caller {
     /// This frame, or a `@Frame` inside it.
     Here,
-    /// A `Task`, which owns its arguments.
-    Task,
+    /// A `Task`, which owns its arguments. The span is that of the whole `spawn` or `async` expression.
+    Task(Span),
 }
 
 /// A call as it is written.
 #[derive(Clone, Copy)]
-struct Site<'a> {
-    args: &'a [Arg],
-    want: Option<Ty>,
-    caller: Caller,
-    span: Span,
+pub(super) struct Site<'a> {
+    pub args: &'a [Arg],
+    pub want: Option<Ty>,
+    pub caller: Caller,
+    pub span: Span,
     /// The name of what is called.
-    name_span: Span,
-}
-
-/// A parameter, as one call sees it.
-struct Slot {
-    mode: Mode,
-    ty: Ty,
-    /// What a closure that is written as its argument becomes.
-    closure: ClosureKind,
-}
-
-impl Slot {
-    fn new(mode: Mode, declared: Ty, ty: Ty, keeps: bool) -> Slot {
-        let closure = match (mode, declared.kind()) {
-            (Mode::Read, TyKind::Fn(..)) if !keeps => ClosureKind::Lent,
-            (Mode::Once, TyKind::Fn(..)) if !keeps => ClosureKind::Once,
-            _ => ClosureKind::Stored,
-        };
-        Slot { mode, ty, closure }
-    }
-}
-
-fn is_closure(arg: &Arg) -> bool {
-    matches!(unparenthesised(&arg.value).kind, ast::ExprKind::Closure(_))
+    pub name_span: Span,
 }
 
 impl Checker<'_> {
@@ -147,18 +123,34 @@ impl Checker<'_> {
             Lookup::Missing
                 if field.is_some_and(|ty| brackets.is_some() || matches!(ty, TyKind::Fn(..) | TyKind::Param(_))) =>
             {
-                let mut value = self.field_of(receiver, name, Span { end: name.span.end, ..base.span });
+                let mut value = self.field_of(receiver, name, base.span.to(name.span));
                 if let Some((args, span)) = brackets {
                     value = self.index_of(value, args, span);
                 }
                 return self.call_value(value, site);
             }
-            Lookup::Missing => self.no_member(ty, name, Member::Method),
+            Lookup::Missing => {
+                let error = self.no_member(ty, name, Member::Method);
+                match self.meant_for_task(base, ty, name, site.caller) {
+                    Some(help) => error.help(help),
+                    None => error,
+                }
+            }
             Lookup::Stuck => return self.skip_call(receiver, site),
             Lookup::Refused => return self.abandon_call(site),
         };
         self.errors.push(error);
         self.abandon_call(site)
+    }
+
+    /// The help for `spawn work().detach()`, which starts the last call and not the first. `ty` is the type of `base`.
+    fn meant_for_task(&self, base: &ast::Expr, ty: Ty, method: &Ident, caller: Caller) -> Option<Help> {
+        let (Caller::Task(whole), ast::ExprKind::Call { .. }) = (caller, &base.kind) else { return None };
+        self.has_method(self.program.lang_ty(LangType::Task, vec![ty]), &method.name).then(|| {
+            let (start, call) = (whole.to(base.span), self.snippet(method.span.to(whole)));
+            let help = format!("to call the task's method, write `({}).{call}`", self.snippet(start));
+            Help::replace(help, start.before(), "(").edit(start.after(), ")")
+        })
     }
 
     fn are_types(&self, args: &[ast::Expr]) -> bool {
@@ -170,7 +162,7 @@ impl Checker<'_> {
     fn call_function(&mut self, callee: Callee, receiver: Option<ExprId>, site: Site) -> ExprId {
         let function = &self.program.functions[callee.func];
         self.use_function(&callee, site.name_span);
-        let keeps = site.caller == Caller::Task || self.program.fn_info[callee.func].keeps_arguments;
+        let keeps = site.caller != Caller::Here || self.program.fn_info[callee.func].keeps_arguments;
         let params = &function.params[usize::from(receiver.is_some())..];
         let slots: Vec<_> =
             params.iter().map(|it| Slot::new(it.mode, it.ty, it.ty.subst(&callee.args), keeps)).collect();
@@ -193,11 +185,11 @@ impl Checker<'_> {
             args.extend(self.range_arguments(start.as_deref(), end.as_deref(), *inclusive, *span));
         } else if function.is_variadic && site.args.len() >= slots.len() {
             let (fixed, further) = site.args.split_at(slots.len());
-            args.extend(self.arguments(&function.path, Some(function.span), &slots, Site { args: fixed, ..site }));
+            args.extend(self.arguments(&function.path, Some(function), &slots, Site { args: fixed, ..site }));
             args.extend(further.iter().map(|arg| self.variadic_argument(arg)));
         } else {
             let earlier = self.errors.len();
-            args.extend(self.arguments(&function.path, Some(function.span), &slots, site));
+            args.extend(self.arguments(&function.path, Some(function), &slots, site));
             let (span, habit) = match site.args {
                 args if args.len() != slots.len() => (site.name_span, call_habit(&function.path, args.len())),
                 [Arg { value: ast::Expr { kind: ast::ExprKind::Closure(it), span }, .. }] if it.params.len() == 2 => {
@@ -260,7 +252,7 @@ impl Checker<'_> {
 
     /// The private functions and fields of the unsafe core trust whoever uses them. A user's code cannot name them.
     pub(super) fn use_private(&mut self, name: &str, declaration: Span, span: Span) {
-        if self.program.unsafe_core.contains(&declaration.file) && self.program.in_std(self.context.file) {
+        if self.program.unsafe_core.contains(&declaration.file) && self.program.is_library(self.context.file) {
             self.require_unsafe(&format!("using `{name}`, which is private to the unsafe core,"), span);
         }
     }
@@ -300,7 +292,7 @@ impl Checker<'_> {
             );
             return self.abandon_call(site);
         };
-        let keeps = site.caller == Caller::Task;
+        let keeps = site.caller != Caller::Here;
         let slots: Vec<_> =
             params.iter().map(|&(mode, ty)| Slot::new(mode, self.table.shallow(ty), ty, keeps)).collect();
         let args = self.arguments(name, None, &slots, site);
@@ -309,8 +301,7 @@ impl Checker<'_> {
 
     fn call_variant(&mut self, it: Constructor, site: Site) -> ExprId {
         self.expect_constructed(it, site.want, site.name_span);
-        let slot = |ty| Slot { mode: Mode::Own, ty, closure: ClosureKind::Stored };
-        let slots: Vec<_> = self.fields_of(it).iter().map(|field| slot(field.ty.subst(it.args))).collect();
+        let slots: Vec<_> = self.fields_of(it).iter().map(|field| Slot::field(field.ty.subst(it.args))).collect();
         let name = if slots.len() == site.args.len() { String::new() } else { self.constructor_name(it) };
         let fields = (0..).zip(self.arguments(&name, None, &slots, site)).collect();
         self.alloc(ExprKind::Adt { variant: it.variant, fields }, it.ty, site.span)
@@ -339,107 +330,6 @@ impl Checker<'_> {
             self.require(source, Need::ConvertsTo(target), self.exprs[value].span);
         }
         self.alloc(ExprKind::Convert(value), target, site.span)
-    }
-
-    /// Closures go last, so that the other arguments can say what their parameters are.
-    fn arguments(&mut self, name: &str, declaration: Option<Span>, slots: &[Slot], site: Site) -> Vec<ExprId> {
-        if slots.len() != site.args.len() {
-            let message =
-                format!("`{name}` takes {}, but is given {}", count(slots.len(), "argument"), site.args.len());
-            let types: Vec<_> =
-                slots.iter().map(|slot| format!("{}{}", mode_prefix(slot.mode), self.show(slot.ty))).collect();
-            let mut error = Diagnostic::error(site.name_span, message).label(format!("takes `({})`", types.join(", ")));
-            if let Some(declaration) = declaration.filter(|span| !self.program.in_std(span.file)) {
-                error = error.related(declaration, "declared here");
-            }
-            self.errors.push(error);
-            return vec![self.abandon_call(site)];
-        }
-        let pairs = site.args.iter().zip(slots);
-        let early: Vec<_> = pairs
-            .clone()
-            .map(|(arg, slot)| (!is_closure(arg)).then(|| self.argument(arg, slot, site.caller)))
-            .collect();
-        if early.contains(&None) {
-            self.solve_obligations();
-        }
-        pairs
-            .zip(early)
-            .map(|((arg, slot), early)| early.unwrap_or_else(|| self.argument(arg, slot, site.caller)))
-            .collect()
-    }
-
-    fn argument_value(&mut self, value: &ast::Expr, want: Ty, kind: ClosureKind) -> ExprId {
-        match &unparenthesised(value).kind {
-            ast::ExprKind::Closure(closure) => self.closure(closure, Some(want), kind, value.span),
-            _ => self.infer(value, Some(want)),
-        }
-    }
-
-    fn argument(&mut self, arg: &Arg, slot: &Slot, caller: Caller) -> ExprId {
-        let value = self.argument_value(&arg.value, slot.ty, slot.closure);
-        match (arg.mutable, slot.mode == Mode::Mut) {
-            (true, true) => {
-                if !self.is_place(value) && !self.ty(value).is_error() {
-                    let error = Diagnostic::error(arg.value.span, "cannot pass `mut` a value that is in no variable");
-                    self.errors.push(error.help("what the call writes would be lost: put the value in a `var` first"));
-                }
-                self.pass_mut(value, caller, "pass `mut`");
-                // An adapted function would be a temporary, and the write to it lost.
-                let found = self.ty(value);
-                if !self.table.unify(found, slot.ty) {
-                    let error = self.mismatch(value, slot.ty);
-                    return self.fail(error);
-                }
-            }
-            (false, true) => {
-                let help = match self.is_place(value) {
-                    true => Help::replace(format!("write `mut {}`", self.snippet(arg.span)), arg.span.before(), "mut "),
-                    false => "put the value in a `var`, and write `mut` before that".into(),
-                };
-                let message = "this argument is written in place, so it must be marked `mut`";
-                self.errors.push(Diagnostic::error(arg.span, message).help(help));
-            }
-            (true, false) => self.errors.push(
-                Diagnostic::error(arg.span, "this argument is marked `mut`, but its parameter is not")
-                    .help("remove `mut` here, or add it to the parameter")
-                    .edit(arg.span.until(arg.value.span), ""),
-            ),
-            (false, false) => {}
-        }
-        self.coerce(value, slot.ty, slot.closure)
-    }
-
-    fn pass_mut(&mut self, place: ExprId, caller: Caller, action: &str) {
-        if caller == Caller::Here {
-            return self.require_writable(place, action);
-        }
-        self.errors.push(
-            Diagnostic::error(self.exprs[place].span, "a `Task` owns its arguments, so none can be `mut`").help(
-                "share the value through a `Cell` or `Mutex`; or write `let f = async …`, whose frame may take `mut`",
-            ),
-        );
-    }
-
-    /// Stands in for a call on `operand`, whose type is unknown or in error.
-    fn skip_call(&mut self, operand: ExprId, site: Site) -> ExprId {
-        if self.ty(operand).is_error() {
-            return self.abandon_call(site);
-        }
-        for arg in
-            site.args.iter().filter(|arg| !is_closure(arg) && !matches!(arg.value.kind, ast::ExprKind::Range { .. }))
-        {
-            self.infer(&arg.value, None);
-        }
-        self.skipped(operand, site.span)
-    }
-
-    /// After an error in a call, looks for others in its arguments.
-    fn abandon_call(&mut self, site: Site) -> ExprId {
-        for arg in site.args.iter().filter(|arg| !matches!(arg.value.kind, ast::ExprKind::Range { .. })) {
-            self.argument_value(&arg.value, Ty::error(), ClosureKind::Once);
-        }
-        self.error(site.span)
     }
 
     pub(super) fn result_of(&self, callee: &Callee) -> Ty {

@@ -10,7 +10,7 @@ use crate::decls::{Head, Owner};
 use crate::hir::{BinaryOp, Call, ClosureKind, ExprId, ExprKind, LocalId, Pattern, PatternKind, Stmt, Target};
 use crate::items::{AdtId, Field};
 use crate::lang::{Hook, LangType};
-use crate::suggest::count;
+use crate::show::count;
 use crate::ty::{Ty, TyKind};
 
 /// Whether a local may be written, and if not, why.
@@ -56,7 +56,7 @@ impl<'p> Checker<'p> {
         self.offer_value_members(ty, name);
         let field = self.struct_field(ty, &name.name);
         let field = field.filter(|&(adt, _, field)| {
-            self.sees_field(adt, field) || !self.program.in_std(self.program.adts[adt].span.file)
+            self.sees_field(adt, field) || !self.program.is_library(self.program.adts[adt].span.file)
         });
         let (Some((adt, index, field)), TyKind::Adt(_, args)) = (field, ty.kind()) else {
             let error = self.no_member(ty, name, Member::Field);
