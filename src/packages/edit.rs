@@ -32,12 +32,17 @@ pub fn add(addition: &Addition) -> Result<()> {
     let values = [&addition.path.as_ref().map(rebased), &url, tag, branch, rev, dir].map(Clone::clone);
     let entry: InlineTable = keys.into_iter().zip(values).filter_map(|(key, value)| Some((key, value?))).collect();
 
-    let text = document.edited(|file| put_dependency(file, name, entry));
+    let mut is_new = true;
+    let text = document.edited(|file| {
+        is_new = file.get("dependencies").and_then(|all| all.get(name)).is_none();
+        put_dependency(file, name, entry)
+    });
     let mut packages = Packages::resolve(&folder, Access::Update(Vec::new()), Some(text.clone()));
     packages.first_fault()?;
     output::rewrite(&path, text.as_bytes())?;
     packages.pins.save()?;
-    say([vec![format!("Added {name} to {}", path.display())], packages.pins.changes()].concat())
+    let done = if is_new { format!("Added {name} to") } else { format!("Changed {name} in") };
+    say([vec![format!("{done} {}", path.display())], packages.pins.changes()].concat())
 }
 
 fn put_dependency(file: &mut DocumentMut, name: &str, entry: InlineTable) {

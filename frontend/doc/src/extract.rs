@@ -28,7 +28,8 @@ pub struct ModuleSource {
 pub fn extract(program: &Program, packages: &[String], sources: &[ModuleSource]) -> Result<Reference, Vec<Diagnostic>> {
     let module = |ModuleSource { name, files, .. }: &ModuleSource| {
         let is_core = name == CORE && files.iter().any(|&file| program.is_library(file));
-        Module { name: name.clone(), is_core, ..Module::default() }
+        let doc = files.iter().map(|&file| &program.syntax(file).doc).find(|doc| !doc.is_empty());
+        Module { name: name.clone(), is_core, doc: doc.cloned().unwrap_or_default(), ..Module::default() }
     };
     let mut reader = Reader {
         program,

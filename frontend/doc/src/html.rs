@@ -171,6 +171,7 @@ impl<'r> Site<'r> {
             true => "<p>The names of the core are always in scope.</p>\n".to_owned(),
             false => format!("<pre><code>import {}</code></pre>\n", escape(&module.name)),
         };
+        page.main += &prose::html(&module.doc);
         self.groups(&mut page, &module.sections, &module.entries.iter().collect::<Vec<_>>());
         self.document(&module.name, page)
     }

@@ -10,6 +10,7 @@ pub fn markdown(reference: &Reference) -> String {
     for module in &package.modules {
         let (title, prefix) = (if module.is_core { "Core" } else { &module.name }, module.prefix());
         body.push(format!("## {title}"));
+        body.extend((!module.doc.is_empty()).then(|| prose::markdown(&module.doc)));
         body.extend(table(&module.entries));
         let links = join(module.sections.iter().map(|section| link(&format!("{prefix}{}", section.name))), ", ");
         contents += &format!("\n| {} | {links} |", link(title));

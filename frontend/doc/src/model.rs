@@ -28,6 +28,7 @@ pub(crate) struct Module {
     pub name: String,
     /// Whether it is the library's core. A package may have the same name.
     pub is_core: bool,
+    pub doc: String,
     /// Functions, globals, aliases and the names that it passes on, in source order.
     pub entries: Vec<Entry>,
     /// Types and traits, by name.

@@ -17,6 +17,8 @@ pub struct Ident {
 
 #[derive(Clone, Debug, Default)]
 pub struct File {
+    /// The doc comment of the whole module.
+    pub doc: String,
     /// The line `unsafe core`, with which a file of the library's unsafe core begins.
     pub unsafe_core: Option<Span>,
     pub items: Vec<Item>,

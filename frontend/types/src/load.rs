@@ -235,6 +235,10 @@ impl Loading<'_> {
         }
         let all: Vec<_> = modules.map(|(name, _)| format!("std.{}", name.trim_end_matches(".bide"))).collect();
         let dotted = names.join(".");
+        if names.len() == 1 {
+            let error = Diagnostic::error(span, "the library cannot be imported as a whole");
+            return Err(error.help("write one import for each module, such as `import std.io`").into());
+        }
         let error = Diagnostic::error(span, format!("the library has no module `{dotted}`"))
             .note(format!("its modules are {}; the rest of it is always in scope", all.join(", ")));
         Err(error.or_help(did_you_mean(&dotted, written, all.iter().map(String::as_str))).into())

@@ -172,6 +172,14 @@ fn markdown_keeps_a_comment_as_text() {
 }
 
 #[test]
+fn a_comment_at_the_top_of_a_file_describes_its_module() {
+    let project = packages();
+    project.write("app/web.bide", "\u{feff}/// About the web.\r\n\r\n/// Gives one.\r\npub fn one() -> int { 1 }\r\n");
+    let page = prints(&mut project.bide("doc app --format markdown"));
+    assert!(page.contains("web\n\nAbout the web.\n\n|") && page.contains("| Gives one. |"), "{page}");
+}
+
+#[test]
 fn only_its_own_files_are_replaced_or_removed() {
     let project = packages();
     let read = || read_pages(&project.path("out"));

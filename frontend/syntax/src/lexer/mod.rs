@@ -5,6 +5,8 @@
 mod brackets;
 mod quoted;
 
+pub(crate) use quoted::has_braced_width;
+
 use crate::{Diagnostic, FileId, Help, Kind, MAX_ERRORS, Span};
 
 #[derive(Clone, Copy)]

@@ -111,6 +111,10 @@ impl Lexer<'_> {
         let quote_is_fill = self.peek(1) == b'"' && b"<^>".contains(&self.peek(2));
         self.at += 1 + usize::from(quote_is_fill);
         self.skip_while(|byte| !matches!(byte, b'}' | b'"' | b'\n'));
+        // A width in braces, as in `{x:>{width}}`, is one mistake, which the parser names.
+        if self.peek(0) == b'}' && self.peek(1) == b'}' && has_braced_width(&self.text[start..self.at]) {
+            self.at += 1;
+        }
         self.push(Kind::FormatSpec, start);
         self.peek(0) == b'}'
     }
@@ -219,4 +223,9 @@ impl Lexer<'_> {
         };
         self.reject(start, error);
     }
+}
+
+/// Whether a format has a `{` that is not its fill.
+pub(crate) fn has_braced_width(format: &str) -> bool {
+    format.rsplit_once('{').is_some_and(|(_, after)| !after.starts_with(['<', '^', '>']))
 }

@@ -10,7 +10,9 @@ impl Parser<'_> {
         loop {
             while self.eat(Kind::Semicolon) {}
             if self.at(Kind::Eof) {
-                return File { unsafe_core, items };
+                let lines =
+                    module_comment(self.text).lines().map(|line| line[3..].strip_prefix(' ').unwrap_or(&line[3..]));
+                return File { doc: lines.collect::<Vec<_>>().join("\n"), unsafe_core, items };
             }
             let (mark, errors) = (self.mark(), self.diagnostics.len());
             self.recovering = false;
@@ -115,6 +117,7 @@ impl Parser<'_> {
     fn doc(&self, doc: &mut String) {
         let start = if self.position == 0 { 0 } else { self.previous().end as usize };
         let gap = self.text[start..self.token.start as usize].trim_start_matches('\u{feff}');
+        let gap = if self.position == 0 { &gap[module_comment(self.text).len()..] } else { gap };
         // A comment on the previous token's line is about that token.
         for line in gap.lines().skip(usize::from(self.position > 0)) {
             if let Some(text) = line.trim_ascii_start().strip_prefix("///").filter(|text| !text.starts_with('/')) {
@@ -483,4 +486,13 @@ impl Parser<'_> {
             self.fail(error.help("write one of those, with no type"));
         }
     }
+}
+
+/// The doc comment with which a file begins, if a blank line sets it apart from the first item. Its lines may also begin
+/// with `//!`.
+fn module_comment(text: &str) -> &str {
+    let text = text.trim_start_matches('\u{feff}');
+    let is_doc = |line: &&str| line.starts_with("//!") || line.starts_with("///") && !line.starts_with("////");
+    let (comment, rest) = text.split_at(text.split_inclusive('\n').take_while(is_doc).map(str::len).sum());
+    if rest.lines().next().is_none_or(|line| line.trim().is_empty()) { comment } else { "" }
 }

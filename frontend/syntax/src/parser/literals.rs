@@ -2,7 +2,7 @@
 
 use super::{Context, Parser};
 use crate::ast::*;
-use crate::lexer::Token;
+use crate::lexer::{Token, has_braced_width};
 use crate::{Diagnostic, Kind, Span};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -92,7 +92,11 @@ impl Parser<'_> {
             if spec.is_none() {
                 let error = Diagnostic::error(span, format!("`{text}` is not a valid format"))
                     .note("a format is `[[fill]align][+][#][0][width][.precision][x|X|b|o|e|?]`")
-                    .help("write `{x:>8}`, `{x:.2}` or `{x:04x}`, with numbers up to 65535; `{{` is a plain brace");
+                    .help(if has_braced_width(text) {
+                        "a width or precision is a constant; to pad to a variable width, use `pad_start` or `pad_end`"
+                    } else {
+                        "write `{x:>8}`, `{x:.2}` or `{x:04x}`, with numbers up to 65535; `{{` is a plain brace"
+                    });
                 self.report(error);
             }
             spec

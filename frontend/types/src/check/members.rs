@@ -181,9 +181,15 @@ impl<'p> Checker<'p> {
         let (program, shown) = (self.program, self.show(ty));
         let is_own = matches!(ty.kind(), TyKind::Param(_))
             || matches!(ty.kind(), TyKind::Adt(id, _) if !program.is_library(program.adts[*id].span.file));
-        let (_, of) = program.traits.iter().find(|&(id, of)| {
-            (of.public && is_own || !program.is_library(of.span.file)) && program.trait_member(id, name).is_some()
-        })?;
+        let found = program.traits.iter().filter(|&(id, of)| {
+            // Only the author of a format implements these two, and their methods have very common names.
+            let is_of_formats = program.is_library(of.span.file) && matches!(&*of.name, "Encoder" | "Decoder");
+            (of.public && is_own && !is_of_formats || !program.is_library(of.span.file))
+                && program.trait_member(id, name).is_some()
+        });
+        let found: Vec<_> = found.map(|(_, of)| of).collect();
+        // Of several traits with such a method, nothing says which was meant.
+        let [of] = found[..] else { return None };
         Some(match ty.kind() {
             TyKind::Param(_) if of.generics.len() == 1 => self.add_bound(&shown, &of.name),
             _ => format!("`{name}` is a method of `{}`, which `{shown}` does not implement", of.name).into(),
