@@ -46,3 +46,12 @@ def test_help_shows_no_secret(run):
         shown = run("tables.bide", "--help", env={name: "hunter2"}).stdout
         assert b"hunter2" not in shown
         assert b"(default: 1)" in shown
+
+
+def test_subcommands(run):
+    shown = run("subcommands.bide", "list", env={"TOOL_REPO": "x", "TOOL_LIMIT": "5"}).stdout
+    assert b'repo: "x"' in shown
+    assert b"limit: 5" in shown
+    assert b"limit: 1" in run("subcommands.bide", env={"TOOL_COMMAND": "list"}).stdout
+    assert b"Usage: program diff [OPTIONS] INTEGER INTEGER\n" in run("subcommands.bide", "diff", "--help").stdout
+    assert b"Run `program diff --help`" in run("subcommands.bide", "diff", "1", status=2).stderr
