@@ -74,7 +74,7 @@ def test_the_parser_agrees_with_itself_wherever_input_is_split(build):
 
 
 def test_values_statements_and_transactions(run, server):
-    run(DRIVER, "check", server.url(pool_max_conns=1, sslmode="require"))
+    run(DRIVER, "check", server.url(pool_max_conns=1, sslmode="require", cleanup_timeout_ms=10_000))
 
 
 def test_tls_is_as_strong_as_asked(run, server):
@@ -175,6 +175,16 @@ def test_cancelling_is_bounded_when_the_server_is_frozen(shell, server):
         assert shell.ask("select pg_backend_pid()::text") != session
     finally:
         os.kill(int(session), signal.SIGCONT)
+
+
+def test_a_cancelled_caller_does_not_wait_for_a_late_cancel_request(shell, server):
+    assert shell.ask("select 'connected'") == "connected"
+    server.process.send_signal(signal.SIGSTOP)  # The session runs on, but no new connection is answered.
+    try:
+        assert shell.ask("briefly select pg_sleep(600)") == "None"
+    finally:
+        server.process.send_signal(signal.SIGCONT)
+    wait_for_sleepers(server, 0)
 
 
 def test_the_pool_recovers_from_a_kill_and_a_restart(shell, server):
