@@ -514,3 +514,11 @@ def test_fuzzed_streams_are_answered_alike_wherever_they_are_split(shared_server
         assert server.ask(*[stream[a:b] for a, b in zip([0, *cuts], [*cuts, None], strict=True)]) == whole, seed
         assert all(status != 500 for status, _ in whole), seed
     assert server.log() == logged
+
+
+def test_a_request_is_logged_with_its_bytes_once_its_body_has_ended(run):
+    ended = run("http_log.bide", env={"BIDE_LOG": "info", "BIDE_LOG_FORMAT": "json"})
+    assert ended.stdout == b"four\nabcde\nthe source broke\n"
+    lines = [json.loads(line) for line in ended.stderr.splitlines()]
+    logged = [(line.get("path"), line.get("bytes")) for line in lines]
+    assert logged == [("/whole", "4"), (None, None), ("/stream", "5"), ("/broken", "3"), ("/unread", "0")]
