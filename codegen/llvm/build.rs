@@ -12,11 +12,10 @@ fn main() {
     let prefix = env::var_os("LLVM_SYS_221_PREFIX").map(PathBuf::from);
     let config = prefix.map_or("llvm-config-22".into(), |prefix| prefix.join("bin/llvm-config"));
     println!("cargo::rustc-link-search=native={}", ask(Command::new(&config).arg("--libdir")));
-    for flag in ask(Command::new(&config).args(["--link-static", "--libs"]).args(COMPONENTS)).split_whitespace() {
-        println!("cargo::rustc-link-lib=static:-bundle={}", flag.trim_start_matches("-l"));
-    }
-    // Naming the run-time libraries spares their development packages.
-    for library in ["libstdc++.so.6", "libz.so.1", "libzstd.so.1"] {
+    let archives = ask(Command::new(&config).args(["--link-static", "--libnames"]).args(COMPONENTS));
+    // The archives are called `dylib` so that they come after every crate, where GNU ld needs them. Naming the run-time
+    // libraries in full spares their development packages.
+    for library in archives.split_whitespace().chain(["libstdc++.so.6", "libz.so.1", "libzstd.so.1"]) {
         println!("cargo::rustc-link-lib=dylib:+verbatim={library}");
     }
 }
