@@ -150,7 +150,7 @@ pub(crate) fn library_member_habit(ty: &str, name: &str) -> Option<&'static str>
             "write `map.update(key, initial, |mut value| …)`, or change `map[key]` in place"
         }
         ("Duration", _) if name.starts_with("from_") => "write `secs(n)`, `ms(n)` or `us(n)`",
-        ("str", "pad_start" | "pad_end" | "ljust" | "rjust") => "pad with a format: `\"{text:>8}\"` or `\"{text:<8}\"`",
+        ("str", "ljust" | "rjust") => "pad with `text.pad_end(8)` or `text.pad_start(8)`",
         _ => return None,
     })
 }
