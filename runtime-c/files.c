@@ -21,7 +21,7 @@ struct FileStatus {
     uint64_t device, inode;
     int64_t storage; // Only `bide_status_cached` finds this out.
     struct timespec modified;
-    int64_t mode;
+    int64_t mode, owner, group, links;
     bool is_file, is_dir, is_symlink;
 };
 
@@ -39,9 +39,11 @@ int64_t bide_open(const char *path, int64_t mode) {
     return descriptor;
 }
 
-static struct FileStatus file_status(mode_t mode, int64_t size, uint64_t device, uint64_t inode, int storage,
-                                     struct timespec modified) {
-    return (struct FileStatus){size, device, inode, storage, modified, mode, S_ISREG(mode), S_ISDIR(mode), S_ISLNK(mode)};
+static struct FileStatus with_kind(struct FileStatus status) {
+    status.is_file = S_ISREG(status.mode);
+    status.is_dir = S_ISDIR(status.mode);
+    status.is_symlink = S_ISLNK(status.mode);
+    return status;
 }
 
 // Without a `path`, it examines the descriptor `folder` itself, which may then be of any kind.
@@ -50,7 +52,11 @@ int64_t bide_status(int32_t folder, const char *path, bool follows_link, struct 
     int64_t result =
         RETRIED(path ? fstatat(folder, path, &found, follows_link ? 0 : AT_SYMLINK_NOFOLLOW) : fstat(folder, &found));
     if (result < 0) return result;
-    *to = file_status(found.st_mode, found.st_size, found.st_dev, found.st_ino, STORAGE_SLOW, found.st_mtim);
+    *to = with_kind((struct FileStatus){
+        .size = found.st_size, .device = found.st_dev, .inode = found.st_ino, .storage = STORAGE_SLOW,
+        .modified = found.st_mtim, .mode = found.st_mode,
+        .owner = found.st_uid, .group = found.st_gid, .links = found.st_nlink,
+    });
     return 0;
 }
 
@@ -73,7 +79,11 @@ int64_t bide_status_cached(const char *path, bool follows_link, struct FileStatu
     if (storage == STORAGE_SLOW) return NOT_READY;
     uint64_t device = makedev(found.stx_dev_major, found.stx_dev_minor);
     struct timespec modified = {found.stx_mtime.tv_sec, found.stx_mtime.tv_nsec};
-    *to = file_status(found.stx_mode, found.stx_size, device, found.stx_ino, storage, modified);
+    *to = with_kind((struct FileStatus){
+        .size = found.stx_size, .device = device, .inode = found.stx_ino, .storage = storage,
+        .modified = modified, .mode = found.stx_mode,
+        .owner = found.stx_uid, .group = found.stx_gid, .links = found.stx_nlink,
+    });
     return 0;
 }
 

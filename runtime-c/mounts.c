@@ -66,7 +66,8 @@ static int remembered_storage(struct KnownMount mount) {
 // Gives where the file is stored, and puts the type and size that the kernel has cached for it in `status`. Those can
 // be trusted unless the storage is slow.
 static int examine_cached(int descriptor, struct statx *status) {
-    unsigned wanted = STATX_TYPE | STATX_MODE | STATX_SIZE | STATX_MTIME | STATX_INO | UNIQUE_MOUNT_ID;
+    unsigned wanted = STATX_TYPE | STATX_MODE | STATX_SIZE | STATX_MTIME | STATX_INO | STATX_UID | STATX_GID |
+                      STATX_NLINK | UNIQUE_MOUNT_ID;
     if (statx(descriptor, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, wanted, status) != 0) return STORAGE_SLOW;
     struct KnownMount mount = {status->stx_mnt_id, makedev(status->stx_dev_major, status->stx_dev_minor), 0};
     if ((mount.storage = remembered_storage(mount)) >= 0) return mount.storage;
