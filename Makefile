@@ -29,7 +29,7 @@ dist: build
 	scripts/package dist target/release/bide target/dist
 
 test: lint
-	cargo test --locked --workspace -- $$(test ! -e $(NO_DOTNET) || echo --skip csharp::)
+	cargo test --locked --workspace --no-fail-fast -- $$(test ! -e $(NO_DOTNET) || echo --skip csharp::)
 	target/debug/bide fmt --check $(BIDE_SOURCES)
 	BIDE=target/debug/bide $(TOOLS)/bin/python -B -m pytest tests/editor
 	BIDE=target/debug/bide BIDE_CACHE=$(CURDIR)/target/tmp/cache $(TOOLS)/bin/python -B -m pytest tests/peers
