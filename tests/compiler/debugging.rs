@@ -68,7 +68,8 @@ fn assert_says(said: &str, parts: &[&str]) {
 
 #[test]
 fn gdb_stops_once_for_each_run_of_a_line_and_shows_its_values() {
-    let source = include_str!("programs/values.bide");
+    // It is not named as a program, since some of its variables are there only to be looked at, and draw warnings.
+    let source = include_str!("programs/values.txt");
     let expected = || (1..).zip(source.lines()).filter_map(|(line, text)| Some((line, text.split_once(" // => ")?.1)));
     for (back_end, has_variables) in [("--quick", false), ("--release", true)] {
         let stops = stops(&built(source, back_end), "", expected().map(|it| it.0));

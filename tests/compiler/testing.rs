@@ -200,7 +200,7 @@ fn a_folder_runs_each_test_once_and_reports_a_program_that_does_not_build() {
     project.refuses(&mut project.bide("test absent"), 1, &["cannot read `absent`"]);
 }
 
-fn passes_library_tests(folder: &str, runs: [&str; 2]) {
+fn passes_library_tests(folder: &str, runs: &[&str]) {
     let (project, folder) = (Project::new(), format!("{}/tests/library/{folder}", env!("CARGO_MANIFEST_DIR")));
     for flags in runs {
         assert!(prints(project.bide(flags).arg(&folder)).matches("ok ").count() > 10);
@@ -209,12 +209,12 @@ fn passes_library_tests(folder: &str, runs: [&str; 2]) {
 
 #[test]
 fn the_core_passes_its_own_tests() {
-    passes_library_tests("core", ["test --seeds 200", "test --seeds 2 --cancel-points"]);
+    passes_library_tests("core", &["test --seeds 200", "test --seeds 2 --cancel-points"]);
 }
 
 /// These make system calls, so each run takes far longer than one of the core's.
 #[test]
 fn the_modules_pass_their_own_tests() {
-    let seeds = if is_full_matrix() { 20 } else { 2 };
-    passes_library_tests("modules", [&format!("test --io-faults --seeds {seeds}"), "test --cancel-points"]);
+    let all = ["test --io-faults --seeds 20", "test --cancel-points"];
+    passes_library_tests("modules", if is_full_matrix() { &all } else { &["test --io-faults --seeds 2"] });
 }

@@ -6,7 +6,7 @@
 //! Each also goes to `bide check`, and fails on any warning that it does not mark.
 //! `expect.rs` lists the comments. A test is named
 //! by its path and mode, so `cargo test --release --test programs -- frames/ --skip arm` picks some.
-//! On the other architecture each runs with one back end, or with `BIDE_FULL_MATRIX` set, with both.
+//! Unless `BIDE_FULL_MATRIX` is set, only a share of them run on the other architecture, and the pages' are not optimised.
 //! Those of `io/` and `soundness/` also run under AddressSanitizer, and those of `tasks/` under ThreadSanitizer; with
 //! `BIDE_SANITIZE_ALL` set, all run under both. With `BIDE_RUNS=N`, each runs `N` times on each number of threads, and
 //! on 1, 2 and 8 unless it names its own. With `BIDE_WITHOUT=NAMES`, each is built without those optimisations.
@@ -87,10 +87,14 @@ fn trials_for(name: &str, source: Source, expected: Result<Expectations, String>
         _ => &[],
     };
     // Each back end meets each architecture in every run, on a share of the programs, which keeps the usual run short.
-    let foreign_backend = if name.bytes().map(usize::from).sum::<usize>() % 4 == 0 { "--release" } else { "--quick" };
-    let is_full = std::env::var_os("BIDE_FULL_MATRIX").is_some();
-    let runs_abroad = |mode: &Mode| !name.contains(".md:") && (is_full || mode.backend == foreign_backend);
-    let modes = MODES.iter().filter(|mode| mode.architecture == ARCH || runs_abroad(mode));
+    let share = name.bytes().map(usize::from).sum::<usize>() % 8;
+    let (is_full, is_page) = (std::env::var_os("BIDE_FULL_MATRIX").is_some(), name.contains(".md:"));
+    let is_wanted = |mode: &&Mode| match (mode.architecture == ARCH, mode.backend) {
+        (true, backend) => is_full || !is_page || backend == "--quick",
+        (false, "--release") => !is_page && (is_full || share == 0),
+        (false, _) => !is_page && (is_full || share % 4 == 1),
+    };
+    let modes = MODES.iter().filter(is_wanted);
     modes.chain(sanitized).zip(std::iter::repeat(case)).map(trial).chain([checked]).collect()
 }
 
