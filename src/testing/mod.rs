@@ -9,7 +9,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
-use bide_types::Program;
+use bide_types::{Program, count};
 use clap::builder::styling::AnsiColor;
 use rayon::prelude::*;
 
@@ -112,9 +112,10 @@ impl Session<'_> {
         let outcomes: Vec<_> =
             tests.par_iter().with_max_len(1).map(|test| trial::run(&held, test.index, self.plan)).collect();
         for (test, outcome) in tests.iter().zip(outcomes) {
-            let names = program.tests.iter().map(|&func| &program.functions[func].name);
-            let is_part = names.into_iter().any(|name| name != test.name && name.contains(test.name));
-            self.tally.add(test, &replay::Target { root, name: test.name, needs_exact: is_part }, outcome?);
+            let outcome = outcome?;
+            let mut names = program.tests.iter().map(|&func| &program.functions[func].name);
+            let is_part = outcome.is_err() && names.any(|name| name != test.name && name.contains(test.name));
+            self.tally.add(test, &replay::Target { root, name: test.name, needs_exact: is_part }, outcome);
         }
         Ok(())
     }
@@ -166,7 +167,7 @@ impl Tally {
             summary.extend((count > 0).then(|| format!(", {count} {what}")));
         }
         let Coverage { seeds, cancel_points, injected_errors } = self.coverage;
-        let counted = |count, noun| format!("{count} {noun}{}", if count == 1 { "" } else { "s" });
+        let counted = |number: u64, noun| count(number as usize, noun);
         let tried = [
             (seeds > 0).then(|| counted(seeds, "seed") + " for each test"),
             (plan.cancel_points || plan.cancel_at.is_some()).then(|| counted(cancel_points, "cancellation point")),

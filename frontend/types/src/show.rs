@@ -98,7 +98,7 @@ impl Printer<'_> {
 }
 
 /// `1 field`, `2 fields`.
-pub(crate) fn count(n: usize, noun: &str) -> String {
+pub fn count(n: usize, noun: &str) -> String {
     format!("{n} {noun}{}", if n == 1 { "" } else { "s" })
 }
 

@@ -10,8 +10,7 @@ impl Parser<'_> {
         loop {
             while self.eat(Kind::Semicolon) {}
             if self.at(Kind::Eof) {
-                let lines =
-                    module_comment(self.text).lines().map(|line| line[3..].strip_prefix(' ').unwrap_or(&line[3..]));
+                let lines = module_comment(self.text).lines().map(comment_text);
                 return File { doc: lines.collect::<Vec<_>>().join("\n"), unsafe_core, items };
             }
             let (mark, errors) = (self.mark(), self.diagnostics.len());
@@ -120,11 +119,12 @@ impl Parser<'_> {
         let gap = if self.position == 0 { &gap[module_comment(self.text).len()..] } else { gap };
         // A comment on the previous token's line is about that token.
         for line in gap.lines().skip(usize::from(self.position > 0)) {
-            if let Some(text) = line.trim_ascii_start().strip_prefix("///").filter(|text| !text.starts_with('/')) {
+            let line = line.trim_ascii_start();
+            if is_doc_comment(line) {
                 if !doc.is_empty() {
                     doc.push('\n');
                 }
-                doc.push_str(text.strip_prefix(' ').unwrap_or(text));
+                doc.push_str(comment_text(line));
             }
         }
     }
@@ -492,7 +492,16 @@ impl Parser<'_> {
 /// with `//!`.
 fn module_comment(text: &str) -> &str {
     let text = text.trim_start_matches('\u{feff}');
-    let is_doc = |line: &&str| line.starts_with("//!") || line.starts_with("///") && !line.starts_with("////");
+    let is_doc = |line: &&str| line.starts_with("//!") || is_doc_comment(line);
     let (comment, rest) = text.split_at(text.split_inclusive('\n').take_while(is_doc).map(str::len).sum());
     if rest.lines().next().is_none_or(|line| line.trim().is_empty()) { comment } else { "" }
+}
+
+fn is_doc_comment(line: &str) -> bool {
+    line.starts_with("///") && !line.starts_with("////")
+}
+
+/// A line of a doc comment, without its three marks and the space after them.
+fn comment_text(line: &str) -> &str {
+    line[3..].strip_prefix(' ').unwrap_or(&line[3..])
 }
