@@ -45,7 +45,8 @@ pub(crate) fn elide_copies(lookup: &Lookup, def: &Def, body: &mut Body) {
         moves::move_last_uses(types, body, &aliases);
         // A write through a raw pointer could change the source of a borrow without any statement showing it. A
         // debugger could look at a borrow after its last use, when its source may have changed.
-        if !body.uses_pointers && !is_debugged(body) {
+        let is_debugged = types.program.is_debugged && has_marks(body);
+        if !body.uses_pointers && !is_debugged {
             borrows::borrow_copies(types, body, &mut aliases, conventions, &getter_calls);
         }
         takes::take_dead_values(types, body, &aliases, &getter_calls);
@@ -53,6 +54,6 @@ pub(crate) fn elide_copies(lookup: &Lookup, def: &Def, body: &mut Body) {
     calls::copy_kept_slices(types, body, &blocks, conventions);
 }
 
-fn is_debugged(body: &Body) -> bool {
+fn has_marks(body: &Body) -> bool {
     body.blocks.values().flat_map(|block| &block.statements).any(|it| matches!(it.0, Statement::Mark { .. }))
 }
